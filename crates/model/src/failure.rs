@@ -1,0 +1,66 @@
+use serde::{Deserialize, Serialize};
+
+/// Why a request got no answer from its function, or why a function cannot start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    RouteNotFound,
+    MethodNotAllowed,
+    /// The caller's request could not be read.
+    BadRequest,
+    /// The queue is full.
+    CapacityExceeded,
+    /// No instance became free in time.
+    QueueTimeout,
+    /// The code, or something that it needs, could not be loaded.
+    SpecializationFailed,
+    SpecializationTimeout,
+    /// This machine cannot provide the language or the sandbox.
+    RuntimeUnavailable,
+    /// The handler threw.
+    FunctionError,
+    FunctionTimeout,
+    InstanceExited,
+    OutOfMemory,
+}
+
+impl Reason {
+    /// One sentence that is safe to show to anybody.
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::RouteNotFound => "no route matches this request",
+            Self::MethodNotAllowed => "the route does not accept this method",
+            Self::BadRequest => "the request could not be read",
+            Self::CapacityExceeded => "too many requests are waiting for the function",
+            Self::QueueTimeout => "no instance of the function became free in time",
+            Self::SpecializationFailed => "the function could not be loaded",
+            Self::SpecializationTimeout => "the function took too long to load",
+            Self::RuntimeUnavailable => "the function's runtime is not available",
+            Self::FunctionError => "the function failed",
+            Self::FunctionTimeout => "the function did not finish in time",
+            Self::InstanceExited => "the function's instance exited",
+            Self::OutOfMemory => "the function passed its memory limit",
+        }
+    }
+}
+
+/// A reason, and the particulars for the operator.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{detail}")]
+pub struct Failure {
+    pub reason: Reason,
+    /// May hold a stack trace, so it goes to status and logs and never to a public caller.
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
+        Self { reason, detail: detail.into() }
+    }
+}
+
+impl From<Reason> for Failure {
+    fn from(reason: Reason) -> Self {
+        Self::new(reason, reason.summary())
+    }
+}

@@ -1,0 +1,28 @@
+//! The vocabulary that every crate shares. No I/O and no Kubernetes types.
+//!
+//! A dialect lowers its objects to these types. Past that point nothing asks which dialect it
+//! serves: whatever differs between them is a value here.
+
+mod admission;
+mod digest;
+mod failure;
+mod language;
+mod object;
+mod observation;
+mod path_template;
+mod route;
+mod target;
+mod workload;
+
+pub use admission::{FieldIssue, Findings, KindInfo};
+pub use digest::{Digest, InvalidDigest};
+pub use failure::{Failure, Reason};
+pub use language::{Language, RuntimeReport};
+pub use object::ObjectRef;
+pub use observation::Observation;
+pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
+pub use route::{Destination, Methods, PathMatch, PathRewrite, Route, RouteSink, Visibility};
+pub use target::{HttpConventions, Policy, Target};
+pub use workload::{
+    Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Workload, WorkloadSpec,
+};

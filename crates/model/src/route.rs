@@ -1,0 +1,78 @@
+//! Which requests go to which target.
+
+use http::Method;
+
+use crate::{ObjectRef, PathTemplate};
+
+/// Where routes overlap, the order is: with a host first, exact before prefix, the longer prefix
+/// first, then the oldest, then by namespace and name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route {
+    pub owner: ObjectRef,
+    /// When the owner was created, in seconds since 1970.
+    pub created: i64,
+    pub visibility: Visibility,
+    /// In lower case, without a port.
+    pub host: Option<String>,
+    pub path: PathMatch,
+    pub methods: Methods,
+    pub rewrite: PathRewrite,
+    /// One is picked per request, in proportion to its weight. If it names no target, that is a 404.
+    pub destinations: Vec<Destination>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Visibility {
+    Public,
+    /// Only for running code and the operator.
+    Private,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PathMatch {
+    Exact(PathTemplate),
+    /// `/a` matches `/a` and all below it, but not `/ab`. `/a/` matches only what is below.
+    Prefix(PathTemplate),
+}
+
+impl PathMatch {
+    pub fn template(&self) -> &PathTemplate {
+        let (Self::Exact(template) | Self::Prefix(template)) = self;
+        template
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Methods {
+    Any,
+    Only(Vec<Method>),
+}
+
+impl Methods {
+    pub fn allow(&self, method: &Method) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Only(methods) => methods.contains(method),
+        }
+    }
+}
+
+/// The path that the workload sees. The query is always kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PathRewrite {
+    Keep,
+    /// What follows the matched part, with a leading `/`. For an exact match that is `/`.
+    StripMatched,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Destination {
+    pub target: ObjectRef,
+    pub weight: u32,
+}
+
+/// Where the control plane publishes routes.
+pub trait RouteSink: Send + Sync {
+    /// Replaces all routes of `owner`. They are in force when this returns.
+    fn set_routes(&self, owner: &ObjectRef, routes: Vec<Route>);
+}

@@ -1,0 +1,80 @@
+//! A stable name that requests are sent to, and how they are treated there.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderName, HeaderValue, StatusCode};
+
+use crate::{Failure, ObjectRef, Reason, Workload};
+
+/// Routes and triggers name a target; the target says which workload serves it now. Replacing a
+/// target restarts nothing unless its workload's id changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub name: ObjectRef,
+    /// What serves, or why nothing can.
+    pub workload: Result<Arc<Workload>, Failure>,
+    pub policy: Policy,
+    /// Set on every request, replacing the caller's.
+    pub request_headers: Vec<(HeaderName, HeaderValue)>,
+    pub conventions: Arc<HttpConventions>,
+}
+
+/// How instances are shared, added and removed, and how long anything may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    pub max_instances: u32,
+    pub requests_per_instance: u32,
+    /// Each instance serves one request and is then removed.
+    pub single_use: bool,
+    /// Idle instances that are kept past `idle_timeout`. None is started to reach this number.
+    pub retained_instances: u32,
+    pub idle_timeout: Duration,
+    /// For one instance to load.
+    pub start_timeout: Duration,
+    /// For a request to reach an instance.
+    pub queue_timeout: Duration,
+    /// From then until the last byte of the reply.
+    pub request_timeout: Duration,
+}
+
+/// What callers and handlers of one dialect expect of the proxy between them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HttpConventions {
+    /// Carries the request's id, on the request and on the reply.
+    pub request_id_header: HeaderName,
+    /// Carries the path and query as the caller sent them.
+    pub original_url_header: Option<HeaderName>,
+    /// A path parameter `id` becomes the header `<prefix>id`.
+    pub parameter_header_prefix: Option<&'static str>,
+    /// Replaces the caller's `Host`.
+    pub host: Option<HeaderValue>,
+    /// Set on replies that the platform makes in the function's place.
+    pub failure_headers: Vec<(HeaderName, HeaderValue)>,
+    /// Where the status of a failure differs from [`HttpConventions::default_status`].
+    pub failure_statuses: Vec<(Reason, StatusCode)>,
+}
+
+impl HttpConventions {
+    pub fn status(&self, reason: Reason) -> StatusCode {
+        let listed = self.failure_statuses.iter().find(|(listed, _)| *listed == reason);
+        listed.map_or(Self::default_status(reason), |(_, status)| *status)
+    }
+
+    pub fn default_status(reason: Reason) -> StatusCode {
+        match reason {
+            Reason::RouteNotFound => StatusCode::NOT_FOUND,
+            Reason::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Reason::BadRequest => StatusCode::BAD_REQUEST,
+            Reason::CapacityExceeded => StatusCode::TOO_MANY_REQUESTS,
+            Reason::FunctionTimeout => StatusCode::GATEWAY_TIMEOUT,
+            Reason::QueueTimeout
+            | Reason::SpecializationFailed
+            | Reason::SpecializationTimeout
+            | Reason::RuntimeUnavailable
+            | Reason::FunctionError
+            | Reason::InstanceExited
+            | Reason::OutOfMemory => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+}

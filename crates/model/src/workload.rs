@@ -1,0 +1,125 @@
+//! What an instance runs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Deref;
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use crate::{Digest, ObjectRef};
+
+/// An immutable version of something to run, identified by a hash of it. Whatever can change without
+/// a restart is in the [`Target`](crate::Target) instead.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Workload {
+    id: Digest,
+    spec: WorkloadSpec,
+}
+
+impl Workload {
+    pub fn new(spec: WorkloadSpec) -> Self {
+        // Serialising cannot fail: every map has string keys.
+        let id = Digest::of(&serde_json::to_vec(&spec).unwrap_or_default());
+        Self { id, spec }
+    }
+
+    pub fn id(&self) -> Digest {
+        self.id
+    }
+}
+
+impl Deref for Workload {
+    type Target = WorkloadSpec;
+
+    fn deref(&self) -> &WorkloadSpec {
+        &self.spec
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct WorkloadSpec {
+    pub owner: ObjectRef,
+    pub program: Program,
+    pub env: BTreeMap<String, Sensitive<String>>,
+    pub files: Vec<MountedFile>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub enum Program {
+    /// Source code that one of hearth's own workers loads.
+    Handler(Handler),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Handler {
+    pub runtime: Runtime,
+    pub convention: Convention,
+    pub code: Code,
+    /// As the user wrote it. The convention gives it its meaning.
+    pub entrypoint: String,
+    /// The [`Pool`] to take a worker from.
+    pub pool: Option<ObjectRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Runtime {
+    /// A [`Language::name`](crate::Language::name).
+    pub language: String,
+    /// The version that the user asked for, such as `3.9` or `22`.
+    pub version: Option<String>,
+}
+
+/// How a worker calls a handler. Only workers look inside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Convention {
+    Fission,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Code {
+    pub artifact: Digest,
+    /// Whether an archive becomes a folder. Anything else is always one file.
+    pub unpack: bool,
+    /// Where the file or folder appears, such as `/userfunc/deployarchive`.
+    pub path: String,
+}
+
+/// A read-only file in the instance.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct MountedFile {
+    /// Absolute, such as `/secrets/default/db/password`.
+    pub path: String,
+    pub content: Sensitive<Bytes>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Limits {
+    pub memory_bytes: Option<u64>,
+    pub cpu_millis: Option<u64>,
+    /// The share of a busy machine that the instance asks for.
+    pub cpu_request_millis: Option<u64>,
+}
+
+/// Generic workers that are started before any function needs them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pool {
+    pub name: ObjectRef,
+    pub runtime: Runtime,
+    pub size: u32,
+    /// Variables that all of its functions share. Those that act at start-up are set in advance.
+    pub env: BTreeMap<String, Sensitive<String>>,
+}
+
+/// A value that may come from a Secret, and so never shows in debug output.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+#[serde(transparent)]
+pub struct Sensitive<T>(pub T);
+
+impl<T> fmt::Debug for Sensitive<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<hidden>")
+    }
+}

@@ -1,0 +1,100 @@
+use hearth_model::Language;
+
+/// How to find, equip and start one language's worker.
+///
+/// In arguments and variables, `{toolchain}` is the language's executable, `{worker}` the folder of
+/// the worker's source and `{libraries}` the folder that [`Installer`] filled.
+#[derive(Debug)]
+pub struct Worker {
+    pub language: Language,
+    /// Names to look for on `PATH`. `{}` stands for a requested version.
+    pub executables: &'static [&'static str],
+    /// Makes an executable print its version and, on a second line, its real path.
+    pub probe: &'static [&'static str],
+    pub minimum_version: &'static str,
+    pub installer: Installer,
+    pub command: &'static [&'static str],
+    /// Starts a process that makes workers by forking, where the language can.
+    pub template_command: Option<&'static [&'static str]>,
+    pub env: &'static [(&'static str, &'static str)],
+    /// Prefixes of variables that have no effect once the process runs.
+    pub startup_variables: &'static [&'static str],
+    /// A folder in `{libraries}` that must also be found beside the function's code.
+    pub beside_code: Option<&'static str>,
+    /// Whether a handler occupies the whole worker until it returns.
+    pub serial: bool,
+}
+
+/// Installs a worker's pinned libraries with the language's own package manager.
+#[derive(Debug)]
+pub struct Installer {
+    /// Files of the worker that say what to install. They are copied into `{libraries}`.
+    pub manifests: &'static [&'static str],
+    /// Run in `{libraries}`. Each is tried in turn until one succeeds.
+    pub commands: &'static [&'static [&'static str]],
+    /// What to do when none does.
+    pub remedy: &'static str,
+}
+
+pub fn catalogue() -> &'static [Worker] {
+    &[PYTHON, NODE]
+}
+
+const PYTHON: Worker = Worker {
+    language: Language {
+        name: "python",
+        title: "Python",
+        image_names: &["python-env"],
+        default_image: "ghcr.io/fission/python-env",
+        extensions: &["py"],
+        dependency_file: "requirements.txt",
+        requests_per_instance: 32,
+    },
+    executables: &["python{}", "python3"],
+    probe: &[
+        "-ISc",
+        "import os, sys; print('%d.%d.%d' % sys.version_info[:3]); \
+         print(os.path.realpath(getattr(sys, '_base_executable', sys.executable)))",
+    ],
+    minimum_version: "3.10",
+    installer: Installer {
+        manifests: &["requirements.txt"],
+        commands: &[
+            &["{toolchain}", "-m", "pip", "install", "--no-input", "--target", ".", "-r", "requirements.txt"],
+            &["pip3", "--python", "{toolchain}", "install", "--target", ".", "-r", "requirements.txt"],
+        ],
+        remedy: "check that pip is installed (python3-pip on Debian) and can reach its package index",
+    },
+    command: &["{toolchain}", "-S", "{worker}/main.py", "{libraries}"],
+    template_command: Some(&["{toolchain}", "-S", "{worker}/template.py", "{libraries}"]),
+    env: &[],
+    startup_variables: &["PYTHON", "WSGI_FRAMEWORK", "GEVENT_"],
+    beside_code: None,
+    serial: true,
+};
+
+const NODE: Worker = Worker {
+    language: Language {
+        name: "node",
+        title: "Node.js",
+        image_names: &["node-env", "nodejs-env"],
+        default_image: "ghcr.io/fission/node-env",
+        extensions: &["js", "mjs", "cjs"],
+        dependency_file: "package.json",
+        requests_per_instance: 100,
+    },
+    executables: &["node{}", "node", "nodejs"],
+    probe: &["-p", "process.versions.node + '\\n' + process.execPath"],
+    minimum_version: "18",
+    installer: Installer {
+        manifests: &["package.json", "package-lock.json"],
+        commands: &[&["npm", "ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"]],
+        remedy: "check that npm is installed and can reach its registry",
+    },
+    command: &["{toolchain}", "{worker}/main.js", "{libraries}"],
+    template_command: None,
+    env: &[],
+    startup_variables: &["NODE_OPTIONS", "NODE_PATH", "NODE_EXTRA_CA_CERTS", "NODE_DEBUG", "NODE_ICU_DATA", "UV_"],
+    beside_code: Some("node_modules"),
+    serial: false,
+};

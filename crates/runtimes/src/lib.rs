@@ -1,0 +1,19 @@
+//! hearth's language workers, embedded in the binary, and their catalogue.
+//!
+//! Each language is one folder under `workers` and one entry in [`catalogue`]. What a worker must do
+//! is in `docs/worker-protocol.md`.
+
+mod catalogue;
+mod files;
+
+pub use catalogue::{Installer, Worker, catalogue};
+
+use hearth_model::Language;
+
+pub fn languages() -> Vec<Language> {
+    catalogue().iter().map(|worker| worker.language).collect()
+}
+
+pub fn worker(language: &str) -> Option<&'static Worker> {
+    catalogue().iter().find(|worker| worker.language.name == language)
+}

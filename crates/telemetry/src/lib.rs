@@ -1,0 +1,7 @@
+//! What functions print, kept in memory per function and bounded.
+
+mod lines;
+mod log;
+
+pub use lines::LineWriter;
+pub use log::{Log, LogLine, LogReader, Logs};

@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use crate::Log;
+
+/// Longer lines are split, so that output with no newline cannot grow without bound.
+const MAX_LINE_BYTES: usize = 16 << 10;
+
+/// Cuts one instance's output into lines. An unfinished line is written when this is dropped.
+pub struct LineWriter {
+    log: Log,
+    instance: Arc<str>,
+    unfinished: Vec<u8>,
+}
+
+impl LineWriter {
+    pub fn new(log: Log, instance: &str) -> Self {
+        Self { log, instance: instance.into(), unfinished: Vec::new() }
+    }
+
+    pub fn write(&mut self, output: &[u8]) {
+        self.unfinished.extend_from_slice(output);
+        let mut rest = self.unfinished.as_slice();
+        let lines = std::iter::from_fn(|| {
+            let (line, after) = split_line(rest)?;
+            rest = after;
+            Some(String::from_utf8_lossy(line).into_owned())
+        });
+        self.log.append(&self.instance, lines);
+        self.unfinished = rest.to_vec();
+    }
+}
+
+impl Drop for LineWriter {
+    fn drop(&mut self) {
+        if !self.unfinished.is_empty() {
+            self.write(b"\n");
+        }
+    }
+}
+
+fn split_line(output: &[u8]) -> Option<(&[u8], &[u8])> {
+    if let Some(end) = output.iter().take(MAX_LINE_BYTES + 1).position(|byte| *byte == b'\n') {
+        let line = &output[..end];
+        return Some((line.strip_suffix(b"\r").unwrap_or(line), &output[end + 1..]));
+    }
+    let starts_character = |index: &usize| output[*index] & 0xc0 != 0x80;
+    (output.len() > MAX_LINE_BYTES).then(|| {
+        let end = (MAX_LINE_BYTES - 3..=MAX_LINE_BYTES).rev().find(starts_character);
+        output.split_at(end.unwrap_or(MAX_LINE_BYTES))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines_of(chunks: &[&[u8]]) -> Vec<String> {
+        let log = Log::default();
+        let mut writer = LineWriter::new(log.clone(), "a");
+        chunks.iter().for_each(|chunk| writer.write(chunk));
+        drop(writer);
+        log.reader(None).take().into_iter().map(|line| line.text).collect()
+    }
+
+    #[test]
+    fn lines_are_joined_across_reads_and_the_last_needs_no_newline() {
+        assert_eq!(lines_of(&[b"on", b"e\r\n\ntw\xc3", b"\xb6\nend"]), ["one", "", "twö", "end"]);
+    }
+
+    #[test]
+    fn a_long_line_is_split_between_characters() {
+        let text = "€".repeat(MAX_LINE_BYTES);
+        let lines = lines_of(&[text.as_bytes()]);
+        assert!(lines.iter().all(|line| line.len() <= MAX_LINE_BYTES));
+        assert_eq!(lines.concat(), text);
+    }
+}
