@@ -1,0 +1,47 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use hearth_model::Digest;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Each message is complete, so that it can go into a status as it is.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("archive {0} is not in the artifact store; upload it again")]
+    Missing(Digest),
+    /// The content is at fault, so trying again cannot help.
+    #[error("the archive cannot be unpacked: {0}")]
+    Refused(Refusal),
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Disk { action: &'static str, path: PathBuf, cause: io::Error },
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("it is not a readable zip file ({0}); make it again, unencrypted and with Deflate compression")]
+    Unreadable(String),
+    #[error("it has more than {0} entries; leave out what the function does not need")]
+    TooManyEntries(usize),
+    #[error("it expands to more than {} MiB; leave out what the function does not need", .0 >> 20)]
+    TooLarge(u64),
+    #[error("entry {0:?} is outside the archive's folder; use relative paths without \"..\"")]
+    EscapingPath(String),
+    #[error("entry {0:?} has a name that is too long, too deep or not valid for a file")]
+    InvalidName(String),
+    #[error("link {entry:?} to {target:?} may lead out of the archive's folder; put the file itself there")]
+    EscapingLink { entry: String, target: String },
+    #[error("entry {0:?} clashes with another of the same path")]
+    Clash(String),
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+/// For `map_err`.
+pub(crate) fn failed_to<'a>(action: &'static str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
+    move |cause| Error::Disk { action, path: path.to_owned(), cause }
+}

@@ -1,0 +1,111 @@
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use hearth_model::Digest;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use crate::error::{Error, Result, failed_to};
+use crate::{Writer, disk, unpack};
+
+/// A folder of content that is named by its SHA-256 sum. One process opens it, and shares clones.
+#[derive(Clone, Debug)]
+pub struct Store(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    blobs: PathBuf,
+    /// A folder for each zip. Any other blob is linked here, so that one look answers for both.
+    unpacked: PathBuf,
+    temporaries: PathBuf,
+    unpacking: Mutex<HashMap<Digest, Weak<Mutex<()>>>>,
+}
+
+impl Store {
+    /// Creates the store if need be, and clears what a crash left unfinished.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let dir = std::path::absolute(dir).map_err(failed_to("find", dir))?;
+        let [blobs, unpacked, temporaries] = ["blobs", "unpacked", "tmp"].map(|name| dir.join(name));
+        if temporaries.exists() {
+            fs::remove_dir_all(&temporaries).map_err(failed_to("clear", &temporaries))?;
+        }
+        for folder in [&dir, &blobs, &unpacked, &temporaries] {
+            fs::create_dir_all(folder).map_err(failed_to("create", folder))?;
+            fs::set_permissions(folder, disk::mode(true)).map_err(failed_to("set the mode of", folder))?;
+        }
+        dir.ancestors().take(2).try_for_each(disk::sync)?;
+        Ok(Self(Arc::new(Shared { blobs, unpacked, temporaries, unpacking: Mutex::default() })))
+    }
+
+    pub fn put(&self, content: &[u8]) -> Result<Digest> {
+        let digest = Digest::of(content);
+        if self.contains(digest) {
+            return disk::sync(&self.0.blobs).map(|()| digest);
+        }
+        let mut writer = self.writer()?;
+        writer.write_all(content).map_err(failed_to("write to", &self.0.temporaries))?;
+        writer.finish()
+    }
+
+    pub fn writer(&self) -> Result<Writer> {
+        Writer::new(&self.0.temporaries, self.0.blobs.clone())
+    }
+
+    pub fn contains(&self, digest: Digest) -> bool {
+        self.path(digest).exists()
+    }
+
+    /// Where the blob is, or would be.
+    pub fn path(&self, digest: Digest) -> PathBuf {
+        self.0.blobs.join(digest.to_string())
+    }
+
+    /// A folder if `unpack` is set and the content is a zip, else a single file. After the first
+    /// call this costs one `stat`.
+    pub fn materialize(&self, digest: Digest, unpack: bool) -> Result<PathBuf> {
+        if !unpack {
+            let blob = self.path(digest);
+            return if blob.exists() { Ok(blob) } else { Err(Error::Missing(digest)) };
+        }
+        let place = self.0.unpacked.join(digest.to_string());
+        if !place.exists() {
+            let lock = self.lock_for(digest);
+            let _held = lock.lock();
+            if !place.exists() {
+                self.unpack_to(digest, &place)?;
+            }
+        }
+        Ok(place)
+    }
+
+    fn lock_for(&self, digest: Digest) -> Arc<Mutex<()>> {
+        let mut locks = self.0.unpacking.lock();
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(&digest).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(digest, Arc::downgrade(&lock));
+        lock
+    }
+
+    fn unpack_to(&self, digest: Digest, place: &Path) -> Result<()> {
+        let blob = self.path(digest);
+        let file = File::open(&blob).map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound => Error::Missing(digest),
+            _ => failed_to("open", &blob)(cause),
+        })?;
+        if unpack::is_zip(&file).map_err(failed_to("read", &blob))? {
+            let temporaries = &self.0.temporaries;
+            let staging =
+                TempDir::new_in(temporaries).map_err(failed_to("create a folder in", temporaries))?;
+            let tree = staging.path().join("tree");
+            disk::create_folder(&tree).map_err(failed_to("create", &tree))?;
+            unpack::unpack(file, &tree, unpack::LIMITS)?;
+            fs::rename(&tree, place).map_err(failed_to("create", place))?;
+        } else {
+            fs::hard_link(&blob, place).map_err(failed_to("create", place))?;
+        }
+        disk::sync(&self.0.unpacked)
+    }
+}

@@ -1,0 +1,172 @@
+//! Turns a zip file into a folder.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::os::unix::fs::{FileExt, symlink};
+use std::path::{Path, PathBuf};
+
+use zip::ZipArchive;
+
+use crate::error::{Error, Refusal, Result, failed_to};
+use crate::{disk, paths};
+
+/// Past this many files, one flush of the whole file system is faster than one for each.
+const MAX_SEPARATE_FLUSHES: usize = 64;
+const MAX_LINK_BYTES: u64 = 4096;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub bytes: u64,
+    pub entries: usize,
+}
+
+pub const LIMITS: Limits = Limits { bytes: 2 << 30, entries: 200_000 };
+
+pub fn is_zip(file: &File) -> io::Result<bool> {
+    let mut magic = [0; 4];
+    match file.read_exact_at(&mut magic, 0) {
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
+        result => result.map(|()| matches!(&magic, b"PK\x03\x04" | b"PK\x05\x06")),
+    }
+}
+
+/// Fills the empty folder `root` and flushes it.
+pub fn unpack(zip: File, root: &Path, limits: Limits) -> Result<()> {
+    let mut archive = ZipArchive::new(BufReader::new(zip)).map_err(unreadable)?;
+    if archive.len() > limits.entries {
+        return Err(Refusal::TooManyEntries(limits.entries).into());
+    }
+    let mut tree = Tree { root, limits, bytes: 0, folders: BTreeSet::new(), files: Vec::new() };
+    let mut links = Vec::new();
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index).map_err(unreadable)?;
+        let name = entry.name().map_err(unreadable)?.into_owned();
+        let Some(path) = paths::entry_path(&name)? else { continue };
+        if name.ends_with(['/', '\\']) {
+            tree.add_folders(&path)?;
+            continue;
+        }
+        tree.add_folders(path.parent().unwrap_or(Path::new("")))?;
+        if entry.is_symlink() {
+            let mut target = String::new();
+            entry.by_ref().take(MAX_LINK_BYTES).read_to_string(&mut target).map_err(unreadable)?;
+            paths::check_link(&path, &target)?;
+            tree.count_bytes(target.len())?;
+            links.push((path, target));
+        } else {
+            let executable = entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0);
+            tree.add_file(path, executable, &mut entry)?;
+        }
+    }
+    // Links come last, so that nothing is ever written through one.
+    for (path, target) in links {
+        symlink(target, root.join(&path)).map_err(|cause| tree.not_created(&path, cause))?;
+    }
+    tree.flush()
+}
+
+struct Tree<'a> {
+    root: &'a Path,
+    limits: Limits,
+    bytes: u64,
+    folders: BTreeSet<PathBuf>,
+    files: Vec<PathBuf>,
+}
+
+impl Tree<'_> {
+    fn add_folders(&mut self, path: &Path) -> Result<()> {
+        let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !self.folders.contains(*folder);
+        let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
+        for folder in missing.into_iter().rev() {
+            // Folders that are only implied by a path count too.
+            if self.entries() >= self.limits.entries {
+                return Err(Refusal::TooManyEntries(self.limits.entries).into());
+            }
+            disk::create_folder(&self.root.join(folder)).map_err(|cause| self.not_created(folder, cause))?;
+            self.folders.insert(folder.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Counts the bytes that really arrive: the size that an entry declares may be false.
+    fn add_file(&mut self, path: PathBuf, executable: bool, content: &mut impl Read) -> Result<()> {
+        let place = self.root.join(&path);
+        let mut file = File::create_new(&place).map_err(|cause| self.not_created(&path, cause))?;
+        file.set_permissions(disk::mode(executable)).map_err(failed_to("set the mode of", &place))?;
+        let mut buffer = [0; 32 << 10];
+        loop {
+            let read = content.read(&mut buffer);
+            let length = read.map_err(|error| unreadable(format!("{}: {error}", path.display())))?;
+            if length == 0 {
+                break;
+            }
+            self.count_bytes(length)?;
+            file.write_all(&buffer[..length]).map_err(failed_to("write", &place))?;
+        }
+        self.files.push(path);
+        Ok(())
+    }
+
+    fn count_bytes(&mut self, more: usize) -> Result<()> {
+        self.bytes += more as u64;
+        if self.bytes > self.limits.bytes { Err(Refusal::TooLarge(self.limits.bytes).into()) } else { Ok(()) }
+    }
+
+    fn entries(&self) -> usize {
+        self.files.len() + self.folders.len()
+    }
+
+    fn not_created(&self, path: &Path, cause: io::Error) -> Error {
+        match cause.kind() {
+            ErrorKind::AlreadyExists => Refusal::Clash(path.display().to_string()).into(),
+            _ => failed_to("create", &self.root.join(path))(cause),
+        }
+    }
+
+    fn flush(&self) -> Result<()> {
+        if self.entries() > MAX_SEPARATE_FLUSHES {
+            return disk::sync_file_system(self.root);
+        }
+        self.files.iter().chain(&self.folders).try_for_each(|path| disk::sync(&self.root.join(path)))?;
+        disk::sync(self.root)
+    }
+}
+
+fn unreadable(cause: impl Display) -> Error {
+    Refusal::Unreadable(cause.to_string()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use zip::ZipWriter;
+    use zip::write::SimpleFileOptions;
+
+    use super::*;
+
+    fn refusal(names: &[&str], limits: Limits) -> Refusal {
+        let mut zip = ZipWriter::new(tempfile::tempfile().unwrap());
+        for name in names {
+            zip.start_file(name, SimpleFileOptions::default()).unwrap();
+            zip.write_all(&[0; 1000]).unwrap();
+        }
+        match unpack(zip.finish().unwrap(), tempfile::tempdir().unwrap().path(), limits) {
+            Err(Error::Refused(refusal)) => refusal,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn size_and_entries_are_capped() {
+        assert_eq!(refusal(&["a", "b"], Limits { bytes: 1999, ..LIMITS }), Refusal::TooLarge(1999));
+        assert_eq!(refusal(&["a", "b", "c"], Limits { entries: 2, ..LIMITS }), Refusal::TooManyEntries(2));
+        assert_eq!(refusal(&["a/b/c/d"], Limits { entries: 2, ..LIMITS }), Refusal::TooManyEntries(2));
+    }
+
+    #[test]
+    fn one_path_cannot_be_two_things() {
+        assert_eq!(refusal(&["a", "a/b"], LIMITS), Refusal::Clash("a".into()));
+        assert_eq!(refusal(&["a/b", r"a\b"], LIMITS), Refusal::Clash("a/b".into()));
+    }
+}

@@ -1,0 +1,56 @@
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use hearth_model::Digest;
+use sha2::{Digest as _, Sha256};
+use tempfile::NamedTempFile;
+
+use crate::disk;
+use crate::error::{Result, failed_to};
+
+/// A blob on its way into the store. Dropped before [`Writer::finish`], it leaves nothing behind.
+#[derive(Debug)]
+pub struct Writer {
+    file: NamedTempFile,
+    hasher: Sha256,
+    blobs: PathBuf,
+}
+
+impl Writer {
+    pub(crate) fn new(temporaries: &Path, blobs: PathBuf) -> Result<Self> {
+        let file = NamedTempFile::new_in(temporaries).map_err(failed_to("create a file in", temporaries))?;
+        Ok(Self { file, hasher: Sha256::new(), blobs })
+    }
+
+    pub fn finish(self) -> Result<Digest> {
+        let digest = Digest::from(<[u8; 32]>::from(self.hasher.finalize()));
+        let blob = self.blobs.join(digest.to_string());
+        let file = self.file.as_file();
+        if !blob.exists() {
+            file.set_permissions(disk::mode(false)).map_err(failed_to("set the mode of", &blob))?;
+            file.sync_all().map_err(failed_to("flush", &blob))?;
+            // A blob may already be mounted somewhere, so the first writer's file stays.
+            match self.file.persist_noclobber(&blob) {
+                Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(failed_to("create", &blob)(failure.error));
+                }
+                _ => {}
+            }
+        }
+        // Also when another writer was first: it may not have got this far.
+        disk::sync(&self.blobs)?;
+        Ok(digest)
+    }
+}
+
+impl Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}

@@ -1,0 +1,110 @@
+#![cfg(test)]
+
+use std::fs;
+use std::io::{Cursor, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use hearth_artifacts::{Error, Refusal, Store};
+use hearth_model::Digest;
+use tempfile::TempDir;
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+fn store() -> (TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    (folder, store)
+}
+
+/// Each file holds its own name.
+fn zip(files: &[(&str, u32)], links: &[(&str, &str)]) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, target) in links {
+        zip.add_symlink(name, target, SimpleFileOptions::default()).unwrap();
+    }
+    for (name, mode) in files {
+        zip.start_file(name, SimpleFileOptions::default().unix_permissions(*mode)).unwrap();
+        zip.write_all(name.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+fn mode(path: &Path) -> u32 {
+    fs::metadata(path).unwrap().mode() & 0o7777
+}
+
+fn entries(path: &Path) -> usize {
+    fs::read_dir(path).unwrap().count()
+}
+
+#[test]
+fn a_blob_is_named_by_its_content_however_it_arrives() {
+    let (_folder, store) = store();
+    let mut writer = store.writer().unwrap();
+    writer.write_all(b"ab").unwrap();
+    writer.write_all(b"c").unwrap();
+    let digest = writer.finish().unwrap();
+    assert_eq!(digest, Digest::of(b"abc"));
+    assert_eq!(store.put(b"abc").unwrap(), digest);
+    assert_eq!(fs::read(store.path(digest)).unwrap(), b"abc");
+}
+
+#[test]
+fn only_a_zip_that_is_to_be_unpacked_becomes_a_folder() {
+    let (_folder, store) = store();
+    let archive = zip(&[("a", 0o644)], &[]);
+    for (content, unpack) in [(&b"PK"[..], true), (b"", true), (b"def main(): ...", true), (&archive, false)]
+    {
+        let file = store.materialize(store.put(content).unwrap(), unpack).unwrap();
+        assert_eq!((fs::read(&file).unwrap().as_slice(), mode(&file)), (content, 0o644));
+    }
+    for unpack in [true, false] {
+        assert!(matches!(store.materialize(Digest::of(b"absent"), unpack), Err(Error::Missing(_))));
+    }
+}
+
+#[test]
+fn a_folder_is_readable_by_anyone_whatever_the_zip_says() {
+    let (_folder, store) = store();
+    let files = [(r"lib\util.py", 0o600), ("run", 0o700), ("__MACOSX/._run", 0o644)];
+    let digest = store.put(&zip(&files, &[("lib/start", "../run")])).unwrap();
+    let root = store.materialize(digest, true).unwrap();
+    let modes = ["", "lib", "lib/util.py", "run"].map(|path| mode(&root.join(path)));
+    assert_eq!(modes, [0o755, 0o755, 0o644, 0o755]);
+    assert_eq!(fs::read(root.join("lib/start")).unwrap(), b"run");
+    assert_eq!(entries(&root), 2);
+}
+
+#[test]
+fn a_refused_archive_leaves_nothing_behind() {
+    let (folder, store) = store();
+    let refusal = |content: &[u8]| match store.materialize(store.put(content).unwrap(), true) {
+        Err(Error::Refused(refusal)) => refusal,
+        other => panic!("{other:?}"),
+    };
+    assert!(matches!(refusal(&zip(&[("a", 0o644), ("../b", 0o644)], &[])), Refusal::EscapingPath(_)));
+    assert!(matches!(refusal(&zip(&[], &[("up", "..")])), Refusal::EscapingLink { .. }));
+    assert!(matches!(refusal(&zip(&[("here/a", 0o644)], &[("here", ".")])), Refusal::Clash(_)));
+    assert!(matches!(refusal(&zip(&[("a", 0o644)], &[])[..40]), Refusal::Unreadable(_)));
+    assert_eq!(entries(&folder.path().join("tmp")) + entries(&folder.path().join("unpacked")), 0);
+}
+
+#[test]
+fn concurrent_callers_get_the_same_folder() {
+    let (_folder, store) = store();
+    let archive = zip(&[("a/b", 0o644)], &[]);
+    let inode =
+        || fs::metadata(store.materialize(store.put(&archive).unwrap(), true).unwrap()).unwrap().ino();
+    let inodes = std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(inode)).map(|t| t.join().unwrap()));
+    assert_eq!(inodes, [inode(); 8]);
+}
+
+#[test]
+fn opening_keeps_blobs_and_clears_unfinished_writes() {
+    let (folder, store) = store();
+    let digest = store.put(b"kept").unwrap();
+    std::mem::forget(store.writer().unwrap());
+    assert!(Store::open(folder.path()).unwrap().contains(digest));
+    assert_eq!(entries(&folder.path().join("tmp")), 0);
+}
