@@ -1,0 +1,88 @@
+"""Flask's two contexts, with each part built when it is first used.
+
+Pushing real ones costs ten times as much as the rest of a request. These stand in only while the
+application has no hooks, so there is nothing to run when they begin or end.
+"""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+from flask import Request
+from flask.ctx import AppContext, RequestContext
+from flask.sessions import SessionMixin
+
+from ..wsgi import Environ, build_environ
+from .app import PATH_RULE, ROOT_RULE, app
+
+
+class _Lazy:
+    """functools.cached_property, without the lock that it takes before Python 3.12."""
+
+    def __init__(self, build: Callable[[Any], Any]) -> None:
+        self._build = build
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        value = self._build(instance)
+        setattr(instance, self._name, value)
+        return value
+
+
+def _lazy(build: Callable[[Any], Any]) -> Any:
+    """Untyped, so that it can take the place of an attribute that Flask declares."""
+    return _Lazy(build)
+
+
+class LazyAppContext(AppContext):
+    # AppContext's own would build everything.
+    __init__ = object.__init__
+
+    app = app
+    g = _lazy(lambda _: app.app_ctx_globals_class())
+    url_adapter = _lazy(lambda _: app.create_url_adapter(None))
+    _cv_tokens = _lazy(lambda _: [])
+
+
+class LazyRequestContext(RequestContext):
+    app = app
+    flashes = None
+    # Set once the handler has used a part that has a say in the response.
+    affects_response = False
+    built_request: Request | None = None
+
+    def __init__(self, head: bytes, open_body: Callable[[], io.BufferedIOBase]) -> None:
+        self._head = head
+        self._open_body = open_body
+
+    def copy(self) -> RequestContext:
+        return RequestContext(app, self.request.environ, self.request, self._session)
+
+    def _build_environ(self) -> Environ:
+        return build_environ(self._head, self._open_body())
+
+    def _build_request(self) -> Request:
+        request = self.built_request = app.request_class(self.environ)
+        request.json_module = app.json
+        path = request.path[1:]
+        request.url_rule = PATH_RULE if path else ROOT_RULE
+        request.view_args = {"path": path} if path else {}
+        return request
+
+    def _open_session(self) -> SessionMixin:
+        self.affects_response = True
+        session = app.session_interface.open_session(app, self.request)
+        return app.session_interface.make_null_session(app) if session is None else session
+
+    def _start_after_request_functions(self) -> list[object]:
+        self.affects_response = True
+        return []
+
+    environ: Environ = _lazy(_build_environ)
+    request = _lazy(_build_request)
+    url_adapter = _lazy(lambda self: app.create_url_adapter(self.request))
+    _session = _lazy(_open_session)
+    _after_request_functions = _lazy(_start_after_request_functions)
+    _cv_tokens = _lazy(lambda _: [])

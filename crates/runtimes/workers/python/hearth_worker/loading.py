@@ -1,0 +1,91 @@
+"""Finds the user's function in a file or a folder."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from types import FunctionType, ModuleType
+
+from .failures import LoadError
+
+# The name under which Fission loads a single file.
+SINGLE_FILE_MODULE = "mod"
+
+_MAX_LISTED = 20
+
+
+def load_function(code: str, module_name: str, function_name: str) -> Callable[..., object]:
+    """`module_name` counts only when `code` is a folder."""
+    module = _import_from_folder(code, module_name) if os.path.isdir(code) else _import_file(code)
+    try:
+        function: object = getattr(module, function_name)
+    except AttributeError:
+        raise LoadError(_explain_missing_function(module, function_name, code)) from None
+    if not callable(function):
+        kind = type(function).__name__
+        raise LoadError(f"{function_name!r} in {_title(module, code)} is not callable: its type is {kind}")
+    return function
+
+
+def _import_file(path: str) -> ModuleType:
+    loader = SourceFileLoader(SINGLE_FILE_MODULE, path)
+    spec = spec_from_file_location(SINGLE_FILE_MODULE, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[SINGLE_FILE_MODULE] = module_from_spec(spec)
+    # Compiling bytes honours a byte order mark and a coding comment.
+    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _import_from_folder(folder: str, name: str) -> ModuleType:
+    # Last, as in Fission: a bundled copy of Flask must not replace the one that serves the request.
+    sys.path.append(folder)
+    if not all(name.split(".")):
+        raise LoadError(f"the entrypoint's module {name!r} is not a module name")
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise LoadError(_explain_missing_module(folder, name)) from None
+
+
+def _explain_missing_module(folder: str, name: str) -> str:
+    entries = [
+        entry.name + "/" if entry.is_dir() else entry.name
+        for entry in os.scandir(folder)
+        if not entry.name.startswith((".", "__pycache__"))
+    ]
+    entries.sort(key=lambda entry: (not entry.endswith(".py"), entry))
+    return f"the code has no module {name!r} ({name.replace('.', '/')}.py); it holds {_listing(entries)}"
+
+
+def _explain_missing_function(module: ModuleType, name: str, code: str) -> str:
+    problem = f"{_title(module, code)} has no function {name!r}"
+    if not _path(module).startswith(code):
+        return f"{problem}: that module comes with Python or the runtime, so give yours another name"
+    functions = [
+        key
+        for key, value in vars(module).items()
+        if type(value) is FunctionType and value.__module__ == module.__name__
+    ]
+    return f"{problem}; it defines {_listing(functions)}"
+
+
+def _path(module: ModuleType) -> str:
+    # A namespace package has a folder but no file.
+    return getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
+
+
+def _title(module: ModuleType, code: str) -> str:
+    path = _path(module)
+    if path == code:
+        return "the code"
+    return path.removeprefix(code + os.sep) if path.startswith(code) else f"module {module.__name__!r}"
+
+
+def _listing(names: list[str]) -> str:
+    rest = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(names[:_MAX_LISTED]) + rest if names else "none"

@@ -1,0 +1,23 @@
+"""Starts one worker without a template: `python3 -S main.py LIBRARIES [--warm]`."""
+
+import gc
+import sys
+
+
+def main() -> None:
+    warm = sys.argv[-1] == "--warm"
+    sys.path.append(sys.argv[1])
+
+    # Imports make many objects and almost no garbage.
+    gc.disable()
+    import hearth_worker
+
+    if warm:
+        hearth_worker.preload()
+    gc.freeze()
+    gc.enable()
+    hearth_worker.serve(warm)
+
+
+if __name__ == "__main__":
+    main()

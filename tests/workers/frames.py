@@ -1,0 +1,172 @@
+"""Plays hearth's side of the worker protocol against a real worker process, one frame at a time."""
+
+import contextlib
+import enum
+import json
+import os
+import socket
+import struct
+import subprocess
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+HEADER = struct.Struct("<IIBBHI")
+MAX_PAYLOAD = 1024 * 1024
+RESPONSE_CREDIT = 256 * 1024
+PATIENCE_SECONDS = 60
+
+
+class Kind(enum.IntEnum):
+    READY = 1
+    LOAD = 2
+    LOADED = 3
+    FAILED = 4
+    REQUEST = 5
+    RESPONSE = 6
+    DATA = 7
+    CREDIT = 8
+    CANCEL = 9
+    SKIPPED = 10
+
+
+@dataclass(frozen=True)
+class Frame:
+    kind: Kind
+    id: int = 0
+    payload: bytes = b""
+    more: bool = False
+    status: int = 0
+    argument: int = 0
+
+    def encode(self) -> bytes:
+        header = HEADER.pack(len(self.payload), self.id, self.kind, self.more, self.status, self.argument)
+        return header + self.payload
+
+    @property
+    def headers(self) -> list[tuple[str, str]]:
+        """Those of a RESPONSE, with names in lower case."""
+        fields = self.payload[: self.argument].decode("latin-1").split("\n") if self.argument else []
+        return [(name.lower(), value) for name, value in zip(fields[::2], fields[1::2], strict=True)]
+
+    @property
+    def body(self) -> bytes:
+        return self.payload[self.argument :] if self.kind == Kind.RESPONSE else self.payload
+
+    @property
+    def text(self) -> str:
+        return self.body.decode()
+
+
+class Worker:
+    """A worker process that has sent READY. Its output goes to the file `log`."""
+
+    def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None):
+        self._log = log
+        self._last_id = 0
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(PATIENCE_SECONDS)
+        self._reader = self._socket.makefile("rb")
+        self._tickets, self._ticket_writer = os.pipe()
+        os.set_blocking(self._tickets, False)
+        # subprocess can place only descriptors 0 to 2, so a shell moves them on.
+        with theirs, log.open("wb") as output:
+            self.process = subprocess.Popen(
+                ["/bin/sh", "-c", 'exec "$@" 3<&0 4<&1 </dev/null >&2', "sh", *command],
+                stdin=theirs,
+                stdout=self._tickets,
+                stderr=output,
+                env=env or {},
+            )
+        try:
+            assert self.receive().kind == Kind.READY
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self.disconnect()
+        os.close(self._tickets)
+        os.close(self._ticket_writer)
+
+    def disconnect(self) -> None:
+        self._reader.close()
+        self._socket.close()
+
+    def send(self, frame: Frame) -> None:
+        self.send_bytes(frame.encode())
+
+    def send_bytes(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self) -> Frame:
+        header = self._reader.read(HEADER.size)
+        assert len(header) == HEADER.size, f"the worker closed its socket; it logged:\n{self.log()}"
+        length, request_id, kind, more, status, argument = HEADER.unpack(header)
+        assert length <= MAX_PAYLOAD
+        return Frame(Kind(kind), request_id, self._reader.read(length), bool(more), status, argument)
+
+    def load(
+        self,
+        code: Path,
+        entrypoint: str = "",
+        env: Mapping[str, str] | None = None,
+        convention: str = "fission",
+    ) -> Frame:
+        """Returns LOADED or FAILED."""
+        order = {"convention": convention, "code": str(code), "entrypoint": entrypoint, "env": env or {}}
+        self.send(Frame(Kind.LOAD, payload=json.dumps(order).encode()))
+        return self.receive()
+
+    def request(
+        self,
+        path: str = "/",
+        method: str = "GET",
+        headers: Iterable[tuple[str, str]] = (),
+        body: bytes = b"",
+        more: bool = False,
+    ) -> int:
+        """Sends a ticket and a REQUEST, and returns its id."""
+        self._last_id += 1
+        fields = [method, path, *(field for header in headers for field in header)]
+        head = "\n".join(fields).encode("latin-1")
+        self.add_ticket()
+        self.send(Frame(Kind.REQUEST, self._last_id, head + body, more, argument=len(head)))
+        return self._last_id
+
+    def call(self, path: str = "/", **details) -> Frame:
+        """Sends a request and returns the first frame that comes back."""
+        request_id = self.request(path, **details)
+        frame = self.receive()
+        assert frame.id == request_id
+        return frame
+
+    def add_ticket(self) -> None:
+        os.write(self._ticket_writer, b"\0")
+
+    def recall_tickets(self) -> int:
+        """Empties the ticket pipe, and returns how many requests that takes back."""
+        with contextlib.suppress(BlockingIOError):
+            return len(os.read(self._tickets, 65536))
+        return 0
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def wait_for_log(self, text: str) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while text not in self.log():
+            assert time.monotonic() < deadline, f"{text!r} is not in the log:\n{self.log()}"
+            time.sleep(0.005)
+
+    def exit_status(self) -> int:
+        return self.process.wait(PATIENCE_SECONDS)
