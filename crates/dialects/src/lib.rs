@@ -1,1 +1,25 @@
-//! dialects
+//! The APIs that hearth serves: what each accepts, how its objects become the model, and how what
+//! happened becomes its status. Everything here is a pure function of JSON objects.
+
+pub mod fission;
+pub mod kubernetes;
+mod review;
+mod shape;
+pub mod status;
+
+use hearth_model::{Findings, KindInfo, Language};
+use serde_json::Value;
+
+/// Every kind of every dialect.
+pub fn kinds() -> &'static [KindInfo] {
+    &fission::KINDS
+}
+
+/// Judges an object that is about to be stored in place of `old`. Keys get their proper letter case
+/// and unknown fields are removed; no default is filled in. Kinds of no dialect pass untouched.
+pub fn admit(kind: &KindInfo, object: &mut Value, old: Option<&Value>, languages: &[Language]) -> Findings {
+    match kind.group {
+        fission::GROUP => fission::admit(kind, object, old, languages),
+        _ => Findings::default(),
+    }
+}

@@ -1,0 +1,77 @@
+use hearth_model::Language;
+use serde_json::Value;
+
+use super::{annotation_field, check_maximum, metadata, runtime_annotation};
+use crate::fission::Environment;
+use crate::fission::images::{Unsupported, choose_runtime};
+use crate::fission::kinds::environment::{DEFAULT_POOL_SIZE, EnvironmentSpec, MAX_POOL_SIZE, SPEC};
+use crate::kubernetes::pod::ONE_CONTAINER;
+use crate::review::Review;
+
+pub(super) fn check(
+    object: &mut Value,
+    old: Option<&Value>,
+    languages: &[Language],
+    review: &mut Review,
+) -> Option<Environment> {
+    let spec: EnvironmentSpec = review.read_spec(object, SPEC)?;
+    check_version(&spec, old, review);
+    check_containers(&spec, metadata(object, "name"), review);
+    check_isolation(&object["spec"], review);
+    spec.resources.check("spec.resources", review);
+
+    let annotation = runtime_annotation(object);
+    let environment = Environment { spec, runtime_annotation: annotation.map(str::to_owned) };
+    match choose_runtime(environment.image(), annotation, languages) {
+        Ok(_) => {}
+        Err(Unsupported::Annotation(why)) => review.refuse(annotation_field(), why),
+        Err(_) if environment.image().is_empty() => review.refuse("spec.runtime.image", "is required"),
+        Err(Unsupported::Image(why)) => review.refuse("spec.runtime.image", why),
+    }
+    Some(environment)
+}
+
+fn check_version(spec: &EnvironmentSpec, old: Option<&Value>, review: &mut Review) {
+    let previous = old.and_then(|old| old["spec"]["version"].as_u64());
+    if !(1..=3).contains(&spec.version) {
+        review.refuse("spec.version", "must be 1, 2 or 3; use 3 for a new Environment");
+    } else if let Some(previous) = previous.filter(|previous| *previous != spec.version) {
+        review.refuse(
+            "spec.version",
+            format_args!("is {previous} and cannot change; make another Environment"),
+        );
+    }
+    if spec.version >= 3 {
+        check_maximum(spec.poolsize, MAX_POOL_SIZE, "spec.poolsize", review);
+    } else if ![0, DEFAULT_POOL_SIZE].contains(&spec.poolsize) {
+        review.warn("spec.poolsize", format_args!("counts as {DEFAULT_POOL_SIZE} unless spec.version is 3"));
+    }
+}
+
+fn check_containers(spec: &EnvironmentSpec, name: &str, review: &mut Review) {
+    spec.runtime.container.check("spec.runtime.container", review);
+    for (index, container) in spec.runtime.podspec.containers.iter().enumerate() {
+        let path = format!("spec.runtime.podspec.containers[{index}]");
+        if container.name.is_empty() || container.name == name {
+            container.check(&path, review);
+        } else {
+            review.refuse(path, format_args!("{ONE_CONTAINER}, or name it {name:?} to change the runtime's"));
+        }
+    }
+}
+
+fn check_isolation(spec: &Value, review: &mut Review) {
+    let sharing = "spec.allowedFunctionsPerContainer";
+    match spec["allowedFunctionsPerContainer"].as_str().unwrap_or_default() {
+        "" | "single" => {}
+        "infinite" | "multiple" => review.warn(sharing, "has no effect: each function has its own instances"),
+        _ => review.refuse(sharing, "must be single or infinite"),
+    }
+    // Upstream cannot tell false from absent, so it restricts nothing that leaving it out would allow.
+    if spec["allowAccessToExternalNetwork"] == false {
+        review.warn(
+            "spec.allowAccessToExternalNetwork",
+            "has no effect, as in Fission without Istio: instances can reach the outside network",
+        );
+    }
+}

@@ -1,0 +1,95 @@
+use hearth_model::ObjectRef;
+use serde_json::Value;
+
+use super::{check_maximum, check_reference, metadata};
+use crate::fission::Function;
+use crate::fission::kinds::function::{DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS, Mount, SPEC};
+use crate::kubernetes::{CONFIG_MAPS, SECRETS, is_dns_subdomain, variables};
+use crate::review::Review;
+
+const EXECUTION: &str = "spec.InvokeStrategy.ExecutionStrategy";
+
+pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Function> {
+    let function: Function = review.read_spec(object, SPEC)?;
+    check_executor(&function, review)?;
+    check_reference(&function.environment, "spec.environment", review);
+    check_reference(&function.package.packageref, "spec.package.packageref", review);
+    check_scaling(&function, review);
+    function.resources.check("spec.resources", review);
+    variables::check(&function.env, &function.env_from, "spec", review);
+    for (resource, mounts) in [(SECRETS, &function.secrets), (CONFIG_MAPS, &function.configmaps)] {
+        for (index, mount) in mounts.iter().enumerate() {
+            let config = ObjectRef::new(resource, metadata(object, "namespace"), &mount.name);
+            check_mount(mount, &config, &format!("spec.{resource}[{index}]"), review);
+        }
+    }
+    Some(function)
+}
+
+/// `None` for another executor, whose fields would only add misleading errors.
+fn check_executor(function: &Function, review: &mut Review) -> Option<()> {
+    let strategy = &function.invoke_strategy;
+    if !["", "execution"].contains(&strategy.strategy_type.as_str()) {
+        review.refuse("spec.InvokeStrategy.StrategyType", "must be execution");
+    }
+    let refusal = match strategy.execution_strategy.executor_type.as_str() {
+        "" | "poolmgr" => return Some(()),
+        "newdeploy" => "the newdeploy executor is not supported; poolmgr runs the same code",
+        "container" => "the container executor is not supported: hearth does not run images",
+        _ => "must be poolmgr",
+    };
+    review.refuse(format_args!("{EXECUTION}.ExecutorType"), refusal);
+    None
+}
+
+fn check_scaling(function: &Function, review: &mut Review) {
+    let start_field = format!("{EXECUTION}.SpecializationTimeout");
+    let start_seconds = function.invoke_strategy.execution_strategy.specialization_timeout;
+    if (1..DEFAULT_SPECIALIZATION_SECONDS).contains(&start_seconds) {
+        review.warn(
+            &start_field,
+            format_args!(
+                "applies as written, where Fission would wait {DEFAULT_SPECIALIZATION_SECONDS} seconds"
+            ),
+        );
+    }
+    for (field, value, maximum) in [
+        (start_field.as_str(), start_seconds, MAX_SECONDS),
+        ("spec.functionTimeout", function.function_timeout, MAX_SECONDS),
+        ("spec.idletimeout", function.idletimeout.unwrap_or_default(), MAX_SECONDS),
+        ("spec.concurrency", function.concurrency, MAX_COUNT),
+        ("spec.requestsPerPod", function.requests_per_pod, MAX_COUNT),
+        ("spec.retainPods", function.retain_pods, MAX_COUNT),
+    ] {
+        check_maximum(value, maximum, field, review);
+    }
+    for (field, is_set) in [
+        ("spec.requestsPerPod", function.requests_per_pod > 1),
+        ("spec.retainPods", function.retain_pods > 0),
+    ] {
+        if is_set && function.once_only {
+            review.warn(field, "has no effect with onceOnly, where an instance serves one request");
+        }
+    }
+}
+
+fn check_mount(mount: &Mount, config: &ObjectRef, path: &str, review: &mut Review) {
+    if !is_dns_subdomain(&mount.name) {
+        review.refuse(
+            format_args!("{path}.name"),
+            "must be a name of lower-case letters, digits, \"-\" and \".\"",
+        );
+    }
+    // A manifest that is judged offline may not have a namespace yet.
+    let namespace = &*config.namespace;
+    if !namespace.is_empty() && !["", namespace].contains(&mount.namespace.as_str()) {
+        review.refuse(
+            format_args!("{path}.namespace"),
+            format_args!("must be the Function's own namespace; copy {:?} into {namespace}", mount.name),
+        );
+    }
+    if mount.folder(config).is_none() {
+        review
+            .refuse(format_args!("{path}.mountPath"), "must be beneath /secrets or /configs, without \"..\"");
+    }
+}

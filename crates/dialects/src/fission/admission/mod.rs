@@ -1,0 +1,100 @@
+//! What a Fission object must be like. The control plane reads objects through the same checks, so one
+//! that was stored without them fails in its status with the same words.
+
+mod environment;
+mod function;
+mod package;
+mod trigger;
+
+use hearth_model::{Findings, KindInfo, Language};
+use serde_json::Value;
+
+use super::kinds::Reference;
+use super::{Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
+use crate::kubernetes::is_dns_label;
+use crate::review::Review;
+use crate::status::{Reason, Verdict};
+
+const LABEL_RULE: &str =
+    "must be at most 63 lower-case letters, digits and \"-\", and start and end with a letter or digit";
+
+pub(crate) fn admit(
+    kind: &KindInfo,
+    object: &mut Value,
+    old: Option<&Value>,
+    languages: &[Language],
+) -> Findings {
+    let mut review = Review::default();
+    match kind.kind {
+        "Environment" => _ = environment::check(object, old, languages, &mut review),
+        "Package" => _ = package::check(object, &mut review),
+        "Function" => _ = function::check(object, &mut review),
+        "HTTPTrigger" => _ = trigger::check(object, &mut review),
+        _ => {}
+    }
+    // An object that asks for a generated name may have none yet.
+    let name = metadata(object, "name");
+    if !name.is_empty() && !is_dns_label(name) {
+        review.refuse("metadata.name", LABEL_RULE);
+    }
+    if kind.kind != "Environment" && runtime_annotation(object).is_some() {
+        review.warn(annotation_field(), "has no effect here; put it on the Environment");
+    }
+    review.findings
+}
+
+pub fn read_environment(object: &mut Value, languages: &[Language]) -> Result<Environment, Verdict> {
+    read(|review| environment::check(object, None, languages, review))
+}
+
+pub fn read_package(object: &mut Value) -> Result<Package, Verdict> {
+    read(|review| package::check(object, review))
+}
+
+pub fn read_function(object: &mut Value) -> Result<Function, Verdict> {
+    read(|review| function::check(object, review))
+}
+
+pub fn read_trigger(object: &mut Value) -> Result<HttpTrigger, Verdict> {
+    read(|review| trigger::check(object, review))
+}
+
+fn read<T>(check: impl FnOnce(&mut Review) -> Option<T>) -> Result<T, Verdict> {
+    let mut review = Review::default();
+    let checked = check(&mut review);
+    let errors: Vec<_> = review.findings.errors.iter().map(ToString::to_string).collect();
+    checked.filter(|_| errors.is_empty()).ok_or_else(|| Verdict::new(Reason::InvalidSpec, errors.join("\n")))
+}
+
+fn metadata<'a>(object: &'a Value, key: &str) -> &'a str {
+    object["metadata"][key].as_str().unwrap_or_default()
+}
+
+fn runtime_annotation(object: &Value) -> Option<&str> {
+    object["metadata"]["annotations"][RUNTIME_ANNOTATION].as_str()
+}
+
+fn annotation_field() -> String {
+    format!("metadata.annotations[{RUNTIME_ANNOTATION}]")
+}
+
+fn check_name(name: &str, path: &str, review: &mut Review) {
+    if name.is_empty() {
+        review.refuse(path, "is required");
+    } else if !is_dns_label(name) {
+        review.refuse(path, LABEL_RULE);
+    }
+}
+
+fn check_reference(reference: &Reference, path: &str, review: &mut Review) {
+    check_name(&reference.name, &format!("{path}.name"), review);
+    if !reference.namespace.is_empty() {
+        check_name(&reference.namespace, &format!("{path}.namespace"), review);
+    }
+}
+
+fn check_maximum(value: u64, maximum: u64, path: &str, review: &mut Review) {
+    if value > maximum {
+        review.warn(path, format_args!("counts as {maximum}, the most that hearth allows"));
+    }
+}

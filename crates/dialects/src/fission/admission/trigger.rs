@@ -1,0 +1,137 @@
+use hearth_model::{PathMatch, PathRewrite, PathTemplate};
+use http::Method;
+use serde_json::Value;
+
+use super::check_name;
+use crate::fission::HttpTrigger;
+use crate::fission::kinds::trigger::{FunctionReference, SPEC, TriggerSpec};
+use crate::fission::names::INVOCATION_ROOT;
+use crate::kubernetes::is_dns_subdomain;
+use crate::review::Review;
+
+const METHODS: [&str; 9] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
+const ROUTER_PATHS: [&str; 4] = ["/router-healthz", "/readyz", "/_version", "/auth/login"];
+
+/// Parts of the annotations with which ingress controllers keep callers out.
+const ACCESS_RULE_WORDS: [&str; 17] = [
+    "auth",
+    "jwt",
+    "oidc",
+    "whitelist",
+    "allowlist",
+    "allow-list",
+    "blacklist",
+    "deny",
+    "source-range",
+    "cidrs",
+    "security",
+    "waf",
+    "limit-",
+    "middlewares",
+    "plugins",
+    "policies",
+    "snippet",
+];
+
+pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigger> {
+    let spec: TriggerSpec = review.read_spec(object, SPEC)?;
+    check_function(&spec.functionref, review);
+    check_exposure(&spec, review);
+    let methods = check_methods(&spec, review);
+    let host = Some(spec.host.to_ascii_lowercase()).filter(|host| !host.is_empty());
+    if host.as_ref().is_some_and(|host| !is_dns_subdomain(host)) {
+        review
+            .refuse("spec.host", "must be a host name such as api.example.com, without a port or a wildcard");
+    }
+    let (path, rewrite) = check_path(&spec, review)?;
+    Some(HttpTrigger { function: spec.functionref.name, host, path, methods, rewrite })
+}
+
+fn check_function(reference: &FunctionReference, review: &mut Review) {
+    match reference.kind.as_str() {
+        "" | "name" => {
+            check_name(&reference.name, "spec.functionref.name", review);
+            if !reference.functionweights.is_empty() {
+                review.warn("spec.functionref.functionweights", "has no effect when the type is name");
+            }
+        }
+        "function-weights" => {
+            review.refuse("spec.functionref.type", "function weights are not supported; name one function");
+        }
+        _ => review.refuse("spec.functionref.type", "must be name"),
+    }
+}
+
+fn check_methods(spec: &TriggerSpec, review: &mut Review) -> Vec<Method> {
+    let listed =
+        spec.methods.iter().enumerate().map(|(index, name)| (format!("spec.methods[{index}]"), name));
+    let named: Vec<_> = listed
+        .chain([("spec.method".to_owned(), &spec.method)])
+        .filter(|(_, name)| !name.is_empty())
+        .collect();
+    if named.is_empty() {
+        review.warn("spec.methods", "is empty, so no request matches; list the methods, such as GET");
+    }
+    let mut methods = Vec::new();
+    for (field, name) in named {
+        match name.parse::<Method>().ok().filter(|_| METHODS.contains(&name.as_str())) {
+            Some(method) if methods.contains(&method) => {}
+            Some(method) => methods.push(method),
+            None => review.refuse(field, format_args!("must be one of {}", METHODS.join(", "))),
+        }
+    }
+    methods
+}
+
+fn check_path(spec: &TriggerSpec, review: &mut Review) -> Option<(PathMatch, PathRewrite)> {
+    if spec.prefix.is_empty() {
+        if spec.keep_prefix {
+            review.warn("spec.keepPrefix", "has no effect without a prefix");
+        }
+        let template = check_template(&spec.relativeurl, "spec.relativeurl", review)?;
+        return Some((PathMatch::Exact(template), PathRewrite::StripMatched));
+    }
+    if !spec.relativeurl.is_empty() {
+        review.warn("spec.relativeurl", "has no effect beside a prefix");
+    }
+    let rewrite = if spec.keep_prefix { PathRewrite::Keep } else { PathRewrite::StripMatched };
+    Some((PathMatch::Prefix(check_template(&spec.prefix, "spec.prefix", review)?), rewrite))
+}
+
+fn check_template(path: &str, field: &str, review: &mut Review) -> Option<PathTemplate> {
+    let is_invocation =
+        path.strip_prefix(INVOCATION_ROOT).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    if path.is_empty() {
+        review.refuse(field, "is required, unless spec.prefix is set");
+    } else if is_invocation || ROUTER_PATHS.contains(&path) {
+        review.refuse(field, format_args!("{path} belongs to the router; choose another path"));
+    } else if path.split('/').any(|segment| segment == "..") {
+        review.refuse(field, "must not have a \"..\" segment");
+    } else {
+        return PathTemplate::parse(path).map_err(|error| review.refuse(field, error)).ok();
+    }
+    None
+}
+
+fn check_exposure(spec: &TriggerSpec, review: &mut Review) {
+    for (field, exposure) in [("ingressconfig", &spec.ingressconfig), ("routeConfig", &spec.route_config)] {
+        for key in exposure.annotations.keys() {
+            let name = key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
+            if ACCESS_RULE_WORDS.iter().any(|word| name.contains(word)) {
+                review.refuse(
+                    format_args!("spec.{field}.annotations[{key}]"),
+                    "may restrict who can call, and hearth would serve the route without it; enforce it \
+                     in front of hearth, then remove it",
+                );
+            }
+        }
+    }
+    // The Fission CLI fills these two in on every trigger, with the trigger's own path and any host.
+    let ingress = &spec.ingressconfig;
+    if !["", "*", &spec.host].contains(&ingress.host.as_str()) {
+        review.warn("spec.ingressconfig.host", "has no effect; spec.host ties the route to one host");
+    }
+    if !["", &spec.relativeurl, &spec.prefix].contains(&ingress.path.as_str()) {
+        review.warn("spec.ingressconfig.path", "has no effect; spec.relativeurl or spec.prefix is the path");
+    }
+}

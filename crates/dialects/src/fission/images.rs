@@ -1,0 +1,71 @@
+//! Which of hearth's workers stands in for an Environment's image.
+
+use hearth_model::{Language, Runtime};
+
+/// On an Environment, names the language whatever its image is.
+pub const RUNTIME_ANNOTATION: &str = "hearth/runtime";
+
+/// The worker that an official image selects, from any registry. `None` for Python 2.
+pub fn language_of_image(image: &str, languages: &[Language]) -> Option<Runtime> {
+    official(image, languages).filter(|runtime| !is_python_2(runtime))
+}
+
+pub(super) enum Unsupported {
+    Annotation(String),
+    Image(String),
+}
+
+pub(super) fn choose_runtime(
+    image: &str,
+    annotation: Option<&str>,
+    languages: &[Language],
+) -> Result<Runtime, Unsupported> {
+    let names = || languages.iter().map(|language| language.name).collect::<Vec<_>>().join(" | ");
+    let selected = language_of_image(image, languages);
+    match (annotation, selected) {
+        (None, Some(runtime)) => Ok(runtime),
+        (Some(name), Some(runtime)) if name == runtime.language => Ok(runtime),
+        (Some(name), _) if languages.iter().any(|language| language.name == name) => {
+            Ok(Runtime { language: name.to_owned(), version: None })
+        }
+        (Some(name), _) => {
+            Err(Unsupported::Annotation(format!("{name:?} is not supported; use one of {}", names())))
+        }
+        (None, None) if official(image, languages).is_some() => Err(Unsupported::Image(format!(
+            "{image} is Python 2, which hearth does not run; to try the code on Python 3, annotate the \
+             Environment with `{RUNTIME_ANNOTATION}: python`"
+        ))),
+        (None, None) => Err(Unsupported::Image(format!(
+            "hearth has no worker for {image} and does not run images; if its functions are in a language \
+             that hearth has, annotate the Environment with `{RUNTIME_ANNOTATION}: {}`",
+            names()
+        ))),
+    }
+}
+
+fn official(image: &str, languages: &[Language]) -> Option<Runtime> {
+    let (owner, file) = image.split('@').next()?.rsplit_once('/')?;
+    if owner.rsplit('/').next() != Some("fission") {
+        return None;
+    }
+    let name = file.split(':').next()?;
+    let (language, suffix) = languages.iter().find_map(|language| {
+        Some((language, language.image_names.iter().find_map(|known| name.strip_prefix(known))?))
+    })?;
+    let mut parts = suffix.split('-');
+    if parts.next() != Some("") {
+        return None;
+    }
+    let mut version = None;
+    for part in parts.filter(|part| !["debian", "alpine"].contains(part)) {
+        if !part.split('.').all(|number| number.parse::<u16>().is_ok()) {
+            return None;
+        }
+        version = Some(part.to_owned());
+    }
+    Some(Runtime { language: language.name.to_owned(), version })
+}
+
+fn is_python_2(runtime: &Runtime) -> bool {
+    runtime.language == "python" && runtime.version.as_ref().is_some_and(|version| version.starts_with('2'))
+}

@@ -1,0 +1,100 @@
+use hearth_model::{Language, ObjectRef, Runtime};
+use serde::{Deserialize, Serialize};
+
+use crate::fission::images::{Unsupported, choose_runtime};
+use crate::kubernetes::pod::{CONTAINER, Container, POD_SPEC, PodSpec};
+use crate::kubernetes::resources::{RESOURCES, Resources};
+use crate::kubernetes::variables;
+use crate::shape::Shape::{Any, Count, Flag, Object, Text};
+use crate::shape::{Field, field, warned};
+use crate::status::{Reason, Verdict};
+
+const RETIRED: &str = "has no effect: Fission has retired it";
+
+pub(crate) const SPEC: &[Field] = &[
+    field("version", Count),
+    field("runtime", Object(RUNTIME)),
+    field("poolsize", Count),
+    field("resources", RESOURCES),
+    field("keeparchive", Flag),
+    field("allowedFunctionsPerContainer", Text),
+    field("allowAccessToExternalNetwork", Flag),
+    warned("builder", Object(BUILDER), "has no effect: hearth does not build packages"),
+    warned("imagepullsecret", Text, "has no effect: no image is pulled"),
+    warned(
+        "terminationGracePeriod",
+        Count,
+        "has no effect: an instance stops once its last request has ended",
+    ),
+];
+
+const RUNTIME: &[Field] = &[
+    field("image", Text),
+    field("container", CONTAINER),
+    field("podspec", POD_SPEC),
+    warned("loadendpointport", Count, RETIRED),
+    warned("loadendpointpath", Text, RETIRED),
+    warned("functionendpointport", Count, RETIRED),
+];
+
+const BUILDER: &[Field] =
+    &[field("image", Text), field("command", Text), field("container", Any), field("podspec", Any)];
+
+pub(crate) const DEFAULT_POOL_SIZE: u64 = 3;
+pub(crate) const MAX_POOL_SIZE: u64 = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Environment {
+    pub(crate) spec: EnvironmentSpec,
+    pub(crate) runtime_annotation: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct EnvironmentSpec {
+    pub version: u64,
+    pub runtime: RuntimeSpec,
+    pub poolsize: u64,
+    pub resources: Resources,
+    pub keeparchive: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RuntimeSpec {
+    pub image: String,
+    pub container: Container,
+    pub podspec: PodSpec,
+}
+
+impl Environment {
+    pub fn unpacks_archives(&self) -> bool {
+        !self.spec.keeparchive
+    }
+
+    /// The Secrets and ConfigMaps that its variables are read from.
+    pub fn configs(&self, name: &ObjectRef) -> Vec<ObjectRef> {
+        self.containers()
+            .flat_map(|container| variables::references(&container.env, &container.env_from, &name.namespace))
+            .collect()
+    }
+
+    /// The overlays on the runtime container, weakest first. Admission has refused all other containers.
+    pub(crate) fn containers(&self) -> impl Iterator<Item = &Container> {
+        std::iter::once(&self.spec.runtime.container).chain(&self.spec.runtime.podspec.containers)
+    }
+
+    pub(crate) fn image(&self) -> &str {
+        let overlaid = self.containers().map(|container| &container.image).filter(|image| !image.is_empty());
+        overlaid.last().unwrap_or(&self.spec.runtime.image)
+    }
+
+    pub(crate) fn runtime(&self, languages: &[Language]) -> Result<Runtime, Verdict> {
+        choose_runtime(self.image(), self.runtime_annotation.as_deref(), languages).map_err(
+            |(Unsupported::Annotation(why) | Unsupported::Image(why))| {
+                Verdict::new(Reason::RuntimeUnavailable, why)
+            },
+        )
+    }
+}

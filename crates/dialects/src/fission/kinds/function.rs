@@ -1,0 +1,148 @@
+use hearth_model::ObjectRef;
+use serde::{Deserialize, Serialize};
+
+use super::{ENVIRONMENTS, PACKAGES, REFERENCE, Reference};
+use crate::kubernetes::resources::{RESOURCES, Resources};
+use crate::kubernetes::variables::{self, ENV, ENV_FROM, EnvFromSource, EnvVar};
+use crate::kubernetes::{CONFIG_MAPS, SECRETS};
+use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
+use crate::shape::{Field, Shape, field, refused, warned};
+
+const UNSUPPORTED: &str = "has no effect: hearth does not support it";
+const NOT_POOLMGR: &str = "has no effect with the poolmgr executor; concurrency limits its instances";
+
+pub(crate) const SPEC: &[Field] = &[
+    field("environment", REFERENCE),
+    field("package", Object(&[field("packageref", PACKAGE_REFERENCE), field("functionName", Text)])),
+    field("secrets", MOUNTS),
+    field("configmaps", MOUNTS),
+    field("env", ENV),
+    field("envFrom", ENV_FROM),
+    field("resources", RESOURCES),
+    field("InvokeStrategy", Object(&[field("StrategyType", Text), field("ExecutionStrategy", EXECUTION)])),
+    field("functionTimeout", Count),
+    field("idletimeout", Count),
+    field("concurrency", Count),
+    field("requestsPerPod", Count),
+    field("onceOnly", Flag),
+    field("retainPods", Count),
+    refused("podspec", Any, "is not supported on a Function; use spec.env and spec.resources"),
+    warned("streaming", Any, "has no effect: replies always stream, and functionTimeout limits them"),
+    warned("tool", Any, UNSUPPORTED),
+    warned("provisionedConcurrency", Any, UNSUPPORTED),
+    warned("invocation", Any, UNSUPPORTED),
+    warned("versioning", Any, UNSUPPORTED),
+    warned("state", Any, UNSUPPORTED),
+];
+
+/// `resourceversion` only tells upstream that the Package changed, which hearth sees for itself.
+const PACKAGE_REFERENCE: Shape =
+    Object(&[field("name", Text), field("namespace", Text), field("resourceversion", Text)]);
+
+const MOUNTS: Shape =
+    List(&Object(&[field("name", Text), field("namespace", Text), field("mountPath", Text)]));
+
+const EXECUTION: Shape = Object(&[
+    field("ExecutorType", Text),
+    field("SpecializationTimeout", Count),
+    warned("MinScale", Count, NOT_POOLMGR),
+    warned("MaxScale", Count, NOT_POOLMGR),
+    warned("TargetCPUPercent", Count, NOT_POOLMGR),
+    warned("hpaMetrics", Any, NOT_POOLMGR),
+    warned("hpaBehavior", Any, NOT_POOLMGR),
+]);
+
+pub(crate) const DEFAULT_SPECIALIZATION_SECONDS: u64 = 120;
+/// A year, which any timer can add to the present.
+pub(crate) const MAX_SECONDS: u64 = 365 * 24 * 60 * 60;
+/// The product of two counts fits in 32 bits.
+pub(crate) const MAX_COUNT: u64 = 65_535;
+
+/// A Function's spec. For numbers, 0 means unset.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Function {
+    pub(in crate::fission) environment: Reference,
+    pub(in crate::fission) package: PackageUse,
+    pub(crate) secrets: Vec<Mount>,
+    pub(crate) configmaps: Vec<Mount>,
+    pub(crate) env: Vec<EnvVar>,
+    pub(crate) env_from: Vec<EnvFromSource>,
+    pub(crate) resources: Resources,
+    #[serde(rename = "InvokeStrategy")]
+    pub(crate) invoke_strategy: InvokeStrategy,
+    pub(crate) function_timeout: u64,
+    pub(crate) idletimeout: Option<u64>,
+    pub(crate) concurrency: u64,
+    pub(crate) requests_per_pod: u64,
+    pub(crate) once_only: bool,
+    pub(crate) retain_pods: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(in crate::fission) struct PackageUse {
+    pub packageref: Reference,
+    pub function_name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct InvokeStrategy {
+    pub strategy_type: String,
+    pub execution_strategy: ExecutionStrategy,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct ExecutionStrategy {
+    pub executor_type: String,
+    pub specialization_timeout: u64,
+}
+
+/// A Secret or ConfigMap whose keys become files.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Mount {
+    pub name: String,
+    pub namespace: String,
+    pub mount_path: String,
+}
+
+impl Function {
+    pub fn environment(&self, name: &ObjectRef) -> ObjectRef {
+        self.environment.resolve(ENVIRONMENTS, name)
+    }
+
+    pub fn package(&self, name: &ObjectRef) -> ObjectRef {
+        self.package.packageref.resolve(PACKAGES, name)
+    }
+
+    /// The Secrets and ConfigMaps that its files and its own variables are read from.
+    pub fn configs(&self, name: &ObjectRef) -> Vec<ObjectRef> {
+        let mounted = self.mounts(name).map(|(config, _)| config);
+        mounted.chain(variables::references(&self.env, &self.env_from, &name.namespace)).collect()
+    }
+
+    /// Always in the Function's own namespace, whatever the reference says.
+    pub(crate) fn mounts(&self, name: &ObjectRef) -> impl Iterator<Item = (ObjectRef, &Mount)> {
+        let secrets = self.secrets.iter().map(|mount| (SECRETS, mount));
+        let mounts = secrets.chain(self.configmaps.iter().map(|mount| (CONFIG_MAPS, mount)));
+        mounts.map(|(resource, mount)| (ObjectRef::new(resource, &name.namespace, &mount.name), mount))
+    }
+}
+
+impl Mount {
+    /// The folder for the files of `config`. `None` if that would lie outside the two roots.
+    pub fn folder(&self, config: &ObjectRef) -> Option<String> {
+        let root = if &*config.resource == SECRETS { "/secrets" } else { "/configs" };
+        let path = match self.mount_path.as_str() {
+            "" => return Some(format!("{root}/{}/{}", config.namespace, config.name)),
+            absolute if absolute.starts_with('/') => absolute.to_owned(),
+            relative => format!("{root}/{relative}"),
+        };
+        let segments: Vec<_> = path.split('/').filter(|segment| !["", "."].contains(segment)).collect();
+        let is_beneath = matches!(segments[..], ["secrets" | "configs", _, ..]) && !segments.contains(&"..");
+        (is_beneath && !path.contains('\0')).then(|| format!("/{}", segments.join("/")))
+    }
+}

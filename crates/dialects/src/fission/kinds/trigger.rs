@@ -1,0 +1,97 @@
+use std::collections::BTreeMap;
+
+use hearth_model::{ObjectRef, PathMatch, PathRewrite};
+use http::Method;
+use serde::Deserialize;
+
+use super::FUNCTIONS;
+use crate::shape::Shape::{Any, Count, Flag, List, Map, Object, Text};
+use crate::shape::{Field, field, warned};
+
+const NO_INGRESS: &str =
+    "has no effect: no Ingress is made, and the route is served on hearth's public listener";
+
+pub(crate) const SPEC: &[Field] = &[
+    field("functionref", Object(FUNCTION_REFERENCE)),
+    field("relativeurl", Text),
+    field("prefix", Text),
+    field("keepPrefix", Flag),
+    field("methods", List(&Text)),
+    field("method", Text),
+    field("host", Text),
+    field("ingressconfig", Object(INGRESS)),
+    warned("createingress", Flag, NO_INGRESS),
+    warned("routeConfig", Object(ROUTE), NO_INGRESS),
+    warned(
+        "corsConfig",
+        Any,
+        "has no effect: the function must answer preflights and set CORS headers itself",
+    ),
+];
+
+const FUNCTION_REFERENCE: &[Field] =
+    &[field("type", Text), field("name", Text), field("functionweights", Map(&Count))];
+
+const INGRESS: &[Field] = &[
+    field("path", Text),
+    field("host", Text),
+    warned("annotations", Map(&Text), NO_INGRESS),
+    warned("tls", Text, NO_INGRESS),
+];
+
+const ROUTE: &[Field] = &[
+    field("provider", Text),
+    field("hostnames", List(&Text)),
+    field("path", Text),
+    field("annotations", Map(&Text)),
+    field("tls", Any),
+    field("gateway", Any),
+];
+
+/// An HTTPTrigger that can be routed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HttpTrigger {
+    pub(crate) function: String,
+    pub(crate) host: Option<String>,
+    pub(crate) path: PathMatch,
+    pub(crate) methods: Vec<Method>,
+    pub(crate) rewrite: PathRewrite,
+}
+
+impl HttpTrigger {
+    pub fn function(&self, name: &ObjectRef) -> ObjectRef {
+        ObjectRef::new(FUNCTIONS, &name.namespace, &self.function)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct TriggerSpec {
+    pub functionref: FunctionReference,
+    pub relativeurl: String,
+    pub prefix: String,
+    pub keep_prefix: bool,
+    pub methods: Vec<String>,
+    pub method: String,
+    pub host: String,
+    pub ingressconfig: Exposure,
+    pub route_config: Exposure,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct FunctionReference {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub name: String,
+    pub functionweights: BTreeMap<String, u64>,
+}
+
+/// How upstream would expose the route outside the cluster.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Exposure {
+    pub path: String,
+    pub host: String,
+    pub annotations: BTreeMap<String, String>,
+}

@@ -1,0 +1,12 @@
+//! From Fission's objects to the model.
+
+mod files;
+mod pool;
+mod routes;
+mod target;
+mod version;
+
+pub use pool::pool;
+pub use routes::{invocation_route, trigger_route};
+pub use target::unavailable_target;
+pub use version::Version;

@@ -1,0 +1,32 @@
+use hearth_model::{Destination, Methods, PathMatch, PathRewrite, PathTemplate, Route, Visibility};
+
+use crate::fission::{HttpTrigger, invocation_path};
+use crate::kubernetes::Metadata;
+
+pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
+    Route {
+        owner: metadata.name.clone(),
+        created: metadata.created,
+        visibility: Visibility::Public,
+        host: trigger.host.clone(),
+        path: trigger.path.clone(),
+        methods: Methods::Only(trigger.methods.clone()),
+        rewrite: trigger.rewrite,
+        destinations: vec![Destination { target: trigger.function(&metadata.name), weight: 1 }],
+    }
+}
+
+/// The route that a Function has without a trigger. `None` if its name cannot be part of a path.
+pub fn invocation_route(function: &Metadata) -> Option<Route> {
+    let name = &function.name;
+    Some(Route {
+        owner: name.clone(),
+        created: function.created,
+        visibility: Visibility::Private,
+        host: None,
+        path: PathMatch::Prefix(PathTemplate::parse(&invocation_path(&name.namespace, &name.name)).ok()?),
+        methods: Methods::Any,
+        rewrite: PathRewrite::StripMatched,
+        destinations: vec![Destination { target: name.clone(), weight: 1 }],
+    })
+}

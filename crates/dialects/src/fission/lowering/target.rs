@@ -1,0 +1,78 @@
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use hearth_model::{Failure, HttpConventions, Policy, Target, Workload};
+use http::{HeaderName, HeaderValue};
+
+use crate::fission::Function;
+use crate::fission::kinds::function::{DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS};
+use crate::kubernetes::Metadata;
+use crate::status::{Reason, Verdict};
+
+const DEFAULT_CONCURRENCY: u64 = 500;
+const DEFAULT_IDLE_SECONDS: u64 = 120;
+const DEFAULT_FUNCTION_SECONDS: u64 = 60;
+
+static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
+    Arc::new(HttpConventions {
+        request_id_header: HeaderName::from_static("x-fission-request-id"),
+        original_url_header: Some(HeaderName::from_static("x-fission-full-url")),
+        parameter_header_prefix: Some("x-fission-params-"),
+        host: Some(HeaderValue::from_static("127.0.0.1:8888")),
+        failure_headers: vec![(
+            HeaderName::from_static("x-fission-component"),
+            HeaderValue::from_static("router"),
+        )],
+        failure_statuses: Vec::new(),
+    })
+});
+
+/// Fails every request of a Function that has no version to serve, for the reason in `verdict`.
+pub fn unavailable_target(function: &Metadata, verdict: &Verdict) -> Target {
+    let reason = match verdict.reason {
+        Reason::RuntimeUnavailable => hearth_model::Reason::RuntimeUnavailable,
+        Reason::LoadTimedOut => hearth_model::Reason::SpecializationTimeout,
+        _ => hearth_model::Reason::SpecializationFailed,
+    };
+    target(function, &Function::default(), Err(Failure::new(reason, &verdict.message)))
+}
+
+pub(super) fn target(
+    metadata: &Metadata,
+    function: &Function,
+    workload: Result<Arc<Workload>, Failure>,
+) -> Target {
+    let headers = [
+        ("x-fission-function-uid", metadata.uid.as_str()),
+        ("x-fission-function-name", &metadata.name.name),
+        ("x-fission-function-namespace", &metadata.name.namespace),
+        ("x-fission-function-resourceversion", &metadata.resource_version),
+    ];
+    let header = |(name, value)| Some((HeaderName::from_static(name), HeaderValue::from_str(value).ok()?));
+    Target {
+        name: metadata.name.clone(),
+        workload,
+        policy: policy(function),
+        request_headers: headers.into_iter().filter_map(header).collect(),
+        conventions: CONVENTIONS.clone(),
+    }
+}
+
+fn policy(function: &Function) -> Policy {
+    let or_default = |value: u64, default: u64| if value == 0 { default } else { value };
+    let count = |value: u64| value.min(MAX_COUNT) as u32;
+    let seconds = |value: u64| Duration::from_secs(value.min(MAX_SECONDS));
+    let start_seconds = function.invoke_strategy.execution_strategy.specialization_timeout;
+    let function_timeout = seconds(or_default(function.function_timeout, DEFAULT_FUNCTION_SECONDS));
+    let single_use = function.once_only;
+    Policy {
+        max_instances: count(or_default(function.concurrency, DEFAULT_CONCURRENCY)),
+        requests_per_instance: if single_use { 1 } else { count(function.requests_per_pod.max(1)) },
+        single_use,
+        retained_instances: if single_use { 0 } else { count(function.retain_pods) },
+        idle_timeout: seconds(function.idletimeout.unwrap_or(DEFAULT_IDLE_SECONDS)),
+        start_timeout: seconds(or_default(start_seconds, DEFAULT_SPECIALIZATION_SECONDS)),
+        queue_timeout: function_timeout,
+        request_timeout: function_timeout,
+    }
+}

@@ -1,0 +1,21 @@
+//! Fission's API, `fission.io/v1`.
+
+mod admission;
+mod images;
+mod kinds;
+mod lowering;
+mod names;
+pub mod status;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use admission::admit;
+pub use admission::{read_environment, read_function, read_package, read_trigger};
+pub use images::{RUNTIME_ANNOTATION, language_of_image};
+pub(crate) use kinds::KINDS;
+pub use kinds::{
+    ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS, HttpTrigger, MAX_LITERAL_BYTES,
+    PACKAGES, Package, literal_of,
+};
+pub use lowering::{Version, invocation_route, pool, trigger_route, unavailable_target};
+pub use names::{archive_url, invocation_path};

@@ -1,0 +1,26 @@
+//! The paths and URLs that Fission's clients and functions know.
+
+use hearth_model::Digest;
+
+pub(super) const INVOCATION_ROOT: &str = "/fission-function";
+
+/// Where a function answers without a trigger. Never on the public side.
+pub fn invocation_path(namespace: &str, name: &str) -> String {
+    match namespace {
+        "default" => format!("{INVOCATION_ROOT}/{name}"),
+        _ => format!("{INVOCATION_ROOT}/{namespace}/{name}"),
+    }
+}
+
+/// How a Package names an uploaded archive. Nothing ever connects to this address.
+pub fn archive_url(digest: Digest) -> String {
+    format!("http://storagesvc.fission/v1/archive?id={digest}")
+}
+
+/// The inverse of [`archive_url`], for the storage service in any namespace.
+pub(super) fn archive_of_url(url: &str) -> Option<Digest> {
+    let (host, id) = url.strip_prefix("http://")?.split_once("/v1/archive?id=")?;
+    let host = host.strip_suffix(".svc.cluster.local").or(host.strip_suffix(".svc")).unwrap_or(host);
+    let (service, namespace) = host.split_once('.').unwrap_or((host, ""));
+    (service == "storagesvc" && !namespace.contains(['.', '/'])).then(|| id.parse().ok())?
+}

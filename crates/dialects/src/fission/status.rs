@@ -1,0 +1,137 @@
+//! What the status of each Fission kind says.
+
+use hearth_model::{Failure, Language, Methods, ObjectRef, Route, RuntimeReport};
+
+use super::{ENVIRONMENTS, FUNCTIONS, PACKAGES};
+use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
+
+const PACKAGE_READY: &str = "PackageReady";
+const ROUTE_ADMITTED: &str = "RouteAdmitted";
+
+/// As written in a sentence: `Package default/hello`.
+fn title(object: &ObjectRef) -> String {
+    let kind = match &*object.resource {
+        ENVIRONMENTS => "Environment",
+        PACKAGES => "Package",
+        FUNCTIONS => "Function",
+        _ => return object.to_string(),
+    };
+    format!("{kind} {object}")
+}
+
+pub fn missing(object: &ObjectRef) -> Verdict {
+    Verdict::new(Reason::ReferenceMissing, format!("{} does not exist", title(object)))
+}
+
+pub fn forbidden(object: &ObjectRef, from: &ObjectRef) -> Verdict {
+    let message = format!(
+        "{} is in another namespace, which this installation does not allow; make one in {}",
+        title(object),
+        from.namespace
+    );
+    Verdict::new(Reason::ReferenceForbidden, message)
+}
+
+/// The verdict on `object`, as a cause in the status of something that refers to it.
+pub fn inherited(object: &ObjectRef, verdict: &Verdict) -> Verdict {
+    let reason = match verdict.reason {
+        _ if verdict.status != Truth::False => return verdict.clone(),
+        Reason::InvalidSpec => Reason::ReferenceInvalid,
+        reason => reason,
+    };
+    Verdict::new(reason, format!("{}: {}", title(object), verdict.message))
+}
+
+/// `outcome` is `None` while the work is under way, here and below.
+pub fn runtime(
+    language: &str,
+    languages: &[Language],
+    outcome: Option<Result<&RuntimeReport, &Failure>>,
+) -> Verdict {
+    match outcome {
+        None => {
+            let title =
+                languages.iter().find(|known| known.name == language).map_or(language, |known| known.title);
+            Verdict::new(Reason::PreparingRuntime, format!("preparing {title}"))
+        }
+        Some(Ok(report)) => Verdict::new(
+            Reason::RuntimeReady,
+            with_notes(format!("runs on {}", report.toolchain), &report.notes),
+        ),
+        Some(Err(failure)) => Verdict::new(Reason::RuntimeUnavailable, &failure.detail),
+    }
+}
+
+pub fn archive(outcome: Option<Result<(), &str>>) -> Verdict {
+    match outcome {
+        None => Verdict::new(Reason::CheckingArchive, "checking the archive"),
+        Some(Ok(())) => Verdict::new(Reason::ArchiveReady, "the archive can be deployed"),
+        Some(Err(cause)) => Verdict::new(Reason::ArchiveUnusable, cause),
+    }
+}
+
+pub fn trial(failure: Option<&Failure>) -> Verdict {
+    let Some(failure) = failure else { return Verdict::new(Reason::Loading, "loading the function") };
+    let reason = match failure.reason {
+        hearth_model::Reason::RuntimeUnavailable => Reason::RuntimeUnavailable,
+        hearth_model::Reason::SpecializationTimeout => Reason::LoadTimedOut,
+        _ => Reason::LoadFailed,
+    };
+    Verdict::new(reason, failure.detail.trim_end())
+}
+
+pub fn unrecorded(cause: &str) -> Verdict {
+    Verdict::new(Reason::Recording, format!("serving, but still trying to record this version: {cause}"))
+}
+
+pub fn serving(notes: &[String]) -> Verdict {
+    Verdict::new(Reason::Serving, with_notes("serving".to_owned(), notes))
+}
+
+fn with_notes(message: String, notes: &[String]) -> String {
+    notes.iter().fold(message, |message, note| format!("{message}; {note}"))
+}
+
+pub fn environment_report(ready: Verdict, inputs: Vec<Input>) -> Report {
+    Report { conditions: vec![(READY, ready)], inputs, fields: Vec::new() }
+}
+
+pub fn package_report(ready: Verdict, inputs: Vec<Input>) -> Report {
+    let build_status = if ready.status == Truth::False { "failed" } else { "none" };
+    Report { conditions: vec![(READY, ready)], inputs, fields: vec![("buildstatus", build_status.into())] }
+}
+
+/// `ready` is about the newest version; `older_serves` says that another answers in its place.
+pub fn function_report(
+    mut ready: Verdict,
+    older_serves: bool,
+    package: Verdict,
+    inputs: Vec<Input>,
+) -> Report {
+    if older_serves && ready.status == Truth::False {
+        // On the first line, where clients that show only that one will find it.
+        let end = ready.message.find('\n').unwrap_or(ready.message.len());
+        ready.message.insert_str(end, " (the previous version is still serving)");
+    }
+    Report { conditions: vec![(READY, ready), (PACKAGE_READY, package)], inputs, fields: Vec::new() }
+}
+
+/// `lost` says why the route is not in force. `function` is true if any version of it serves.
+pub fn trigger_report(route: &Route, lost: Option<Verdict>, function: Verdict, inputs: Vec<Input>) -> Report {
+    let matches_nothing = route.methods == Methods::Only(Vec::new());
+    let no_methods = || Verdict::new(Reason::InvalidSpec, "spec.methods is empty, so no request matches");
+    if let Some(cause) = lost.or_else(|| matches_nothing.then(no_methods)) {
+        return unrouted_trigger_report(cause, inputs);
+    }
+    let ready = match function.status {
+        Truth::True => serving(&[]),
+        Truth::Unknown => function,
+        Truth::False => Verdict::new(Reason::FunctionNotServing, function.message),
+    };
+    let admitted = Verdict::new(Reason::RouteAdmitted, "the route is in force");
+    Report { conditions: vec![(READY, ready), (ROUTE_ADMITTED, admitted)], inputs, fields: Vec::new() }
+}
+
+pub fn unrouted_trigger_report(cause: Verdict, inputs: Vec<Input>) -> Report {
+    Report { conditions: vec![(READY, cause.clone()), (ROUTE_ADMITTED, cause)], inputs, fields: Vec::new() }
+}

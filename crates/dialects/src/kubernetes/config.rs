@@ -1,0 +1,59 @@
+use std::collections::{BTreeMap, HashMap};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use hearth_model::{ObjectRef, Sensitive};
+use serde_json::Value;
+
+use crate::status::{Reason, Verdict};
+
+pub const SECRETS: &str = "secrets";
+pub const CONFIG_MAPS: &str = "configmaps";
+
+pub type Configs = HashMap<ObjectRef, Config>;
+
+type Entries = BTreeMap<String, Sensitive<Bytes>>;
+
+/// The content of a Secret or a ConfigMap.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Config {
+    pub resource_version: String,
+    pub(crate) data: Entries,
+    /// A ConfigMap's `binaryData`, which makes files but never variables.
+    pub(crate) binary_data: Entries,
+}
+
+impl Config {
+    pub fn of(resource: &str, object: &Value) -> Self {
+        let plain = |text: &str| Some(text.as_bytes().to_vec());
+        Self {
+            resource_version: object["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned(),
+            data: entries(&object["data"], if resource == SECRETS { decode_base64 } else { plain }),
+            binary_data: entries(&object["binaryData"], decode_base64),
+        }
+    }
+
+    /// As written in a sentence: `Secret default/db`.
+    pub(crate) fn title(name: &ObjectRef) -> String {
+        format!("{} {name}", if &*name.resource == SECRETS { "Secret" } else { "ConfigMap" })
+    }
+
+    pub(crate) fn find<'a>(configs: &'a Configs, name: &ObjectRef) -> Result<&'a Self, Verdict> {
+        let missing =
+            || Verdict::new(Reason::ReferenceMissing, format!("{} does not exist", Self::title(name)));
+        configs.get(name).ok_or_else(missing)
+    }
+}
+
+/// Like Go's decoder, skips the line breaks of a YAML block.
+pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()
+}
+
+fn entries(map: &Value, decode: fn(&str) -> Option<Vec<u8>>) -> Entries {
+    let entry = |(key, value): (&String, &Value)| {
+        Some((key.clone(), Sensitive(decode(value.as_str().unwrap_or_default())?.into())))
+    };
+    map.as_object().into_iter().flatten().filter_map(entry).collect()
+}

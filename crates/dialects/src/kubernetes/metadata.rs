@@ -1,0 +1,49 @@
+use hearth_model::ObjectRef;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::status::Input;
+
+/// Which object this is, and which version of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Metadata {
+    pub name: ObjectRef,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    /// In seconds since 1970.
+    pub created: i64,
+}
+
+impl Metadata {
+    pub fn of(resource: &str, object: &Value) -> Self {
+        let metadata = &object["metadata"];
+        let text = |key: &str| metadata[key].as_str().unwrap_or_default();
+        Self {
+            name: ObjectRef::new(resource, text("namespace"), text("name")),
+            uid: text("uid").to_owned(),
+            resource_version: text("resourceVersion").to_owned(),
+            generation: metadata["generation"].as_i64().unwrap_or_default(),
+            created: text("creationTimestamp").parse().map_or(0, Timestamp::as_second),
+        }
+    }
+
+    pub fn as_input(&self) -> Input {
+        Input::at_generation(&self.name, &self.uid, self.generation)
+    }
+}
+
+pub(crate) fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && has_label_characters(text)
+}
+
+pub(crate) fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(has_label_characters)
+}
+
+fn has_label_characters(text: &str) -> bool {
+    !text.is_empty()
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+}

@@ -1,0 +1,64 @@
+//! Collects what admission has to say about an object.
+
+use std::fmt::Display;
+
+use hearth_model::{FieldIssue, Findings};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::shape::{self, Field};
+
+#[derive(Default)]
+pub(crate) struct Review {
+    pub findings: Findings,
+}
+
+impl Review {
+    pub fn refuse(&mut self, field: impl Display, message: impl Display) {
+        self.findings.errors.push(issue(field, message));
+    }
+
+    pub fn warn(&mut self, field: impl Display, message: impl Display) {
+        self.findings.warnings.push(issue(field, message));
+    }
+
+    pub fn unknown(&mut self, field: impl Display, message: impl Display) {
+        self.findings.unknown_fields.push(issue(field, message));
+    }
+
+    /// Tidies `object` and reads its spec, unless a value has the wrong type.
+    pub fn read_spec<T: DeserializeOwned>(
+        &mut self,
+        object: &mut Value,
+        spec: &'static [Field],
+    ) -> Option<T> {
+        if !shape::conform_object(object, spec, self) {
+            return None;
+        }
+        let mut spec = object["spec"].clone();
+        if spec.is_null() {
+            self.refuse("spec", "is required");
+            return None;
+        }
+        remove_nulls(&mut spec);
+        serde_json::from_value(spec).map_err(|error| self.refuse("spec", error)).ok()
+    }
+}
+
+fn issue(field: impl Display, message: impl Display) -> FieldIssue {
+    FieldIssue { field: field.to_string(), message: message.to_string() }
+}
+
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, value| !value.is_null());
+            map.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            items.iter_mut().for_each(remove_nulls);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,186 @@
+//! The fields that a kind has, their types, and what becomes of those that hearth cannot honour.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::kubernetes::Quantity;
+use crate::review::Review;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    /// Not looked into.
+    Any,
+    Flag,
+    /// A whole number that is not negative.
+    Count,
+    Text,
+    Quantity,
+    List(&'static Shape),
+    Map(&'static Shape),
+    Object(&'static [Field]),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Field {
+    name: &'static str,
+    shape: Shape,
+    treatment: Treatment,
+}
+
+/// What is said about a field that is set.
+#[derive(Clone, Copy)]
+enum Treatment {
+    /// Nothing: it takes effect, or its kind's admission judges it.
+    Read,
+    Warned(&'static str),
+    Refused(&'static str),
+}
+
+pub(crate) const fn field(name: &'static str, shape: Shape) -> Field {
+    Field { name, shape, treatment: Treatment::Read }
+}
+
+pub(crate) const fn warned(name: &'static str, shape: Shape, message: &'static str) -> Field {
+    Field { name, shape, treatment: Treatment::Warned(message) }
+}
+
+pub(crate) const fn refused(name: &'static str, shape: Shape, message: &'static str) -> Field {
+    Field { name, shape, treatment: Treatment::Refused(message) }
+}
+
+/// Corrects letter case and removes unknown fields. Returns whether every value has the right type.
+pub(crate) fn conform_object(object: &mut Value, spec: &'static [Field], review: &mut Review) -> bool {
+    let fields = [
+        field("apiVersion", Shape::Text),
+        field("kind", Shape::Text),
+        field("metadata", Shape::Any),
+        field("spec", Shape::Object(spec)),
+        field("status", Shape::Any),
+    ];
+    let Some(map) = object.as_object_mut() else {
+        review.refuse("(document)", format_args!("must be an object, not {}", describe(object)));
+        return false;
+    };
+    conform_fields(map, &fields, "", review)
+}
+
+fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut Review) -> bool {
+    let mut well_typed = true;
+    match (shape, &mut *value) {
+        (Shape::Any, _)
+        | (_, Value::Null)
+        | (Shape::Flag, Value::Bool(_))
+        | (Shape::Text, Value::String(_)) => {}
+        (Shape::Count, Value::Number(number)) if number.is_u64() => {}
+        // YAML allows `1e3` and `1.0` for a whole number.
+        (Shape::Count, Value::Number(number))
+            if let Some(whole) = number.as_f64().filter(|float| *float >= 0.0 && float.fract() == 0.0) =>
+        {
+            *number = (whole as u64).into();
+        }
+        (Shape::Quantity, quantity) if Quantity::deserialize(&*quantity).is_ok() => {}
+        (Shape::List(shape), Value::Array(items)) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                well_typed &= conform(item, *shape, &format!("{path}[{index}]"), review);
+            }
+        }
+        (Shape::Map(shape), Value::Object(map)) => {
+            for (key, item) in map {
+                well_typed &= conform(item, *shape, &format!("{path}.{key}"), review);
+            }
+        }
+        (Shape::Object(fields), Value::Object(map)) => well_typed = conform_fields(map, fields, path, review),
+        (_, found) => {
+            let needs_quotes = matches!(shape, Shape::Text) && (found.is_number() || found.is_boolean());
+            let hint = if needs_quotes { "; put it in quotes" } else { "" };
+            review.refuse(path, format_args!("must be {}, not {}{hint}", shape.expected(), describe(found)));
+            well_typed = false;
+        }
+    }
+    well_typed
+}
+
+fn conform_fields(map: &mut Map<String, Value>, fields: &[Field], parent: &str, review: &mut Review) -> bool {
+    let path = |name: &str| if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") };
+    let strays = map.keys().filter(|key| fields.iter().all(|field| field.name != *key));
+    for key in strays.cloned().collect::<Vec<_>>() {
+        let value = map.remove(&key).unwrap_or_default();
+        match fields.iter().find(|field| field.name.eq_ignore_ascii_case(&key)) {
+            // A patch in the user's spelling arrives beside the stored one, and is the newer.
+            Some(field) => {
+                let replaced = map.insert(field.name.to_owned(), value.clone());
+                if replaced.is_some_and(|replaced| replaced != value) {
+                    review.warn(path(field.name), format_args!("is replaced by the value of {key:?}"));
+                }
+            }
+            None => match nearest(&key, fields) {
+                Some(name) => {
+                    review.unknown(path(&key), format_args!("unknown field; did you mean {name:?}?"))
+                }
+                None => review.unknown(path(&key), "unknown field"),
+            },
+        }
+    }
+
+    let mut well_typed = true;
+    for field in fields {
+        let Some(value) = map.get_mut(field.name) else { continue };
+        let path = path(field.name);
+        well_typed &= conform(value, field.shape, &path, review);
+        match field.treatment {
+            Treatment::Warned(message) if field.shape.is_set(value) => review.warn(path, message),
+            Treatment::Refused(message) if field.shape.is_set(value) => review.refuse(path, message),
+            _ => {}
+        }
+    }
+    well_typed
+}
+
+fn nearest(key: &str, fields: &[Field]) -> Option<&'static str> {
+    const MIN_SIMILARITY: f64 = 0.75;
+    const MAX_KEY_BYTES: usize = 64;
+    let key = (key.len() <= MAX_KEY_BYTES).then(|| key.to_ascii_lowercase())?;
+    let scored =
+        fields.iter().map(|field| (strsim::jaro(&key, &field.name.to_ascii_lowercase()), field.name));
+    scored
+        .filter(|(score, _)| *score >= MIN_SIMILARITY)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+impl Shape {
+    fn expected(self) -> &'static str {
+        match self {
+            Self::Any => "anything",
+            Self::Flag => "true or false",
+            Self::Count => "a whole number, 0 or more",
+            Self::Text => "a string",
+            Self::Quantity => "a quantity such as 250m or 128Mi",
+            Self::List(_) => "a list",
+            Self::Map(_) | Self::Object(_) => "an object",
+        }
+    }
+
+    /// Go clients write out the zero value of every field that the user left alone.
+    fn is_set(self, value: &Value) -> bool {
+        match (self, value) {
+            (_, Value::Null) => false,
+            (Self::Flag, Value::Bool(flag)) => *flag,
+            (Self::Count, Value::Number(number)) => number.as_u64() != Some(0),
+            (_, Value::Bool(_) | Value::Number(_)) => true,
+            (_, Value::String(text)) => !text.is_empty(),
+            (_, Value::Array(items)) => !items.is_empty(),
+            (_, Value::Object(map)) => map.values().any(|value| Self::Any.is_set(value)),
+        }
+    }
+}
+
+fn describe(value: &Value) -> String {
+    const MAX_QUOTED_BYTES: usize = 40;
+    match value {
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "an object".to_owned(),
+        Value::String(text) if text.len() > MAX_QUOTED_BYTES => "a string".to_owned(),
+        scalar => scalar.to_string(),
+    }
+}

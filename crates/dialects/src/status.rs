@@ -1,0 +1,224 @@
+//! The status that every kind shares, for the control plane to write and clients to read.
+
+use std::collections::BTreeMap;
+
+use hearth_model::ObjectRef;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub const READY: &str = "Ready";
+
+/// Room for a stack trace, well inside what Kubernetes allows a condition.
+const MAX_MESSAGE_BYTES: usize = 8 << 10;
+
+/// For `Ready`: serving now, failed, or work under way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Truth {
+    True,
+    False,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: Truth,
+    pub observed_generation: i64,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Timestamp,
+}
+
+/// Another object, as it was when a verdict was reached from it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Input {
+    /// `<plural>.<group>`, or `secrets` or `configmaps`.
+    pub resource: String,
+    pub namespace: String,
+    pub name: String,
+    /// For kinds without a generation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<i64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub missing: bool,
+}
+
+impl Input {
+    pub fn missing(object: &ObjectRef) -> Self {
+        Self { missing: true, ..Self::named(object) }
+    }
+
+    pub fn at_resource_version(object: &ObjectRef, resource_version: &str) -> Self {
+        Self { resource_version: Some(resource_version.to_owned()), ..Self::named(object) }
+    }
+
+    pub fn at_generation(object: &ObjectRef, uid: &str, generation: i64) -> Self {
+        Self { uid: Some(uid.to_owned()), generation: Some(generation), ..Self::named(object) }
+    }
+
+    fn named(object: &ObjectRef) -> Self {
+        Self {
+            resource: object.resource.to_string(),
+            namespace: object.namespace.to_string(),
+            name: object.name.to_string(),
+            ..Self::default()
+        }
+    }
+
+    pub fn object(&self) -> ObjectRef {
+        ObjectRef::new(&self.resource, &self.namespace, &self.name)
+    }
+
+    /// Whether the object is still as it was. `live` is `None` if it does not exist now.
+    pub fn is_current(&self, live: Option<&Value>) -> bool {
+        let Some(metadata) = live.map(|object| &object["metadata"]) else { return self.missing };
+        !self.missing
+            && self.resource_version.as_ref().is_none_or(|version| metadata["resourceVersion"] == **version)
+            && self.uid.as_ref().is_none_or(|uid| metadata["uid"] == **uid)
+            && self.generation.is_none_or(|generation| metadata["generation"] == generation)
+    }
+}
+
+/// An object's `status`, as stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub observed_generation: i64,
+    pub conditions: Vec<Condition>,
+    pub inputs: Vec<Input>,
+    /// What only some kinds have.
+    #[serde(flatten)]
+    pub fields: BTreeMap<String, Value>,
+}
+
+impl Status {
+    /// Empty if the object has none, or one that cannot be read.
+    pub fn of(object: &Value) -> Self {
+        Self::deserialize(&object["status"]).unwrap_or_default()
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// The `Ready` condition, if it is about this generation of the spec.
+    pub fn ready_at(&self, generation: i64) -> Option<&Condition> {
+        self.condition(READY).filter(|ready| ready.observed_generation == generation)
+    }
+}
+
+/// The verdict on an object's present spec. It is stale unless each of `inputs` is current.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Readiness {
+    pub ready: Condition,
+    pub inputs: Vec<Input>,
+}
+
+/// `None` until the control plane has seen the object's present generation.
+pub fn readiness(object: &Value) -> Option<Readiness> {
+    let status = Status::of(object);
+    let ready = status.ready_at(object["metadata"]["generation"].as_i64().unwrap_or_default())?.clone();
+    Some(Readiness { ready, inputs: status.inputs })
+}
+
+/// A condition, less its name and its place in time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub status: Truth,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Verdict {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        if message.len() > MAX_MESSAGE_BYTES {
+            message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+            message.push_str(" [cut short]");
+        }
+        Self { status: reason.truth(), reason, message }
+    }
+}
+
+/// Why a condition is as it is. Written into the status under these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Serving,
+    RuntimeReady,
+    ArchiveReady,
+    RouteAdmitted,
+
+    PreparingRuntime,
+    CheckingArchive,
+    Loading,
+    Recording,
+
+    InvalidSpec,
+    ReferenceMissing,
+    ReferenceForbidden,
+    ReferenceInvalid,
+    RuntimeUnavailable,
+    ArchiveUnusable,
+    LoadFailed,
+    LoadTimedOut,
+    RouteConflict,
+    HostClaimed,
+    FunctionNotServing,
+}
+
+impl Reason {
+    fn truth(self) -> Truth {
+        match self {
+            Self::Serving | Self::RuntimeReady | Self::ArchiveReady | Self::RouteAdmitted => Truth::True,
+            Self::PreparingRuntime | Self::CheckingArchive | Self::Loading | Self::Recording => {
+                Truth::Unknown
+            }
+            _ => Truth::False,
+        }
+    }
+}
+
+/// All that the control plane has to say about one object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub conditions: Vec<(&'static str, Verdict)>,
+    pub inputs: Vec<Input>,
+    pub fields: Vec<(&'static str, Value)>,
+}
+
+impl Report {
+    /// The status to write, or `None` if `stored` already says the same.
+    pub fn update(&self, stored: &Status, generation: i64, now: Timestamp) -> Option<Status> {
+        // Kubernetes keeps whole seconds.
+        let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+        let conditions = self.conditions.iter().map(|(kind, verdict)| {
+            let unchanged = stored.condition(kind).filter(|before| before.status == verdict.status);
+            Condition {
+                kind: (*kind).to_owned(),
+                status: verdict.status,
+                observed_generation: generation,
+                reason: format!("{:?}", verdict.reason),
+                message: verdict.message.clone(),
+                last_transition_time: unchanged.map_or(now, |before| before.last_transition_time),
+            }
+        });
+        let mut fields = stored.fields.clone();
+        fields.extend(self.fields.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
+        let status = Status {
+            observed_generation: generation,
+            conditions: conditions.collect(),
+            inputs: self.inputs.clone(),
+            fields,
+        };
+        (status != *stored).then_some(status)
+    }
+}
