@@ -1,0 +1,41 @@
+"use strict";
+
+// Runs a file of the function, whether it is CommonJS or an ES module.
+
+const NEEDS_IMPORT = new Set(["ERR_REQUIRE_ESM", "ERR_REQUIRE_ASYNC_MODULE"]);
+const MODULE_SYNTAX = /import statement outside|token 'export'|'import\.meta' outside|await is only valid/;
+
+/** The file or folder that holds the function. Errors name files relative to it. */
+let codePath = "";
+
+/**
+ * @param {string} code
+ * @param {string} file
+ * @returns {Promise<{ exported: any }>} Wrapped, since a module may export a `then`.
+ */
+async function loadModule(code, file) {
+  codePath = code;
+  try {
+    // Several times faster than `import()`, and recent versions of Node.js take most ES modules too.
+    return { exported: require(file) };
+  } catch (error) {
+    const detectsSyntax = process.features.require_module === true;
+    const needsImport = NEEDS_IMPORT.has(/** @type {any} */ (error)?.code);
+    if (!needsImport && (detectsSyntax || !isModuleSyntaxError(error))) throw error;
+    if (!detectsSyntax) addSyntaxDetection();
+  }
+  return { exported: await import(require("node:url").pathToFileURL(file).href) };
+}
+
+/** @param {unknown} error From compiling source as CommonJS. */
+function isModuleSyntaxError(error) {
+  return error instanceof SyntaxError && MODULE_SYNTAX.test(error.message);
+}
+
+/** Hooks need Node.js 18.19. Before that, only `.mjs` or `"type": "module"` makes an ES module. */
+function addSyntaxDetection() {
+  const hooks = require("node:url").pathToFileURL(`${__dirname}/module-hooks.mjs`);
+  require("node:module").register?.(hooks.href);
+}
+
+module.exports = { codePath: () => codePath, isModuleSyntaxError, loadModule };

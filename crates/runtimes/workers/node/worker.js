@@ -1,0 +1,124 @@
+"use strict";
+
+// Loads the function, then starts its requests in order.
+
+const { Kind, copyOf } = require("./connection.js");
+const { Exchange } = require("./exchange.js");
+
+/** @import { Connection, Frame } from "./connection.js" */
+
+/**
+ * @typedef {object} Load
+ * @property {string} convention
+ * @property {string} code
+ * @property {string} [entrypoint]
+ * @property {Record<string, string>} [env]
+ */
+
+/** @typedef {(exchange: Exchange) => void} Serve Calls the function and sees that the exchange ends. */
+
+/** @type {Record<string, () => { load(code: string, entrypoint: string): Promise<Serve> }>} */
+const CONVENTIONS = {
+  fission: () => require("./fission/adapter.js"),
+};
+
+class Worker {
+  #connection;
+  #takeTicket;
+  /** @type {Serve | null} */
+  #serve = null;
+  /** @type {Map<number, Exchange>} Requests that have not ended. hearth limits how many it sends. */
+  #open = new Map();
+  /** @type {Exchange[]} Those that have not started. */
+  #waiting = [];
+  #scheduledTurns = 0;
+
+  /**
+   * @param {Connection} connection
+   * @param {() => boolean} takeTicket
+   */
+  constructor(connection, takeTicket) {
+    this.#connection = connection;
+    this.#takeTicket = takeTicket;
+    connection.listener = this;
+  }
+
+  announce() {
+    this.#connection.send(Kind.READY, 0);
+  }
+
+  /** @param {Frame} frame */
+  onFrame(frame) {
+    const { id, bytes, start, end } = frame;
+    switch (frame.kind) {
+      case Kind.REQUEST: {
+        const exchange = new Exchange(this.#connection, frame, this.#open);
+        this.#open.set(id, exchange);
+        this.#waiting.push(exchange);
+        break;
+      }
+      case Kind.DATA:
+        this.#open.get(id)?.onData(copyOf(bytes, start, end), frame.more);
+        break;
+      case Kind.CREDIT:
+        this.#open.get(id)?.onCredit(frame.argument);
+        break;
+      case Kind.CANCEL:
+        this.#open.get(id)?.onCancel();
+        break;
+      case Kind.LOAD:
+        this.#load(bytes.toString("utf8", start, end));
+        break;
+    }
+  }
+
+  /**
+   * Gives each waiting request a callback of its own. Node.js settles promises between callbacks,
+   * so one handler's reply is written before the next handler can block the event loop.
+   */
+  onQuiet() {
+    const startsNow = this.#scheduledTurns === 0 ? 1 : 0;
+    for (; this.#scheduledTurns + startsNow < this.#waiting.length; this.#scheduledTurns++) {
+      setImmediate(this.#takeTurn);
+    }
+    if (startsNow) this.#startNext();
+  }
+
+  #takeTurn = () => {
+    this.#scheduledTurns--;
+    this.#startNext();
+  };
+
+  #startNext() {
+    // `onQuiet` runs again once the function is loaded, or the finished replies are out.
+    if (this.#serve === null || this.#connection.unsentEndings > 0) return;
+    const exchange = this.#waiting.shift();
+    if (exchange === undefined) return;
+    if (!this.#takeTicket()) {
+      exchange.skip();
+      return;
+    }
+    try {
+      this.#serve(exchange);
+    } catch (error) {
+      exchange.fail(error);
+    }
+  }
+
+  /** @param {string} json */
+  async #load(json) {
+    try {
+      const { convention, code, entrypoint, env } = /** @type {Load} */ (JSON.parse(json));
+      if (!Object.hasOwn(CONVENTIONS, convention)) throw new Error(`unknown calling convention "${convention}"`);
+      Object.assign(process.env, env);
+      this.#serve = await CONVENTIONS[convention]().load(code, entrypoint ?? "");
+    } catch (error) {
+      this.#connection.send(Kind.FAILED, 0, require("./errors.js").describeError(error));
+      return;
+    }
+    this.#connection.send(Kind.LOADED, 0);
+    this.onQuiet();
+  }
+}
+
+module.exports = { Worker };
