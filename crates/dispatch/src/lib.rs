@@ -1,1 +1,17 @@
-//! dispatch
+//! Gets each request to an instance: one queue per workload, and as many instances as shorten its wait.
+//!
+//! `scheduler` decides, `queue` and `lifecycle` act, `frames` talks to workers, and a [`Backend`]
+//! makes the instances.
+
+mod backend;
+mod body;
+mod dispatcher;
+pub mod frames;
+mod lifecycle;
+mod queue;
+mod scheduler;
+mod stats;
+
+pub use backend::{Backend, Instance, Process, Transport};
+pub use body::{BoxError, ResponseBody};
+pub use dispatcher::{Dispatcher, Endpoint};

@@ -94,7 +94,14 @@ const NODE: Worker = Worker {
     command: &["{toolchain}", "{worker}/main.js", "{libraries}"],
     template_command: None,
     env: &[],
-    startup_variables: &["NODE_OPTIONS", "NODE_PATH", "NODE_EXTRA_CA_CERTS", "NODE_DEBUG", "NODE_ICU_DATA", "UV_"],
+    startup_variables: &[
+        "NODE_OPTIONS",
+        "NODE_PATH",
+        "NODE_EXTRA_CA_CERTS",
+        "NODE_DEBUG",
+        "NODE_ICU_DATA",
+        "UV_",
+    ],
     beside_code: Some("node_modules"),
     serial: false,
 };

@@ -1,0 +1,193 @@
+//! The targets that requests can be sent to.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+use hearth_model::{Failure, ObjectRef, Observation, Pool, Reason, Runtime, RuntimeReport, Target};
+use hearth_telemetry::Logs;
+use http::{Request, Response};
+use http_body::Body;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::backend::{Backend, Instance};
+use crate::body::{BoxError, RequestBody, ResponseBody};
+use crate::frames::Outcome;
+use crate::lifecycle;
+use crate::queue::Queue;
+use crate::scheduler::{Place, Refusal};
+use crate::stats::Stats;
+
+#[derive(Clone)]
+pub struct Dispatcher(Arc<Inner>);
+
+struct Inner {
+    backend: Arc<dyn Backend>,
+    logs: Logs,
+    runtime: Handle,
+    /// A persistent map: readers take no lock, and a change copies only its own path.
+    endpoints: ArcSwap<imbl::HashMap<ObjectRef, Arc<Endpoint>>>,
+    changing: Mutex<()>,
+    arrivals: AtomicU64,
+}
+
+/// A target as it was published at one moment.
+pub struct Endpoint {
+    pub target: Target,
+    queue: Result<Arc<Queue>, Failure>,
+    stats: Arc<Stats>,
+}
+
+impl Dispatcher {
+    /// Instances are driven on `runtime`, whichever runtime calls in.
+    pub fn new(backend: Arc<dyn Backend>, logs: Logs, runtime: Handle) -> Self {
+        let (endpoints, changing, arrivals) = Default::default();
+        Self(Arc::new(Inner { backend, logs, runtime, endpoints, changing, arrivals }))
+    }
+
+    pub fn resolve(&self, name: &ObjectRef) -> Option<Arc<Endpoint>> {
+        self.0.endpoints.load().get(name).cloned()
+    }
+
+    /// Sends a request to an instance, waiting for one if need be. Dropping the future, or the body
+    /// of the reply, cancels it.
+    pub async fn invoke<B>(
+        &self,
+        mut endpoint: Arc<Endpoint>,
+        request: Request<B>,
+    ) -> Result<Response<ResponseBody>, Failure>
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        endpoint.stats.count_request();
+        let (head, body) = request.into_parts();
+        let mut body = RequestBody::receive(body, endpoint.target.policy.queue_timeout).await?;
+        let place = Place { arrived: Instant::now(), serial: self.0.arrivals.fetch_add(1, Relaxed) };
+        loop {
+            let queue = endpoint.queue.as_ref().map_err(Failure::clone)?;
+            let admission = match queue.admit(place).await {
+                Ok(admission) => admission,
+                Err(Refusal::Moved) => {
+                    endpoint = self.resolve(&endpoint.target.name).ok_or(Reason::RouteNotFound)?;
+                    continue;
+                }
+                Err(Refusal::QueueFull) => return Err(Reason::CapacityExceeded.into()),
+                Err(Refusal::TimedOut) => return Err(Reason::QueueTimeout.into()),
+                Err(Refusal::CannotStart(failure)) => return Err(failure),
+            };
+            let added = &endpoint.target.request_headers;
+            match admission.link.send(&head, added, body, admission.lease, admission.timeout).await {
+                Outcome::Replied(response) => return Ok(response),
+                Outcome::Failed(failure) => return Err(failure),
+                Outcome::NotStarted(returned) => body = returned,
+            }
+            // The instance may not have been marked yet, and would be offered again at once.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Finds the toolchain and installs its libraries, once. Cheap afterwards.
+    pub async fn prepare(&self, runtime: &Runtime) -> Result<RuntimeReport, Failure> {
+        let (backend, runtime) = (self.0.backend.clone(), runtime.clone());
+        self.on_runtime(async move { backend.prepare(&runtime).await }).await
+    }
+
+    /// Loads the target's workload once and, only if that works, publishes the target.
+    pub async fn roll_out(&self, target: Target) -> Result<(), Failure> {
+        let workload = target.workload.clone()?;
+        let (backend, stats) = (self.0.backend.clone(), self.stats_of(&target.name));
+        let limit = target.policy.start_timeout;
+        let trial = async move {
+            let instance = lifecycle::start(&*backend, &workload, &stats, limit).await?;
+            // A function that is in use stays warm across the update. Any other stays at zero.
+            if stats.observe().instances > 0 {
+                return Ok(Some(instance));
+            }
+            lifecycle::kill(&*instance.process).await;
+            Ok(None)
+        };
+        let warm = self.on_runtime(trial).await?;
+        self.install(target, warm);
+        Ok(())
+    }
+
+    /// Publishes a target with no trial. A previous workload's instances finish their requests and go.
+    pub fn publish(&self, target: Target) {
+        self.install(target, None);
+    }
+
+    pub fn remove(&self, name: &ObjectRef) {
+        let _changing = self.0.changing.lock();
+        let previous = self.resolve(name);
+        self.0.endpoints.store(Arc::new(self.0.endpoints.load().without(name)));
+        previous.iter().flat_map(|previous| &previous.queue).for_each(close);
+    }
+
+    pub fn set_pool(&self, pool: Pool) {
+        self.0.backend.set_pool(pool);
+    }
+
+    pub fn remove_pool(&self, name: &ObjectRef) {
+        self.0.backend.remove_pool(name);
+    }
+
+    pub fn observe(&self, name: &ObjectRef) -> Option<Observation> {
+        self.resolve(name).map(|endpoint| endpoint.observe())
+    }
+
+    pub fn observe_all(&self) -> Vec<(ObjectRef, Observation)> {
+        let endpoints = self.0.endpoints.load_full();
+        endpoints.iter().map(|(name, endpoint)| (name.clone(), endpoint.observe())).collect()
+    }
+
+    fn install(&self, target: Target, warm: Option<Instance>) {
+        let _changing = self.0.changing.lock();
+        let stats = self.stats_of(&target.name);
+        let mut previous = self.resolve(&target.name).and_then(|endpoint| endpoint.queue.clone().ok());
+        let queue = target.workload.clone().map(|workload| {
+            if let Some(same) = previous.take_if(|queue| queue.workload.id() == workload.id()) {
+                same.update(|scheduler, _| scheduler.set_policy(target.policy));
+                return same;
+            }
+            let (backend, runtime) = (self.0.backend.clone(), self.0.runtime.clone());
+            let queue = Queue::new(workload, target.policy, stats.clone(), backend, runtime);
+            warm.into_iter().for_each(|instance| queue.adopt(instance));
+            queue
+        });
+        let (name, endpoint) = (target.name.clone(), Arc::new(Endpoint { target, queue, stats }));
+        self.0.endpoints.store(Arc::new(self.0.endpoints.load().update(name, endpoint)));
+        previous.iter().for_each(close);
+    }
+
+    fn stats_of(&self, name: &ObjectRef) -> Arc<Stats> {
+        let fresh = || Arc::new(Stats::new(self.0.logs.open(name)));
+        self.resolve(name).map_or_else(fresh, |endpoint| endpoint.stats.clone())
+    }
+
+    async fn on_runtime<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let task = AbortOnDropHandle::new(self.0.runtime.spawn(work));
+        task.await.unwrap_or_else(|error| Err(Failure::new(Reason::RuntimeUnavailable, error.to_string())))
+    }
+}
+
+fn close(queue: &Arc<Queue>) {
+    queue.update(|scheduler, _| scheduler.close());
+}
+
+impl Endpoint {
+    fn observe(&self) -> Observation {
+        let mut observation = self.stats.observe();
+        if let Ok(queue) = &self.queue {
+            observation.workload = Some(queue.workload.id());
+            (observation.in_flight, observation.waiting) = queue.read(|it| (it.in_flight(), it.waiting()));
+        }
+        observation
+    }
+}

@@ -1,0 +1,149 @@
+//! What each frame from a worker does.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hearth_model::{Failure, Reason};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::super::codec::{self, Header, Kind, Violation};
+use super::super::download::{Download, Inbox};
+use super::super::exchange::{Caller, Exchange, Outcome};
+use super::super::head;
+use super::super::upload::upload;
+use super::{Driver, Event};
+use crate::body::{RequestBody, ResponseBody};
+
+impl<F: Fn(Event<'_>)> Driver<F> {
+    pub(super) fn receive(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
+        match header.kind {
+            Kind::Response if header.more => self.begin_stream(header, payload)?,
+            Kind::Response => self.reply(header, payload)?,
+            Kind::Data => self.continue_stream(header, payload)?,
+            Kind::Credit => self.credit(header),
+            Kind::Failed => self.fail(header.id, payload),
+            Kind::Skipped => self.skipped()?,
+            _ => return Err("a frame out of turn"),
+        }
+        Ok(())
+    }
+
+    /// Frees the slot before the caller hears, so that its next request finds the instance idle.
+    fn end(&self, id: u32) -> Option<(Caller, bool)> {
+        let exchange = self.link.0.lock().exchanges.remove(&id);
+        let Exchange { lease, caller, is_head, .. } = exchange?;
+        lease.finish();
+        Some((caller, is_head))
+    }
+
+    fn reply(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
+        let (head, body) = split(header, payload)?;
+        match self.end(header.id) {
+            Some((Caller::Waiting(reply), is_head)) => {
+                let is_sent = !is_head && header.status != 304;
+                let outcome = match head::parse_response(header.status, &head, is_sent.then_some(body.len()))
+                {
+                    Ok(response) => Outcome::Replied(response.map(|()| body.into())),
+                    Err(problem) => Outcome::Failed(self.function_error(problem)),
+                };
+                _ = reply.send(outcome);
+            }
+            Some((Caller::Reading(inbox), _)) => inbox.end(Err(Reason::InstanceExited.into())),
+            Some((Caller::Gone, _)) | None => {}
+        }
+        Ok(())
+    }
+
+    fn begin_stream(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
+        let (head, start) = split(header, payload)?;
+        let response = match head::parse_response(header.status, &head, None) {
+            Ok(response) => response,
+            Err(problem) => {
+                self.link.cancel(header.id).fail(self.function_error(problem));
+                return Ok(());
+            }
+        };
+        let inbox = Arc::new(Inbox::default());
+        inbox.push(&start);
+        let mut shared = self.link.0.lock();
+        let Some(exchange) = shared.exchanges.get_mut(&header.id) else { return Ok(()) };
+        spend_credit(exchange, start.len())?;
+        match exchange.take_caller() {
+            Caller::Waiting(reply) => {
+                exchange.caller = Caller::Reading(inbox.clone());
+                drop(shared);
+                let body = ResponseBody::from(Download::new(self.link(), header.id, inbox));
+                _ = reply.send(Outcome::Replied(response.map(|()| body)));
+            }
+            other => exchange.caller = other,
+        }
+        Ok(())
+    }
+
+    fn continue_stream(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
+        if let Some(exchange) = self.link.0.lock().exchanges.get_mut(&header.id) {
+            spend_credit(exchange, payload.len())?;
+            match &exchange.caller {
+                Caller::Reading(inbox) => inbox.push(payload),
+                Caller::Waiting(_) => return Err("a body before its head"),
+                Caller::Gone => {}
+            }
+        }
+        if !header.more
+            && let Some((Caller::Reading(inbox), _)) = self.end(header.id)
+        {
+            inbox.end(Ok(()));
+        }
+        Ok(())
+    }
+
+    fn credit(&self, header: Header) {
+        let mut shared = self.link.0.lock();
+        let Some(exchange) = shared.exchanges.get_mut(&header.id) else { return };
+        exchange.upload_credit = exchange.upload_credit.saturating_add(header.argument as usize);
+        if let Some(RequestBody::Stream(body)) = exchange.unsent_body.take() {
+            exchange.upload =
+                Some(AbortOnDropHandle::new(tokio::spawn(upload(self.link(), header.id, body))));
+        }
+        if let Some(waker) = exchange.upload_waker.take() {
+            waker.wake();
+        }
+    }
+
+    fn fail(&self, id: u32, text: &[u8]) {
+        if let Some((caller, _)) = self.end(id) {
+            caller.fail(self.function_error(codec::failure_text(text)));
+        }
+    }
+
+    fn skipped(&self) -> Result<(), Violation> {
+        let mut shared = self.link.0.lock();
+        shared.unskipped = shared.unskipped.checked_sub(1).ok_or("it skipped a request that had a ticket")?;
+        if shared.unskipped == 0 {
+            drop(shared);
+            (self.report)(Event::Resumed);
+        }
+        Ok(())
+    }
+
+    fn function_error(&self, detail: String) -> Failure {
+        let failure = Failure::new(Reason::FunctionError, detail);
+        (self.report)(Event::Failed(&failure));
+        failure
+    }
+}
+
+/// A response's head and body, copied so that a slow caller does not pin the read buffer.
+fn split(header: Header, payload: &[u8]) -> Result<(Bytes, Bytes), Violation> {
+    if header.argument as usize > payload.len() {
+        return Err("a head longer than its frame");
+    }
+    let mut body = Bytes::copy_from_slice(payload);
+    Ok((body.split_to(header.argument as usize), body))
+}
+
+fn spend_credit(exchange: &mut Exchange, bytes: usize) -> Result<(), Violation> {
+    exchange.download_credit =
+        exchange.download_credit.checked_sub(bytes).ok_or("a body beyond its credit")?;
+    Ok(())
+}

@@ -1,0 +1,16 @@
+//! hearth's side of the worker protocol, which `docs/worker-protocol.md` defines.
+
+mod channel;
+mod codec;
+mod download;
+mod driver;
+mod exchange;
+mod head;
+mod link;
+mod upload;
+
+pub use channel::{Channel, HandshakeError, Load, WorkerEnds};
+pub(crate) use download::Download;
+pub(crate) use driver::{Driver, End, Event};
+pub(crate) use exchange::Outcome;
+pub(crate) use link::Link;

@@ -1,0 +1,99 @@
+//! The life of one instance, from start to exit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hearth_model::{Failure, Reason, Workload};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::backend::{Backend, Instance, Process, Transport};
+use crate::frames::{Driver, End, Event};
+use crate::queue::Queue;
+use crate::scheduler::InstanceId;
+use crate::stats::Stats;
+
+/// From SIGTERM to SIGKILL. No request is in flight by then.
+const STOP_GRACE: Duration = Duration::from_secs(2);
+/// A process's exit and the end of its socket are noticed separately; this is how far apart.
+const EXIT_SKEW: Duration = Duration::from_millis(500);
+const KILL_WAIT: Duration = Duration::from_secs(10);
+
+pub async fn start(
+    backend: &dyn Backend,
+    workload: &Workload,
+    stats: &Stats,
+    limit: Duration,
+) -> Result<Instance, Failure> {
+    let started = timeout(limit, backend.start(workload, stats.log.clone())).await.unwrap_or_else(|_| {
+        let detail = format!("the function did not finish loading within {} s", limit.as_secs());
+        Err(Failure::new(Reason::SpecializationTimeout, detail))
+    });
+    started.inspect_err(|failure| stats.record(failure))
+}
+
+pub async fn kill(process: &dyn Process) {
+    process.kill();
+    _ = timeout(KILL_WAIT, process.exited()).await;
+}
+
+pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, stop: CancellationToken) {
+    let counted = queue.stats.count_instance();
+    let started = match running {
+        Some(instance) => Some(Ok(instance)),
+        None => {
+            queue.stats.count_cold_start();
+            let limit = queue.read(|scheduler| scheduler.policy().start_timeout);
+            stop.run_until_cancelled(start(&*queue.backend, &queue.workload, &queue.stats, limit)).await
+        }
+    };
+    match started {
+        Some(Ok(instance)) => serve(&queue, id, instance, &stop).await,
+        Some(Err(failure)) => queue.update(|scheduler, now| scheduler.start_failed(id, failure, now)),
+        None => {}
+    }
+    drop(counted);
+    queue.exited(id);
+}
+
+async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &CancellationToken) {
+    let Instance { transport: Transport::Frames(channel), process, serial } = instance;
+    let mut driver = Driver::new(channel, |event| match event {
+        Event::Stalled => queue.update(|scheduler, _| scheduler.stalled(id)),
+        Event::Resumed => queue.update(|scheduler, now| scheduler.resumed(id, now)),
+        Event::Hung => queue.update(|scheduler, _| scheduler.retire(id)),
+        Event::Failed(failure) => queue.stats.record(failure),
+    });
+    queue.started(id, driver.link(), process.clone(), serial);
+
+    // A child process could keep the socket open after the worker has gone.
+    let orphaned = async {
+        process.exited().await;
+        tokio::time::sleep(EXIT_SKEW).await;
+    };
+    let end = tokio::select! {
+        biased;
+        end = driver.run() => Some(end),
+        () = stop.cancelled() => None,
+        () = orphaned => Some(End::Closed),
+    };
+    queue.update(|scheduler, _| scheduler.retire(id));
+
+    let exited = |detail: &str| Failure::new(Reason::InstanceExited, detail);
+    let failure = match &end {
+        None | Some(End::Hung) => exited("the instance was stopped"),
+        Some(End::Violation(what)) => exited(&format!("the worker broke the protocol: {what}")),
+        Some(End::Closed) => timeout(EXIT_SKEW, process.exited())
+            .await
+            .unwrap_or_else(|_| exited("the instance closed its connection to hearth")),
+    };
+    if matches!(end, Some(End::Closed | End::Violation(_))) {
+        queue.stats.record(&failure);
+    }
+    let was_idle = driver.close(&failure);
+    if end.is_none() && was_idle {
+        process.terminate();
+        _ = timeout(STOP_GRACE, process.exited()).await;
+    }
+    kill(&*process).await;
+}

@@ -1,0 +1,222 @@
+//! One workload's queue: tells the scheduler what happens, and carries out its steps.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hearth_model::{Policy, Workload};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use crate::backend::{Backend, Instance, Process};
+use crate::frames::Link;
+use crate::lifecycle;
+use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step};
+use crate::stats::Stats;
+
+type Waiter = oneshot::Sender<Result<Admission, Refusal>>;
+
+pub struct Queue {
+    pub workload: Arc<Workload>,
+    pub stats: Arc<Stats>,
+    pub backend: Arc<dyn Backend>,
+    runtime: Handle,
+    state: Mutex<State>,
+    wake_earlier: Notify,
+}
+
+struct State {
+    scheduler: Scheduler<Waiter>,
+    instances: HashMap<InstanceId, Member>,
+    /// When the timer task next wakes. There is no such task while this is `None`.
+    wake_at: Option<Instant>,
+}
+
+#[derive(Default)]
+struct Member {
+    stop: CancellationToken,
+    running: Option<(Arc<Link>, Arc<dyn Process>)>,
+}
+
+/// Where to send a request, for how long, and the right to do so.
+pub struct Admission {
+    pub link: Arc<Link>,
+    pub timeout: Duration,
+    pub lease: Lease,
+}
+
+/// Holds a slot until it is dropped. Never drop one while the queue is locked.
+pub struct Lease {
+    queue: Arc<Queue>,
+    slot: Slot,
+    finished: bool,
+}
+
+impl Queue {
+    pub fn new(
+        workload: Arc<Workload>,
+        policy: Policy,
+        stats: Arc<Stats>,
+        backend: Arc<dyn Backend>,
+        runtime: Handle,
+    ) -> Arc<Self> {
+        // An instance that may use a tenth of a core leaves room for nine more.
+        let per_core = workload.limits.cpu_millis.map_or(1, |limit| (1000 / limit.max(1)).max(1)) as u32;
+        let scheduler = Scheduler::new(policy, backend.cores().saturating_mul(per_core), Instant::now());
+        let state = Mutex::new(State { scheduler, instances: HashMap::new(), wake_at: None });
+        Arc::new(Self { workload, stats, backend, runtime, state, wake_earlier: Notify::new() })
+    }
+
+    pub async fn admit(self: &Arc<Self>, place: Place) -> Result<Admission, Refusal> {
+        {
+            let mut state = self.state.lock();
+            if let Some(slot) = state.scheduler.try_take(Instant::now()) {
+                return self.admission(&mut state, slot);
+            }
+        }
+        let (waiter, answer) = oneshot::channel();
+        self.update(|scheduler, _| scheduler.enqueue(place, waiter))?;
+        let in_line = InLine { queue: self, place };
+        let answer = answer.await.unwrap_or(Err(Refusal::Moved));
+        std::mem::forget(in_line);
+        answer
+    }
+
+    /// Takes over an instance that is already running.
+    pub fn adopt(self: &Arc<Self>, instance: Instance) {
+        let mut state = self.state.lock();
+        let id = state.scheduler.reserve(Instant::now());
+        self.launch(&mut state, id, Some(instance));
+    }
+
+    pub fn started(
+        self: &Arc<Self>,
+        id: InstanceId,
+        link: Arc<Link>,
+        process: Arc<dyn Process>,
+        serial: bool,
+    ) {
+        self.state.lock().instances.entry(id).or_default().running = Some((link, process));
+        self.update(|scheduler, now| scheduler.started(id, serial, now));
+    }
+
+    pub fn exited(self: &Arc<Self>, id: InstanceId) {
+        self.update(|scheduler, _| scheduler.exited(id));
+        let member = self.state.lock().instances.remove(&id);
+        drop(member);
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Scheduler<Waiter>) -> T) -> T {
+        read(&self.state.lock().scheduler)
+    }
+
+    /// Reports an event, and does all that follows from it.
+    pub fn update<T>(self: &Arc<Self>, event: impl FnOnce(&mut Scheduler<Waiter>, Instant) -> T) -> T {
+        let mut answers = Vec::new();
+        let mut state = self.state.lock();
+        let now = Instant::now();
+        let result = event(&mut state.scheduler, now);
+        while let Some(step) = state.scheduler.next_step(now) {
+            match step {
+                Step::Grant(waiter, slot) => answers.push((waiter, self.admission(&mut state, slot))),
+                Step::Refuse(waiter, refusal) => answers.push((waiter, Err(refusal))),
+                Step::Start(id) => self.launch(&mut state, id, None),
+                Step::Stop(id) => {
+                    state.instances.get(&id).into_iter().for_each(|member| member.stop.cancel())
+                }
+            }
+        }
+        self.set_timer(&mut state, now);
+        drop(state);
+        for (waiter, answer) in answers {
+            // If the caller has just left, the lease comes back and is released.
+            _ = waiter.send(answer);
+        }
+        result
+    }
+
+    fn admission(self: &Arc<Self>, state: &mut State, slot: Slot) -> Result<Admission, Refusal> {
+        let Some((link, _)) = state.instances.get(&slot.instance).and_then(|member| member.running.as_ref())
+        else {
+            state.scheduler.exited(slot.instance);
+            state.scheduler.release(slot, false, Instant::now());
+            return Err(Refusal::Moved);
+        };
+        let lease = Lease { queue: self.clone(), slot, finished: false };
+        Ok(Admission { link: link.clone(), timeout: state.scheduler.policy().request_timeout, lease })
+    }
+
+    fn launch(self: &Arc<Self>, state: &mut State, id: InstanceId, running: Option<Instance>) {
+        let stop = state.instances.entry(id).or_default().stop.clone();
+        self.runtime.spawn(lifecycle::live(self.clone(), id, running, stop));
+    }
+
+    fn set_timer(self: &Arc<Self>, state: &mut State, now: Instant) {
+        let Some(wanted) = state.scheduler.next_wake(now) else {
+            if state.instances.is_empty() && state.wake_at.is_some() {
+                // Lets the task end, and with it the last hold on a replaced version's secrets.
+                self.wake_earlier.notify_one();
+            }
+            return;
+        };
+        match state.wake_at {
+            Some(planned) if planned <= wanted => return,
+            Some(_) => self.wake_earlier.notify_one(),
+            None => drop(self.runtime.spawn(self.clone().keep_time())),
+        }
+        state.wake_at = Some(wanted);
+    }
+
+    async fn keep_time(self: Arc<Self>) {
+        let mut wake_at = self.state.lock().wake_at;
+        while let Some(deadline) = wake_at {
+            if tokio::time::timeout_at(deadline.into(), self.wake_earlier.notified()).await.is_err() {
+                let computing = self.count_computing();
+                self.update(|scheduler, _| scheduler.observe_computing(computing));
+            }
+            let mut state = self.state.lock();
+            state.wake_at = state.scheduler.next_wake(Instant::now());
+            wake_at = state.wake_at;
+        }
+    }
+
+    fn count_computing(&self) -> u32 {
+        let state = self.state.lock();
+        let members = state.scheduler.worth_sampling(Instant::now());
+        let process = |id| Some(state.instances.get(id)?.running.as_ref()?.1.clone());
+        let processes: Vec<_> = members.iter().filter_map(process).collect();
+        drop(state);
+        processes.iter().filter(|process| process.is_computing()).count() as u32
+    }
+}
+
+/// Takes a request out of the line if its caller leaves.
+struct InLine<'a> {
+    queue: &'a Queue,
+    place: Place,
+}
+
+impl Drop for InLine<'_> {
+    fn drop(&mut self) {
+        self.queue.state.lock().scheduler.leave(self.place);
+    }
+}
+
+impl Lease {
+    /// The instance saw the request through.
+    pub fn finish(mut self) {
+        self.finished = true;
+    }
+
+    pub fn abandon(&mut self) {
+        self.queue.state.lock().scheduler.abandon(&mut self.slot, Instant::now());
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.queue.update(|scheduler, now| scheduler.release(self.slot, self.finished, now));
+    }
+}

@@ -1,0 +1,291 @@
+//! Every decision about one workload's queue and instances. No I/O, and time is passed in.
+//!
+//! Report what happened through the methods here, then call [`Scheduler::next_step`] until it
+//! returns nothing, and again at [`Scheduler::next_wake`].
+
+mod plan;
+mod scaling;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use hearth_model::{Failure, Policy};
+
+pub use plan::{Refusal, Step};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+const MAX_WAITING: usize = 10_000;
+
+pub type InstanceId = u64;
+
+/// A request's place in line. It keeps it if it has to queue again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub arrived: Instant,
+    /// Tells apart requests that arrived at the same instant.
+    pub serial: u64,
+}
+
+/// The right to send one request to one instance. It must be released exactly once.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub instance: InstanceId,
+    granted: Instant,
+    abandoned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Starting,
+    Serving,
+    /// It has not picked up what it was sent, and gets nothing more until it does.
+    Stalled,
+    /// It finishes what it has and is then stopped.
+    Retiring,
+    Stopping,
+}
+
+struct Seat {
+    phase: Phase,
+    in_flight: u32,
+    /// Requests in flight whose callers have gone.
+    abandoned: u32,
+    last_abandoned: Instant,
+    /// When it last finished a request, or was handed one while idle.
+    last_progress: Instant,
+}
+
+/// Starts have failed, and the next must wait.
+struct Backoff {
+    failure: Failure,
+    delay: Duration,
+    until: Instant,
+}
+
+/// `W` is whatever wakes a waiting request.
+pub struct Scheduler<W> {
+    policy: Policy,
+    cores: u32,
+    waiting: BTreeMap<Place, W>,
+    seats: BTreeMap<InstanceId, Seat>,
+    /// Serving instances with nothing in flight, longest idle first.
+    idle: VecDeque<InstanceId>,
+    to_stop: Vec<InstanceId>,
+    next_id: InstanceId,
+    in_flight: u32,
+    serial: bool,
+    service_time: Option<Duration>,
+    last_finish: Instant,
+    last_start: Instant,
+    saturated: bool,
+    backoff: Option<Backoff>,
+    closed: bool,
+}
+
+impl<W> Scheduler<W> {
+    pub fn new(policy: Policy, cores: u32, now: Instant) -> Self {
+        Self {
+            policy,
+            cores,
+            waiting: BTreeMap::new(),
+            seats: BTreeMap::new(),
+            idle: VecDeque::new(),
+            to_stop: Vec::new(),
+            next_id: 0,
+            in_flight: 0,
+            serial: true,
+            service_time: None,
+            last_finish: now,
+            last_start: now,
+            saturated: false,
+            backoff: None,
+            closed: false,
+        }
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn set_policy(&mut self, policy: Policy) {
+        let now_single_use = policy.single_use && !self.policy.single_use;
+        self.policy = policy;
+        let kept = if now_single_use { 0 } else { policy.max_instances as usize };
+        let serving =
+            self.seats.iter().filter(|(_, seat)| matches!(seat.phase, Phase::Serving | Phase::Stalled));
+        let surplus: Vec<_> = serving.skip(kept).map(|(id, _)| *id).collect();
+        surplus.into_iter().for_each(|id| self.retire(id));
+    }
+
+    /// Another version has taken over: waiting requests move there, and those in flight finish here.
+    pub fn close(&mut self) {
+        self.closed = true;
+        let all: Vec<_> = self.seats.keys().copied().collect();
+        all.into_iter().for_each(|id| self.retire(id));
+    }
+
+    pub fn in_flight(&self) -> u32 {
+        self.in_flight
+    }
+
+    pub fn waiting(&self) -> u32 {
+        self.waiting.len() as u32
+    }
+
+    /// A slot without queueing, if one is free and nobody is ahead.
+    pub fn try_take(&mut self, now: Instant) -> Option<Slot> {
+        self.waiting.is_empty().then(|| self.take(now))?
+    }
+
+    pub fn enqueue(&mut self, place: Place, waiter: W) -> Result<(), Refusal> {
+        if self.waiting.len() >= MAX_WAITING {
+            return Err(Refusal::QueueFull);
+        }
+        self.waiting.insert(place, waiter);
+        Ok(())
+    }
+
+    pub fn leave(&mut self, place: Place) -> Option<W> {
+        self.waiting.remove(&place)
+    }
+
+    /// The caller has gone, but the instance is still working on its request.
+    pub fn abandon(&mut self, slot: &mut Slot, now: Instant) {
+        if let Some(seat) = self.seats.get_mut(&slot.instance)
+            && !std::mem::replace(&mut slot.abandoned, true)
+        {
+            seat.abandoned += 1;
+            seat.last_abandoned = now;
+        }
+    }
+
+    /// `finished` says whether the instance saw the request through, and so whether its time counts.
+    pub fn release(&mut self, slot: Slot, finished: bool, now: Instant) {
+        self.in_flight -= 1;
+        let Some(seat) = self.seats.get_mut(&slot.instance) else { return };
+        seat.in_flight -= 1;
+        seat.abandoned -= u32::from(slot.abandoned);
+        if finished {
+            let began = if self.serial { slot.granted.max(seat.last_progress) } else { slot.granted };
+            self.service_time = Some(scaling::next_service_time(self.service_time, now - began));
+            self.last_finish = now;
+            seat.last_progress = now;
+        }
+        self.rest_if_empty(slot.instance, now);
+    }
+
+    /// Makes room for an instance that is about to exist.
+    pub fn reserve(&mut self, now: Instant) -> InstanceId {
+        self.next_id += 1;
+        self.last_start = now;
+        let seat = Seat {
+            phase: Phase::Starting,
+            in_flight: 0,
+            abandoned: 0,
+            last_abandoned: now,
+            last_progress: now,
+        };
+        self.seats.insert(self.next_id, seat);
+        self.next_id
+    }
+
+    pub fn started(&mut self, id: InstanceId, serial: bool, now: Instant) {
+        self.serial = serial;
+        self.backoff = None;
+        self.resume_from(Phase::Starting, id, now);
+    }
+
+    pub fn start_failed(&mut self, id: InstanceId, failure: Failure, now: Instant) {
+        self.exited(id);
+        let delay = match &self.backoff {
+            // Instances that were started together fail together, and that is one failure.
+            Some(backoff) if now < backoff.until => backoff.delay,
+            Some(backoff) => (backoff.delay * 2).min(MAX_BACKOFF),
+            None => FIRST_BACKOFF,
+        };
+        self.backoff = Some(Backoff { failure, delay, until: now + delay });
+    }
+
+    pub fn stalled(&mut self, id: InstanceId) {
+        if let Some(seat) = self.seats.get_mut(&id).filter(|seat| seat.phase == Phase::Serving) {
+            seat.phase = Phase::Stalled;
+            self.idle.retain(|idle| *idle != id);
+        }
+    }
+
+    pub fn resumed(&mut self, id: InstanceId, now: Instant) {
+        self.resume_from(Phase::Stalled, id, now);
+    }
+
+    /// The instance gets no more requests.
+    pub fn retire(&mut self, id: InstanceId) {
+        let Some(seat) = self.seats.get_mut(&id).filter(|seat| seat.phase != Phase::Stopping) else { return };
+        seat.phase = Phase::Retiring;
+        self.idle.retain(|idle| *idle != id);
+        if seat.in_flight == 0 {
+            seat.phase = Phase::Stopping;
+            self.to_stop.push(id);
+        }
+    }
+
+    pub fn exited(&mut self, id: InstanceId) {
+        self.seats.remove(&id);
+        self.idle.retain(|idle| *idle != id);
+    }
+
+    fn resume_from(&mut self, phase: Phase, id: InstanceId, now: Instant) {
+        if let Some(seat) = self.seats.get_mut(&id).filter(|seat| seat.phase == phase) {
+            seat.phase = Phase::Serving;
+            self.rest_if_empty(id, now);
+        }
+    }
+
+    fn rest_if_empty(&mut self, id: InstanceId, now: Instant) {
+        let Some(seat) = self.seats.get_mut(&id).filter(|seat| seat.in_flight == 0) else { return };
+        match seat.phase {
+            Phase::Serving => {
+                seat.last_progress = now;
+                self.idle.push_back(id);
+            }
+            Phase::Retiring => self.retire(id),
+            Phase::Starting | Phase::Stalled | Phase::Stopping => {}
+        }
+    }
+
+    /// Prefers the instance that was used last, so that a surplus stays idle and times out.
+    fn take(&mut self, now: Instant) -> Option<Slot> {
+        let instance = self.idle.pop_back().or_else(|| self.least_busy(now))?;
+        let seat = self.seats.get_mut(&instance)?;
+        if seat.in_flight == 0 {
+            seat.last_progress = now;
+        }
+        if self.in_flight == 0 {
+            self.last_finish = now;
+        }
+        if self.policy.single_use {
+            seat.phase = Phase::Retiring;
+        }
+        seat.in_flight += 1;
+        self.in_flight += 1;
+        Some(Slot { instance, granted: now, abandoned: false })
+    }
+
+    fn least_busy(&self, now: Instant) -> Option<InstanceId> {
+        let limit = self.policy.requests_per_instance;
+        let window = if self.serial { scaling::serial_window(self.service_time, limit) } else { limit };
+        if window <= 1 {
+            return None;
+        }
+        let is_moving = |seat: &Seat| !self.serial || now - seat.last_progress < scaling::PATIENCE;
+        let has_room =
+            |seat: &Seat| seat.phase == Phase::Serving && seat.in_flight < window && is_moving(seat);
+        self.seats
+            .iter()
+            .filter(|(_, seat)| has_room(seat))
+            .min_by_key(|(_, seat)| seat.in_flight)
+            .map(|(id, _)| *id)
+    }
+}

@@ -1,0 +1,138 @@
+//! What to do next, given all that the scheduler has been told.
+
+use std::time::{Duration, Instant};
+
+use hearth_model::Failure;
+
+use super::scaling::{Demand, FAST, PATIENCE};
+use super::{InstanceId, Phase, Scheduler, Slot};
+
+/// How long a handler whose caller has gone may keep the last possible instance from others.
+const ABANDONED_GRACE: Duration = Duration::from_secs(1);
+/// How long a new instance waits for its first request, however short the idle timeout.
+const MIN_IDLE: Duration = Duration::from_millis(10);
+const MAX_TICK: Duration = Duration::from_millis(50);
+const MAX_SAMPLED: usize = 32;
+
+#[derive(Debug)]
+pub enum Step<W> {
+    Grant(W, Slot),
+    Refuse(W, Refusal),
+    Start(InstanceId),
+    /// Nothing that anybody waits for is running there.
+    Stop(InstanceId),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Another version serves now.
+    Moved,
+    QueueFull,
+    TimedOut,
+    CannotStart(Failure),
+}
+
+impl<W> Scheduler<W> {
+    pub fn next_step(&mut self, now: Instant) -> Option<Step<W>> {
+        if let Some(step) = self.step_for_waiting(now) {
+            return Some(step);
+        }
+        if let Some((id, _)) = self.next_idle_expiry().filter(|(_, expiry)| *expiry <= now) {
+            self.retire(id);
+        }
+        self.to_stop.pop().map(Step::Stop)
+    }
+
+    pub fn next_wake(&self, now: Instant) -> Option<Instant> {
+        if self.waiting.is_empty() {
+            return self.next_idle_expiry().map(|(_, expiry)| expiry);
+        }
+        Some(now + ((now - self.last_finish) / 4).clamp(PATIENCE, MAX_TICK))
+    }
+
+    /// The instances to ask whether they are computing, if the answer could change a decision.
+    pub fn worth_sampling(&self, now: Instant) -> Vec<InstanceId> {
+        let demand = self.demand(now);
+        if demand.waiting == 0 || demand.headroom == 0 || demand.pace() < FAST {
+            return Vec::new();
+        }
+        let busy = self.seats.iter().filter(|(_, seat)| seat.in_flight > 0);
+        busy.map(|(id, _)| *id).take(MAX_SAMPLED.max(self.cores as usize)).collect()
+    }
+
+    pub fn observe_computing(&mut self, instances: u32) {
+        self.saturated = instances >= self.cores;
+    }
+
+    fn step_for_waiting(&mut self, now: Instant) -> Option<Step<W>> {
+        let arrived = self.waiting.first_key_value()?.0.arrived;
+        if self.closed {
+            return self.refuse_first(Refusal::Moved);
+        }
+        if let Some(slot) = self.take(now) {
+            return Some(Step::Grant(self.waiting.pop_first()?.1, slot));
+        }
+        if now - arrived >= self.policy.queue_timeout {
+            return self.refuse_first(Refusal::TimedOut);
+        }
+        let demand = self.demand(now);
+        if let Some(backoff) = self.backoff.as_ref().filter(|backoff| now < backoff.until) {
+            let hopeless = demand.serving + demand.starting == 0;
+            let failure = hopeless.then(|| backoff.failure.clone())?;
+            return self.refuse_first(Refusal::CannotStart(failure));
+        }
+        if demand.instances_to_start() > 0 {
+            return Some(Step::Start(self.reserve(now)));
+        }
+        (demand.headroom == 0).then(|| self.evict_abandoned(now))?
+    }
+
+    fn refuse_first(&mut self, refusal: Refusal) -> Option<Step<W>> {
+        Some(Step::Refuse(self.waiting.pop_first()?.1, refusal))
+    }
+
+    fn evict_abandoned(&mut self, now: Instant) -> Option<Step<W>> {
+        let (id, seat) = self.seats.iter_mut().find(|(_, seat)| {
+            let unwanted = seat.in_flight > 0 && seat.abandoned == seat.in_flight;
+            unwanted && seat.phase != Phase::Stopping && now - seat.last_abandoned >= ABANDONED_GRACE
+        })?;
+        seat.phase = Phase::Stopping;
+        Some(Step::Stop(*id))
+    }
+
+    fn demand(&self, now: Instant) -> Demand {
+        let (mut serving, mut stalled, mut starting) = (0, 0, 0);
+        for seat in self.seats.values() {
+            serving += u32::from(seat.phase == Phase::Serving);
+            stalled += u32::from(seat.phase == Phase::Stalled);
+            starting += u32::from(seat.phase == Phase::Starting);
+        }
+        let one_at_a_time = self.serial || stalled > 0 || self.policy.single_use;
+        Demand {
+            waiting: self.waiting(),
+            serving: serving + stalled,
+            starting,
+            headroom: self.policy.max_instances.saturating_sub(self.seats.len() as u32),
+            slots_per_instance: if one_at_a_time { 1 } else { self.policy.requests_per_instance },
+            service_time: self.service_time.unwrap_or_default(),
+            since_last_finish: if self.in_flight + stalled > 0 {
+                now - self.last_finish
+            } else {
+                Duration::ZERO
+            },
+            since_last_start: now - self.last_start,
+            cores: self.cores,
+            saturated: self.saturated,
+            single_use: self.policy.single_use,
+        }
+    }
+
+    fn next_idle_expiry(&self) -> Option<(InstanceId, Instant)> {
+        if self.idle.len() <= self.policy.retained_instances as usize {
+            return None;
+        }
+        let id = *self.idle.front()?;
+        let since = self.seats.get(&id)?.last_progress;
+        Some((id, since.checked_add(self.policy.idle_timeout.max(MIN_IDLE))?))
+    }
+}
