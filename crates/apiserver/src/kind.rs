@@ -1,0 +1,113 @@
+//! What the embedding program registers: kinds, and the hooks that judge their objects.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+/// A kind of object to serve, in one version.
+#[derive(Clone)]
+pub struct Kind {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub short_names: Vec<String>,
+    pub categories: Vec<String>,
+    pub namespaced: bool,
+    /// Whether `status` is written through `/status`, and only there.
+    pub status_subresource: bool,
+    pub admit: Option<Admit>,
+}
+
+/// Defaults and judges a new object, given the stored one if this is an update.
+///
+/// It runs on writes to the main resource, before the generation and no-ops are decided. Of the
+/// metadata it may change labels, annotations, finalizers and owners. It runs on the store's only
+/// writer, so it must not wait for anything.
+pub type Admit = Arc<dyn Fn(&mut Value, Option<&Value>) -> Verdict + Send + Sync>;
+
+/// A hook's judgement. The object is stored only if `errors` is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    pub errors: Vec<FieldIssue>,
+    pub warnings: Vec<FieldIssue>,
+    /// Fields that the hook has removed. The request's `fieldValidation` decides what follows.
+    pub unknown_fields: Vec<FieldIssue>,
+}
+
+/// Something to say about one field, such as `spec.methods[0]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldIssue {
+    pub field: String,
+    pub message: String,
+}
+
+impl Kind {
+    /// A namespaced kind with a `/status` subresource and no hook.
+    pub fn custom(
+        group: impl Into<String>,
+        version: impl Into<String>,
+        kind: impl Into<String>,
+        plural: impl Into<String>,
+    ) -> Self {
+        Self {
+            group: group.into(),
+            version: version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            short_names: Vec::new(),
+            categories: Vec::new(),
+            namespaced: true,
+            status_subresource: true,
+            admit: None,
+        }
+    }
+
+    pub(crate) fn api_version(&self) -> String {
+        match self.group.as_str() {
+            "" => self.version.clone(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+
+    /// Such as `secrets` or `widgets.example.com`: the name in messages, and the key in the store.
+    pub(crate) fn resource_name(&self) -> String {
+        self.with_group(&self.plural)
+    }
+
+    pub(crate) fn with_group(&self, word: &str) -> String {
+        match self.group.as_str() {
+            "" => word.to_owned(),
+            group => format!("{word}.{group}"),
+        }
+    }
+}
+
+impl Verdict {
+    pub(crate) fn refuse(&mut self, field: impl Into<String>, message: impl Into<String>) {
+        self.errors.push(FieldIssue::new(field, message));
+    }
+
+    pub(crate) fn note_unknown(&mut self, field: impl Into<String>) {
+        self.unknown_fields.push(FieldIssue::new(field, ""));
+    }
+
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.errors.extend(other.errors);
+        self.warnings.extend(other.warnings);
+        self.unknown_fields.extend(other.unknown_fields);
+    }
+}
+
+impl FieldIssue {
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into() }
+    }
+}
+
+impl fmt::Display for FieldIssue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.field, self.message)
+    }
+}

@@ -1,0 +1,30 @@
+//! The bounds on what a client can make the server hold or wait for. `docs/api.md` lists them.
+
+use std::time::Duration;
+
+pub const MIB: usize = 1 << 20;
+
+pub const BODY_BYTES: usize = 3 * MIB;
+pub const OBJECT_BYTES: usize = 3 * MIB;
+/// As on a cluster, so that a Secret or ConfigMap accepted here is accepted there.
+pub const DATA_BYTES: usize = MIB;
+/// serde_json reads 128 levels, and lists and events wrap an object in a few more.
+pub const OBJECT_DEPTH: usize = 100;
+pub const PATCH_OPERATIONS: usize = 10_000;
+
+pub const HISTORY_BYTES: usize = 4 * MIB;
+/// A page of a list, a batch of events or a round of deletions ends once it holds this much.
+pub const BATCH_BYTES: usize = MIB;
+pub const DELETIONS_PER_TRANSACTION: usize = 128;
+
+pub const WRITE_QUEUE: usize = 64;
+pub const STORE_WAIT: Duration = Duration::from_secs(30);
+pub const LONGEST_WATCH: Duration = Duration::from_secs(3600);
+pub const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
+
+pub const CONNECTIONS: usize = 512;
+pub const HEADER_BYTES: usize = 64 * 1024;
+pub const HANDSHAKE_WAIT: Duration = Duration::from_secs(10);
+pub const HEADER_WAIT: Duration = Duration::from_secs(30);
+pub const BODY_WAIT: Duration = Duration::from_secs(60);
+pub const STALLED_READER_WAIT: Duration = Duration::from_secs(60);

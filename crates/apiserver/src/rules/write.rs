@@ -1,0 +1,174 @@
+//! From what a client sent to what is stored.
+
+use serde_json::Value;
+
+use super::{FieldValidation, deletion, metadata};
+use crate::builtin::namespace;
+use crate::kind::{FieldIssue, Kind, Verdict};
+use crate::limits;
+use crate::object::{Metadata, Object, depth};
+use crate::registry::Resource;
+use crate::status::{ApiError, Result};
+
+/// Which part of an object a write is addressed to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Main,
+    Status,
+}
+
+#[derive(Debug)]
+pub struct Accepted {
+    pub object: Object,
+    pub warnings: Vec<String>,
+}
+
+/// Reads an object that was sent to a URL, which must not contradict it.
+pub fn decode(kind: &Kind, namespace: &str, name: Option<&str>, value: Value) -> Result<Object> {
+    if depth(&value) > limits::OBJECT_DEPTH {
+        let limit = limits::OBJECT_DEPTH;
+        return Err(ApiError::bad_request(format!("the object is nested more than {limit} levels deep")));
+    }
+    let mut object = Object::from_value(value)?;
+    fill_or_match("apiVersion", &mut object.api_version, &kind.api_version())?;
+    fill_or_match("kind", &mut object.kind, &kind.kind)?;
+    if !kind.namespaced {
+        object.metadata.namespace.clear();
+    }
+    fill_or_match("metadata.namespace", &mut object.metadata.namespace, namespace)?;
+    if let Some(name) = name {
+        fill_or_match("metadata.name", &mut object.metadata.name, name)?;
+    }
+    Ok(object)
+}
+
+fn fill_or_match(field: &str, actual: &mut String, expected: &str) -> Result<()> {
+    if !actual.is_empty() && actual != expected {
+        let message = format!("the object's {field} is {actual:?}, but its URL calls for {expected:?}");
+        return Err(ApiError::bad_request(message));
+    }
+    expected.clone_into(actual);
+    Ok(())
+}
+
+pub fn create(
+    resource: &Resource,
+    mut object: Object,
+    uid: String,
+    now: String,
+    validation: FieldValidation,
+) -> Result<Accepted> {
+    if !object.metadata.resource_version.is_empty() {
+        return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created"));
+    }
+    object.metadata = Metadata {
+        uid,
+        creation_timestamp: now,
+        generation: (!resource.built_in).then_some(1),
+        deletion_timestamp: None,
+        deletion_grace_period_seconds: None,
+        ..object.metadata
+    };
+    let mut verdict = Verdict::default();
+    metadata::drop_unknown_fields(&mut object.metadata, &mut verdict);
+    let object = admit(resource, object, None, &mut verdict)?;
+    accept(resource, object, verdict, validation)
+}
+
+/// A PUT of a custom resource has to say which version it replaces.
+pub fn require_version(resource: &Resource, object: &Object) -> Result<()> {
+    if resource.built_in || !object.metadata.resource_version.is_empty() {
+        return Ok(());
+    }
+    let issue = FieldIssue::new("metadata.resourceVersion", "must be specified for an update");
+    Err(ApiError::invalid(&resource.kind, &object.metadata.name, &[issue]))
+}
+
+/// The result equals `old` if the write changes nothing.
+pub fn update(
+    resource: &Resource,
+    part: Part,
+    old: &Object,
+    mut sent: Object,
+    validation: FieldValidation,
+) -> Result<Accepted> {
+    check_preconditions(&resource.kind, old, &sent.metadata.uid, &sent.metadata.resource_version)?;
+    let mut verdict = Verdict::default();
+    metadata::drop_unknown_fields(&mut sent.metadata, &mut verdict);
+    let mut object;
+    match part {
+        Part::Status => {
+            object = old.clone();
+            object.set_status(sent.content.get("status"));
+            if object.content.get("status").is_some_and(|status| !status.is_object()) {
+                verdict.refuse("status", "must be a map");
+            }
+        }
+        Part::Main => {
+            sent.metadata = metadata::with_edits(&old.metadata, sent.metadata);
+            object = admit(resource, sent, Some(old), &mut verdict)?;
+            if object.content != old.content {
+                object.metadata.generation = old.metadata.generation.map(|generation| generation + 1);
+            }
+        }
+    }
+    accept(resource, object, verdict, validation)
+}
+
+/// An empty `uid` or `version` sets no condition.
+pub fn check_preconditions(kind: &Kind, stored: &Object, uid: &str, version: &str) -> Result<()> {
+    let stored = &stored.metadata;
+    if !uid.is_empty() && uid != stored.uid {
+        let why =
+            format!("Precondition failed: UID in precondition: {uid}, UID in object meta: {}", stored.uid);
+        return Err(ApiError::conflict(kind, &stored.name, &why));
+    }
+    if !version.is_empty() && version != stored.resource_version {
+        let why =
+            "the object has been modified; please apply your changes to the latest version and try again";
+        return Err(ApiError::conflict(kind, &stored.name, why));
+    }
+    Ok(())
+}
+
+fn admit(
+    resource: &Resource,
+    mut object: Object,
+    old: Option<&Object>,
+    verdict: &mut Verdict,
+) -> Result<Object> {
+    let keep_stored_status = |object: &mut Object| {
+        if resource.kind.status_subresource {
+            object.set_status(old.and_then(|old| old.content.get("status")));
+        }
+    };
+    keep_stored_status(&mut object);
+    if let Some(hook) = &resource.kind.admit {
+        let mut value = object.to_value()?;
+        verdict.absorb(hook(&mut value, old.map(Object::to_value).transpose()?.as_ref()));
+        let admitted = Object::from_value(value)?;
+        object.metadata = metadata::with_edits(&object.metadata, admitted.metadata);
+        object.content = admitted.content;
+        keep_stored_status(&mut object);
+    }
+    metadata::check(resource, &object.metadata, old.map(|old| &old.metadata), verdict);
+    Ok(object)
+}
+
+fn accept(
+    resource: &Resource,
+    mut object: Object,
+    verdict: Verdict,
+    validation: FieldValidation,
+) -> Result<Accepted> {
+    let warnings = validation.enforce(&resource.kind, &object.metadata.name, verdict)?;
+    if resource.is_namespace() {
+        namespace::set_phase(&mut object);
+    }
+    // Marking an object for deletion can take it past the limit, and its last finalizer must still come off.
+    if !deletion::is_released(&object) && object.to_bytes()?.len() > limits::OBJECT_BYTES {
+        let what = format!("{} {:?}", resource.kind.kind, object.metadata.name);
+        return Err(ApiError::too_large(&what, limits::OBJECT_BYTES));
+    }
+    Ok(Accepted { object, warnings })
+}

@@ -1,0 +1,64 @@
+//! Reading a request's body, within bounds.
+
+use axum::body::Body;
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, header};
+use http_body_util::BodyExt;
+use tokio::time::timeout;
+
+use crate::limits;
+use crate::status::{ApiError, Result};
+
+pub fn header_text(headers: &HeaderMap, name: HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+pub fn media_type(headers: &HeaderMap) -> String {
+    header_text(headers, header::CONTENT_TYPE)
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase()
+}
+
+pub async fn read(body: Body) -> Result<Bytes> {
+    let too_slow = |_| ApiError::timeout("the request body took too long to arrive; send it again");
+    timeout(limits::BODY_WAIT, collect(body)).await.map_err(too_slow)?
+}
+
+/// The body of anything but a patch.
+pub async fn read_json(headers: &HeaderMap, body: Body) -> Result<Bytes> {
+    let body = read(body).await?;
+    match media_type(headers).as_str() {
+        _ if body.is_empty() => Ok(body),
+        "" | "application/json" => Ok(body),
+        "application/vnd.kubernetes.protobuf" => Err(ApiError::unsupported_media_type(
+            "protobuf is not served; send JSON, or add `--dry-run=client -o yaml | kubectl apply -f -`",
+        )),
+        other => {
+            Err(ApiError::unsupported_media_type(format!("cannot read {other:?}; send application/json")))
+        }
+    }
+}
+
+async fn collect(mut body: Body) -> Result<Bytes> {
+    // A client that is cut off while it sends sees a reset, not the refusal: so some excess is discarded.
+    const DISCARDED_BYTES: usize = 10 * limits::BODY_BYTES;
+    let (mut collected, mut received) = (Vec::new(), 0);
+    while received <= DISCARDED_BYTES
+        && let Some(frame) = body.frame().await
+    {
+        let frame =
+            frame.map_err(|error| ApiError::bad_request(format!("the request body broke off: {error}")))?;
+        let Some(data) = frame.data_ref() else { continue };
+        received += data.len();
+        if received <= limits::BODY_BYTES {
+            collected.extend_from_slice(data);
+        }
+    }
+    if received > limits::BODY_BYTES {
+        return Err(ApiError::too_large("the request body", limits::BODY_BYTES));
+    }
+    Ok(collected.into())
+}

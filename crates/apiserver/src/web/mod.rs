@@ -1,0 +1,62 @@
+//! HTTP: from a request to a verb, and from its outcome to a response.
+
+mod body;
+mod discovery;
+mod openapi;
+mod query;
+mod resources;
+mod response;
+mod target;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use http::{Method, StatusCode, header};
+
+use crate::ApiServer;
+use crate::status::{ApiError, Result};
+use target::Target;
+
+pub fn router(server: ApiServer) -> Router {
+    // Paths depend on the registered kinds, and every miss must be a `Status`: so one handler takes all.
+    Router::new().fallback(handle).with_state(server)
+}
+
+async fn handle(State(server): State<ApiServer>, request: Request) -> Result<Response> {
+    let segments = target::segments(request.uri().path());
+    let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
+    match Target::parse(&server.registry, &segments) {
+        Some(target) => resources::handle(&server, target, request).await,
+        None => {
+            let response = describe_server(&server, &segments).await?;
+            match request.method() {
+                &Method::GET | &Method::HEAD => Ok(response),
+                other => Err(ApiError::method_not_allowed(other)),
+            }
+        }
+    }
+}
+
+async fn describe_server(server: &ApiServer, path: &[&str]) -> Result<Response> {
+    let registry = &server.registry;
+    let document = match *path {
+        ["healthz" | "livez" | "readyz"] => {
+            server.store.check_health().await?;
+            return Ok("ok".into_response());
+        }
+        // An empty protobuf message is a valid document, and kubectl needs one for `kind: List`.
+        ["openapi", "v2"] => return Ok([(header::CONTENT_TYPE, "application/octet-stream")].into_response()),
+        ["openapi", "v3"] => Some(openapi::index(registry)),
+        ["openapi", "v3", "api", version] => openapi::document(registry, "", version),
+        ["openapi", "v3", "apis", group, version] => openapi::document(registry, group, version),
+        ["version"] => Some(discovery::version()),
+        ["api"] => Some(discovery::core_versions()),
+        ["api", version] => discovery::resources(registry, "", version),
+        ["apis"] => Some(discovery::groups(registry)),
+        ["apis", group] => discovery::group(registry, group),
+        ["apis", group, version] => discovery::resources(registry, group, version),
+        _ => None,
+    };
+    let document = document.ok_or_else(ApiError::no_such_path)?;
+    Ok(response::json(StatusCode::OK, document.to_string(), &[]))
+}

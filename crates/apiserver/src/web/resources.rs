@@ -1,0 +1,128 @@
+//! Chooses the verb for a request about objects.
+
+use std::convert::Infallible;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use futures::StreamExt;
+use http::{HeaderMap, Method, StatusCode, header};
+
+use super::query::Query;
+use super::target::Target;
+use super::{body, response};
+use crate::ApiServer;
+use crate::object::Key;
+use crate::patch::PatchFormat;
+use crate::rules::write::Part;
+use crate::status::{ApiError, Result};
+use crate::store::{Transaction, blocking};
+use crate::verbs::watch::{self, Events};
+use crate::verbs::write::Write;
+use crate::verbs::{Written, read};
+use crate::view::View;
+
+struct Call<'a> {
+    server: &'a ApiServer,
+    target: Target,
+    query: Query,
+    headers: HeaderMap,
+    view: View,
+}
+
+pub async fn handle(server: &ApiServer, target: Target, request: Request) -> Result<Response> {
+    let (head, body) = request.into_parts();
+    let view = View::negotiate(body::header_text(&head.headers, header::ACCEPT))?;
+    let query = Query::parse(head.uri.query().unwrap_or_default());
+    let call = Call { server, target, query, headers: head.headers, view };
+    match (&head.method, call.target.object.clone()) {
+        (&Method::GET, None) if call.query.is_watch() => call.watch().await,
+        (&Method::GET, None) => call.list().await,
+        (&Method::GET, Some((name, _))) => call.get(&name).await,
+        (other, _) if call.target.spans_namespaces() => Err(ApiError::method_not_allowed(other)),
+        (&Method::POST, None) => call.create(body).await,
+        (&Method::PUT, Some((name, part))) => call.replace(name, part, body).await,
+        (&Method::PATCH, Some((name, part))) => call.patch(name, part, body).await,
+        (&Method::DELETE, Some((name, Part::Main))) => call.delete(&name, body).await,
+        (&Method::DELETE, None) if !call.target.resource.is_namespace() => call.delete_collection(body).await,
+        (other, _) => Err(ApiError::method_not_allowed(other)),
+    }
+}
+
+impl Call<'_> {
+    async fn get(self, name: &str) -> Result<Response> {
+        read::get(&self.server.store, &self.target.resource, self.key(name), self.view).await.map(ok)
+    }
+
+    async fn list(self) -> Result<Response> {
+        let (selector, options) = (self.query.selector(&self.target)?, self.query.list_options()?);
+        read::list(&self.server.store, self.target.resource, selector, options, self.view).await.map(ok)
+    }
+
+    async fn watch(self) -> Result<Response> {
+        let selector = self.query.selector(&self.target)?;
+        let events = Events { resource: self.target.resource, selector, view: self.view };
+        let lines = watch::start(self.server.store.clone(), events, self.query.watch_options()?).await?;
+        Ok(ok(Body::from_stream(lines.map(Ok::<_, Infallible>))))
+    }
+
+    async fn create(self, body: Body) -> Result<Response> {
+        let body = body::read_json(&self.headers, body).await?;
+        self.write(StatusCode::CREATED, move |write, transaction| write.create(transaction, &body)).await
+    }
+
+    async fn replace(self, name: String, part: Part, body: Body) -> Result<Response> {
+        let body = body::read_json(&self.headers, body).await?;
+        self.write(StatusCode::OK, move |write, transaction| write.replace(transaction, &name, part, &body))
+            .await
+    }
+
+    async fn patch(self, name: String, part: Part, body: Body) -> Result<Response> {
+        let body = body::read(body).await?;
+        let format = PatchFormat::of(&body::media_type(&self.headers), &self.target.resource)?;
+        self.write(StatusCode::OK, move |write, transaction| {
+            write.patch(transaction, &name, part, format, &body)
+        })
+        .await
+    }
+
+    async fn delete(self, name: &str, body: Body) -> Result<Response> {
+        let (key, view) = (self.key(name), self.view);
+        let delete =
+            self.query.deletion(self.target.resource, &body::read_json(&self.headers, body).await?)?;
+        self.server.store.write(move |transaction| delete.one(transaction, &key, view)).await.map(ok)
+    }
+
+    async fn delete_collection(self, body: Body) -> Result<Response> {
+        let selector = self.query.selector(&self.target)?;
+        let delete =
+            self.query.deletion(self.target.resource, &body::read_json(&self.headers, body).await?)?;
+        delete.collection(&self.server.store, selector, self.view).await.map(ok)
+    }
+
+    async fn write(
+        self,
+        code: StatusCode,
+        verb: impl FnOnce(&Write, &mut Transaction) -> Result<Written> + Send + 'static,
+    ) -> Result<Response> {
+        let write = Write {
+            registry: self.server.registry.clone(),
+            resource: self.target.resource,
+            namespace: self.target.namespace.unwrap_or_default(),
+            validation: self.query.field_validation()?,
+            dry_run: self.query.dry_run()?,
+        };
+        let Written { body, warnings } =
+            self.server.store.write(move |transaction| verb(&write, transaction)).await?;
+        let view = self.view;
+        Ok(response::json(code, blocking(move || view.object(body)).await?, &warnings))
+    }
+
+    fn key(&self, name: &str) -> Key {
+        self.target.resource.key(self.target.namespace.as_deref().unwrap_or_default(), name)
+    }
+}
+
+fn ok(body: impl Into<Body>) -> Response {
+    response::json(StatusCode::OK, body, &[])
+}
