@@ -5,7 +5,18 @@ from collections import deque
 from threading import RLock
 from typing import TYPE_CHECKING, Final
 
-from .frames import CANCEL, CREDIT, DATA, MAX_PAYLOAD, REQUEST, RESPONSE, Connection, ProtocolError, encode
+from .frames import (
+    CANCEL,
+    CREDIT,
+    DATA,
+    MAX_PAYLOAD,
+    REQUEST,
+    RESPONSE,
+    Connection,
+    ProtocolError,
+    encode,
+    pack_header,
+)
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -80,8 +91,9 @@ class Exchange:
 
     def respond(self, status: int, head: bytes, body: bytes) -> None:
         """Sends a whole response. `head` must state the length of a body beyond RESPONSE_CREDIT."""
-        if len(head) + len(body) <= RESPONSE_CREDIT:
-            self.end(encode(RESPONSE, self.id, head + body, 0, status, len(head)))
+        size = len(head) + len(body)
+        if size <= RESPONSE_CREDIT:
+            self.end(pack_header(size, self.id, RESPONSE, 0, status, len(head)) + head + body)
         else:
             self.begin_response(status, head, body)
             self.end_response()

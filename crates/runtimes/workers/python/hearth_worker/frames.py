@@ -20,7 +20,7 @@ MAX_PAYLOAD: Final = 1024 * 1024
 
 _HEADER: Final = Struct("<IIBBHI")
 _HEADER_SIZE: Final = _HEADER.size
-_pack: Final = _HEADER.pack
+pack_header: Final = _HEADER.pack
 _unpack: Final = _HEADER.unpack_from
 
 # Every read allocates this much, and from 128 KiB malloc would map and unmap it each time.
@@ -41,7 +41,7 @@ class ProtocolError(BaseException):
 def encode(
     kind: int, request_id: int = 0, payload: bytes = b"", more: int = 0, status: int = 0, argument: int = 0
 ) -> bytes:
-    return _pack(len(payload), request_id, kind, more, status, argument) + payload
+    return pack_header(len(payload), request_id, kind, more, status, argument) + payload
 
 
 class Connection:

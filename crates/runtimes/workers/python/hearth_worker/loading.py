@@ -4,8 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
-from importlib.machinery import SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import FunctionType, ModuleType
 
 from .failures import LoadError
@@ -31,11 +30,19 @@ def load_function(code: str, module_name: str, function_name: str) -> Callable[.
 
 def _import_file(path: str) -> ModuleType:
     loader = SourceFileLoader(SINGLE_FILE_MODULE, path)
-    spec = spec_from_file_location(SINGLE_FILE_MODULE, path, loader=loader)
-    assert spec is not None
-    module = sys.modules[SINGLE_FILE_MODULE] = module_from_spec(spec)
+    module = _register_module(loader)
     # Compiling bytes honours a byte order mark and a coding comment.
     exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _register_module(loader: SourceFileLoader) -> ModuleType:
+    module = sys.modules[loader.name] = ModuleType(loader.name)
+    module.__spec__ = ModuleSpec(loader.name, loader, origin=loader.path)
+    module.__spec__.has_location = True
+    module.__file__ = loader.path
+    module.__loader__ = loader
+    module.__package__ = ""
     return module
 
 
@@ -44,6 +51,16 @@ def _import_from_folder(folder: str, name: str) -> ModuleType:
     sys.path.append(folder)
     if not all(name.split(".")):
         raise LoadError(f"the entrypoint's module {name!r} is not a module name")
+
+    # Searching the whole path costs more than the rest of loading, and mostly the result is plain.
+    stem = f"{folder}/{name}"
+    unrivalled = "." not in name and name not in sys.modules and name not in sys.stdlib_module_names
+    if unrivalled and os.access(f"{stem}.py", os.R_OK) and not os.access(stem, os.F_OK):
+        loader = SourceFileLoader(name, f"{stem}.py")
+        module = _register_module(loader)
+        loader.exec_module(module)
+        return module
+
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:

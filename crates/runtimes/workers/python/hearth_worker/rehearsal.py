@@ -10,18 +10,20 @@ import socket
 import sys
 
 from . import fission, serving
-from .frames import LOAD, REQUEST, Connection, Disconnected, encode
+from .frames import FAILED, LOAD, REQUEST, Connection, Disconnected, encode
 from .loading import SINGLE_FILE_MODULE
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "dummy")
 _MODULE = "hearth_dummy"
+# Blanked for the dummy, which must not report to anyone.
+_SENTRY = "SENTRY_DSN"
 
 _HEADERS = "host\n127.0.0.1:8888\naccept\n*/*\nuser-agent\nhearth\ncontent-type\napplication/json"
 
 
 def _script(code: str, paths: list[str]) -> tuple[bytes, int]:
     """All that hearth would send, and the number of requests in it."""
-    order = {"convention": "fission", "code": code, "entrypoint": f"{_MODULE}.main", "env": {_MODULE: "1"}}
+    order = {"convention": "fission", "code": code, "entrypoint": f"{_MODULE}.main", "env": {_SENTRY: ""}}
     frames = [encode(LOAD, 0, json.dumps(order).encode())]
     for request_id, path in enumerate(paths, 1):
         head = f"POST\n{path}\n{_HEADERS}\ncontent-length\n2".encode()
@@ -36,11 +38,13 @@ _SCRIPTS = (
 
 
 def rehearse() -> None:
+    sentry_dsn = os.environ.get(_SENTRY)
     for frames, requests in _SCRIPTS:
-        try:
-            _perform(frames, requests)
-        finally:
-            _forget_dummy()
+        _perform(frames, requests)
+        _forget_dummy()
+    os.environ.pop(_SENTRY, None)
+    if sentry_dsn is not None:
+        os.environ[_SENTRY] = sentry_dsn
 
 
 def _perform(frames: bytes, requests: int) -> None:
@@ -52,6 +56,7 @@ def _perform(frames: bytes, requests: int) -> None:
         hearth.shutdown(socket.SHUT_WR)
         with contextlib.suppress(Disconnected):
             serving.run(Connection(worker.fileno()), tickets)
+        _report_failures(Connection(hearth.fileno()))
     finally:
         hearth.close()
         worker.close()
@@ -59,8 +64,14 @@ def _perform(frames: bytes, requests: int) -> None:
         os.close(ticket_writer)
 
 
+def _report_failures(replies: Connection) -> None:
+    while replies.has_input():
+        kind, _, _, _, payload = replies.receive()
+        if kind == FAILED:
+            print(f"hearth could not warm this worker up: {payload.decode()}", file=sys.stderr)
+
+
 def _forget_dummy() -> None:
-    os.environ.pop(_MODULE, None)
     sys.modules.pop(_MODULE, None)
     sys.modules.pop(SINGLE_FILE_MODULE, None)
     sys.path_importer_cache.pop(_FOLDER, None)

@@ -12,6 +12,9 @@ from .exchange import Exchange
 
 Environ = dict[str, Any]
 
+# Where Fission's own server listens.
+SERVER: Final = ("127.0.0.1", 8888)
+
 _FILE_BLOCK: Final = 64 * 1024
 _MAX_KNOWN_HEADERS: Final = 512
 
@@ -22,8 +25,8 @@ def _wrap_file(file: IO[bytes], block_size: int = _FILE_BLOCK) -> FileWrapper:
 
 _CONSTANTS: Final[Environ] = {
     "SCRIPT_NAME": "",
-    "SERVER_NAME": "127.0.0.1",
-    "SERVER_PORT": "8888",
+    "SERVER_NAME": SERVER[0],
+    "SERVER_PORT": str(SERVER[1]),
     "SERVER_PROTOCOL": "HTTP/1.1",
     "REMOTE_ADDR": "127.0.0.1",
     "wsgi.version": (1, 0),

@@ -13,7 +13,7 @@ from ..loading import load_function
 from ..wsgi import Responder, build_environ
 from .app import HOOKS, METHODS, app, configure, finish_setup
 from .context import LazyAppContext, LazyRequestContext
-from .plain import plain_reply
+from .plain import respond_plainly
 
 # Requests that Flask's router gives straight to the view: all with an allowed method, unless the path
 # holds an encoded newline. HEAD is left out because its response loses the body.
@@ -60,8 +60,7 @@ class FissionAdapter:
                 value = self.function()
             except HTTPException as error:
                 value = app.handle_user_exception(error)
-            if not context.affects_response and (reply := plain_reply(value)):
-                exchange.respond(*reply)
+            if not context.affects_response and respond_plainly(exchange, value):
                 return
             responder = Responder(exchange)
             body = _start_flask_response(value, context, responder)
@@ -81,4 +80,4 @@ def _start_flask_response(value: Any, context: LazyRequestContext, responder: Re
     response = app.make_response(value)
     if context.affects_response:
         response = app.process_response(response)
-    return response(context.environ, responder.start_response)
+    return response(context.request.environ, responder.start_response)

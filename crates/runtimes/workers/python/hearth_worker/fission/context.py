@@ -11,8 +11,9 @@ from typing import Any
 from flask import Request
 from flask.ctx import AppContext, RequestContext
 from flask.sessions import SessionMixin
+from werkzeug.datastructures import EnvironHeaders
 
-from ..wsgi import Environ, build_environ
+from ..wsgi import SERVER, build_environ
 from .app import PATH_RULE, ROOT_RULE, app
 
 
@@ -60,15 +61,30 @@ class LazyRequestContext(RequestContext):
     def copy(self) -> RequestContext:
         return RequestContext(app, self.request.environ, self.request, self._session)
 
-    def _build_environ(self) -> Environ:
-        return build_environ(self._head, self._open_body())
-
     def _build_request(self) -> Request:
-        request = self.built_request = app.request_class(self.environ)
-        request.json_module = app.json
-        path = request.path[1:]
-        request.url_rule = PATH_RULE if path else ROOT_RULE
-        request.view_args = {"path": path} if path else {}
+        """What Request's constructor and Flask's router would make, without their cost."""
+        environ = build_environ(self._head, self._open_body())
+        path = environ["PATH_INFO"].lstrip("/")
+        if not path.isascii():
+            path = path.encode("latin-1").decode(errors="replace")
+        headers = object.__new__(EnvironHeaders)
+        headers.__dict__ = {"_list": [], "environ": environ}
+        request = self.built_request = environ["werkzeug.request"] = object.__new__(Request)
+        request.__dict__ = {
+            "method": environ["REQUEST_METHOD"],
+            "scheme": "http",
+            "server": SERVER,
+            "root_path": "",
+            "path": "/" + path,
+            "query_string": environ["QUERY_STRING"].encode("latin-1"),
+            "headers": headers,
+            "remote_addr": environ["REMOTE_ADDR"],
+            "environ": environ,
+            "shallow": False,
+            "json_module": app.json,
+            "url_rule": PATH_RULE if path else ROOT_RULE,
+            "view_args": {"path": path} if path else {},
+        }
         return request
 
     def _open_session(self) -> SessionMixin:
@@ -80,7 +96,6 @@ class LazyRequestContext(RequestContext):
         self.affects_response = True
         return []
 
-    environ: Environ = _lazy(_build_environ)
     request = _lazy(_build_request)
     url_adapter = _lazy(lambda self: app.create_url_adapter(self.request))
     _session = _lazy(_open_session)

@@ -4,7 +4,7 @@ from typing import Final
 
 from flask.json.provider import DefaultJSONProvider
 
-from ..exchange import RESPONSE_CREDIT
+from ..exchange import RESPONSE_CREDIT, Exchange
 from ..wsgi import encode_head
 from .app import app
 
@@ -16,27 +16,24 @@ _HEADS: Final = {content_type: encode_head(["content-type", content_type]) for c
 _SPECIAL_HEADERS: Final = frozenset(("content-length", "location", "content-location"))
 _PLAIN_STATUSES: Final = frozenset(range(200, 600)) - {204, 304}
 
-# Status, head, body.
-Reply = tuple[int, bytes, bytes]
 
-
-def plain_reply(value: object) -> Reply | None:
-    """None leaves the value to Flask. Types must match exactly, since a subclass may behave otherwise."""
-    status: object = 200
+def respond_plainly(exchange: Exchange, value: object) -> bool:
+    """False leaves the value to Flask. Types must match exactly, since a subclass may behave otherwise."""
+    status = 200
     headers: object = None
     if type(value) is tuple:
         if len(value) == 3:
             value, status, headers = value
         elif len(value) != 2:
-            return None
+            return False
         elif type(value[1]) is int:
             value, status = value
         elif type(value[1]) is dict:
             value, headers = value
         else:
-            return None
-    if type(status) is not int or status not in _PLAIN_STATUSES:
-        return None
+            return False
+        if type(status) is not int or status not in _PLAIN_STATUSES:
+            return False
 
     if type(value) is str:
         body, content_type = value.encode(), _HTML
@@ -45,14 +42,15 @@ def plain_reply(value: object) -> Reply | None:
     elif (type(value) is dict or type(value) is list) and _json_is_compact():
         body, content_type = f"{app.json.dumps(value, separators=(',', ':'))}\n".encode(), _JSON
     else:
-        return None
+        return False
 
     head = _HEADS[content_type] if headers is None else _head_with(headers, content_type)
     if head is None:
-        return None
+        return False
     if len(head) + len(body) > RESPONSE_CREDIT:
         head += b"\ncontent-length\n%d" % len(body)
-    return status, head, body
+    exchange.respond(status, head, body)
+    return True
 
 
 def _json_is_compact() -> bool:
