@@ -17,7 +17,8 @@ pub fn document(registry: &Registry, group: &str, version: &str) -> Option<Value
     let paths: Map<String, Value> =
         registry.in_version(group, version).map(|it| path_item(&it.kind)).collect();
     let info = json!({"title": "hearth", "version": env!("CARGO_PKG_VERSION")});
-    (!paths.is_empty()).then(|| json!({"openapi": "3.0.0", "info": info, "paths": paths}))
+    (!paths.is_empty())
+        .then(|| json!({"openapi": "3.0.0", "info": info, "paths": paths, "components": {"schemas": {}}}))
 }
 
 fn prefix(kind: &Kind) -> String {

@@ -1,0 +1,14 @@
+//! The server as its clients see it. One binary, to link once.
+
+// Helpers in a test crate may fail as bluntly as its tests.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod admission;
+mod deletion;
+mod discovery;
+mod harness;
+mod lists;
+mod store;
+mod tls;
+mod watches;
+mod writes;
