@@ -1,1 +1,36 @@
-//! client
+//! What hearth's commands do against a running server. Nothing here prints: results are returned,
+//! and everything else goes to a [`Progress`].
+
+mod apply;
+mod data_dir;
+mod delete;
+mod deploy;
+mod environment;
+mod error;
+mod function;
+mod inspect;
+mod invoke;
+mod logs;
+mod manifest;
+mod object;
+mod progress;
+mod routes;
+mod server;
+mod source;
+mod url;
+mod verdict;
+mod wait;
+
+pub use apply::apply;
+pub use data_dir::{DataDir, Endpoints};
+pub use delete::delete;
+pub use deploy::{Deployment, deploy};
+pub use error::{Error, Problem, Refusal, Result};
+pub use inspect::{Description, RouteDescription, Summary, describe, list};
+pub use invoke::{Invocation, Reply, invoke};
+pub use logs::{LogStream, logs};
+pub use manifest::{Manifests, is_manifests};
+pub use object::DEFAULT_NAMESPACE;
+pub use progress::Progress;
+pub use server::Server;
+pub use source::check_name;

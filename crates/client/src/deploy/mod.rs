@@ -1,0 +1,123 @@
+//! Turns source code into an Environment, a Package, a Function and an HTTPTrigger.
+
+mod packages;
+mod plan;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hearth_model::Language;
+
+pub(crate) use packages::{packages_made_for, remove_unused};
+pub(crate) use plan::FILE_NAME_ANNOTATION;
+use plan::Plan;
+
+use crate::apply::ensure_namespace;
+use crate::object::{ENVIRONMENT, Key};
+use crate::server::{Change, Mode, Written};
+use crate::source::{self, Source};
+use crate::{Error, Progress, Result, Server, environment, routes, wait};
+
+/// What the user asks for. Each deployment says all of it: nothing is carried over from the last.
+#[derive(Clone, Debug, Default)]
+pub struct Deployment {
+    pub path: PathBuf,
+    pub namespace: String,
+    pub name: Option<String>,
+    pub route: Option<String>,
+    pub entrypoint: Option<String>,
+    pub variables: BTreeMap<String, String>,
+}
+
+/// Returns the function's URL once it serves.
+pub async fn deploy(
+    server: &Server,
+    deployment: Deployment,
+    timeout: Duration,
+    progress: &dyn Progress,
+) -> Result<String> {
+    let name = match &deployment.name {
+        Some(name) => source::check_name("--name", name).map(|()| name.clone())?,
+        None => source::default_name(&deployment.path)?,
+    };
+    let source = read_source(server, &deployment, progress).await?;
+    let environment = choose_environment(server, &deployment.namespace, source.language).await?;
+    let plan = Plan::new(deployment, &name, source, environment);
+    let (live_function, live_trigger) =
+        (server.api.get(&plan.function).await?, server.api.get(&plan.trigger).await?);
+    plan.check(live_function.as_ref(), live_trigger.as_ref())?;
+    let older_packages = packages_made_for(server, &plan.function).await?;
+
+    ensure_namespace(server, &plan.function.namespace, progress).await?;
+    if server.api.create(&plan.environment, &plan.environment_object(), Mode::Store).await?.is_some() {
+        progress.note(&format!("{} {}", plan.environment, Change::Created));
+    }
+    packages::store(server, &plan, progress).await?;
+    // This one write switches code, entrypoint and variables.
+    let function = server.api.put(&plan.function, Mode::Store, |live| plan.function_object(live)).await?;
+    progress.note(&format!("{} {} ({})", plan.function, function.change, plan.summary()));
+    warn(&plan.function, &function, progress);
+    if let Some(dropped) = live_function.and_then(|live| plan.dropped_variables(&live)) {
+        progress.warn(&format!("no longer set, since this deploy has no --env for them: {dropped}"));
+    }
+
+    let mut awaited = vec![plan.function.clone(), plan.trigger.clone()];
+    let old_route = live_trigger.as_ref().map(routes::path).filter(|old| *old != plan.route);
+    if old_route.is_some() {
+        // Code that does not load must leave the previous version where its callers know it.
+        wait::until_ready(server, vec![awaited.remove(0)], timeout, progress).await?;
+    }
+    let trigger = server.api.put(&plan.trigger, Mode::Store, |live| plan.trigger_object(live)).await?;
+    warn(&plan.trigger, &trigger, progress);
+    if let Some(old) = old_route {
+        progress.note(&format!("{} moved from {old} to {}", plan.trigger, plan.route));
+    }
+    wait::until_ready(server, awaited, timeout, progress).await?;
+
+    let older_packages = older_packages.into_iter().filter(|package| *package != plan.package).collect();
+    if let Err(error) = remove_unused(server, older_packages).await {
+        progress.warn(&format!("the function's older packages stay until the next deploy: {error}"));
+    }
+    Ok(routes::url(&server.gateway, &trigger.object))
+}
+
+async fn read_source(server: &Server, deployment: &Deployment, progress: &dyn Progress) -> Result<Source> {
+    const QUIET_START: Duration = Duration::from_millis(200);
+    let (path, entrypoint, data_dir) =
+        (deployment.path.clone(), deployment.entrypoint.clone(), server.data_dir.clone());
+    let mut reading =
+        tokio::task::spawn_blocking(move || Source::read(&path, entrypoint.as_deref(), data_dir.root()));
+    let outcome = match tokio::time::timeout(QUIET_START, &mut reading).await {
+        Ok(outcome) => outcome,
+        Err(_) => {
+            progress.step(&format!("packing {}", deployment.path.display()));
+            reading.await
+        }
+    };
+    let source = outcome.map_err(Error::reading(&deployment.path))??;
+    source.warnings.iter().for_each(|warning| progress.warn(warning));
+    Ok(source)
+}
+
+/// The one named after the language, unless the user has given that name to something else.
+async fn choose_environment(server: &Server, namespace: &str, language: Language) -> Result<Key> {
+    let names = [language.name.to_owned(), format!("hearth-{}", language.name)];
+    for name in &names {
+        let key = Key::new(ENVIRONMENT, namespace, name);
+        if server.api.get(&key).await?.is_none_or(|live| environment::suits(&live, language)) {
+            return Ok(key);
+        }
+    }
+    Err(Error::input(
+        format!("the Environments {} exist, but neither can run this code", names.join(" and ")),
+        format!(
+            "make one of them a {} Environment of version 3 without keeparchive, or use -n",
+            language.title
+        ),
+    ))
+}
+
+fn warn(key: &Key, written: &Written, progress: &dyn Progress) {
+    written.warnings.iter().for_each(|warning| progress.warn(&format!("{key}: {warning}")));
+}

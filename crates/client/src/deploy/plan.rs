@@ -1,0 +1,260 @@
+//! The objects that a deployment comes to.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hearth_dialects::fission::{MAX_LITERAL_BYTES, archive_url};
+use hearth_model::Digest;
+use serde_json::{Value, json};
+
+use super::Deployment;
+use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, annotation, items, patched, text};
+use crate::source::{MAX_NAME_LENGTH, Source};
+use crate::{Error, Result, routes};
+
+/// On a Package that `deploy` made, the name of its function.
+pub const FUNCTION_LABEL: &str = "hearth/deployed-function";
+/// On a Function whose code is one file, that file's name.
+pub const FILE_NAME_ANNOTATION: &str = "hearth/deployed-file";
+/// On a Function, the variables that came from `--env`, separated by `=`, which no name can hold.
+const VARIABLES_ANNOTATION: &str = "hearth/deployed-variables";
+
+pub struct Plan {
+    pub environment: Key,
+    pub package: Key,
+    pub function: Key,
+    pub trigger: Key,
+    pub route: String,
+    pub source: Source,
+    variables: BTreeMap<String, String>,
+}
+
+impl Plan {
+    pub fn new(deployment: Deployment, name: &str, source: Source, environment: Key) -> Self {
+        let Deployment { namespace, route, variables, .. } = deployment;
+        // A Package that is named by all that is in it never changes under the Function that uses it.
+        let suffix = Digest::of(format!("{name} {} {}", environment.name, source.digest).as_bytes()).short();
+        let stem_length = MAX_NAME_LENGTH - suffix.len() - 1;
+        Self {
+            package: Key::new(PACKAGE, &namespace, &format!("{name:.stem_length$}-{suffix}")),
+            function: Key::new(FUNCTION, &namespace, name),
+            trigger: Key::new(HTTP_TRIGGER, &namespace, name),
+            route: route.unwrap_or_else(|| format!("/{name}")),
+            environment,
+            source,
+            variables,
+        }
+    }
+
+    /// Refuses, before anything is written and in terms of the flags, what the server would.
+    pub fn check(&self, function: Option<&Value>, trigger: Option<&Value>) -> Result<()> {
+        if let Some(other) =
+            trigger.into_iter().flat_map(routes::functions).find(|other| *other != self.function)
+        {
+            let message = format!("{} exists already, and leads to {other}", self.trigger);
+            return Err(Error::input(message, "choose another --name"));
+        }
+        let languages = hearth_runtimes::languages();
+        for (key, mut object, live) in [
+            (&self.function, self.function_object(function), function),
+            (&self.trigger, self.trigger_object(trigger), trigger),
+        ] {
+            let errors = hearth_dialects::admit(&key.kind, &mut object, live, &languages).errors;
+            let Some(issue) = errors.first() else { continue };
+            let variable = issue.field.strip_prefix("spec.env[").and_then(|rest| rest.split(']').next());
+            return Err(match variable {
+                Some(index) => {
+                    let name = text(&object, &format!("/spec/env/{index}/name"));
+                    Error::input(format!("variable {name:?}: {}", issue.message), "correct its --env")
+                }
+                None if issue.field == "spec.prefix" || self.route.is_empty() => {
+                    let problem = if self.route.is_empty() { "must not be empty" } else { &issue.message };
+                    Error::input(
+                        format!("route {:?}: {problem}", self.route),
+                        "choose a path with --route /PATH",
+                    )
+                }
+                None => Error::input(
+                    format!("{key}: {issue}"),
+                    "correct or delete that object, or choose another --name",
+                ),
+            });
+        }
+        Ok(())
+    }
+
+    pub fn summary(&self) -> String {
+        match self.source.entrypoint.as_str() {
+            "" => self.source.language.title.to_owned(),
+            entrypoint => format!("{}, entrypoint {entrypoint}", self.source.language.title),
+        }
+    }
+
+    pub fn environment_object(&self) -> Value {
+        let spec =
+            json!({"version": 3, "poolsize": 3, "runtime": {"image": self.source.language.default_image}});
+        patched(self.environment.blank(), &json!({ "spec": spec }))
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.source.content.len() < MAX_LITERAL_BYTES
+    }
+
+    pub fn package_object(&self) -> Value {
+        let Source { content, digest, .. } = &self.source;
+        let archive = if self.is_literal() {
+            json!({"type": "literal", "literal": BASE64_STANDARD.encode(content)})
+        } else {
+            json!({"type": "url", "url": archive_url(*digest)})
+        };
+        let archive = patched(archive, &json!({"checksum": {"type": "sha256", "sum": digest}}));
+        let package = json!({
+            "metadata": {"labels": {FUNCTION_LABEL: self.function.name}},
+            "spec": {"environment": reference(&self.environment), "deployment": archive},
+        });
+        patched(self.package.blank(), &package)
+    }
+
+    /// Whatever else `live` has been given stays.
+    pub fn function_object(&self, live: Option<&Value>) -> Value {
+        let mut function = live.cloned().unwrap_or_else(|| self.function.blank());
+        let keeps_environment =
+            Key::referenced(ENVIRONMENT, &function, "/spec/environment") == self.environment;
+        if !keeps_environment || function["spec"]["requestsPerPod"].is_null() {
+            let limit =
+                (function["spec"]["onceOnly"] != true).then_some(self.source.language.requests_per_instance);
+            function = patched(function, &json!({"spec": {"requestsPerPod": limit}}));
+        }
+        if function["spec"]["InvokeStrategy"].is_null() {
+            let strategy =
+                json!({"StrategyType": "execution", "ExecutionStrategy": {"ExecutorType": "poolmgr"}});
+            function = patched(function, &json!({"spec": {"InvokeStrategy": strategy}}));
+        }
+        let names: Vec<_> = self.variables.keys().map(String::as_str).collect();
+        let annotations = json!({
+            FILE_NAME_ANNOTATION: self.source.file_name,
+            VARIABLES_ANNOTATION: (!names.is_empty()).then(|| names.join("=")),
+        });
+        let package =
+            json!({"name": self.package.name, "namespace": self.package.namespace, "resourceversion": null});
+        let spec = json!({
+            "environment": reference(&self.environment),
+            "package": {"packageref": package, "functionName": self.source.entrypoint},
+            "env": Some(self.env(&function)).filter(|env| !env.is_empty()),
+        });
+        let mut function =
+            patched(function, &json!({"metadata": {"annotations": annotations}, "spec": spec}));
+        if function["metadata"]["annotations"] == json!({}) {
+            function = patched(function, &json!({"metadata": {"annotations": null}}));
+        }
+        function
+    }
+
+    /// This deployment's variables, then those that did not come from `--env` and may refer to them.
+    fn env(&self, live: &Value) -> Vec<Value> {
+        let is_foreign = |variable: &&Value| {
+            let name = text(variable, "/name");
+            !self.variables.contains_key(name) && !deployed_variables(live).any(|deployed| deployed == name)
+        };
+        // Kubernetes would expand `$(NAME)`, and read `$$` as `$`.
+        let own = self
+            .variables
+            .iter()
+            .map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
+        own.chain(items(live, "/spec/env").iter().filter(is_foreign).cloned()).collect()
+    }
+
+    /// The names that the last deployment set and this one does not.
+    pub fn dropped_variables(&self, live: &Value) -> Option<String> {
+        let dropped: Vec<_> =
+            deployed_variables(live).filter(|name| !self.variables.contains_key(*name)).collect();
+        (!dropped.is_empty()).then(|| dropped.join(", "))
+    }
+
+    pub fn trigger_object(&self, live: Option<&Value>) -> Value {
+        let spec = json!({
+            "functionref": {"type": "name", "name": self.function.name},
+            "prefix": self.route,
+            "relativeurl": null,
+            "methods": routes::ALL_METHODS,
+            "method": null,
+        });
+        patched(live.cloned().unwrap_or_else(|| self.trigger.blank()), &json!({ "spec": spec }))
+    }
+}
+
+fn reference(key: &Key) -> Value {
+    json!({"name": key.name, "namespace": key.namespace})
+}
+
+fn deployed_variables(function: &Value) -> impl Iterator<Item = &str> {
+    annotation(function, VARIABLES_ANNOTATION).into_iter().flat_map(|names| names.split('='))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(name: &str, code: &[u8], variables: &[(&str, &str)]) -> Plan {
+        let source = Source {
+            content: code.to_vec().into(),
+            digest: Digest::of(code),
+            language: hearth_runtimes::worker("python").unwrap().language,
+            entrypoint: "main".into(),
+            file_name: None,
+            warnings: Vec::new(),
+        };
+        let variables = variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
+        let deployment = Deployment { namespace: "a".into(), variables, ..Deployment::default() };
+        Plan::new(deployment, name, source, Key::new(ENVIRONMENT, "a", "python"))
+    }
+
+    #[test]
+    fn every_object_passes_admission_without_a_word() {
+        for code in [vec![1], vec![1; MAX_LITERAL_BYTES]] {
+            let plan = plan(&"f".repeat(63), &code, &[("A", "1")]);
+            assert_eq!(plan.is_literal(), code.len() == 1);
+            for (kind, mut object) in [
+                (ENVIRONMENT, plan.environment_object()),
+                (PACKAGE, plan.package_object()),
+                (FUNCTION, plan.function_object(None)),
+                (HTTP_TRIGGER, plan.trigger_object(None)),
+            ] {
+                let findings =
+                    hearth_dialects::admit(&kind, &mut object, None, &hearth_runtimes::languages());
+                assert_eq!(findings, hearth_model::Findings::default());
+            }
+        }
+    }
+
+    #[test]
+    fn the_same_deployment_changes_nothing_and_new_code_gets_a_new_package() {
+        let first = plan("f", b"1", &[("A", "1")]);
+        let live = first.function_object(None);
+        assert_eq!(plan("f", b"1", &[("A", "1")]).function_object(Some(&live)), live);
+        assert_ne!(plan("f", b"2", &[]).package, first.package);
+    }
+
+    #[test]
+    fn a_redeploy_replaces_its_own_variables_and_keeps_all_other_settings() {
+        let live = plan("f", b"1", &[("OLD", "1")]).function_object(None);
+        let foreign = json!({"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}});
+        let edits =
+            json!({"functionTimeout": 5, "requestsPerPod": 1, "env": [live["spec"]["env"][0], foreign]});
+        let live = patched(live, &json!({ "spec": edits }));
+        let next = plan("f", b"2", &[("NEW", "$(A)$$")]);
+        let spec = &next.function_object(Some(&live))["spec"];
+        assert_eq!(spec["env"], json!([{"name": "NEW", "value": "$$(A)$$$$"}, foreign]));
+        assert_eq!((&spec["functionTimeout"], &spec["requestsPerPod"]), (&json!(5), &json!(1)));
+        assert_eq!(next.dropped_variables(&live).as_deref(), Some("OLD"));
+    }
+
+    #[test]
+    fn a_bad_route_or_another_function_s_trigger_is_refused() {
+        let mut plan = plan("f", b"1", &[]);
+        let foreign = json!({"metadata": {"namespace": "a"}, "spec": {"functionref": {"name": "g"}}});
+        assert!(plan.check(None, Some(&foreign)).unwrap_err().to_string().contains("leads to Function a/g"));
+        plan.route = "f".into();
+        assert_eq!(plan.check(None, None).unwrap_err().to_string(), "route \"f\": must start with \"/\"");
+    }
+}

@@ -1,0 +1,170 @@
+//! What `list` and `describe` show.
+
+mod settings;
+
+use std::collections::HashMap;
+
+use hearth_dialects::status::{Condition, Truth};
+use hearth_model::Observation;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key};
+use crate::{Result, Server, environment, function, routes, verdict, wait};
+
+/// Scripts read this as the JSON of `hearth list`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub name: String,
+    pub namespace: String,
+    pub kind: &'static str,
+    pub language: Option<&'static str>,
+    pub ready: bool,
+    pub reason: String,
+    pub message: String,
+    pub instances: u32,
+    pub in_flight: u32,
+    pub waiting: u32,
+    pub requests: u64,
+    pub cold_starts: u64,
+    /// The first of `urls`.
+    pub url: Option<String>,
+    pub urls: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Description {
+    pub summary: Summary,
+    /// By name, with defaults filled in. Never the value of a Secret or a variable.
+    pub settings: Vec<(&'static str, String)>,
+    pub routes: Vec<RouteDescription>,
+    pub last_failure: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct RouteDescription {
+    pub name: String,
+    pub url: String,
+    pub is_prefix: bool,
+    pub methods: String,
+    pub problem: Option<String>,
+}
+
+/// With no namespace, the functions of all.
+pub async fn list(server: &Server, namespace: Option<&str>) -> Result<Vec<Summary>> {
+    let functions = server.api.list(FUNCTION, namespace).await?;
+    let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, namespace).await?);
+    let environments = server.api.list(ENVIRONMENT, None).await?;
+    let environments: HashMap<_, _> =
+        environments.iter().map(|object| (Key::of(ENVIRONMENT, object), object)).collect();
+    let observations = server.internal.observations().await?;
+    let summary = |function: &Value| {
+        let key = Key::of(FUNCTION, function);
+        let facts = Facts {
+            function,
+            verdict: verdict::unchecked(function),
+            environment: environments.get(&environment_of(function)).copied(),
+            triggers: triggers.get(&key).map_or(&[], Vec::as_slice),
+            observation: observations.get(&function::target(&key)).cloned().unwrap_or_default(),
+        };
+        facts.summary(&server.gateway)
+    };
+    let mut summaries: Vec<_> = functions.iter().map(summary).collect();
+    summaries.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+    Ok(summaries)
+}
+
+pub async fn describe(server: &Server, namespace: &str, name: &str) -> Result<Description> {
+    let key = Key::new(FUNCTION, namespace, name);
+    let snapshot = wait::snapshot(server, vec![key.clone()]).await?;
+    let Some(function) = snapshot.get(&key) else { return Err(function::not_found(server, &key).await) };
+    let environment = server.api.get(&environment_of(function)).await?;
+    let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, Some(namespace)).await?);
+    let facts = Facts {
+        function,
+        verdict: verdict::current(function, &snapshot),
+        environment: environment.as_ref(),
+        triggers: triggers.get(&key).map_or(&[], Vec::as_slice),
+        observation: server
+            .internal
+            .observations()
+            .await?
+            .remove(&function::target(&key))
+            .unwrap_or_default(),
+    };
+    Ok(Description {
+        summary: facts.summary(&server.gateway),
+        settings: settings::of(function, facts.environment),
+        routes: facts.triggers.iter().map(|trigger| route(&server.gateway, trigger)).collect(),
+        last_failure: facts.last_failure(),
+    })
+}
+
+struct Facts<'a> {
+    function: &'a Value,
+    verdict: Condition,
+    environment: Option<&'a Value>,
+    triggers: &'a [Value],
+    observation: Observation,
+}
+
+impl Facts<'_> {
+    fn summary(&self, gateway: &str) -> Summary {
+        let Key { kind, namespace, name } = Key::of(FUNCTION, self.function);
+        let Observation { instances, in_flight, waiting, requests, cold_starts, .. } = self.observation;
+        let in_force = self.triggers.iter().filter(|trigger| routes::is_in_force(trigger));
+        let urls: Vec<_> = in_force.map(|trigger| routes::url(gateway, trigger)).collect();
+        Summary {
+            name,
+            namespace,
+            kind: kind.kind,
+            language: self.environment.and_then(environment::language).map(|language| language.name),
+            ready: self.verdict.status == Truth::True,
+            reason: self.verdict.reason.clone(),
+            message: function::in_user_terms(self.function, &self.verdict.message),
+            instances,
+            in_flight,
+            waiting,
+            requests,
+            cold_starts,
+            url: urls.first().cloned(),
+            urls,
+        }
+    }
+
+    fn last_failure(&self) -> Option<String> {
+        let failure = self.observation.last_failure.as_ref()?;
+        let reason = serde_json::to_value(failure.reason).ok()?;
+        Some(format!("{}: {}", reason.as_str()?, function::in_user_terms(self.function, &failure.detail)))
+    }
+}
+
+fn environment_of(function: &Value) -> Key {
+    Key::referenced(ENVIRONMENT, function, "/spec/environment")
+}
+
+fn triggers_by_function(triggers: Vec<Value>) -> HashMap<Key, Vec<Value>> {
+    let mut by_function = HashMap::<_, Vec<_>>::new();
+    for trigger in triggers {
+        for function in routes::functions(&trigger) {
+            by_function.entry(function).or_default().push(trigger.clone());
+        }
+    }
+    by_function
+}
+
+fn route(gateway: &str, trigger: &Value) -> RouteDescription {
+    let methods = match routes::methods(trigger) {
+        methods if methods.is_empty() => "no method".to_owned(),
+        methods if methods == routes::ALL_METHODS => "all methods".to_owned(),
+        methods => methods.join(", "),
+    };
+    RouteDescription {
+        name: Key::of(HTTP_TRIGGER, trigger).name,
+        url: routes::url(gateway, trigger),
+        is_prefix: routes::is_prefix(trigger),
+        methods,
+        problem: (!routes::is_in_force(trigger)).then(|| verdict::unchecked(trigger).message),
+    }
+}

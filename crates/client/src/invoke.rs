@@ -1,0 +1,165 @@
+//! Calls a function by name, whether or not it has a route.
+
+use bytes::Bytes;
+use hearth_dialects::status::Truth;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::error::root_cause;
+use crate::object::{FUNCTION, Key, text};
+use crate::{Error, Progress, Result, Server, function, url, verdict};
+
+const REASON_HEADER: &str = "x-hearth-reason";
+const MAX_FAILURE_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub struct Invocation {
+    /// GET by default, or POST when there is data.
+    pub method: Option<String>,
+    /// What the function sees as its path, with any query.
+    pub path: Option<String>,
+    /// Each is `Name: value`.
+    pub headers: Vec<String>,
+    pub data: Option<String>,
+}
+
+/// The function's own answer.
+pub struct Reply {
+    status: StatusCode,
+    body: Incoming,
+}
+
+pub async fn invoke(
+    server: &Server,
+    namespace: &str,
+    name: &str,
+    invocation: Invocation,
+    progress: &dyn Progress,
+) -> Result<Reply> {
+    let (method, headers) = (invocation.method()?, invocation.headers()?);
+    let key = Key::new(FUNCTION, namespace, name);
+    let object = function::find(server, &key).await?;
+    let target = hearth_dialects::fission::invocation_path(namespace, name) + &invocation.target();
+    let request = server.internal.request(method, &target);
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+    let (head, body) =
+        server.internal.invoke(request, invocation.data.unwrap_or_default().into()).await?.into_parts();
+
+    if let Some(reason) = head.headers.get(REASON_HEADER) {
+        let body = Limited::new(body, MAX_FAILURE_BYTES).collect().await.unwrap_or_default().to_bytes();
+        let failure = serde_json::from_slice(&body).unwrap_or_default();
+        return Err(platform_failure(
+            head.status,
+            &String::from_utf8_lossy(reason.as_bytes()),
+            &failure,
+            &object,
+        ));
+    }
+    if verdict::unchecked(&object).status == Truth::False {
+        let describe = format!("hearth describe {}", key.arguments());
+        progress.warn(&format!(
+            "the latest version of {name} is not ready, so an earlier one answers; see `{describe}`"
+        ));
+    }
+    Ok(Reply { status: head.status, body })
+}
+
+fn platform_failure(status: StatusCode, reason: &str, failure: &Value, function: &Value) -> Error {
+    // The reply to a HEAD request has no body.
+    let message = failure["message"].as_str().unwrap_or("the function did not answer");
+    let detail = Some(text(failure, "/detail")).filter(|detail| !detail.is_empty() && *detail != message);
+    let detail = detail.map(|detail| function::in_user_terms(function, detail));
+    Error::Invocation { status, reason: reason.to_owned(), message: message.to_owned(), detail }
+}
+
+impl Reply {
+    /// The next part of the body, as soon as it arrives.
+    pub async fn next(&mut self) -> Result<Option<Bytes>> {
+        while let Some(frame) = self.body.frame().await {
+            if let Ok(data) = frame.map_err(|error| Error::ReplyCut(root_cause(&error)))?.into_data() {
+                return Ok(Some(data));
+            }
+        }
+        Ok(None)
+    }
+
+    /// An error for a status of 400 or more.
+    pub fn outcome(&self) -> Result<()> {
+        if self.status.as_u16() < 400 { Ok(()) } else { Err(Error::FunctionStatus(self.status)) }
+    }
+}
+
+impl Invocation {
+    fn method(&self) -> Result<Method> {
+        let default = if self.data.is_some() { "POST" } else { "GET" };
+        let name = self.method.as_deref().unwrap_or(default);
+        // CONNECT has no path to name a function with.
+        let method = name.to_ascii_uppercase().parse().ok().filter(|method| method != Method::CONNECT);
+        method.ok_or_else(|| {
+            Error::input(format!("cannot invoke with method {name:?}"), "use one such as GET or PUT")
+        })
+    }
+
+    fn target(&self) -> String {
+        match self.path.as_deref().unwrap_or_default() {
+            path if path.is_empty() || path.starts_with(['/', '?']) => url::target(path),
+            path => format!("/{}", url::target(path)),
+        }
+    }
+
+    fn headers(&self) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        for line in &self.headers {
+            let invalid =
+                || Error::input(format!("{line:?} is not a valid header"), "write it as -H 'Name: value'");
+            let (name, value) = line.split_once(':').ok_or_else(invalid)?;
+            let name = HeaderName::try_from(name.trim()).map_err(|_| invalid())?;
+            let value = HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| invalid())?;
+            headers.try_append(name, value).map_err(|_| invalid())?;
+        }
+        if let Some(data) = &self.data {
+            // A bare number or string is valid JSON too, but Express refuses it as a JSON body.
+            let is_json =
+                data.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(data).is_ok();
+            let content_type = if is_json { "application/json" } else { "text/plain; charset=utf-8" };
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+        }
+        Ok(headers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(data: &str, headers: &[&str]) -> Invocation {
+        let headers = headers.iter().map(ToString::to_string).collect();
+        Invocation { data: Some(data.into()), headers, ..Invocation::default() }
+    }
+
+    #[test]
+    fn data_makes_a_post_with_a_fitting_type() {
+        assert_eq!(Invocation::default().method().unwrap(), Method::GET);
+        assert_eq!(with("", &[]).method().unwrap(), Method::POST);
+        assert_eq!(with(" {}", &[]).headers().unwrap()[CONTENT_TYPE], "application/json");
+        assert_eq!(with("{oops", &[]).headers().unwrap()[CONTENT_TYPE], "text/plain; charset=utf-8");
+        assert_eq!(with("{}", &["content-type: a/b"]).headers().unwrap()[CONTENT_TYPE], "a/b");
+    }
+
+    #[test]
+    fn one_header_cannot_become_two() {
+        for header in ["a: 1\r\nb: 2", "no colon", "a b: 1"] {
+            assert!(with("", &[header]).headers().is_err(), "{header}");
+        }
+    }
+
+    #[test]
+    fn a_path_never_extends_the_function_s_name() {
+        let target = |path: &str| Invocation { path: Some(path.into()), ..Invocation::default() }.target();
+        assert_eq!([target("a b"), target("/a?b=1"), target("?b")], ["/a%20b", "/a?b=1", "?b"]);
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads what a function has printed.
+
+use hearth_telemetry::LogLine;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use serde_json::Value;
+
+use crate::object::{FUNCTION, Key};
+use crate::{Error, Result, Server, function};
+
+pub struct LogStream {
+    body: Incoming,
+    /// The start of a line whose end has not arrived.
+    unfinished: Vec<u8>,
+    function: Value,
+    url: String,
+}
+
+/// With `follow`, the stream lasts until the function is deleted.
+pub async fn logs(
+    server: &Server,
+    namespace: &str,
+    name: &str,
+    follow: bool,
+    tail: Option<usize>,
+) -> Result<LogStream> {
+    let key = Key::new(FUNCTION, namespace, name);
+    let function = function::find(server, &key).await?;
+    let body = server.internal.logs(&function::target(&key), follow, tail).await?;
+    Ok(LogStream { body, unfinished: Vec::new(), function, url: server.internal.url.clone() })
+}
+
+impl LogStream {
+    /// The lines that have arrived since the last call.
+    pub async fn next(&mut self) -> Result<Option<Vec<LogLine>>> {
+        let Some(frame) = self.body.frame().await else { return Ok(None) };
+        let data =
+            frame.map_err(|error| Error::connection(&self.url, &error))?.into_data().unwrap_or_default();
+        let mut lines =
+            whole_lines(&mut self.unfinished, &data).map_err(|error| Error::connection(&self.url, &error))?;
+        for line in &mut lines {
+            line.text = function::in_user_terms(&self.function, &line.text);
+        }
+        Ok(Some(lines))
+    }
+}
+
+fn whole_lines(unfinished: &mut Vec<u8>, data: &[u8]) -> serde_json::Result<Vec<LogLine>> {
+    unfinished.extend_from_slice(data);
+    let end = unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+    let lines = serde_json::Deserializer::from_slice(&unfinished[..end]).into_iter().collect();
+    unfinished.drain(..end);
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_may_arrive_in_parts() {
+        let line = "{\"time\": \"2026-01-01T00:00:00Z\", \"instance\": \"a\", \"text\": \"é\"}\n".repeat(2);
+        let mut unfinished = Vec::new();
+        let lines = line.as_bytes().chunks(1).flat_map(|part| whole_lines(&mut unfinished, part).unwrap());
+        assert_eq!(lines.map(|line| line.text).collect::<Vec<_>>(), ["é", "é"]);
+    }
+}

@@ -1,0 +1,234 @@
+//! Parses YAML or JSON as kubectl does, and remembers the line of each field.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, Spanned, UserMessageFormatter};
+
+use crate::Problem;
+
+const MAX_DOCUMENTS: usize = 20_000;
+const MAX_NODES: usize = 2_000_000;
+
+/// A value, with the line of its key or else its own.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub line: Option<u64>,
+    content: Content,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Scalar(Value),
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>),
+}
+
+/// The documents of one file, without the empty ones.
+pub fn parse(file: &str, text: &str) -> Result<Vec<Node>, Problem> {
+    let problem = |line, message| Problem { file: file.to_owned(), line, message };
+    let documents = match serde_saphyr::from_multiple_with_options::<Spanned<Content>>(text, options()) {
+        Ok(documents) => documents.into_iter().map(Node::from).collect(),
+        // Several JSON objects in a row are not YAML.
+        Err(_) if text.trim_start().starts_with('{') => serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .map(|value| value.map(Node::from_json))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| problem(Some(error.line() as u64), format!("invalid JSON: {error}")))?,
+        Err(error) => {
+            let message = format!("invalid YAML: {}", error.render_with_formatter(&UserMessageFormatter));
+            return Err(problem(error.location().map(|location| location.line()), message));
+        }
+    };
+    Ok(documents.into_iter().filter(|node| !node.is_null()).collect())
+}
+
+fn options() -> Options {
+    let mut budget = Budget::default();
+    budget.enforce_alias_anchor_ratio = false;
+    budget.max_documents = MAX_DOCUMENTS;
+    budget.max_nodes = MAX_NODES;
+    budget.max_events = 2 * MAX_NODES;
+    let mut options = Options::default();
+    options.budget = Some(budget);
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+    options.legacy_octal_numbers = true;
+    // A snippet could show a Secret's value.
+    options.with_snippet = false;
+    options
+}
+
+impl Node {
+    /// A field that is null is left out.
+    pub fn to_json(&self) -> Value {
+        match &self.content {
+            Content::Scalar(value) => value.clone(),
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Map(fields) => {
+                let set = fields.iter().filter(|(_, node)| !node.is_null());
+                Value::Object(set.map(|(key, node)| (key.clone(), node.to_json())).collect())
+            }
+        }
+    }
+
+    /// The items of a `kind: List`, or of a list of one kind such as `FunctionList`.
+    pub fn list_items(&self) -> Option<&[Node]> {
+        let Content::Scalar(Value::String(kind)) = &self.field("kind")?.content else { return None };
+        match &self.field("items").filter(|_| kind.ends_with("List"))?.content {
+            Content::List(items) => Some(items),
+            Content::Scalar(Value::Null) => Some(&[]),
+            _ => None,
+        }
+    }
+
+    /// The line of a field such as `spec.methods[0]`, or of the nearest one around it.
+    pub fn line_of(&self, field: &str) -> Option<u64> {
+        let field = field.trim_start_matches(['.', '[', ']']);
+        // A key may itself hold dots, so keys are tried against the path and not the other way round.
+        let after = |key: &str| {
+            let (head, rest) = field.split_at_checked(key.len())?;
+            (head.eq_ignore_ascii_case(key) && (rest.is_empty() || rest.starts_with(['.', '[', ']'])))
+                .then_some(rest)
+        };
+        let inner = match &self.content {
+            Content::Scalar(_) => None,
+            Content::List(items) => field
+                .split_once(']')
+                .and_then(|(index, rest)| items.get(index.parse::<usize>().ok()?)?.line_of(rest)),
+            Content::Map(fields) => fields.iter().rev().find_map(|(key, node)| node.line_of(after(key)?)),
+        };
+        inner.or(self.line)
+    }
+
+    fn field(&self, name: &str) -> Option<&Self> {
+        let Content::Map(fields) = &self.content else { return None };
+        fields.iter().rfind(|(key, _)| key == name).map(|(_, node)| node)
+    }
+
+    fn is_null(&self) -> bool {
+        matches!(self.content, Content::Scalar(Value::Null))
+    }
+
+    fn from_json(value: Value) -> Self {
+        let content = match value {
+            Value::Array(items) => Content::List(items.into_iter().map(Self::from_json).collect()),
+            Value::Object(fields) => {
+                Content::Map(fields.into_iter().map(|(key, value)| (key, Self::from_json(value))).collect())
+            }
+            scalar => Content::Scalar(scalar),
+        };
+        Self { line: None, content }
+    }
+}
+
+impl From<Spanned<Content>> for Node {
+    fn from(spanned: Spanned<Content>) -> Self {
+        Self { line: known_line(&spanned), content: spanned.value }
+    }
+}
+
+fn known_line<T>(spanned: &Spanned<T>) -> Option<u64> {
+    Some(spanned.referenced.line()).filter(|line| *line > 0)
+}
+
+impl<'de> Deserialize<'de> for Content {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ContentVisitor)
+    }
+}
+
+struct ContentVisitor;
+
+impl<'de> Visitor<'de> for ContentVisitor {
+    type Value = Content;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    fn visit_unit<E>(self) -> Result<Content, E> {
+        Ok(Content::Scalar(Value::Null))
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    /// `1.0` and `1e3` are integers to Kubernetes.
+    fn visit_f64<E>(self, value: f64) -> Result<Content, E> {
+        let whole = value as i64;
+        Ok(Content::Scalar(if whole as f64 == value { whole.into() } else { value.into() }))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Content, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element::<Spanned<Content>>()? {
+            items.push(item.into());
+        }
+        Ok(Content::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Content, A::Error> {
+        let mut fields = Vec::new();
+        while let Some((key, content)) = access.next_entry::<Spanned<String>, Content>()? {
+            let line = known_line(&key);
+            fields.push((key.value, Node { line, content }));
+        }
+        Ok(Content::Map(fields))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn values(text: &str) -> Vec<Value> {
+        parse("f", text).unwrap().iter().map(Node::to_json).collect()
+    }
+
+    #[test]
+    fn yaml_reads_as_it_does_for_kubectl() {
+        let text = "---\r\n# none\r\n---\r\na: &x {b: 0644, c: null}\r\nd: {<<: *x, e: 1e3, 80: '1'}\r\nf: 1\r\nf: yes\r\n---\r\n";
+        assert_eq!(
+            values(text),
+            [json!({"a": {"b": 420}, "d": {"b": 420, "e": 1000, "80": "1"}, "f": true})]
+        );
+    }
+
+    #[test]
+    fn json_may_have_tabs_escapes_and_several_objects() {
+        assert_eq!(values("{\n\t\"a\": \"\\ud83d\\ude00\\/\"\n}"), [json!({"a": "😀/"})]);
+        assert_eq!(values("{\"a\": 1}\n{\"b\": null}"), [json!({"a": 1}), json!({})]);
+    }
+
+    #[test]
+    fn a_field_is_found_on_its_line() {
+        let text = "a: 1\n---\nspec:\n  Methods:\n    - GET\n    - FETCH\n  data:\n    a.b: 1\n";
+        let document = &parse("f", text).unwrap()[1];
+        let lines = ["spec.methods[1]", "spec.data[a.b]", "spec.absent", "other"]
+            .map(|field| document.line_of(field));
+        assert_eq!(lines, [6, 8, 3, 3].map(Some));
+    }
+
+    #[test]
+    fn a_syntax_error_has_a_line_and_quotes_nothing() {
+        let problem = parse("f", "a: 1\npassword: hunter2\n  b: [\n").unwrap_err();
+        assert_eq!(problem.line, Some(3));
+        assert!(!problem.message.contains("hunter2"), "{problem}");
+    }
+}

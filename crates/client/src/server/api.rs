@@ -1,0 +1,240 @@
+//! The Kubernetes API, on plain JSON. kube's typed calls would drop Warning headers.
+
+use std::fmt;
+use std::time::Duration;
+
+use hearth_model::KindInfo;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, WARNING};
+use http::{Method, Request, StatusCode};
+use serde_json::Value;
+
+use super::{CALL_TIMEOUT, Credentials, refusal, within};
+use crate::object::{Key, api_version, patched};
+use crate::{Error, Result, url};
+
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
+/// The server's own status writes make conflicts ordinary.
+const MAX_CONFLICTS: u32 = 20;
+
+pub struct Api {
+    client: kube::Client,
+    url: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Store,
+    DryRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Created,
+    Configured,
+    Unchanged,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Created => "created",
+            Self::Configured => "configured",
+            Self::Unchanged => "unchanged",
+        })
+    }
+}
+
+pub struct Written {
+    pub change: Change,
+    pub object: Value,
+    pub warnings: Vec<String>,
+}
+
+struct Reply {
+    body: Value,
+    warnings: Vec<String>,
+}
+
+impl Api {
+    pub(super) fn new(url: &str, credentials: &Credentials) -> Result<Self> {
+        let mut config = kube::Config::new(url.parse().map_err(|error| Error::connection(url, &error))?);
+        config.root_cert = Some(credentials.authorities.clone());
+        config.tls_server_name.clone_from(&credentials.server_name);
+        config.headers.push((AUTHORIZATION, credentials.authorization.clone()));
+        config.default_retry = false;
+        let client = kube::Client::try_from(config).map_err(|error| Error::connection(url, &error))?;
+        Ok(Self { client, url: url.to_owned() })
+    }
+
+    pub(super) async fn ping(&self) -> Result<()> {
+        within(PING_TIMEOUT, &self.url, self.call(Method::GET, "/version", None)).await.map(drop)
+    }
+
+    pub async fn get(&self, key: &Key) -> Result<Option<Value>> {
+        if key.name.is_empty() {
+            return Ok(None);
+        }
+        Ok(found(self.call(Method::GET, &object_path(key), None).await)?.map(|reply| reply.body))
+    }
+
+    /// With no namespace, in all of them.
+    pub async fn list(&self, kind: KindInfo, namespace: Option<&str>) -> Result<Vec<Value>> {
+        self.list_at(&collection_path(kind, namespace.unwrap_or_default())).await
+    }
+
+    pub async fn list_selected(&self, kind: KindInfo, namespace: &str, selector: &str) -> Result<Vec<Value>> {
+        self.list_at(&format!(
+            "{}?labelSelector={}",
+            collection_path(kind, namespace),
+            url::segment(selector)
+        ))
+        .await
+    }
+
+    async fn list_at(&self, path: &str) -> Result<Vec<Value>> {
+        let mut list = self.call(Method::GET, path, None).await?.body;
+        Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+    }
+
+    /// False if it was not there.
+    pub async fn delete(&self, key: &Key) -> Result<bool> {
+        Ok(found(self.call(Method::DELETE, &object_path(key), None).await)?.is_some())
+    }
+
+    /// `None` if it exists already.
+    pub async fn create(&self, key: &Key, object: &Value, mode: Mode) -> Result<Option<Written>> {
+        let path = collection_path(key.kind, &key.namespace) + write_query(mode);
+        match self.call(Method::POST, &path, Some(object)).await {
+            Ok(Reply { body, warnings }) => {
+                Ok(Some(Written { change: Change::Created, object: body, warnings }))
+            }
+            Err(error) if error.has_status(StatusCode::CONFLICT) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates or replaces an object with what `desired` makes of the present one, in one write.
+    pub async fn put(
+        &self,
+        key: &Key,
+        mode: Mode,
+        desired: impl Fn(Option<&Value>) -> Value,
+    ) -> Result<Written> {
+        for attempt in 0..MAX_CONFLICTS {
+            let written = match self.get(key).await? {
+                Some(live) => self.replace(key, &live, desired(Some(&live)), mode).await?,
+                None => self.create(key, &desired(None), mode).await?,
+            };
+            if let Some(written) = written {
+                return Ok(written);
+            }
+            tokio::time::sleep(Duration::from_millis(2) * attempt).await;
+        }
+        Err(Error::input(
+            format!("{key} keeps changing while it is being written"),
+            "stop the other writer first",
+        ))
+    }
+
+    /// `None` if `live` is no longer the present version.
+    async fn replace(&self, key: &Key, live: &Value, object: Value, mode: Mode) -> Result<Option<Written>> {
+        let version = &live["metadata"]["resourceVersion"];
+        let object = patched(object, &serde_json::json!({"metadata": {"resourceVersion": version}}));
+        match self.call(Method::PUT, &(object_path(key) + write_query(mode)), Some(&object)).await {
+            Ok(Reply { body, warnings }) => {
+                let is_same = body["metadata"]["resourceVersion"] == *version;
+                let change = if is_same { Change::Unchanged } else { Change::Configured };
+                Ok(Some(Written { change, object: body, warnings }))
+            }
+            Err(error)
+                if error.has_status(StatusCode::CONFLICT) || error.has_status(StatusCode::NOT_FOUND) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply> {
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.map(Value::to_string).unwrap_or_default().into_bytes().into())
+            .map_err(|error| Error::connection(&self.url, &error))?;
+        let lost = |error: kube::Error| Error::connection(&self.url, &error);
+        let (head, body) = within(CALL_TIMEOUT, &self.url, async {
+            let (head, body) = self.client.send(request).await.map_err(lost)?.into_parts();
+            Ok((head, body.collect_bytes().await.map_err(lost)?))
+        })
+        .await?;
+        if !head.status.is_success() {
+            return Err(refusal(head.status, &body));
+        }
+        Ok(Reply {
+            body: serde_json::from_slice(&body).map_err(|error| Error::connection(&self.url, &error))?,
+            warnings: head
+                .headers
+                .get_all(WARNING)
+                .iter()
+                .map(|value| warning_text(value.as_bytes()))
+                .collect(),
+        })
+    }
+}
+
+fn found(result: Result<Reply>) -> Result<Option<Reply>> {
+    match result {
+        Err(error) if error.has_status(StatusCode::NOT_FOUND) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn write_query(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Store => "?fieldValidation=Strict",
+        Mode::DryRun => "?fieldValidation=Strict&dryRun=All",
+    }
+}
+
+fn collection_path(kind: KindInfo, namespace: &str) -> String {
+    let root = if kind.group.is_empty() { "api" } else { "apis" };
+    let scope =
+        if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", url::segment(namespace)) };
+    format!("/{root}/{}{scope}/{}", api_version(kind), kind.plural)
+}
+
+fn object_path(key: &Key) -> String {
+    format!("{}/{}", collection_path(key.kind, &key.namespace), url::segment(&key.name))
+}
+
+/// The text of `299 - "text"`.
+fn warning_text(header: &[u8]) -> String {
+    let header = String::from_utf8_lossy(header);
+    let Some((_, quoted)) = header.split_once('"') else { return header.into_owned() };
+    let mut characters = quoted.chars();
+    std::iter::from_fn(|| match characters.next()? {
+        '"' => None,
+        '\\' => characters.next(),
+        other => Some(other),
+    })
+    .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::{FUNCTION, NAMESPACE};
+
+    #[test]
+    fn a_name_is_one_segment_of_the_path() {
+        let path = object_path(&Key::new(FUNCTION, "a", "b/status?x"));
+        assert_eq!(path, "/apis/fission.io/v1/namespaces/a/functions/b%2Fstatus%3Fx");
+        assert_eq!(object_path(&Key::new(NAMESPACE, "default", "a")), "/api/v1/namespaces/a");
+    }
+
+    #[test]
+    fn a_warning_loses_its_quoting() {
+        assert_eq!(warning_text(br#"299 - "unknown field \"a\"""#), r#"unknown field "a""#);
+    }
+}

@@ -1,0 +1,39 @@
+//! Reads the kubeconfig that `hearth up` writes. kube's own loader would also read proxy variables.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::HeaderValue;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::Value;
+
+use crate::object::text;
+
+pub struct Credentials {
+    /// In DER.
+    pub authorities: Vec<Vec<u8>>,
+    pub server_name: Option<String>,
+    pub authorization: HeaderValue,
+}
+
+impl Credentials {
+    pub fn parse(kubeconfig: &str) -> Result<Self, String> {
+        // The parser's own message quotes the file, and so perhaps the token.
+        let config: Value = serde_saphyr::from_str(kubeconfig).map_err(|_| "it is not YAML")?;
+        let cluster = &config["clusters"][0]["cluster"];
+        let pem = BASE64_STANDARD.decode(text(cluster, "/certificate-authority-data")).unwrap_or_default();
+        let authorities: Vec<_> =
+            CertificateDer::pem_slice_iter(&pem).flatten().map(|der| der.to_vec()).collect();
+        if authorities.is_empty() {
+            return Err("it has no certificate".into());
+        }
+        let token = config["users"][0]["user"]["token"].as_str().ok_or("it has no token")?;
+        let mut authorization =
+            HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| "its token is not valid")?;
+        authorization.set_sensitive(true);
+        Ok(Self {
+            authorities,
+            server_name: cluster["tls-server-name"].as_str().map(Into::into),
+            authorization,
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! The operator's listener: invocation by name, archives, live counts and logs.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hearth_model::{Digest, ObjectRef, Observation};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderValue, Method, Request, Response, request};
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{CALL_TIMEOUT, refusal, within};
+use crate::{Error, Result, url};
+
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
+
+type Body = BoxBody<Bytes, Infallible>;
+
+pub struct Internal {
+    client: Client<HttpConnector, Body>,
+    pub url: String,
+    authorization: HeaderValue,
+}
+
+impl Internal {
+    pub(super) fn new(url: &str, authorization: HeaderValue) -> Self {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        connector.set_connect_timeout(Some(CALL_TIMEOUT));
+        let client = Client::builder(TokioExecutor::new()).build(connector);
+        Self { client, url: url.trim_end_matches('/').to_owned(), authorization }
+    }
+
+    pub fn request(&self, method: Method, target: &str) -> request::Builder {
+        Request::builder().method(method).uri(format!("{}{target}", self.url))
+    }
+
+    /// Sends no credential, since the function would see it. The function's own timeouts bound the wait.
+    pub async fn invoke(&self, request: request::Builder, body: Bytes) -> Result<Response<Incoming>> {
+        self.send(request, Full::new(body).boxed()).await
+    }
+
+    pub async fn upload(&self, content: Bytes, digest: Digest) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Stored {
+            id: Digest,
+        }
+        // Content cannot hold its own digest, which makes that a safe boundary.
+        let head = format!(
+            "--{digest}\r\nContent-Disposition: form-data; name=\"uploadfile\"; filename=\"archive\"\r\n\r\n"
+        );
+        let parts: [Bytes; 3] = [head.into(), content, format!("\r\n--{digest}--\r\n").into()];
+        let request = self
+            .request(Method::POST, "/v1/archive")
+            .header(CONTENT_TYPE, format!("multipart/form-data; boundary={digest}"))
+            .header(CONTENT_LENGTH, parts.iter().map(Bytes::len).sum::<usize>());
+        let body = StreamBody::new(futures::stream::iter(parts.map(|part| Ok(Frame::data(part))))).boxed();
+        let stored: Stored = within(UPLOAD_TIMEOUT, &self.url, self.json(request, body)).await?;
+        if stored.id != digest {
+            return Err(Error::Connection {
+                url: self.url.clone(),
+                cause: "the upload arrived damaged".into(),
+            });
+        }
+        Ok(())
+    }
+
+    pub async fn observations(&self) -> Result<BTreeMap<ObjectRef, Observation>> {
+        #[derive(Deserialize)]
+        struct Target {
+            name: ObjectRef,
+            observation: Observation,
+        }
+        let call = self.json(self.request(Method::GET, "/hearth/v1/targets"), Body::default());
+        let targets: Vec<Target> = within(CALL_TIMEOUT, &self.url, call).await?;
+        Ok(targets.into_iter().map(|target| (target.name, target.observation)).collect())
+    }
+
+    /// One JSON object per line.
+    pub async fn logs(&self, owner: &ObjectRef, follow: bool, tail: Option<usize>) -> Result<Incoming> {
+        let path = [&owner.resource, &owner.namespace, &owner.name].map(|part| url::segment(part)).join("/");
+        let tail = tail.map(|tail| format!("&tail={tail}")).unwrap_or_default();
+        let request = self.request(Method::GET, &format!("/hearth/v1/logs/{path}?follow={follow}{tail}"));
+        within(CALL_TIMEOUT, &self.url, self.authorized(request, Body::default())).await
+    }
+
+    async fn json<T: DeserializeOwned>(&self, request: request::Builder, body: Body) -> Result<T> {
+        let reply = self.collect(self.authorized(request, body).await?).await?;
+        serde_json::from_slice(&reply).map_err(|error| Error::connection(&self.url, &error))
+    }
+
+    async fn authorized(&self, request: request::Builder, body: Body) -> Result<Incoming> {
+        let (head, body) =
+            self.send(request.header(AUTHORIZATION, &self.authorization), body).await?.into_parts();
+        if head.status.is_success() {
+            Ok(body)
+        } else {
+            Err(refusal(head.status, &self.collect(body).await?))
+        }
+    }
+
+    async fn send(&self, request: request::Builder, body: Body) -> Result<Response<Incoming>> {
+        let request = request.body(body).map_err(|error| {
+            Error::input(format!("cannot make a request of that: {error}"), "check the path and the headers")
+        })?;
+        self.client.request(request).await.map_err(|error| Error::connection(&self.url, &error))
+    }
+
+    pub async fn collect(&self, body: Incoming) -> Result<Bytes> {
+        Ok(body.collect().await.map_err(|error| Error::connection(&self.url, &error))?.to_bytes())
+    }
+}

@@ -1,0 +1,77 @@
+//! Waits until objects are ready, or says why they are not.
+
+mod tally;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use hearth_dialects::status::Truth;
+use tokio::time::{Instant, sleep};
+
+use crate::object::Key;
+use crate::verdict::{self, Snapshot};
+use crate::{Error, Progress, Result, Server};
+use tally::Tally;
+
+const QUICK_POLL: Duration = Duration::from_millis(5);
+const SLOW_POLL: Duration = Duration::from_millis(30);
+const PARALLEL_READS: usize = 8;
+/// Steps that end sooner are not worth a line.
+const QUIET_START: Duration = Duration::from_millis(200);
+/// After a failure, how long unrelated objects get to show theirs, so that one run reports them all.
+const TIME_FOR_OTHER_FAILURES: Duration = Duration::from_secs(2);
+
+pub async fn until_ready(
+    server: &Server,
+    keys: Vec<Key>,
+    timeout: Duration,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let started = Instant::now();
+    let mut tally = Tally::new(keys);
+    let mut first_failure = None;
+    let mut shown = HashSet::new();
+    loop {
+        let round = Instant::now();
+        tally.update(&snapshot(server, tally.pending()).await?);
+        let is_settled = tally.pending().is_empty();
+        let is_late = started.elapsed() >= timeout;
+        if let Some(failure) = tally.failure() {
+            let waited = first_failure.get_or_insert(round).elapsed();
+            if is_settled || is_late || waited >= TIME_FOR_OTHER_FAILURES {
+                return Err(failure);
+            }
+        } else if is_settled {
+            tally.remarks().iter().for_each(|remark| progress.warn(remark));
+            return Ok(());
+        } else if is_late {
+            return Err(Error::Timeout { timeout, pending: tally.activities() });
+        }
+        if started.elapsed() >= QUIET_START
+            && let Some(activity) = tally.activity()
+            && shown.insert(activity.clone())
+        {
+            progress.step(&activity);
+        }
+        // With many objects, leave the server at least half of the time.
+        sleep((started.elapsed() / 10).clamp(QUICK_POLL, SLOW_POLL).max(round.elapsed())).await;
+    }
+}
+
+/// The objects, and then the inputs of those that have a verdict.
+pub async fn snapshot(server: &Server, keys: Vec<Key>) -> Result<Snapshot> {
+    let mut snapshot = read(server, keys).await?;
+    let decided = snapshot.values().filter(|object| verdict::unchecked(object).status != Truth::Unknown);
+    let inputs: HashSet<_> =
+        decided.flat_map(verdict::inputs).filter(|key| !snapshot.contains_key(key)).collect();
+    snapshot.extend(read(server, inputs.into_iter().collect()).await?);
+    Ok(snapshot)
+}
+
+async fn read(server: &Server, keys: Vec<Key>) -> Result<Snapshot> {
+    let get =
+        |key: Key| async move { Ok::<_, Error>(server.api.get(&key).await?.map(|object| (key, object))) };
+    let objects: Vec<_> = stream::iter(keys).map(get).buffer_unordered(PARALLEL_READS).try_collect().await?;
+    Ok(objects.into_iter().flatten().collect())
+}

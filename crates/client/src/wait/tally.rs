@@ -1,0 +1,205 @@
+//! Keeps the verdicts of one wait, and tells root causes from their consequences.
+
+use std::collections::HashSet;
+
+use hearth_dialects::status::{Condition, Truth};
+use serde_json::Value;
+
+use crate::object::{FUNCTION, HTTP_TRIGGER, Key, rank};
+use crate::verdict::{self, Snapshot};
+use crate::{Error, function, routes};
+
+pub struct Tally(Vec<Entry>);
+
+struct Entry {
+    key: Key,
+    verdict: Condition,
+    /// The objects whose failure would explain this one's.
+    upstream: Vec<Key>,
+}
+
+impl Tally {
+    pub fn new(keys: Vec<Key>) -> Self {
+        let mut tally = Self(Vec::new());
+        tally.add(keys);
+        tally
+    }
+
+    /// What is still worth waiting for.
+    pub fn pending(&self) -> Vec<Key> {
+        self.roots(Truth::Unknown).map(|entry| entry.key.clone()).collect()
+    }
+
+    /// `snapshot` holds the pending objects and their inputs.
+    pub fn update(&mut self, snapshot: &Snapshot) {
+        let pending: HashSet<_> = self.pending().into_iter().collect();
+        let mut blamed = Vec::new();
+        for entry in self.0.iter_mut().filter(|entry| pending.contains(&entry.key)) {
+            let Some(object) = snapshot.get(&entry.key) else {
+                let message = "it was deleted in the meantime".to_owned();
+                entry.verdict = Condition { status: Truth::False, message, ..Condition::default() };
+                continue;
+            };
+            entry.verdict = verdict::current(object, snapshot);
+            entry.verdict.message = function::in_user_terms(object, &entry.verdict.message);
+            entry.upstream = upstream(&entry.key, object, &entry.verdict);
+            if verdict::blames_function(&entry.verdict)
+                && entry.upstream.iter().all(|key| snapshot.contains_key(key))
+            {
+                // Ask the function itself: it may have recovered a moment ago.
+                entry.verdict.status = Truth::Unknown;
+                blamed.extend(entry.upstream.clone());
+            }
+        }
+        self.add(blamed);
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        let causes: Vec<_> = self
+            .roots(Truth::False)
+            .map(|entry| format!("{} is not ready: {}", entry.key, entry.verdict.message))
+            .collect();
+        let function =
+            self.roots(Truth::False).find(|entry| entry.key.kind == FUNCTION && entry.printed_something());
+        let hint =
+            function.map(|entry| format!("`hearth logs {}` shows what it printed", entry.key.arguments()));
+        (!causes.is_empty()).then_some(Error::NotReady { causes, hint })
+    }
+
+    /// What each pending object is doing.
+    pub fn activities(&self) -> Vec<String> {
+        self.roots(Truth::Unknown).map(Entry::activity).collect()
+    }
+
+    /// The one that the others are likeliest to be waiting for.
+    pub fn activity(&self) -> Option<String> {
+        self.roots(Truth::Unknown).min_by_key(|entry| verdict::is_unseen(&entry.verdict)).map(Entry::activity)
+    }
+
+    /// Each once, although a Function repeats its Environment's.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        let remarks = self.0.iter().filter_map(|entry| Some((&entry.key, verdict::remarks(&entry.verdict)?)));
+        remarks
+            .filter(|(_, remark)| seen.insert(*remark))
+            .map(|(key, remark)| format!("{key}: {remark}"))
+            .collect()
+    }
+
+    fn add(&mut self, keys: Vec<Key>) {
+        let mut known: HashSet<_> = self.0.iter().map(|entry| entry.key.clone()).collect();
+        let new = keys.into_iter().filter(|key| known.insert(key.clone()));
+        self.0.extend(new.map(|key| Entry { key, verdict: Condition::default(), upstream: Vec::new() }));
+    }
+
+    /// The entries with this status that no other's failure explains.
+    fn roots(&self, status: Truth) -> impl Iterator<Item = &Entry> {
+        let failed: HashSet<_> = self
+            .0
+            .iter()
+            .filter(|entry| entry.verdict.status == Truth::False)
+            .map(|entry| &entry.key)
+            .collect();
+        let is_root = move |entry: &&Entry| !entry.upstream.iter().any(|key| failed.contains(key));
+        self.0.iter().filter(move |entry| entry.verdict.status == status).filter(is_root)
+    }
+}
+
+impl Entry {
+    fn activity(&self) -> String {
+        format!("{}: {}", self.key, self.verdict.message)
+    }
+
+    /// Only code that got as far as being loaded can have.
+    fn printed_something(&self) -> bool {
+        self.verdict.reason.starts_with("Load")
+    }
+}
+
+fn upstream(key: &Key, object: &Value, verdict: &Condition) -> Vec<Key> {
+    match key.kind {
+        // A route that loses to another has a cause of its own.
+        HTTP_TRIGGER if verdict.status == Truth::False && !verdict::blames_function(verdict) => Vec::new(),
+        HTTP_TRIGGER => routes::functions(object),
+        kind => verdict::inputs(object).into_iter().filter(|input| rank(input.kind) < rank(kind)).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::{PACKAGE, patched};
+    use crate::verdict::tests::judged;
+
+    type Object = (Key, Value);
+
+    fn function(name: &str, status: &str) -> Object {
+        let key = Key::new(FUNCTION, "default", name);
+        (key.clone(), judged(&key, status, "LoadFailed", json!([])))
+    }
+
+    fn trigger(status: &str, reason: &str) -> Object {
+        let key = Key::new(HTTP_TRIGGER, "default", "t");
+        let spec = json!({"spec": {"functionref": {"name": "f"}}});
+        (key.clone(), patched(judged(&key, status, reason, json!([])), &spec))
+    }
+
+    fn tally(objects: &[Object]) -> Tally {
+        let mut tally = Tally::new(objects.iter().map(|(key, _)| key.clone()).collect());
+        tally.update(&objects.iter().cloned().collect());
+        tally
+    }
+
+    fn failure(tally: &Tally) -> String {
+        tally.failure().map(|error| error.to_string()).unwrap_or_default()
+    }
+
+    #[test]
+    fn each_root_cause_is_reported_and_nothing_that_follows_from_one() {
+        let tally =
+            tally(&[function("f", "False"), function("g", "False"), trigger("False", "FunctionNotServing")]);
+        assert_eq!(failure(&tally), "Function f is not ready: why\nFunction g is not ready: why");
+        assert_eq!(tally.pending(), []);
+    }
+
+    #[test]
+    fn a_failed_package_explains_its_function() {
+        let (package, function) = (Key::new(PACKAGE, "default", "p"), Key::new(FUNCTION, "default", "f"));
+        let inputs = json!([{"resource": "packages.fission.io", "namespace": "default", "name": "p", "generation": 1}]);
+        let objects = [(package, json!([])), (function, inputs)];
+        let tally = tally(
+            &objects.map(|(key, inputs)| (key.clone(), judged(&key, "False", "ArchiveUnusable", inputs))),
+        );
+        assert_eq!(failure(&tally), "Package p is not ready: why");
+    }
+
+    #[test]
+    fn a_trigger_that_lags_behind_its_recovered_function_is_waited_for() {
+        let mut tally = tally(&[function("f", "True"), trigger("False", "FunctionNotServing")]);
+        assert_eq!((failure(&tally).as_str(), tally.pending().len()), ("", 1));
+        tally.update(&[trigger("True", "Serving")].into());
+        assert_eq!((failure(&tally).as_str(), tally.pending().len()), ("", 0));
+    }
+
+    #[test]
+    fn a_trigger_without_its_function_or_its_route_fails_by_itself() {
+        assert_eq!(
+            failure(&tally(&[trigger("False", "FunctionNotServing")])),
+            "HTTPTrigger t is not ready: why"
+        );
+        assert_eq!(
+            failure(&tally(&[function("f", "False"), trigger("False", "RouteConflict")])).lines().count(),
+            2
+        );
+    }
+
+    #[test]
+    fn a_deleted_object_is_not_waited_for() {
+        let mut tally = tally(&[function("f", "Unknown")]);
+        assert_eq!(tally.activity().unwrap(), "Function f: why");
+        tally.update(&Snapshot::new());
+        assert!(failure(&tally).contains("deleted"));
+    }
+}
