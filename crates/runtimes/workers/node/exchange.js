@@ -127,6 +127,7 @@ class Exchange {
    * @param {string} head
    */
   begin(status, head) {
+    if (this.answered) return;
     if (this.aborted) {
       this.#abandon();
     } else if (head.length > MAX_PAYLOAD_BYTES) {

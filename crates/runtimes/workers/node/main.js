@@ -1,39 +1,42 @@
 "use strict";
 
 // Usage: node main.js LIBRARIES [--warm]. docs/worker-protocol.md is the contract with hearth.
+//
+// The worker's own files are ordinary CommonJS, but are loaded here: Node.js's resolver would double
+// the time they take, and show them to the function in `require.cache`.
 
-const { readSync } = require("node:fs");
-const { Connection } = require("./connection.js");
-const { locateLibraries } = require("./libraries.js");
-const { logError, makeOutputSynchronous } = require("./log.js");
-const { Worker } = require("./worker.js");
+const { readFileSync } = require("node:fs");
+const { compileFunction } = require("node:vm");
 
-// Node.js marks the descriptors that it inherits close-on-exec, so child processes get neither.
-const FRAMES_FD = 3;
-const TICKETS_FD = 4;
+/** @type {Map<string, { exports: unknown }>} */
+const ownModules = new Map();
 
-const ticket = new Uint8Array(1);
+/** @param {string} folder */
+function requireFrom(folder) {
+  const load = (/** @type {string} */ name) => {
+    if (name.startsWith("./")) return loadOwn(folder + name.slice(1));
+    if (name.startsWith("../")) return loadOwn(parentOf(folder) + name.slice(2));
+    return require(name);
+  };
+  return Object.assign(load, { cache: require.cache });
+}
 
-function takeTicket() {
-  try {
-    return readSync(TICKETS_FD, ticket, 0, 1, null) === 1;
-  } catch (error) {
-    if (/** @type {NodeJS.ErrnoException} */ (error).code === "EAGAIN") return false;
-    throw error;
+/** @param {string} filename */
+function loadOwn(filename) {
+  let own = ownModules.get(filename);
+  if (own === undefined) {
+    own = { exports: {} };
+    ownModules.set(filename, own);
+    const folder = parentOf(filename);
+    const run = compileFunction(readFileSync(filename, "utf8"), ["require", "module", "__dirname"], { filename });
+    run(requireFrom(folder), own, folder);
   }
+  return own.exports;
 }
 
-function serve() {
-  process.on("uncaughtException", (error) => logError("Uncaught", error));
-  new Worker(Connection.over(FRAMES_FD, () => process.exit(0)), takeTicket).announce();
+/** @param {string} path */
+function parentOf(path) {
+  return path.slice(0, path.lastIndexOf("/"));
 }
 
-// Functions that parse their command line must not find the worker's.
-const [libraries, mode] = process.argv.splice(2);
-locateLibraries(libraries);
-makeOutputSynchronous();
-// Exiting a turn later lets the function's own listeners run.
-process.on("SIGTERM", () => setImmediate(() => process.exit(0)));
-
-if (mode === "--warm") require("./warm-up.js").warmUp().then(serve);
-else serve();
+loadOwn(`${__dirname}/start.js`);

@@ -24,7 +24,8 @@ async function loadModule(code, file) {
     if (!needsImport && (detectsSyntax || !isModuleSyntaxError(error))) throw error;
     if (!detectsSyntax) addSyntaxDetection();
   }
-  return { exported: await import(require("node:url").pathToFileURL(file).href) };
+  // By its full path, so that Node.js loads it: code compiled by `main.js` cannot use `import()`.
+  return require(`${__dirname}/import.js`).importFile(file);
 }
 
 /** @param {unknown} error From compiling source as CommonJS. */

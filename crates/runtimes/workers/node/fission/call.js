@@ -52,7 +52,11 @@ class Call {
   parseBody(next) {
     const body = settings.appWasChanged ? NEEDS_EXPRESS : parsePlainBody(this.exchange);
     if (body === NEEDS_EXPRESS) {
-      loadExpress().parseBody(this.request, this.upgrade(), () => next(this));
+      loadExpress().parseBody(this.request, this.upgrade(), (accepted) => {
+        // Express skips the body of a request whose caller has gone, so the function must not see it.
+        if (accepted && !this.exchange.aborted) next(this);
+        else this.exchange.leaveUnattended();
+      });
       return;
     }
     if (body !== UNPARSED) {
@@ -122,7 +126,7 @@ class Call {
   /** @param {unknown} error */
   fail(error) {
     // The end of a large reply may still be waiting in the response's socket.
-    if (this.#response?.writableEnded) logError("After the reply:", error);
+    if (this.#response?.writableEnded && !this.exchange.aborted) logError("After the reply:", error);
     else this.exchange.fail(error);
   }
 }

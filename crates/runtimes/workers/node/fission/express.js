@@ -61,7 +61,7 @@ function blankRequest() {
 /**
  * @param {Request} request
  * @param {Response} response
- * @param {() => void} done Not called if the body is refused: Express answers then.
+ * @param {(accepted: boolean) => void} done If the body is refused, Express answers.
  */
 function parseBody(request, response, done) {
   const chain = parserChain();
@@ -69,11 +69,12 @@ function parseBody(request, response, done) {
   const next = (/** @type {unknown} */ error = undefined) => {
     if (error) {
       sendErrorPage(request, response, error);
+      done(false);
     } else if (step < chain.length) {
       chain[step++](request, response, next);
     } else {
       if (request.body !== undefined) markParsed(request);
-      done();
+      done(true);
     }
   };
   next();

@@ -47,6 +47,9 @@ class Messages {
     const request = this.#request;
     const { fields, body, expectsData } = this.#exchange;
     const { method, url } = request;
+    // Deleting makes V8 keep the object as a dictionary. Otherwise each member added after the change
+    // of prototype gets a hidden class that no other request shares, which is most of Express's cost.
+    delete request.method;
     Object.setPrototypeOf(request, prototype);
     Reflect.apply(IncomingMessage, request, [this.#socket]);
     request.method = method;
@@ -86,7 +89,8 @@ class Messages {
     });
     response.on("finish", () => {
       this.#finishReply();
-      this.#socket.destroy();
+      // Destroyed inside a write's callback, a stream builds an error that nobody reads.
+      process.nextTick(() => this.#socket.destroy());
     });
     response.assignSocket(this.#socket);
     return response;

@@ -1,0 +1,39 @@
+"use strict";
+
+// Sets up the process and connects it to hearth.
+
+const { readSync } = require("node:fs");
+const { Connection } = require("./connection.js");
+const { locateLibraries } = require("./libraries.js");
+const { logError, makeOutputSynchronous } = require("./log.js");
+const { Worker } = require("./worker.js");
+
+// Node.js marks the descriptors that it inherits close-on-exec, so child processes get neither.
+const FRAMES_FD = 3;
+const TICKETS_FD = 4;
+
+const ticket = new Uint8Array(1);
+
+function takeTicket() {
+  try {
+    return readSync(TICKETS_FD, ticket, 0, 1, null) === 1;
+  } catch (error) {
+    if (/** @type {NodeJS.ErrnoException} */ (error).code === "EAGAIN") return false;
+    throw error;
+  }
+}
+
+function serve() {
+  process.on("uncaughtException", (error) => logError("Uncaught", error));
+  new Worker(Connection.over(FRAMES_FD, () => process.exit(0)), takeTicket).announce();
+}
+
+// Functions that parse their command line must not find the worker's.
+const [libraries, mode] = process.argv.splice(2);
+locateLibraries(libraries);
+makeOutputSynchronous();
+// Exiting a turn later lets the function's own listeners run.
+process.on("SIGTERM", () => setImmediate(() => process.exit(0)));
+
+if (mode === "--warm") require("./warm-up.js").warmUp().then(serve);
+else serve();
