@@ -117,8 +117,9 @@ fn placed(manifest: &Manifest, refusal: &Refusal) -> Vec<Problem> {
         return refusal.causes.iter().map(|cause| manifest.problem(&cause.field, &cause.message)).collect();
     }
     // Strict decoding names its fields only in the message.
-    let field = refusal.message.split_once("unknown field \"").and_then(|(_, rest)| rest.split('"').next());
-    vec![manifest.problem(field.unwrap_or_default(), &refusal.message)]
+    let fields = refusal.message.split("unknown field \"").skip(1).filter_map(|rest| rest.split('"').next());
+    let unknown: Vec<_> = fields.map(|field| manifest.problem(field, "unknown field")).collect();
+    if unknown.is_empty() { vec![manifest.problem("", &refusal.message)] } else { unknown }
 }
 
 /// Beside a Function, only what changed counts: someone else's broken function on a shared and
