@@ -1,1 +1,37 @@
-fn main() {}
+//! The `hearth` command: flags, printing and wiring.
+
+mod cli;
+mod commands;
+mod output;
+mod progress;
+mod up;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+
+use cli::{Cli, Command, Globals};
+
+fn main() -> ExitCode {
+    hearth_sandbox::become_keeper_if_asked();
+    let Cli { globals, command } = Cli::parse();
+    // This fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let outcome = match command {
+        Command::Up(args) => up::run(args, &globals),
+        Command::Client(command) => run_client(command, &globals),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::print_error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_client(command: commands::Command, globals: &Globals) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.context("cannot start the async runtime")?.block_on(command.run(globals))
+}

@@ -1,0 +1,32 @@
+use std::path::{Path, PathBuf};
+
+use hearth_client::Manifests;
+
+use super::{Wait, connect};
+use crate::progress::StderrProgress;
+use crate::{Globals, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// YAML or JSON files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    wait: Wait,
+}
+
+impl Args {
+    pub fn of(path: &Path) -> Self {
+        Self { paths: vec![path.to_owned()], wait: Wait::default() }
+    }
+}
+
+pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
+    let (namespace, data_dir) = (globals.namespace.clone(), globals.data_dir()?);
+    let load = move || Manifests::load(&args.paths, &namespace, data_dir.root());
+    let manifests = tokio::task::spawn_blocking(load).await??;
+    let server = connect(globals).await?;
+    let urls =
+        hearth_client::apply(&server, &manifests, args.wait.duration(), &StderrProgress::new()).await?;
+    output::print_lines(urls).map(drop)
+}

@@ -1,0 +1,63 @@
+use comfy_table::{Table, presets};
+use hearth_client::Summary;
+
+use super::connect;
+use crate::{Globals, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How to print the list
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    /// List the functions of all namespaces
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
+    let namespace = (!args.all_namespaces).then_some(globals.namespace.as_str());
+    let functions = hearth_client::list(&connect(globals).await?, namespace).await?;
+    match args.output {
+        Format::Json => output::print_lines([serde_json::to_string_pretty(&functions)?]).map(drop),
+        Format::Table if functions.is_empty() => {
+            let place = namespace.map(|name| format!(" in namespace {name}")).unwrap_or_default();
+            output::say(&format!("There are no functions{place}. Make one with `hearth deploy PATH`."));
+            Ok(())
+        }
+        Format::Table => output::print_lines([table(&functions)]).map(drop),
+    }
+}
+
+fn table(functions: &[Summary]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header([
+        "NAME",
+        "NAMESPACE",
+        "LANGUAGE",
+        "READY",
+        "INSTANCES",
+        "URL",
+    ]);
+    for function in functions {
+        table.add_row([
+            function.name.as_str(),
+            &function.namespace,
+            function.language.unwrap_or("-"),
+            &readiness(function),
+            &function.instances.to_string(),
+            function.url.as_deref().unwrap_or("-"),
+        ]);
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    table.trim_fmt()
+}
+
+pub fn readiness(function: &Summary) -> String {
+    if function.ready { "yes".to_owned() } else { format!("no ({})", function.reason) }
+}

@@ -1,0 +1,91 @@
+//! The commands that talk to a running server. What they do is in `hearth_client`.
+
+mod apply;
+mod deploy;
+mod describe;
+mod invoke;
+mod list;
+mod logs;
+
+use std::path::Path;
+use std::time::Duration;
+
+use hearth_client::Server;
+
+use crate::Globals;
+use crate::progress::StderrProgress;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Turn a file, folder or zip into a function with a URL
+    Deploy(deploy::Args),
+    /// Create or update the objects in manifests, and wait until they are ready
+    Apply(apply::Args),
+    /// Call a function and print its reply
+    Invoke(invoke::Args),
+    /// Print what a function has printed
+    Logs(logs::Args),
+    /// List functions
+    List(list::Args),
+    /// Show a function's status, settings, routes and counts
+    Describe {
+        /// The function
+        name: String,
+    },
+    /// Delete a function, its routes and the packages that deploy made for it
+    Delete {
+        /// The function
+        name: String,
+    },
+}
+
+impl Command {
+    pub async fn run(self, globals: &Globals) -> anyhow::Result<()> {
+        match self {
+            Self::Deploy(args) => deploy::run(args, globals).await,
+            Self::Apply(args) => apply::run(args, globals).await,
+            Self::Invoke(args) => invoke::run(args, globals).await,
+            Self::Logs(args) => logs::run(args, globals).await,
+            Self::List(args) => list::run(args, globals).await,
+            Self::Describe { name } => describe::run(&name, globals).await,
+            Self::Delete { name } => {
+                let server = connect(globals).await?;
+                Ok(hearth_client::delete(&server, &globals.namespace, &name, &StderrProgress::new()).await?)
+            }
+        }
+    }
+}
+
+/// Applies manifests or deploys source code, whichever `path` holds, and prints the URLs.
+pub async fn deploy_or_apply(globals: &Globals, path: &Path) -> anyhow::Result<()> {
+    if hearth_client::is_manifests(path, globals.data_dir()?.root()) {
+        apply::run(apply::Args::of(path), globals).await
+    } else {
+        deploy::run(deploy::Args::of(path), globals).await
+    }
+}
+
+async fn connect(globals: &Globals) -> anyhow::Result<Server> {
+    Ok(Server::connect(&globals.data_dir()?).await?)
+}
+
+#[derive(clap::Args)]
+struct Wait {
+    /// How long to wait until everything is ready
+    #[arg(long, value_name = "SECONDS", default_value_t = Self::default().timeout)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+}
+
+impl Wait {
+    fn duration(&self) -> Duration {
+        Duration::from_secs(self.timeout.into())
+    }
+}
+
+impl Default for Wait {
+    /// Long enough for a first start, which installs the runtime's libraries.
+    fn default() -> Self {
+        Self { timeout: 300 }
+    }
+}

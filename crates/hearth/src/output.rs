@@ -1,0 +1,59 @@
+//! Data goes to stdout and all else to stderr. Neither panics when its reader has gone.
+
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::Context;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    Listening,
+    /// As after `| head`. That is no error, but there is no point in writing more.
+    Gone,
+}
+
+/// Writes to stdout at once.
+pub fn print(data: impl AsRef<[u8]>) -> anyhow::Result<Reader> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),
+        result => result.map(|()| Reader::Listening).context("cannot write to standard output"),
+    }
+}
+
+pub fn print_lines(lines: impl IntoIterator<Item = String>) -> anyhow::Result<Reader> {
+    print(lines.into_iter().map(|line| line + "\n").collect::<String>())
+}
+
+/// Writes a line to stderr.
+pub fn say(text: &str) {
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+/// Prints an error with its causes, and what to do about it if that is known.
+pub fn print_error(error: &anyhow::Error) {
+    say(&render_error(error));
+}
+
+fn render_error(error: &anyhow::Error) -> String {
+    let hint = error.chain().find_map(|cause| cause.downcast_ref::<hearth_client::Error>()?.hint());
+    let hint = hint.map(|hint| format!("\n{}", labelled("hint", hint))).unwrap_or_default();
+    labelled("error", &format!("{error:#}")) + &hint
+}
+
+/// Later lines are indented, so that each message stands out as one.
+pub fn labelled(label: &str, text: &str) -> String {
+    format!("{label}: {}", text.trim_end().replace('\n', "\n  "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_shows_its_causes_and_then_a_hint() {
+        let error = hearth_client::Error::Input { message: "broken\nline 3".into(), hint: "fix it".into() };
+        let text = render_error(&anyhow::Error::from(error).context("cannot deploy f"));
+        assert_eq!(text, "error: cannot deploy f: broken\n  line 3\nhint: fix it");
+    }
+}
