@@ -46,7 +46,7 @@ pub fn inherited(object: &ObjectRef, verdict: &Verdict) -> Verdict {
 pub fn runtime(
     language: &str,
     languages: &[Language],
-    outcome: Option<Result<&RuntimeReport, &Failure>>,
+    outcome: Option<Result<RuntimeReport, Failure>>,
 ) -> Verdict {
     match outcome {
         None => {
@@ -58,7 +58,7 @@ pub fn runtime(
             Reason::RuntimeReady,
             with_notes(format!("runs on {}", report.toolchain), &report.notes),
         ),
-        Some(Err(failure)) => Verdict::new(Reason::RuntimeUnavailable, &failure.detail),
+        Some(Err(failure)) => Verdict::new(Reason::RuntimeUnavailable, failure.detail),
     }
 }
 

@@ -1,1 +1,51 @@
+mod admission;
+mod lowering;
+mod status;
 
+use hearth_model::{Findings, Language};
+use serde_json::{Value, json};
+
+use super::*;
+
+const fn language(name: &'static str, image_names: &'static [&'static str]) -> Language {
+    Language {
+        name,
+        title: name,
+        image_names,
+        default_image: "",
+        extensions: &[],
+        dependency_file: "",
+        requests_per_instance: 1,
+    }
+}
+
+const LANGUAGES: &[Language] =
+    &[language("python", &["python-env"]), language("node", &["node-env", "nodejs-env"])];
+
+/// A small valid object named `it`, with `changes` laid over its spec.
+fn object(kind: &str, changes: Value) -> Value {
+    let mut spec = match kind {
+        "Environment" => json!({"version": 3, "runtime": {"image": "fission/python-env"}}),
+        "Package" => json!({"environment": {"name": "it"}, "deployment": {"literal": "aGk="}}),
+        "Function" => json!({"environment": {"name": "it"}, "package": {"packageref": {"name": "it"}}}),
+        _ => json!({"functionref": {"type": "name", "name": "it"}, "relativeurl": "/it", "methods": ["GET"]}),
+    };
+    overlay(&mut spec, changes);
+    let metadata =
+        json!({"name": "it", "namespace": "default", "uid": "u", "resourceVersion": "7", "generation": 2});
+    json!({"apiVersion": "fission.io/v1", "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+fn overlay(base: &mut Value, changes: Value) {
+    match changes {
+        Value::Object(changes) if base.is_object() => {
+            changes.into_iter().for_each(|(key, value)| overlay(&mut base[key], value));
+        }
+        value => *base = value,
+    }
+}
+
+fn judge(object: &mut Value, old: Option<&Value>) -> Findings {
+    let kind = crate::kinds().iter().find(|kind| object["kind"] == kind.kind).unwrap();
+    crate::admit(kind, object, old, LANGUAGES)
+}

@@ -1,0 +1,154 @@
+//! The Kubernetes API, as plain JSON.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use hearth_dialects::kubernetes::{CONFIG_MAPS, SECRETS};
+use hearth_model::ObjectRef;
+use kube::api::{
+    Api, ApiResource, DeleteParams, GroupVersionKind, ObjectMeta, Patch, PatchParams, PostParams,
+};
+use kube::core::DynamicResourceScope;
+use kube::{Client, Resource};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub const REVISIONS: &str = "controllerrevisions.apps";
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A kind that is watched.
+pub struct Kind {
+    /// As in an [`ObjectRef`].
+    pub resource: String,
+    pub api: ApiResource,
+}
+
+impl Kind {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let dialects = hearth_dialects::kinds().iter().map(|it| (it.group, it.version, it.kind, it.plural));
+        let built_in = [
+            ("", "v1", "Secret", SECRETS),
+            ("", "v1", "ConfigMap", CONFIG_MAPS),
+            ("apps", "v1", "ControllerRevision", "controllerrevisions"),
+        ];
+        dialects.chain(built_in).map(|(group, version, kind, plural)| Self {
+            resource: if group.is_empty() { plural.to_owned() } else { format!("{plural}.{group}") },
+            api: ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural),
+        })
+    }
+
+    pub fn of(object: &ObjectRef) -> Option<Self> {
+        Self::all().find(|kind| kind.resource == *object.resource)
+    }
+}
+
+/// Any JSON at all. With kube's `DynamicObject`, one object's bad metadata would fail a whole list.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Value", into = "Value")]
+pub struct Raw {
+    /// Only what a watcher needs in order to resume.
+    metadata: ObjectMeta,
+    pub json: Value,
+}
+
+impl From<Value> for Raw {
+    fn from(json: Value) -> Self {
+        let text = |key: &str| json["metadata"][key].as_str().map(str::to_owned);
+        let metadata = ObjectMeta {
+            name: text("name"),
+            resource_version: text("resourceVersion"),
+            ..ObjectMeta::default()
+        };
+        Self { metadata, json }
+    }
+}
+
+impl From<Raw> for Value {
+    fn from(raw: Raw) -> Self {
+        raw.json
+    }
+}
+
+/// Leaves out the content, which may be a Secret's.
+impl std::fmt::Debug for Raw {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.metadata.name.fmt(f)
+    }
+}
+
+impl Resource for Raw {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(api: &ApiResource) -> Cow<'_, str> {
+        api.kind.as_str().into()
+    }
+
+    fn group(api: &ApiResource) -> Cow<'_, str> {
+        api.group.as_str().into()
+    }
+
+    fn version(api: &ApiResource) -> Cow<'_, str> {
+        api.version.as_str().into()
+    }
+
+    fn plural(api: &ApiResource) -> Cow<'_, str> {
+        api.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
+
+#[derive(Clone)]
+pub enum Call {
+    Get,
+    Create(Value),
+    PatchStatus(Value),
+    Delete,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("the object was not found")]
+    NotFound,
+    /// It exists already, or has changed since it was read.
+    #[error("the object has changed")]
+    Conflict,
+    #[error("{0}")]
+    Other(String),
+}
+
+/// Once begun, the call runs to its end even if this future is dropped.
+pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value, CallError> {
+    let kind = Kind::of(&object).ok_or(CallError::NotFound)?;
+    let api = Api::<Raw>::namespaced_with(client, &object.namespace, &kind.api);
+    let name = object.name.clone();
+    let request = async move {
+        match call {
+            Call::Get => api.get(&name).await.map(Value::from),
+            Call::Create(object) => api.create(&PostParams::default(), &object.into()).await.map(Value::from),
+            Call::PatchStatus(patch) => {
+                api.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(Value::from)
+            }
+            Call::Delete => api.delete(&name, &DeleteParams::default()).await.map(|_| Value::Null),
+        }
+    };
+    let cause = match tokio::spawn(tokio::time::timeout(CALL_TIMEOUT, request)).await {
+        Ok(Ok(Ok(reply))) => return Ok(reply),
+        Ok(Ok(Err(kube::Error::Api(status)))) if status.code == 404 => return Err(CallError::NotFound),
+        Ok(Ok(Err(kube::Error::Api(status)))) if status.code == 409 => return Err(CallError::Conflict),
+        Ok(Ok(Err(kube::Error::Api(status)))) => status.message,
+        Ok(Ok(Err(error))) => error.to_string(),
+        Ok(Err(_)) => format!("the API server did not answer within {} s", CALL_TIMEOUT.as_secs()),
+        Err(panic) => panic.to_string(),
+    };
+    tracing::warn!("an API call for {} {object} failed and will be repeated: {cause}", kind.api.kind);
+    Err(CallError::Other(cause))
+}

@@ -1,0 +1,91 @@
+use hearth_model::{PathRewrite, PathTemplate, Visibility};
+
+use super::*;
+
+/// `namespace/name created methods [host]path`, with `*` at the end of a prefix.
+fn route(text: &str) -> Route {
+    let [owner, created, methods, url] = text.split(' ').collect::<Vec<_>>()[..] else { panic!("{text}") };
+    let (namespace, name) = owner.split_once('/').unwrap();
+    let (host, path) = url.split_at(url.find('/').unwrap());
+    Route {
+        owner: ObjectRef::new("triggers", namespace, name),
+        created: created.parse().unwrap(),
+        visibility: Visibility::Public,
+        host: (!host.is_empty()).then(|| host.to_owned()),
+        path: match path.strip_suffix('*') {
+            Some(prefix) => PathMatch::Prefix(PathTemplate::parse(prefix).unwrap()),
+            None => PathMatch::Exact(PathTemplate::parse(path).unwrap()),
+        },
+        methods: match methods {
+            "any" => Methods::Any,
+            _ => Methods::Only(methods.split(',').map(|method| method.parse().unwrap()).collect()),
+        },
+        rewrite: PathRewrite::Keep,
+        destinations: Vec::new(),
+    }
+}
+
+fn claims<'a>(routes: impl IntoIterator<Item = &'a Route>) -> Claims {
+    let mut claims = Claims::default();
+    routes.into_iter().for_each(|route| _ = claims.set(&route.owner, Some(route.clone())));
+    claims
+}
+
+fn losses(claims: &Claims) -> Vec<String> {
+    let losses = claims.losses.iter().map(|(loser, loss)| format!("{loser} to {}", loss.winner));
+    Vec::from_iter(losses.collect::<BTreeSet<_>>())
+}
+
+#[test]
+fn the_outcome_is_the_same_in_whichever_order_routes_arrive() {
+    let cases: &[(&[&str], &[&str])] = &[
+        (&["a/new 2 GET /x", "b/old 1 GET,POST /x"], &["a/new to b/old"]),
+        (&["b/a 1 GET /x", "a/z 1 any /x"], &["b/a to a/z"]),
+        (&["a/one 1 GET /{id}", "a/two 2 GET /{name}"], &["a/two to a/one"]),
+        (&["a/one 1 GET /{id}", "a/two 2 GET /{id:[0-9]+}"], &[]),
+        (&["a/one 1 GET /x", "a/two 2 POST /x", "a/three 3 GET /x*", "a/four 4 GET h/x"], &[]),
+        (&["a/one 1 GET /x", "a/two 2 GET,PUT /x", "a/three 3 PUT /x"], &["a/two to a/one"]),
+        (
+            &["a/one 1 GET h/x", "b/two 2 GET h/y", "a/three 3 GET h/y", "b/four 4 GET g/y"],
+            &["b/two to a/one"],
+        ),
+    ];
+    for (texts, expected) in cases {
+        let routes: Vec<_> = texts.iter().map(|text| route(text)).collect();
+        assert_eq!(losses(&claims(&routes)), *expected, "{texts:?}");
+        assert_eq!(losses(&claims(routes.iter().rev())), *expected, "{texts:?} reversed");
+    }
+}
+
+#[test]
+fn a_loser_takes_over_before_the_winner_is_withdrawn() {
+    let routes = ["a/old 1 GET /x", "b/new 2 GET /x", "c/other 3 GET /y"].map(route);
+    let mut claims = claims(&routes);
+    assert!(claims.loss(&routes[1].owner).unwrap().verdict.message.starts_with("a/old already serves /x"));
+    assert_eq!(claims.set(&routes[0].owner, Some(routes[0].clone())), []);
+    assert_eq!(claims.set(&routes[0].owner, None), [routes[1].owner.clone(), routes[0].owner.clone()]);
+    assert_eq!(claims.in_force(&routes[1].owner), Some(&routes[1]));
+}
+
+#[test]
+fn any_sequence_of_changes_ends_where_a_fresh_start_would() {
+    let mut seed = 1_u64;
+    let mut pick = |count: usize| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (seed >> 33) as usize % count
+    };
+    let mut live = Claims::default();
+    for _ in 0..2000 {
+        let number = pick(9);
+        let (namespace, methods) = (["a", "b", "c"][number % 3], ["GET", "PUT", "GET,PUT"][pick(3)]);
+        let url = ["/x", "h/x", "h/y", "g/x"][pick(4)];
+        let route = route(&format!("{namespace}/r{number} {} {methods} {url}", number / 2));
+        let before = live.losses.clone();
+        let changed = live.set(&route.owner.clone(), (pick(3) > 0).then_some(route));
+        assert_eq!(live.losses, claims(live.routes.values()).losses);
+        let mut unreported = live.routes.keys().filter(|owner| !changed.contains(owner));
+        assert!(unreported.all(|owner| before.get(owner) == live.loss(owner)));
+    }
+    Vec::from_iter(live.routes.keys().cloned()).iter().for_each(|owner| _ = live.set(owner, None));
+    assert!(live.rivals.is_empty() && live.hosts.is_empty() && live.losses.is_empty());
+}

@@ -1,0 +1,130 @@
+//! A Function: a new version is loaded once, then published, then recorded, and only then called Ready.
+
+mod plan;
+mod resolve;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use hearth_dialects::fission::{self, Version};
+use hearth_model::{Digest, Failure, ObjectRef, Target};
+use kube::Client;
+use plan::{Progress, plan};
+use serde::{Deserialize, Serialize};
+
+use super::Controller;
+use crate::jobs::{Lane, Pace};
+use crate::revisions::Revisions;
+
+const TRIALS: Pace =
+    Pace { parallel: 16, first_delay: Duration::from_secs(2), longest_delay: Duration::from_secs(300) };
+
+/// The `data` of a ControllerRevision: a version, and the workload that it was when it loaded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    #[serde(flatten)]
+    version: Version,
+    workload: Digest,
+}
+
+/// A version that has been lowered.
+#[derive(Clone, Debug, PartialEq)]
+struct Release {
+    revision: Revision,
+    target: Target,
+}
+
+pub struct State {
+    pub revisions: Revisions<Revision>,
+    trials: Lane<Release, (), Failure>,
+    published: HashMap<ObjectRef, Target>,
+    /// The last version of each Function that loaded, which may be newer than the last one recorded.
+    proved: HashMap<ObjectRef, Revision>,
+}
+
+impl State {
+    pub fn new(client: Client) -> Self {
+        Self {
+            revisions: Revisions::new(client),
+            trials: Lane::new(TRIALS),
+            published: HashMap::new(),
+            proved: HashMap::new(),
+        }
+    }
+
+    /// A trial that succeeds has published its target itself.
+    fn adopt_finished_trial(&mut self, name: &ObjectRef) {
+        if let Some((release, Ok(()))) = self.trials.outcome(name) {
+            self.published.insert(name.clone(), release.target.clone());
+            self.proved.insert(name.clone(), release.revision.clone());
+            self.trials.cancel(name);
+        }
+    }
+}
+
+impl Controller {
+    pub(super) fn reconcile_function(&mut self, name: &ObjectRef) {
+        let state = &mut self.functions;
+        let function = self.objects.functions.get(name);
+        state.revisions.prune(&mut self.jobs, name, function.map(|function| function.metadata.uid.as_str()));
+        let Some(function) = function else { return };
+        state.adopt_finished_trial(name);
+
+        let recorded = state.revisions.history.latest(&function.metadata);
+        let progress = Progress {
+            published: state.published.get(name),
+            proved: state.proved.get(name).or(recorded),
+            recorded,
+            recording_failure: state.revisions.failure(name),
+            failed_trial: state
+                .trials
+                .outcome(name)
+                .and_then(|(release, outcome)| Some((release, outcome.err()?))),
+        };
+        let plan = plan(&self.objects, function, &progress);
+
+        if state.published.get(name) != Some(&plan.target) {
+            self.control.dispatcher.publish(plan.target.clone());
+            if state.published.insert(name.clone(), plan.target).is_none() {
+                self.control
+                    .routes
+                    .set_routes(name, Vec::from_iter(fission::invocation_route(&function.metadata)));
+            }
+        }
+        match plan.trial {
+            Some(release) => {
+                let (dispatcher, target) = (self.control.dispatcher.clone(), release.target.clone());
+                state.trials.ensure(&mut self.jobs, name, release, move || {
+                    let (dispatcher, target) = (dispatcher.clone(), target.clone());
+                    async move { dispatcher.roll_out(target).await }
+                });
+            }
+            None => state.trials.cancel(name),
+        }
+        if let Some(proved) = plan.proved {
+            state.revisions.record(&mut self.jobs, &function.metadata, &proved);
+            state.proved.insert(name.clone(), proved);
+        }
+        match plan.report {
+            Some(report) => self.statuses.report(&mut self.jobs, name, report),
+            None => self.statuses.hold(name),
+        }
+        self.dependencies.set(name, plan.needs);
+        self.offer(name, plan.offer);
+    }
+
+    pub(super) fn remove_function(&mut self, name: &ObjectRef) {
+        let state = &mut self.functions;
+        state.trials.cancel(name);
+        state.published.remove(name);
+        state.proved.remove(name);
+        state.revisions.owner_deleted(name);
+        self.control.routes.set_routes(name, Vec::new());
+        self.control.dispatcher.remove(name);
+        self.control.logs.remove(name);
+        // Its revisions are left to be pruned.
+        self.mark(name);
+    }
+}

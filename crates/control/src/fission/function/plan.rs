@@ -1,0 +1,128 @@
+//! Decides, with no I/O, what a Function serves, what is tried next and what its status says.
+
+use std::sync::Arc;
+
+use hearth_dialects::fission::{self, Function, status};
+use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::status::{Report, Truth, Verdict};
+use hearth_model::{Digest, Failure, ObjectRef, Target};
+
+use super::resolve::{self, Wanted};
+use super::{Release, Revision};
+use crate::fission::objects::{Object, Objects, Offer};
+
+/// What has been done for the Function so far.
+pub struct Progress<'a> {
+    pub published: Option<&'a Target>,
+    /// The last version that loaded.
+    pub proved: Option<&'a Revision>,
+    /// The last version that is stored.
+    pub recorded: Option<&'a Revision>,
+    pub recording_failure: Option<String>,
+    pub failed_trial: Option<(&'a Release, Failure)>,
+}
+
+pub struct Plan {
+    pub target: Target,
+    pub trial: Option<Release>,
+    /// To be recorded, if it is not yet.
+    pub proved: Option<Revision>,
+    /// `None` for the moment in which Ready waits for the recording.
+    pub report: Option<Report>,
+    pub offer: Offer,
+    pub needs: Vec<ObjectRef>,
+}
+
+/// What becomes of the version that the spec asks for.
+enum Step {
+    /// Its workload has loaded before.
+    Serve(Release),
+    Try(Release, Verdict),
+    Wait(Verdict),
+}
+
+pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Progress) -> Plan {
+    let metadata = &function.metadata;
+    let Wanted { release, obstacle, package, sources } = resolve::wanted(objects, function);
+    let wanted_workload = release.as_ref().ok().map(|release| release.revision.workload);
+    let inputs = objects.inputs(sources.clone());
+
+    let (trial, verdict) = match next_step(release, obstacle, progress) {
+        Step::Serve(Release { revision, target }) => {
+            let serving = status::serving(&revision.version.notes());
+            let ready = match &progress.recording_failure {
+                _ if progress.recorded == Some(&revision) => Some(serving.clone()),
+                failure => failure.as_deref().map(status::unrecorded),
+            };
+            let report = ready.map(|ready| status::function_report(ready, false, package, inputs));
+            return Plan {
+                target,
+                trial: None,
+                proved: Some(revision),
+                report,
+                offer: serving.into(),
+                needs: sources,
+            };
+        }
+        Step::Try(release, verdict) => (Some(release), verdict),
+        Step::Wait(verdict) => (None, verdict),
+    };
+
+    let previous = previous_target(objects, metadata, progress);
+    // The previous version may be the very workload that is in doubt.
+    let older_serves = previous.as_ref().is_some_and(|target| workload_id(target) != wanted_workload);
+    let mut needs = sources;
+    needs.extend(progress.proved.into_iter().flat_map(|proved| sources_of(&metadata.name, proved)));
+    Plan {
+        target: previous.unwrap_or_else(|| fission::unavailable_target(metadata, &verdict)),
+        trial,
+        proved: progress.proved.cloned(),
+        offer: match older_serves {
+            true => status::serving(&[]).into(),
+            false => Offer { verdict: verdict.clone(), inputs: inputs.clone() },
+        },
+        report: Some(status::function_report(verdict, older_serves, package, inputs)),
+        needs,
+    }
+}
+
+fn next_step(release: Result<Release, Verdict>, obstacle: Option<Verdict>, progress: &Progress) -> Step {
+    let release = match release {
+        Ok(release) => release,
+        Err(cause) => return Step::Wait(cause),
+    };
+    let is_proved = progress.proved.is_some_and(|proved| proved.workload == release.revision.workload);
+    match obstacle {
+        // After a restart, a request waits for the toolchain by itself.
+        Some(obstacle) if obstacle.status == Truth::False || !is_proved => Step::Wait(obstacle),
+        _ if is_proved => Step::Serve(release),
+        _ => {
+            let failure = progress.failed_trial.as_ref().filter(|(tried, _)| **tried == release);
+            let verdict = status::trial(failure.map(|(_, failure)| failure));
+            Step::Try(release, verdict)
+        }
+    }
+}
+
+/// The last good version, for as long as its Environment exists. If it is not published, as after a
+/// restart, it is lowered again with the Secrets and ConfigMaps as they are now.
+fn previous_target(objects: &Objects, metadata: &Metadata, progress: &Progress) -> Option<Target> {
+    let version = &progress.proved?.version;
+    let environment = version.function.environment(&metadata.name);
+    if !objects.environments.contains_key(&environment) || !objects.may_refer(&metadata.name, &environment) {
+        return None;
+    }
+    let published = progress.published.filter(|target| target.workload.is_ok()).cloned();
+    published.or_else(|| Some(resolve::lower(objects, metadata, version.clone()).ok()?.target))
+}
+
+fn sources_of(name: &ObjectRef, revision: &Revision) -> Vec<ObjectRef> {
+    let version = &revision.version;
+    let mut sources = resolve::configs(name, &version.function, Some(&version.environment));
+    sources.push(version.function.environment(name));
+    sources
+}
+
+fn workload_id(target: &Target) -> Option<Digest> {
+    target.workload.as_ref().ok().map(|workload| workload.id())
+}

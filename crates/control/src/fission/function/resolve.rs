@@ -1,0 +1,89 @@
+//! Follows a Function's references to the version that its spec asks for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use hearth_dialects::fission::{Environment, Function, Version, status};
+use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::status::{Truth, Verdict};
+use hearth_model::ObjectRef;
+
+use super::{Release, Revision};
+use crate::fission::objects::{Object, Objects};
+
+pub struct Wanted {
+    pub release: Result<Release, Verdict>,
+    /// Why the Environment or the Package cannot be used yet. A failure comes before a wait.
+    pub obstacle: Option<Verdict>,
+    pub package: Verdict,
+    /// Every object that was looked for.
+    pub sources: Vec<ObjectRef>,
+}
+
+pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
+    let name = &function.metadata.name;
+    let spec = match &function.spec {
+        Ok(spec) => spec,
+        Err(cause) => {
+            return Wanted {
+                release: Err(cause.clone()),
+                obstacle: None,
+                package: cause.clone(),
+                sources: Vec::new(),
+            };
+        }
+    };
+    let (environment_name, package_name) = (spec.environment(name), spec.package(name));
+    let environment = follow(objects, &objects.environments, name, &environment_name);
+    let package = follow(objects, &objects.packages, name, &package_name);
+
+    let mut sources = vec![environment_name.clone(), package_name.clone()];
+    sources.retain(|source| objects.may_refer(name, source));
+    sources.extend(configs(name, spec, environment.as_deref().ok().map(Arc::as_ref)));
+
+    let offer = |to: &ObjectRef| {
+        objects
+            .offers
+            .get(to)
+            .map_or_else(|| status::missing(to), |offer| status::inherited(to, &offer.verdict))
+    };
+    let package_verdict = package.as_ref().map_or_else(Clone::clone, |_| offer(&package_name));
+    let obstacles = [offer(&environment_name), package_verdict.clone()].into_iter();
+    let release = environment.and_then(|environment| {
+        let version =
+            Version { function: spec.clone(), environment: environment.clone(), artifact: package?.artifact };
+        lower(objects, &function.metadata, version)
+    });
+    Wanted {
+        release,
+        obstacle: obstacles.filter(|it| it.status != Truth::True).min_by_key(|it| it.status != Truth::False),
+        package: package_verdict,
+        sources,
+    }
+}
+
+pub fn lower(objects: &Objects, metadata: &Metadata, version: Version) -> Result<Release, Verdict> {
+    let (target, workload) = version.lower(metadata, &objects.configs, &objects.languages)?;
+    Ok(Release { revision: Revision { version, workload }, target })
+}
+
+/// The Secrets and ConfigMaps that a version reads. None is ever in another namespace.
+pub fn configs(name: &ObjectRef, function: &Function, environment: Option<&Environment>) -> Vec<ObjectRef> {
+    let mut configs = function.configs(name);
+    configs.extend(environment.into_iter().flat_map(|it| it.configs(&function.environment(name))));
+    configs.retain(|config| config.namespace == name.namespace);
+    configs
+}
+
+fn follow<'a, S>(
+    objects: &Objects,
+    kind: &'a HashMap<ObjectRef, Object<S>>,
+    from: &ObjectRef,
+    to: &ObjectRef,
+) -> Result<&'a S, Verdict> {
+    if !objects.may_refer(from, to) {
+        return Err(status::forbidden(to, from));
+    }
+    let object = kind.get(to).ok_or_else(|| status::missing(to))?;
+    object.spec.as_ref().map_err(|cause| status::inherited(to, cause))
+}

@@ -1,0 +1,148 @@
+//! The reconcilers of Fission's kinds, and the state that they share.
+
+mod environment;
+mod function;
+mod objects;
+mod package;
+mod trigger;
+
+use std::collections::BTreeSet;
+
+use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES};
+use hearth_dialects::kubernetes::Metadata;
+use hearth_model::ObjectRef;
+use objects::{Objects, Offer};
+use serde_json::Value;
+
+use crate::Control;
+use crate::api::REVISIONS;
+use crate::conflicts::Claims;
+use crate::dependencies::Dependencies;
+use crate::jobs::Jobs;
+use crate::statuses::Statuses;
+
+pub struct Controller {
+    control: Control,
+    objects: Objects,
+    dependencies: Dependencies,
+    pending: BTreeSet<(Stage, ObjectRef)>,
+    jobs: Jobs,
+    statuses: Statuses,
+    environments: environment::State,
+    packages: package::State,
+    functions: function::State,
+    claims: Claims,
+}
+
+/// The order of reconciling: an object comes after all that it refers to, and so sees them settled.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Environment,
+    Package,
+    Function,
+    Trigger,
+}
+
+impl Stage {
+    fn of(name: &ObjectRef) -> Option<Self> {
+        match &*name.resource {
+            ENVIRONMENTS => Some(Self::Environment),
+            PACKAGES => Some(Self::Package),
+            FUNCTIONS => Some(Self::Function),
+            HTTP_TRIGGERS => Some(Self::Trigger),
+            _ => None,
+        }
+    }
+
+    fn entry(name: &ObjectRef) -> Option<(Self, ObjectRef)> {
+        Some((Self::of(name)?, name.clone()))
+    }
+}
+
+impl Controller {
+    pub fn new(control: Control) -> Self {
+        Self {
+            objects: Objects {
+                languages: control.languages.clone(),
+                cross_namespace_references: control.cross_namespace_references,
+                ..Objects::default()
+            },
+            dependencies: Dependencies::default(),
+            pending: BTreeSet::new(),
+            jobs: Jobs::default(),
+            statuses: Statuses::new(control.client.clone()),
+            environments: environment::State::new(),
+            packages: package::State::new(),
+            functions: function::State::new(control.client.clone()),
+            claims: Claims::default(),
+            control,
+        }
+    }
+
+    pub fn applied(&mut self, metadata: Metadata, object: Value) {
+        let name = metadata.name.clone();
+        if &*name.resource == REVISIONS {
+            let owner = self.functions.revisions.history.insert(&name, &object);
+            return owner.iter().for_each(|owner| self.mark(owner));
+        }
+        if Stage::of(&name).is_some() {
+            self.statuses.observe(&metadata, &object);
+            self.mark(&name);
+        }
+        if self.objects.insert(metadata, object) {
+            self.mark_dependants(&name);
+        }
+    }
+
+    /// Acts at once, since another object of the same name may follow before anything is reconciled.
+    pub fn deleted(&mut self, name: &ObjectRef) {
+        if &*name.resource == REVISIONS {
+            let owner = self.functions.revisions.history.remove(name);
+            return owner.iter().for_each(|owner| self.mark(owner));
+        }
+        self.objects.remove(name);
+        self.statuses.forget(name);
+        self.dependencies.set(name, Vec::new());
+        self.mark_dependants(name);
+        match Stage::of(name) {
+            Some(Stage::Environment) => self.remove_environment(name),
+            Some(Stage::Package) => self.remove_package(name),
+            Some(Stage::Function) => self.remove_function(name),
+            Some(Stage::Trigger) => self.claim(name, None),
+            None => {}
+        }
+    }
+
+    /// Runs the jobs until one has an outcome. Nothing is lost if this is dropped.
+    pub async fn progress(&mut self) {
+        let owner = self.jobs.next().await;
+        self.mark(&owner);
+    }
+
+    /// Returns whether there was anything to do.
+    pub fn reconcile_next(&mut self) -> bool {
+        let Some((stage, name)) = self.pending.pop_first() else { return false };
+        match stage {
+            Stage::Environment => self.reconcile_environment(&name),
+            Stage::Package => self.reconcile_package(&name),
+            Stage::Function => self.reconcile_function(&name),
+            Stage::Trigger => self.reconcile_trigger(&name),
+        }
+        true
+    }
+
+    fn offer(&mut self, name: &ObjectRef, offer: Offer) {
+        if self.objects.offers.get(name) != Some(&offer) {
+            self.objects.offers.insert(name.clone(), offer);
+            self.mark_dependants(name);
+        }
+    }
+
+    fn mark(&mut self, name: &ObjectRef) {
+        self.pending.extend(Stage::entry(name));
+    }
+
+    fn mark_dependants(&mut self, name: &ObjectRef) {
+        self.pending.extend(self.dependencies.dependants(name).filter_map(Stage::entry));
+    }
+}

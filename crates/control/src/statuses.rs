@@ -1,0 +1,75 @@
+//! Brings each object's stored status into line with the latest report on it.
+
+use std::collections::HashMap;
+
+use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::status::{Report, Status, Truth};
+use hearth_model::ObjectRef;
+use jiff::Timestamp;
+use kube::Client;
+use serde_json::{Value, json};
+
+use crate::api::{self, Call, CallError};
+use crate::jobs::{Jobs, Lane, Pace};
+
+pub struct Statuses {
+    client: Client,
+    stored: HashMap<ObjectRef, Stored>,
+    writes: Lane<(String, Report), (), CallError>,
+}
+
+struct Stored {
+    resource_version: String,
+    generation: i64,
+    status: Status,
+}
+
+impl Statuses {
+    pub fn new(client: Client) -> Self {
+        Self { client, stored: HashMap::new(), writes: Lane::new(Pace::API_WRITES) }
+    }
+
+    pub fn observe(&mut self, metadata: &Metadata, object: &Value) {
+        let stored = Stored {
+            resource_version: metadata.resource_version.clone(),
+            generation: metadata.generation,
+            status: Status::of(object),
+        };
+        self.stored.insert(metadata.name.clone(), stored);
+    }
+
+    pub fn forget(&mut self, name: &ObjectRef) {
+        self.stored.remove(name);
+        self.writes.cancel(name);
+    }
+
+    pub fn says_ready(&self, name: &ObjectRef) -> bool {
+        let ready = self.stored.get(name).and_then(|stored| stored.status.ready_at(stored.generation));
+        ready.is_some_and(|ready| ready.status == Truth::True)
+    }
+
+    /// Leaves the stored status as it is, and gives up any write that has not begun.
+    pub fn hold(&mut self, name: &ObjectRef) {
+        self.writes.cancel(name);
+    }
+
+    /// A write names the version that it was made for, so it never lands on a newer object. Landing or
+    /// not, the object then comes back through the watch and is reported on again.
+    pub fn report(&mut self, jobs: &mut Jobs, name: &ObjectRef, report: Report) {
+        let Some(stored) = self.stored.get(name) else { return };
+        let Some(status) = report.update(&stored.status, stored.generation, Timestamp::now()) else {
+            return self.hold(name);
+        };
+        let (client, object, version) = (self.client.clone(), name.clone(), stored.resource_version.clone());
+        self.writes.ensure(jobs, name, (version.clone(), report), move || {
+            let patch = json!({"metadata": {"resourceVersion": version}, "status": status});
+            let write = api::call(client.clone(), object.clone(), Call::PatchStatus(patch));
+            async {
+                match write.await {
+                    Ok(_) | Err(CallError::Conflict) => Ok(()),
+                    Err(error) => Err(error),
+                }
+            }
+        });
+    }
+}
