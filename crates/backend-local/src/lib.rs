@@ -1,1 +1,100 @@
-//! backend-local
+//! Runs instances as sandboxes on this machine.
+//!
+//! A `runtime` is a language made ready. From it come generic `worker`s, which wait in a `pool` until
+//! a function claims one. `host` is what this machine allows, and `network` a sandbox's way out.
+
+mod host;
+mod network;
+mod pool;
+mod runtime;
+mod worker;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use hearth_artifacts::Store;
+use hearth_dispatch::{Backend, Instance};
+use hearth_model::{Failure, ObjectRef, Pool, Program, Reason, Runtime, RuntimeReport, Workload};
+use hearth_telemetry::Log;
+
+pub use host::{IsolationChoice, Settings, StartError};
+
+use host::Host;
+use pool::Pools;
+use runtime::Runtimes;
+use worker::Worker;
+
+pub struct LocalBackend {
+    host: Arc<Host>,
+    runtimes: Arc<Runtimes>,
+    pools: Pools,
+    artifacts: Store,
+}
+
+impl LocalBackend {
+    /// Its work runs on the runtime that this is called on.
+    pub async fn start(settings: Settings, artifacts: Store) -> Result<Self, StartError> {
+        let host = Arc::new(Host::start(settings).await?);
+        let runtimes = Arc::new(Runtimes::new(host.clone()));
+        Ok(Self { host, pools: Pools::new(runtimes.clone()), runtimes, artifacts })
+    }
+
+    /// What this machine does not allow, each with its remedy.
+    pub fn warnings(&self) -> &[String] {
+        &self.host.warnings
+    }
+
+    /// Resolves if the backend can no longer start anything.
+    pub async fn lost(&self) {
+        self.host.keeper.lost().await;
+    }
+
+    /// Ends every instance at once.
+    pub async fn shut_down(&self) {
+        self.pools.clear();
+        self.host.keeper.shut_down().await;
+    }
+
+    async fn start_instance(&self, workload: &Workload, log: Log) -> Result<Instance, Failure> {
+        let Program::Handler(handler) = &workload.program;
+        let runtime = self.runtimes.get(&handler.runtime).await?;
+        // The control plane has unpacked it, so this is one look at the disk.
+        let code = self.artifacts.materialize(handler.code.artifact, handler.code.unpack);
+        let code = code.map_err(|error| Failure::new(Reason::SpecializationFailed, error.to_string()))?;
+        let startup_env = runtime.startup_variables(&workload.env);
+        let pooled = handler.pool.as_ref().and_then(|pool| self.pools.take(pool, &runtime, &startup_env));
+        let worker = match pooled {
+            Some(worker) => worker,
+            None => Worker::start(runtime, startup_env, false).await?,
+        };
+        worker.claim(workload, handler, &code, log).await
+    }
+}
+
+impl Backend for LocalBackend {
+    fn prepare<'a>(&'a self, runtime: &'a Runtime) -> BoxFuture<'a, Result<RuntimeReport, Failure>> {
+        self.runtimes.get(runtime).map(|prepared| Ok(prepared?.report(runtime))).boxed()
+    }
+
+    fn start<'a>(&'a self, workload: &'a Workload, log: Log) -> BoxFuture<'a, Result<Instance, Failure>> {
+        self.start_instance(workload, log).boxed()
+    }
+
+    fn set_pool(&self, pool: Pool) {
+        self.pools.set(pool);
+    }
+
+    fn remove_pool(&self, name: &ObjectRef) {
+        self.pools.remove(name);
+    }
+
+    fn cores(&self) -> u32 {
+        self.host.cores
+    }
+}
+
+/// For a fault of this machine rather than of the function.
+fn unavailable(cause: impl ToString) -> Failure {
+    Failure::new(Reason::RuntimeUnavailable, cause.to_string())
+}

@@ -20,7 +20,7 @@ use hearth_artifacts::Store;
 use hearth_dispatch::Dispatcher;
 use hearth_model::{Language, RouteSink};
 use hearth_telemetry::Logs;
-pub use operator::operator_api;
+pub use operator::{OPERATOR_PATHS, operator_api};
 use tokio::sync::oneshot;
 
 use crate::watch::Change;

@@ -1,5 +1,6 @@
 //! The targets that requests can be sent to.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
@@ -57,13 +58,14 @@ impl Dispatcher {
     /// of the reply, cancels it.
     pub async fn invoke<B>(
         &self,
-        mut endpoint: Arc<Endpoint>,
+        endpoint: &Arc<Endpoint>,
         request: Request<B>,
     ) -> Result<Response<ResponseBody>, Failure>
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         endpoint.stats.count_request();
+        let mut endpoint = Cow::Borrowed(endpoint);
         let (head, body) = request.into_parts();
         let mut body = RequestBody::receive(body, endpoint.target.policy.queue_timeout).await?;
         let place = Place { arrived: Instant::now(), serial: self.0.arrivals.fetch_add(1, Relaxed) };
@@ -72,7 +74,7 @@ impl Dispatcher {
             let admission = match queue.admit(place).await {
                 Ok(admission) => admission,
                 Err(Refusal::Moved) => {
-                    endpoint = self.resolve(&endpoint.target.name).ok_or(Reason::RouteNotFound)?;
+                    endpoint = Cow::Owned(self.resolve(&endpoint.target.name).ok_or(Reason::RouteNotFound)?);
                     continue;
                 }
                 Err(Refusal::QueueFull) => return Err(Reason::CapacityExceeded.into()),

@@ -13,11 +13,13 @@ pub struct Worker {
     pub probe: &'static [&'static str],
     pub minimum_version: &'static str,
     pub installer: Installer,
+    /// Run once on `{worker}`, to save each start some work.
+    pub precompile: Option<&'static [&'static str]>,
     pub command: &'static [&'static str],
     /// Starts a process that makes workers by forking, where the language can.
     pub template_command: Option<&'static [&'static str]>,
     pub env: &'static [(&'static str, &'static str)],
-    /// Prefixes of variables that have no effect once the process runs.
+    /// Variables that have no effect once the process runs. A final `*` stands for any ending.
     pub startup_variables: &'static [&'static str],
     /// A folder in `{libraries}` that must also be found beside the function's code.
     pub beside_code: Option<&'static str>,
@@ -65,10 +67,11 @@ const PYTHON: Worker = Worker {
         ],
         remedy: "check that pip is installed (python3-pip on Debian) and can reach its package index",
     },
+    precompile: Some(&["{toolchain}", "-IS", "-m", "compileall", "-q", "{worker}"]),
     command: &["{toolchain}", "-S", "{worker}/main.py", "{libraries}"],
     template_command: Some(&["{toolchain}", "-S", "{worker}/template.py", "{libraries}"]),
     env: &[],
-    startup_variables: &["PYTHON", "WSGI_FRAMEWORK", "GEVENT_"],
+    startup_variables: &["PYTHON*"],
     beside_code: None,
     serial: true,
 };
@@ -91,6 +94,7 @@ const NODE: Worker = Worker {
         commands: &[&["npm", "ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"]],
         remedy: "check that npm is installed and can reach its registry",
     },
+    precompile: None,
     command: &["{toolchain}", "{worker}/main.js", "{libraries}"],
     template_command: None,
     env: &[],
@@ -100,7 +104,7 @@ const NODE: Worker = Worker {
         "NODE_EXTRA_CA_CERTS",
         "NODE_DEBUG",
         "NODE_ICU_DATA",
-        "UV_",
+        "UV_*",
     ],
     beside_code: Some("node_modules"),
     serial: false,

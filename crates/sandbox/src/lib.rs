@@ -1,1 +1,29 @@
-//! sandbox
+//! Sandboxes made by direct system calls: namespaces, cgroups, seccomp and Landlock.
+//!
+//! The server stays on the host and asks a [`Keeper`], a separate process, for all that needs
+//! privileges or a single thread. The keeper holds no state: what it makes comes back as descriptors,
+//! and lives as long as they do. This is the only crate with `unsafe`, and all of it is in `sys`.
+
+mod cgroup;
+mod child;
+mod client;
+mod confinement;
+mod error;
+mod keeper;
+mod lane;
+mod protocol;
+mod sys;
+
+pub use cgroup::{Cgroup, Cgroups, Controller};
+pub use child::{Child, Exit};
+pub use client::{Cell, Keeper, Launch, Network, NetworkSockets, Root, Template};
+pub use confinement::{Access, landlock_is_available};
+pub use error::Error;
+pub use keeper::become_keeper_if_asked;
+pub use protocol::{Bind, Isolation, NetworkSpec, RootSpec};
+
+/// The user and group that code runs as. Distributions assign it to nobody.
+pub const SANDBOX_ID: u32 = 65530;
+
+/// Read-only folders that each [`Cell`] has of its own, and that can be filled after its process starts.
+pub const PRIVATE_FOLDERS: [&str; 4] = ["/userfunc", "/secrets", "/configs", "/etc/podinfo"];

@@ -18,6 +18,9 @@ use hearth_telemetry::Logs;
 use serde_json::json;
 use subtle::ConstantTimeEq;
 
+/// How the path of every request to [`operator_api`] starts.
+pub const OPERATOR_PATHS: &[&str] = &["/v1/archive", "/hearth/v1/"];
+
 /// Archives, live counts and logs, for callers that send `Authorization: Bearer <token>`.
 pub fn operator_api(dispatcher: Dispatcher, artifacts: Store, logs: Logs, token: String) -> Router {
     let archives = get(archives::download)

@@ -1,0 +1,88 @@
+//! Gives each sandbox a network namespace of its own, whose only way out is a relay in this process.
+
+mod policy;
+mod relay;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use hearth_sandbox::{Keeper, Network, NetworkSpec};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::host::Settings;
+pub use policy::{hosts_file, resolver_file};
+use relay::{Relay, Sockets};
+
+/// A namespace is empty once its processes have gone, and reusing it saves making and destroying one.
+const MAX_SPARE: usize = 32;
+
+pub struct Networks {
+    spec: NetworkSpec,
+    relay: Arc<Relay>,
+    spare: Arc<Mutex<Vec<Namespace>>>,
+}
+
+struct Namespace {
+    network: Network,
+    sockets: Arc<Sockets>,
+}
+
+/// A namespace in use. Drop it only after its processes have gone.
+pub struct Loan {
+    namespace: Option<Namespace>,
+    spare: Arc<Mutex<Vec<Namespace>>>,
+    _relaying: AbortOnDropHandle<()>,
+}
+
+impl Networks {
+    /// Fails if this kernel cannot make such a namespace.
+    pub async fn probe(keeper: &Keeper, settings: &Settings) -> Result<Self, String> {
+        let forwarded =
+            settings.host_ports.iter().map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, *port))).collect();
+        let spec = NetworkSpec {
+            own_address: policy::OWN_ADDRESS,
+            name_server: policy::NAME_SERVER.into(),
+            forwarded,
+        };
+        let relay = Relay {
+            operator_ports: settings.operator_ports.clone(),
+            workload_side: settings.workload_side.clone(),
+        };
+        let networks = Self { spec, relay: Arc::new(relay), spare: Arc::default() };
+        networks.lend(keeper).await?;
+        Ok(networks)
+    }
+
+    pub async fn lend(&self, keeper: &Keeper) -> Result<Loan, String> {
+        let spare = self.spare.lock().pop();
+        let namespace = match spare {
+            Some(namespace) => namespace,
+            None => {
+                let (network, sockets) =
+                    keeper.make_network(self.spec.clone()).await.map_err(|it| it.to_string())?;
+                let sockets =
+                    Sockets::new(sockets).map_err(|error| format!("cannot watch a socket: {error}"))?;
+                Namespace { network, sockets: Arc::new(sockets) }
+            }
+        };
+        let relaying =
+            AbortOnDropHandle::new(tokio::spawn(self.relay.clone().run(namespace.sockets.clone())));
+        Ok(Loan { namespace: Some(namespace), spare: self.spare.clone(), _relaying: relaying })
+    }
+}
+
+impl Loan {
+    pub fn namespace(&self) -> Option<&Network> {
+        self.namespace.as_ref().map(|namespace| &namespace.network)
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let mut spare = self.spare.lock();
+        if spare.len() < MAX_SPARE {
+            spare.extend(self.namespace.take());
+        }
+    }
+}

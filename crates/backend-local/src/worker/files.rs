@@ -1,0 +1,179 @@
+//! The files that are a worker's own: its code, its secrets and its temporary folder.
+
+use std::fs;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Component, Path, PathBuf};
+
+use hearth_model::{Failure, Reason, Sensitive, Workload};
+use hearth_sandbox::{Access, Bind, Cell, PRIVATE_FOLDERS};
+use rustix::fs::{Mode, OFlags};
+
+use crate::runtime::{Prepared, Variables, View};
+use crate::unavailable;
+
+/// Up to this size, copying a file is quicker than asking the keeper to mount it.
+const MAX_COPIED: u64 = 64 << 10;
+const CODE_FOLDER: &str = "/userfunc";
+const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
+
+pub struct Files {
+    /// The folder, as the server reaches it, that stands for `/` to the worker's own files.
+    top: PathBuf,
+    /// Without one the worker sees `top` where it really is.
+    cell: Option<Cell>,
+}
+
+/// A folder on the host that is removed when this is dropped.
+pub struct Scratch(PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+impl Files {
+    pub async fn new(runtime: &Prepared, name: &str) -> Result<(Self, Access, Option<Scratch>), Failure> {
+        let (files, access, scratch) = match &runtime.view {
+            View::Private(root) => {
+                let (cell, access) = runtime.host.keeper.make_cell(root).await.map_err(unavailable)?;
+                let top = format!("/proc/self/fd/{}", cell.private.as_raw_fd()).into();
+                (Self { top, cell: Some(cell) }, access, None)
+            }
+            View::Host(readable) => {
+                let files = Self { top: runtime.host.scratch.join(name), cell: None };
+                let scratch = Scratch(files.top.clone());
+                let access = files.make_folders(readable).map_err(unavailable)?;
+                (files, access, Some(scratch))
+            }
+        };
+        if let Some(folder) = runtime.worker.beside_code {
+            let link = files.reach(CODE_FOLDER).join(folder);
+            std::os::unix::fs::symlink(runtime.paths.libraries.join(folder), link).map_err(unavailable)?;
+        }
+        Ok((files, access, scratch))
+    }
+
+    fn make_folders(&self, readable: &[PathBuf]) -> io::Result<Access> {
+        let (code, temporary) = (self.reach(CODE_FOLDER), self.reach("/tmp"));
+        fs::create_dir_all(&code)?;
+        fs::create_dir(&temporary)?;
+        rustix::fs::chmod(&temporary, Mode::from_raw_mode(0o1777))?;
+        let open = |path: &Path| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
+        let read: Vec<OwnedFd> = readable.iter().chain([&code]).filter_map(|path| open(path)).collect();
+        let write = DEVICES.map(Path::new).into_iter().chain([&*temporary]).filter_map(open).collect();
+        Ok(Access { read, write })
+    }
+
+    pub fn cell(&self) -> Option<&Cell> {
+        self.cell.as_ref()
+    }
+
+    pub fn temporary_folder(&self) -> PathBuf {
+        self.as_seen("/tmp")
+    }
+
+    /// Tells a worker that has no `/tmp` of its own where to write instead.
+    pub fn variables(&self) -> Variables {
+        let folder = Sensitive(self.temporary_folder().to_string_lossy().into_owned());
+        let names = ["HOME", "TMPDIR"].into_iter().filter(|_| self.cell.is_none());
+        names.map(|name| (name.to_owned(), folder.clone())).collect()
+    }
+
+    /// Puts `source` at `code_path`, and the workload's files in their places. Returns where the
+    /// worker finds the code.
+    pub async fn fill(
+        &self,
+        runtime: &Prepared,
+        name: &str,
+        workload: &Workload,
+        code_path: &str,
+        source: &Path,
+    ) -> Result<String, Failure> {
+        let place = self.checked(code_path)?;
+        let cannot = |error| unavailable(format!("cannot put the function's files in place: {error}"));
+        let Some(cell) = &self.cell else {
+            if let Some(file) = workload.files.first() {
+                return Err(unavailable(format!(
+                    "{} needs a mount, which this server's isolation does not allow; pass the value as a \
+                     variable, or see the warning that `hearth up` printed",
+                    file.path
+                )));
+            }
+            let source = source.to_owned();
+            tokio::task::spawn_blocking(move || link_tree(&source, &place))
+                .await
+                .map_err(unavailable)?
+                .map_err(cannot)?;
+            return Ok(self.as_seen(code_path).to_string_lossy().into_owned());
+        };
+
+        let about = fs::metadata(source).map_err(cannot)?;
+        if about.is_file() && about.len() <= MAX_COPIED {
+            fs::write(&place, fs::read(source).map_err(cannot)?).map_err(cannot)?;
+        } else {
+            if about.is_dir() { fs::create_dir(&place) } else { fs::write(&place, "") }.map_err(cannot)?;
+            let bind = Bind { source: source.to_owned(), target: code_path.into() };
+            runtime.host.keeper.mount(cell, bind).await.map_err(unavailable)?;
+        }
+        let owner = &workload.owner;
+        fs::write(self.reach("/etc/podinfo/name"), format!("{}-{name}", owner.name)).map_err(cannot)?;
+        fs::write(self.reach("/etc/podinfo/namespace"), &*owner.namespace).map_err(cannot)?;
+        for file in &workload.files {
+            let place = self.checked(&file.path)?;
+            place.parent().into_iter().try_for_each(fs::create_dir_all).map_err(cannot)?;
+            fs::write(place, &file.content.0).map_err(cannot)?;
+        }
+        Ok(code_path.to_owned())
+    }
+
+    fn checked(&self, path: &str) -> Result<PathBuf, Failure> {
+        if !is_in_private_folder(Path::new(path)) {
+            let detail =
+                format!("cannot mount {path}: it must be beneath one of {}", PRIVATE_FOLDERS.join(", "));
+            return Err(Failure::new(Reason::SpecializationFailed, detail));
+        }
+        Ok(self.reach(path))
+    }
+
+    fn reach(&self, path: &str) -> PathBuf {
+        self.top.join(path.trim_start_matches('/'))
+    }
+
+    fn as_seen(&self, path: &str) -> PathBuf {
+        if self.cell.is_some() { path.into() } else { self.reach(path) }
+    }
+}
+
+fn is_in_private_folder(path: &Path) -> bool {
+    let is_plain = |rest: &Path| rest.components().all(|part| matches!(part, Component::Normal(_)));
+    let rests = PRIVATE_FOLDERS.iter().filter_map(|folder| path.strip_prefix(folder).ok());
+    rests.into_iter().any(|rest| is_plain(rest) && rest.file_name().is_some())
+}
+
+fn link_tree(source: &Path, target: &Path) -> io::Result<()> {
+    if !fs::symlink_metadata(source)?.is_dir() {
+        return fs::hard_link(source, target);
+    }
+    fs::create_dir(target)?;
+    fs::read_dir(source)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        link_tree(&source.join(&name), &target.join(&name))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_paths_beneath_the_private_folders_are_written() {
+        assert!(is_in_private_folder(Path::new("/secrets/default/db/..data")));
+        for path in
+            ["/secrets", "/secrets/../etc/passwd", "/secretsx/a", "/etc/passwd", "secrets/a", "/tmp/a"]
+        {
+            assert!(!is_in_private_folder(Path::new(path)), "{path}");
+        }
+    }
+}

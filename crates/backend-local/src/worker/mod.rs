@@ -1,0 +1,145 @@
+//! A worker: started in a sandbox with no function, and later claimed by one.
+
+mod files;
+mod process;
+
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hearth_dispatch::frames::{Channel, HandshakeError, Load};
+use hearth_dispatch::{Instance, Process, Transport};
+use hearth_model::{Failure, Handler, Reason, Workload};
+use hearth_sandbox::Launch;
+use hearth_telemetry::{LineWriter, Log};
+use tokio::sync::Notify;
+
+use crate::runtime::{Prepared, Variables};
+use crate::unavailable;
+use files::Files;
+pub use process::server_log_pipe;
+use process::{Resources, Sandboxed};
+
+const READY_TIMEOUT: Duration = Duration::from_secs(60);
+const EXIT_WAIT: Duration = Duration::from_secs(2);
+
+/// Dropping it ends it.
+pub struct Worker {
+    name: String,
+    runtime: Arc<Prepared>,
+    startup_env: Variables,
+    channel: Channel,
+    files: Files,
+    process: Arc<Sandboxed>,
+}
+
+impl Worker {
+    /// A `warm` one rehearses before it reports ready, which pays only if no request is waiting.
+    pub async fn start(runtime: Arc<Prepared>, startup_env: Variables, warm: bool) -> Result<Self, Failure> {
+        // Not cancelled half-way, which would leave a process with nobody to clear up after it.
+        let (sender, worker) = tokio::sync::oneshot::channel();
+        tokio::spawn(async move {
+            let host = runtime.host.clone();
+            let _turn = host.starts.acquire().await;
+            if !sender.is_closed() {
+                _ = sender.send(Self::start_now(runtime, startup_env, warm).await);
+            }
+        });
+        worker.await.map_err(unavailable)?
+    }
+
+    async fn start_now(runtime: Arc<Prepared>, startup_env: Variables, warm: bool) -> Result<Self, Failure> {
+        let host = &runtime.host;
+        let name = format!("{:012x}", fastrand::u64(..1 << 48));
+        let template = if startup_env.is_empty() { runtime.template().await? } else { None };
+        let cgroup = tokio::task::spawn_blocking({
+            let (host, name) = (host.clone(), name.clone());
+            move || host.cgroups.create(&name)
+        });
+        let network = async {
+            match &host.networks {
+                Some(networks) => networks.lend(&host.keeper).await.map(Some),
+                None => Ok(None),
+            }
+        };
+        let (files, network, cgroup) = tokio::join!(Files::new(&runtime, &name), network, cgroup);
+        let ((files, access, scratch), network) = (files?, network.map_err(unavailable)?);
+        let (cgroup, entrances) = cgroup.map_err(unavailable)?.map_err(unavailable)?;
+        let (mut channel, ends) = Channel::pair().map_err(unavailable)?;
+        let (output, their_output) = process::output_pipe().map_err(unavailable)?;
+
+        let mut command = runtime.paths.expand_all(runtime.worker.command);
+        command.extend(warm.then(|| "--warm".to_owned()));
+        let mut env = runtime.base_env();
+        env.extend(startup_env.iter().map(|(name, value)| (name.clone(), value.0.clone())));
+        let launch = Launch {
+            command,
+            env,
+            directory: &files.temporary_folder(),
+            hostname: "localhost",
+            output: their_output.as_fd(),
+            inherited: vec![ends.socket.as_fd(), ends.tickets.as_fd()],
+            cgroups: &entrances,
+            cell: files.cell(),
+            network: network.as_ref().and_then(|loan| loan.namespace()),
+            access: &access,
+        };
+        let child = host.keeper.spawn(launch, template.as_deref()).await.map_err(unavailable)?;
+        drop((ends, their_output, entrances, access));
+        let process = Sandboxed::watch(child, output, Resources { cgroup, network, scratch });
+
+        let title = runtime.worker.language.title;
+        let cause = match tokio::time::timeout(READY_TIMEOUT, channel.ready()).await {
+            Ok(Ok(())) => return Ok(Self { name, runtime, startup_env, channel, files, process }),
+            Ok(Err(error)) => explain(error, &process).await.detail,
+            Err(_) => format!("it was not ready after {} s", READY_TIMEOUT.as_secs()),
+        };
+        Err(unavailable(format!("the {title} worker did not start: {cause}")))
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.process.is_alive()
+    }
+
+    pub fn notify_on_exit(&self, notify: Arc<Notify>) {
+        self.process.notify_on_exit(notify);
+    }
+
+    pub fn suits(&self, runtime: &Arc<Prepared>, startup_env: &Variables) -> bool {
+        Arc::ptr_eq(&self.runtime, runtime) && self.startup_env == *startup_env
+    }
+
+    /// Hands over limits, code, files and variables. A request is waiting, so all here is quick.
+    pub async fn claim(
+        mut self,
+        workload: &Workload,
+        handler: &Handler,
+        code: &Path,
+        log: Log,
+    ) -> Result<Instance, Failure> {
+        self.process.assign(LineWriter::new(log, &self.name), workload.limits)?;
+        let code = self.files.fill(&self.runtime, &self.name, workload, &handler.code.path, code).await?;
+        let mut env = self.files.variables();
+        env.extend(workload.env.clone());
+        let load =
+            Load { convention: handler.convention, code: &code, entrypoint: &handler.entrypoint, env: &env };
+        if let Err(error) = self.channel.load(&load).await {
+            return Err(explain(error, &self.process).await);
+        }
+        let serial = self.runtime.worker.serial;
+        Ok(Instance { transport: Transport::Frames(self.channel), process: self.process, serial })
+    }
+}
+
+async fn explain(error: HandshakeError, process: &Sandboxed) -> Failure {
+    let failed = |detail| Failure::new(Reason::SpecializationFailed, detail);
+    if let HandshakeError::Failed(text) = error {
+        return failed(text);
+    }
+    match tokio::time::timeout(EXIT_WAIT, process.exited()).await {
+        Ok(exit) if exit.reason == Reason::OutOfMemory => exit,
+        Ok(exit) => failed(format!("{exit} while loading\n{}", process.last_output()).trim_end().to_owned()),
+        Err(_) => failed("the instance closed its connection to hearth while loading".to_owned()),
+    }
+}

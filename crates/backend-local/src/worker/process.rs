@@ -1,0 +1,238 @@
+//! Watches a worker's process: its output, its memory and its end.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use hearth_dispatch::Process;
+use hearth_model::{Failure, Limits, Reason};
+use hearth_sandbox::{Cgroup, Child, Exit};
+use hearth_telemetry::LineWriter;
+use parking_lot::Mutex;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::sync::{Notify, watch};
+
+use super::files::Scratch;
+use crate::network::Loan;
+use crate::unavailable;
+
+const KEPT_OUTPUT: usize = 2 << 10;
+const READ_SIZE: usize = 16 << 10;
+/// Enough reads to empty a pipe of the largest size that a process may give it.
+const LAST_READS: usize = (1 << 20) / READ_SIZE;
+const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(25);
+
+/// What must last as long as the process, and no longer.
+pub struct Resources {
+    pub cgroup: Cgroup,
+    pub network: Option<Loan>,
+    pub scratch: Option<Scratch>,
+}
+
+/// Dropping it kills the process.
+pub struct Sandboxed {
+    shared: Arc<Shared>,
+    exit: watch::Receiver<Option<Failure>>,
+}
+
+struct Shared {
+    child: Child,
+    state: Mutex<State>,
+    must_poll_memory: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// `None` once the process has gone.
+    resources: Option<Resources>,
+    log: Option<LineWriter>,
+    last_output: Vec<u8>,
+    memory_limit: Option<u64>,
+    on_exit: Option<Arc<Notify>>,
+}
+
+pub fn output_pipe() -> io::Result<(pipe::Receiver, OwnedFd)> {
+    let (reader, writer) = io::pipe()?;
+    // Lets a process that runs as another user open /dev/stdout.
+    rustix::fs::fchmod(&writer, rustix::fs::Mode::from_raw_mode(0o622))?;
+    Ok((pipe::Receiver::from_owned_fd(reader.into())?, writer.into()))
+}
+
+/// A pipe whose lines go to the server's own log, for a process that runs no user's code.
+pub fn server_log_pipe(source: &'static str) -> io::Result<OwnedFd> {
+    let (reader, writer) = output_pipe()?;
+    tokio::spawn(async move {
+        let mut lines = BufReader::new(reader).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            tracing::warn!("{source}: {line}");
+        }
+    });
+    Ok(writer)
+}
+
+impl Sandboxed {
+    pub fn watch(child: Child, output: pipe::Receiver, resources: Resources) -> Arc<Self> {
+        let state = Mutex::new(State { resources: Some(resources), ..State::default() });
+        let shared = Arc::new(Shared { child, state, must_poll_memory: Notify::new() });
+        let (exited, exit) = watch::channel(None);
+        tokio::spawn(shared.clone().run(output).map(move |failure| exited.send_replace(Some(failure))));
+        Arc::new(Self { shared, exit })
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.shared.state.lock().resources.is_some()
+    }
+
+    pub fn notify_on_exit(&self, notify: Arc<Notify>) {
+        self.shared.state.lock().on_exit = Some(notify);
+    }
+
+    pub fn last_output(&self) -> String {
+        String::from_utf8_lossy(&self.shared.state.lock().last_output).into_owned()
+    }
+
+    /// Gives it to a function.
+    pub fn assign(&self, log: LineWriter, limits: Limits) -> Result<(), Failure> {
+        let mut state = self.shared.state.lock();
+        (state.log, state.on_exit, state.memory_limit) = (Some(log), None, limits.memory_bytes);
+        let Some(Resources { cgroup, .. }) = &state.resources else { return Ok(()) };
+        match limits.memory_bytes.map(|bytes| (bytes, cgroup.limit_memory(bytes))) {
+            Some((_, Ok(false))) => self.shared.must_poll_memory.notify_one(),
+            Some((bytes, Err(error))) if error.kind() == io::ErrorKind::ResourceBusy => {
+                return Err(out_of_memory(bytes));
+            }
+            Some((_, Err(error))) => return Err(unavailable(format!("cannot limit memory: {error}"))),
+            Some((_, Ok(true))) | None => {}
+        }
+        let limited = limits.cpu_millis.map_or(Ok(()), |millis| cgroup.limit_cpu(millis));
+        let weighed = limits.cpu_request_millis.map_or(Ok(()), |millis| cgroup.weigh_cpu(millis));
+        limited.and(weighed).map_err(|error| unavailable(format!("cannot limit CPU: {error}")))
+    }
+}
+
+impl Process for Sandboxed {
+    fn terminate(&self) {
+        self.shared.child.terminate();
+    }
+
+    fn kill(&self) {
+        self.shared.child.kill();
+    }
+
+    fn exited(&self) -> BoxFuture<'_, Failure> {
+        let mut exit = self.exit.clone();
+        let failure =
+            async move { exit.wait_for(Option::is_some).await.ok().and_then(|failure| failure.clone()) };
+        failure.map(|failure| failure.unwrap_or_else(|| Reason::InstanceExited.into())).boxed()
+    }
+
+    fn is_computing(&self) -> bool {
+        self.shared.child.is_runnable()
+    }
+}
+
+impl Drop for Sandboxed {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+impl Shared {
+    async fn run(self: Arc<Self>, output: pipe::Receiver) -> Failure {
+        let mut passed_limit = false;
+        let chores = async {
+            tokio::join!(self.copy_output(&output), self.poll_memory(&mut passed_limit));
+            std::future::pending().await
+        };
+        let exit = tokio::select! {
+            exit = self.child.wait() => exit,
+            never = chores => never,
+        };
+        self.read_rest(&output);
+
+        let (resources, limit) = {
+            let mut state = self.state.lock();
+            state.log = None;
+            state.on_exit.take().inspect(|pool| pool.notify_one());
+            (state.resources.take(), state.memory_limit)
+        };
+        // Removing a cgroup or a network can block.
+        let release = tokio::task::spawn_blocking(move || {
+            let Some(Resources { cgroup, network, scratch }) = resources else { return false };
+            let ran_out = cgroup.ran_out_of_memory();
+            drop((cgroup, network, scratch));
+            ran_out
+        });
+        let ran_out = release.await.unwrap_or(false) || passed_limit;
+        describe(exit, ran_out, limit)
+    }
+
+    async fn copy_output(&self, output: &pipe::Receiver) {
+        while output.readable().await.is_ok() && self.read_once(output) {
+            // A function that floods its log gets one read per turn.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Returns false at the end of the output.
+    fn read_once(&self, output: &pipe::Receiver) -> bool {
+        let mut buffer = [0; READ_SIZE];
+        match output.try_read(&mut buffer) {
+            Ok(0) => false,
+            Ok(length) => {
+                self.record(&buffer[..length]);
+                true
+            }
+            Err(error) => error.kind() == io::ErrorKind::WouldBlock,
+        }
+    }
+
+    fn read_rest(&self, output: &pipe::Receiver) {
+        let mut buffer = [0; READ_SIZE];
+        for _ in 0..LAST_READS {
+            let Ok(length @ 1..) = rustix::io::read(output, &mut buffer) else { break };
+            self.record(&buffer[..length]);
+        }
+    }
+
+    fn record(&self, output: &[u8]) {
+        let mut state = self.state.lock();
+        state.log.iter_mut().for_each(|log| log.write(output));
+        state.last_output.extend_from_slice(&output[output.len().saturating_sub(KEPT_OUTPUT)..]);
+        let excess = state.last_output.len().saturating_sub(KEPT_OUTPUT);
+        state.last_output.drain(..excess);
+    }
+
+    /// Stands in for a memory cgroup where there is none. It sees only the worker's own process.
+    async fn poll_memory(&self, passed_limit: &mut bool) {
+        self.must_poll_memory.notified().await;
+        let limit = self.state.lock().memory_limit;
+        while self.child.anonymous_bytes() <= limit {
+            tokio::time::sleep(MEMORY_CHECK_INTERVAL).await;
+        }
+        *passed_limit = true;
+        self.child.kill();
+    }
+}
+
+fn describe(exit: Exit, ran_out_of_memory: bool, limit: Option<u64>) -> Failure {
+    match limit {
+        _ if !ran_out_of_memory || exit.is_success() => {
+            Failure::new(Reason::InstanceExited, format!("the instance {exit}"))
+        }
+        Some(bytes) => out_of_memory(bytes),
+        None => {
+            Failure::new(Reason::OutOfMemory, "the instance was killed because the machine ran out of memory")
+        }
+    }
+}
+
+fn out_of_memory(limit: u64) -> Failure {
+    let detail =
+        format!("the instance passed its memory limit of {} MiB; raise resources.limits.memory", limit >> 20);
+    Failure::new(Reason::OutOfMemory, detail)
+}

@@ -1,0 +1,205 @@
+//! Turns a caller's request into the one that the workload sees.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+
+use hearth_model::{Failure, HttpConventions, PathRewrite, Reason};
+use http::header::{CONNECTION, FORWARDED, HOST, TE, TRAILER, TRANSFER_ENCODING, UPGRADE};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+
+use crate::routes::Found;
+
+const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+const MAX_REQUEST_ID: usize = 128;
+
+/// The caller's address, ready for a header.
+#[derive(Clone)]
+pub struct Peer(HeaderValue);
+
+impl From<IpAddr> for Peer {
+    fn from(address: IpAddr) -> Self {
+        Self(
+            HeaderValue::try_from(address.to_canonical().to_string())
+                .unwrap_or(HeaderValue::from_static("unknown")),
+        )
+    }
+}
+
+/// Routes are matched against the path with its escapes undone.
+pub fn decoded_path(uri: &Uri) -> Cow<'_, str> {
+    percent_encoding::percent_decode_str(uri.path()).decode_utf8().unwrap_or(Cow::Borrowed(uri.path()))
+}
+
+/// In lower case, with no port or final dot.
+pub fn host_name(head: &Parts) -> String {
+    let header = || head.headers.get(HOST)?.to_str().ok()?.parse::<http::uri::Authority>().ok();
+    let authority = head.uri.authority().cloned().or_else(header);
+    authority.map(|it| it.host().trim_end_matches('.').to_ascii_lowercase()).unwrap_or_default()
+}
+
+/// The caller's own id, so that it can be followed across services, or else a new one.
+pub fn request_id(headers: &HeaderMap, conventions: &HttpConventions) -> HeaderValue {
+    let is_usable = |id: &&HeaderValue| (1..=MAX_REQUEST_ID).contains(&id.len()) && id.to_str().is_ok();
+    headers.get(&conventions.request_id_header).filter(is_usable).cloned().unwrap_or_else(new_request_id)
+}
+
+pub fn new_request_id() -> HeaderValue {
+    let random = fastrand::u128(..);
+    let digits: [u8; 32] =
+        std::array::from_fn(|index| b"0123456789abcdef"[(random >> (4 * index)) as usize & 15]);
+    HeaderValue::from_bytes(&digits).unwrap_or(HeaderValue::from_static("0"))
+}
+
+/// `original` is the URI that `found` was matched against.
+pub fn rewrite(
+    head: &mut Parts,
+    original: &Uri,
+    found: &Found<'_>,
+    conventions: &HttpConventions,
+    peer: &Peer,
+    id: &HeaderValue,
+) -> Result<(), Failure> {
+    let invalid =
+        |what: &str| Failure::new(Reason::BadRequest, format!("{what} cannot be passed on to the function"));
+    let headers = &mut head.headers;
+    remove_untrusted(headers, conventions.parameter_header_prefix);
+    headers.try_reserve(8).map_err(|_| invalid("this many headers"))?;
+    add_forwarded(headers, peer);
+    headers.insert(&conventions.request_id_header, id.clone());
+    if let Some(host) = &conventions.host {
+        headers.insert(HOST, host.clone());
+    }
+    if let Some(name) = &conventions.original_url_header {
+        let url = original.path_and_query().map_or("/", |url| url.as_str());
+        headers.insert(name, HeaderValue::from_bytes(url.as_bytes()).map_err(|_| invalid("the URL"))?);
+    }
+    if let Some(prefix) = conventions.parameter_header_prefix {
+        for (name, value) in &found.matched.parameters {
+            let header = HeaderName::try_from(format!("{prefix}{name}")).ok();
+            let (header, value) = header
+                .zip(HeaderValue::from_bytes(value.as_bytes()).ok())
+                .ok_or_else(|| invalid("a parameter"))?;
+            headers.try_insert(header, value).map_err(|_| invalid("this many parameters"))?;
+        }
+    }
+    if found.route.rewrite == PathRewrite::StripMatched {
+        head.uri = strip(original, found.matched.length).map_err(|_| invalid("the path"))?;
+    }
+    Ok(())
+}
+
+/// Removes what belongs to one connection only, and what would pass for a path parameter.
+fn remove_untrusted(headers: &mut HeaderMap, parameter_prefix: Option<&str>) {
+    let is_named_by_connection = |name: &HeaderName| {
+        let tokens =
+            headers.get_all(CONNECTION).iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
+        tokens.into_iter().any(|token| token.trim_ascii().eq_ignore_ascii_case(name.as_str().as_bytes()))
+    };
+    // WSGI reads `_` as `-`.
+    let starts_like = |name: &str, prefix: &str| {
+        name.len() >= prefix.len()
+            && name.bytes().zip(prefix.bytes()).all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
+    };
+    let is_untrusted = |name: &&HeaderName| {
+        [CONNECTION, TE, TRAILER, TRANSFER_ENCODING, UPGRADE].contains(name)
+            || matches!(name.as_str(), "keep-alive" | "proxy-connection" | "proxy-authorization")
+            || parameter_prefix.is_some_and(|prefix| starts_like(name.as_str(), prefix))
+            || is_named_by_connection(name)
+    };
+    let untrusted: Vec<_> = headers.keys().filter(is_untrusted).cloned().collect();
+    untrusted.into_iter().for_each(|name| _ = headers.remove(name));
+}
+
+fn add_forwarded(headers: &mut HeaderMap, peer: &Peer) {
+    let mut chain: Vec<&[u8]> = headers.get_all(X_FORWARDED_FOR).iter().map(HeaderValue::as_bytes).collect();
+    let joined = (!chain.is_empty()).then(|| {
+        chain.push(peer.0.as_bytes());
+        HeaderValue::from_bytes(&chain.join(&b", "[..])).ok()
+    });
+    headers.insert(X_FORWARDED_FOR, joined.flatten().unwrap_or_else(|| peer.0.clone()));
+
+    if !headers.contains_key(FORWARDED)
+        && !headers.contains_key(X_FORWARDED_HOST)
+        && let Some(host) = headers.get(HOST).cloned()
+        && let Ok(forwarded) = HeaderValue::try_from([b"host=", host.as_bytes(), b";"].concat())
+    {
+        headers.insert(FORWARDED, forwarded);
+        headers.insert(X_FORWARDED_HOST, host);
+    }
+}
+
+/// Cuts `matched` bytes of the decoded path off the URI, and leaves the rest as the caller wrote it.
+fn strip(uri: &Uri, matched: usize) -> Result<Uri, http::uri::InvalidUri> {
+    let is_decoded = decoded_path(uri).len() < uri.path().len();
+    let mut rest = uri.path_and_query().map_or("", |url| url.as_str()).as_bytes();
+    for _ in 0..matched {
+        let is_escape =
+            matches!(rest, [b'%', a, b, ..] if is_decoded && a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
+        rest = rest.get(if is_escape { 3 } else { 1 }..).unwrap_or_default();
+    }
+    match rest {
+        [] => Ok(Uri::default()),
+        [b'/', ..] => Uri::try_from(rest),
+        _ => Uri::try_from([b"/", rest].concat()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stripping_keeps_the_query_and_the_callers_escapes() {
+        for (url, matched, expected) in [
+            ("/a", "/a", "/"),
+            ("/a?x=1", "/a", "/?x=1"),
+            ("/a/b", "/a/", "/b"),
+            ("/a//b", "/a", "//b"),
+            ("/caf%C3%A9/x%2Fy?q=%20", "/café", "/x%2Fy?q=%20"),
+            ("/%61/100%", "/a", "/100%"),
+            ("/%ff/b", "/%ff", "/b"),
+        ] {
+            assert_eq!(strip(&url.parse().unwrap(), matched.len()).unwrap(), expected, "{url}");
+        }
+    }
+
+    fn headers(pairs: &[(&'static str, &'static str)]) -> HeaderMap {
+        pairs
+            .iter()
+            .map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)))
+            .collect()
+    }
+
+    #[test]
+    fn connection_headers_and_forged_parameters_are_dropped() {
+        let mut sent = headers(&[
+            ("connection", "close, X-A"),
+            ("x-a", "1"),
+            ("x-p-id", "1"),
+            ("x_p_id", "1"),
+            ("x-b", "2"),
+        ]);
+        remove_untrusted(&mut sent, Some("x-p-"));
+        assert_eq!(sent, headers(&[("x-b", "2")]));
+    }
+
+    #[test]
+    fn forwarded_headers_are_added_to_and_not_replaced() {
+        let peer = Peer::from("::ffff:127.0.0.1".parse::<IpAddr>().unwrap());
+        let mut first = headers(&[("host", "a:1")]);
+        add_forwarded(&mut first, &peer);
+        assert_eq!(
+            [&first[FORWARDED], &first[X_FORWARDED_HOST], &first[X_FORWARDED_FOR]],
+            ["host=a:1;", "a:1", "127.0.0.1"]
+        );
+        let mut second =
+            headers(&[("host", "a"), ("x-forwarded-host", "b"), ("x-forwarded-for", "192.0.2.1")]);
+        add_forwarded(&mut second, &peer);
+        assert_eq!(
+            second,
+            headers(&[("host", "a"), ("x-forwarded-host", "b"), ("x-forwarded-for", "192.0.2.1, 127.0.0.1")])
+        );
+    }
+}

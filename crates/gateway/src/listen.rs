@@ -1,0 +1,134 @@
+//! Accepts connections and speaks HTTP on them.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hearth_dispatch::Dispatcher;
+use http::Request;
+use http_body_util::Either;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
+
+use crate::forward::Peer;
+use crate::proxy::Proxy;
+use crate::routes::RouteTable;
+
+/// Per side. Further connections wait in the listener's backlog.
+const MAX_CONNECTIONS: usize = 16 << 10;
+/// Also how long an idle connection is kept. Longer than load balancers keep theirs.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// Bounds a request's head, and what is held of a body in either direction.
+const MAX_BUFFER: usize = 128 << 10;
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// Who is calling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// Anybody: public routes only.
+    Public,
+    /// Running code: private routes too.
+    Workload,
+    /// The operator: all routes, the detail of failures, and the operator's API.
+    Internal,
+}
+
+#[derive(Clone)]
+pub struct Gateway(Arc<Inner>);
+
+struct Inner {
+    proxy: Proxy,
+    operator_api: axum::Router,
+    operator_paths: &'static [&'static str],
+    connections: TaskTracker,
+    draining: CancellationToken,
+}
+
+impl Gateway {
+    /// On the internal side, a path that starts with one of `operator_paths` goes to `operator_api`.
+    pub fn new(
+        routes: Arc<RouteTable>,
+        dispatcher: Dispatcher,
+        operator_api: axum::Router,
+        operator_paths: &'static [&'static str],
+    ) -> Self {
+        let (proxy, connections, draining) =
+            (Proxy { routes, dispatcher }, TaskTracker::new(), CancellationToken::new());
+        Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections, draining }))
+    }
+
+    /// Returns, closing the listener, once the gateway drains.
+    pub async fn serve(self, listener: TcpListener, side: Side) {
+        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let accept = async {
+            while let Ok(permit) = room.clone().acquire_owned().await {
+                match listener.accept().await {
+                    Ok((stream, _)) => {
+                        _ = self.0.connections.spawn(self.clone().converse(stream, side, permit))
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        tokio::time::sleep(ACCEPT_RETRY).await;
+                    }
+                }
+            }
+        };
+        self.0.draining.run_until_cancelled(accept).await;
+    }
+
+    /// Serves the connections that running code makes. They go on during a drain, since the requests
+    /// being drained may need them.
+    pub async fn serve_workloads(self, mut streams: mpsc::Receiver<TcpStream>) {
+        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        while let (Ok(permit), Some(stream)) = (room.clone().acquire_owned().await, streams.recv().await) {
+            tokio::spawn(self.clone().converse(stream, Side::Workload, permit));
+        }
+    }
+
+    /// Takes no more requests, and waits for those in flight.
+    pub async fn drain(&self) {
+        self.0.draining.cancel();
+        self.0.connections.close();
+        self.0.connections.wait().await;
+    }
+
+    async fn converse(self, stream: TcpStream, side: Side, _permit: OwnedSemaphorePermit) {
+        let Ok(address) = stream.peer_addr() else { return };
+        _ = stream.set_nodelay(true);
+        let (inner, peer) = (&*self.0, &Peer::from(address.ip()));
+        let service = hyper::service::service_fn(|request: Request<Incoming>| async move {
+            if side == Side::Internal
+                && inner.operator_paths.iter().any(|it| request.uri().path().starts_with(it))
+            {
+                let response = inner.operator_api.clone().oneshot(request).await?;
+                return Ok(response.map(|body| Either::Right(until(inner.draining.clone(), body))));
+            }
+            Ok::<_, Infallible>(inner.proxy.handle(request, side, peer).await.map(Either::Left))
+        });
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER);
+        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let draining = inner.draining.child_token();
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => return,
+            () = draining.cancelled(), if side != Side::Workload => connection.as_mut().graceful_shutdown(),
+        }
+        _ = connection.await;
+    }
+}
+
+/// Ends a body that would otherwise never end, such as a followed log, when the gateway drains.
+fn until(draining: CancellationToken, body: axum::body::Body) -> axum::body::Body {
+    use futures::StreamExt;
+    if http_body::Body::size_hint(&body).exact().is_some() {
+        return body;
+    }
+    axum::body::Body::from_stream(body.into_data_stream().take_until(draining.cancelled_owned()))
+}

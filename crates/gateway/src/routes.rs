@@ -1,0 +1,205 @@
+//! The routes in force. A lookup costs one probe per path segment, however many routes there are.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use hearth_model::{ObjectRef, PathMatch, Reason, Route, RouteSink, TemplateMatch, Visibility};
+use http::Method;
+use parking_lot::Mutex;
+
+/// Routes by the fixed segments of their path.
+type ByPath = imbl::HashMap<String, Vec<Arc<Route>>>;
+
+#[derive(Default)]
+pub struct RouteTable {
+    snapshot: ArcSwap<Snapshot>,
+    by_owner: Mutex<HashMap<ObjectRef, Vec<Arc<Route>>>>,
+}
+
+/// Persistent maps: readers take no lock, and a change copies only its own path.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    by_host: imbl::HashMap<String, ByPath>,
+    any_host: ByPath,
+    /// No key has ever been longer, which bounds the work that a long path can cause.
+    longest_key: usize,
+}
+
+pub struct Found<'a> {
+    pub route: &'a Route,
+    pub matched: TemplateMatch<'a>,
+}
+
+impl RouteTable {
+    pub(crate) fn snapshot(&self) -> arc_swap::Guard<Arc<Snapshot>> {
+        self.snapshot.load()
+    }
+}
+
+impl RouteSink for RouteTable {
+    fn set_routes(&self, owner: &ObjectRef, routes: Vec<Route>) {
+        let routes: Vec<_> = routes.into_iter().map(Arc::new).collect();
+        let mut by_owner = self.by_owner.lock();
+        let mut next = Snapshot::clone(&self.snapshot.load());
+        by_owner.remove(owner).iter().flatten().for_each(|old| next.remove(old));
+        routes.iter().for_each(|route| next.insert(route.clone()));
+        if !routes.is_empty() {
+            by_owner.insert(owner.clone(), routes);
+        }
+        self.snapshot.store(Arc::new(next));
+    }
+}
+
+impl Snapshot {
+    pub fn has_hosts(&self) -> bool {
+        !self.by_host.is_empty()
+    }
+
+    pub fn find<'a>(
+        &'a self,
+        host: &str,
+        path: &'a str,
+        method: &Method,
+        sees_private: bool,
+    ) -> Result<Found<'a>, Reason> {
+        let mut miss = Reason::RouteNotFound;
+        for by_path in self.by_host.get(host).into_iter().chain([&self.any_host]) {
+            let ends = path.match_indices('/').map(|(index, _)| index).chain([path.len()]);
+            let keys = ends.take_while(|end| *end <= self.longest_key).map(|end| &path[..end]);
+            let candidates = keys.filter_map(|key| by_path.get(key)).flatten();
+            let best = candidates
+                .filter(|route| sees_private || route.visibility == Visibility::Public)
+                .filter_map(|route| Some(Found { route, matched: match_path(&route.path, path)? }))
+                .inspect(|_| miss = Reason::MethodNotAllowed)
+                .filter(|found| found.route.methods.allow(method))
+                .min_by_key(|found| rank(found.route));
+            if let Some(found) = best {
+                return Ok(found);
+            }
+        }
+        Err(miss)
+    }
+
+    fn paths_of(&mut self, route: &Route) -> &mut ByPath {
+        match &route.host {
+            Some(host) => self.by_host.entry(host.clone()).or_default(),
+            None => &mut self.any_host,
+        }
+    }
+
+    fn insert(&mut self, route: Arc<Route>) {
+        let key = route.path.template().fixed_segments().to_owned();
+        self.longest_key = self.longest_key.max(key.len());
+        self.paths_of(&route).entry(key).or_default().push(route);
+    }
+
+    fn remove(&mut self, route: &Arc<Route>) {
+        let (key, by_path) = (route.path.template().fixed_segments(), self.paths_of(route));
+        let mut rest = by_path.remove(key).unwrap_or_default();
+        rest.retain(|other| !Arc::ptr_eq(other, route));
+        if !rest.is_empty() {
+            by_path.insert(key.to_owned(), rest);
+        }
+        if let (Some(host), true) = (&route.host, by_path.is_empty()) {
+            self.by_host.remove(host);
+        }
+    }
+}
+
+fn match_path<'a>(pattern: &'a PathMatch, path: &'a str) -> Option<TemplateMatch<'a>> {
+    match pattern {
+        PathMatch::Exact(template) => template.match_whole(path),
+        PathMatch::Prefix(template) => template.match_prefix(path),
+    }
+}
+
+/// The lowest wins.
+fn rank(route: &Route) -> impl Ord {
+    let prefix_length = match &route.path {
+        PathMatch::Exact(_) => usize::MAX,
+        PathMatch::Prefix(template) => template.as_str().len(),
+    };
+    // No public route can take a private one's requests from running code.
+    let is_public = route.visibility == Visibility::Public;
+    (is_public, Reverse(prefix_length), route.created, &route.owner.namespace, &route.owner.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use hearth_model::{Methods, PathRewrite, PathTemplate};
+
+    use super::*;
+
+    /// A path that ends in `*` is a prefix.
+    fn route(name: &str, path: &str) -> Route {
+        let path = match path.strip_suffix('*') {
+            Some(prefix) => PathMatch::Prefix(PathTemplate::parse(prefix).unwrap()),
+            None => PathMatch::Exact(PathTemplate::parse(path).unwrap()),
+        };
+        Route {
+            owner: ObjectRef::new("routes", "default", name),
+            created: 0,
+            visibility: Visibility::Public,
+            host: None,
+            path,
+            methods: Methods::Only(vec![Method::GET]),
+            rewrite: PathRewrite::Keep,
+            destinations: Vec::new(),
+        }
+    }
+
+    fn table(routes: impl IntoIterator<Item = Route>) -> RouteTable {
+        let table = RouteTable::default();
+        routes.into_iter().for_each(|route| table.set_routes(&route.owner.clone(), vec![route]));
+        table
+    }
+
+    fn winner(table: &RouteTable, host: &str, path: &str, method: Method) -> Result<String, Reason> {
+        table.snapshot().find(host, path, &method, false).map(|found| found.route.owner.name.to_string())
+    }
+
+    #[test]
+    fn host_then_exact_then_longer_prefix_then_oldest() {
+        let table = table([
+            route("all", "/*"),
+            route("short", "/a*"),
+            route("long", "/a/b*"),
+            Route { created: 2, ..route("newer", "/a/b/{x}") },
+            Route { created: 1, ..route("older", "/a/{x}/c") },
+            Route { host: Some("h".into()), ..route("host", "/a*") },
+        ]);
+        for (host, path, expected) in [
+            ("", "/", "all"),
+            ("", "/ab", "all"),
+            ("", "/a/", "short"),
+            ("", "/a/b/c/d", "long"),
+            ("", "/a/b/d", "newer"),
+            ("", "/a/b/c", "older"),
+            ("h", "/a/b/c", "host"),
+            ("h", "/z", "all"),
+        ] {
+            assert_eq!(winner(&table, host, path, Method::GET).as_deref(), Ok(expected), "{host}{path}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_method_is_told_from_a_wrong_path_but_a_private_route_is_not() {
+        let table = table([route("a", "/a"), Route { visibility: Visibility::Private, ..route("p", "/p") }]);
+        assert_eq!(winner(&table, "", "/a", Method::HEAD), Err(Reason::MethodNotAllowed));
+        assert_eq!(winner(&table, "", "/a/", Method::GET), Err(Reason::RouteNotFound));
+        assert_eq!(winner(&table, "", "/p", Method::POST), Err(Reason::RouteNotFound));
+        assert!(table.snapshot().find("", "/p", &Method::GET, true).is_ok());
+    }
+
+    #[test]
+    fn replacing_an_owners_routes_leaves_nothing_of_the_old_ones() {
+        let old = Route { host: Some("h".into()), ..route("a", "/old") };
+        let table = table([old, route("b", "/new/{x}"), route("a", "/new/")]);
+        assert!(!table.snapshot().has_hosts());
+        table.set_routes(&ObjectRef::new("routes", "default", "a"), Vec::new());
+        assert_eq!(winner(&table, "", "/new/", Method::GET), Err(Reason::RouteNotFound));
+        assert_eq!(winner(&table, "", "/new/1", Method::GET).as_deref(), Ok("b"));
+    }
+}

@@ -1,0 +1,78 @@
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use anyhow::Context;
+use hearth_backend_local::IsolationChoice;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Source code to deploy, or manifests to apply
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Where routes are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    pub listen: SocketAddr,
+    /// Where functions are invoked by name, and logs and archives are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081", value_parser = address)]
+    pub internal_listen: SocketAddr,
+    /// Where the Kubernetes API is served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443", value_parser = address)]
+    pub api_listen: SocketAddr,
+    /// A port of this machine that functions may reach as localhost (repeatable)
+    #[arg(long, value_name = "PORT", value_delimiter = ',', value_parser = clap::value_parser!(u16).range(1..))]
+    host_port: Vec<u16>,
+    /// How functions are kept apart
+    #[arg(long, value_enum, default_value_t = Isolation::Auto)]
+    pub isolation: Isolation,
+    /// Where languages' libraries are installed [default: hearth in the XDG cache home]
+    #[arg(long, value_name = "DIR", env = "HEARTH_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Isolation {
+    /// As much as this machine allows, and at least Landlock
+    Auto,
+    /// Namespaces, a private network, Landlock and cgroups, or refuse to start
+    Full,
+    /// Landlock and seccomp, with no namespaces
+    Landlock,
+    /// No sandbox
+    None,
+}
+
+impl From<Isolation> for IsolationChoice {
+    fn from(isolation: Isolation) -> Self {
+        match isolation {
+            Isolation::Auto => Self::Auto,
+            Isolation::Full => Self::Full,
+            Isolation::Landlock => Self::Landlock,
+            Isolation::None => Self::None,
+        }
+    }
+}
+
+impl Args {
+    pub fn host_ports(&self) -> Vec<u16> {
+        self.host_port.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {
+        let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let default =
+            xdg.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|home| home.join("hearth"));
+        let folder = self.cache_dir.clone().or(default);
+        Ok(std::path::absolute(
+            folder.context("there is no home folder to install libraries in; pass --cache-dir")?,
+        )?)
+    }
+}
+
+/// A bare port is on loopback.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(port) = text.parse::<u16>() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let resolved = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    resolved.ok_or_else(|| "write a port or an address with one, such as 8080 or 0.0.0.0:8080".to_owned())
+}

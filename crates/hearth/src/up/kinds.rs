@@ -1,0 +1,30 @@
+//! Registers the dialects' kinds with the API server, which knows nothing of them.
+
+use std::sync::Arc;
+
+use hearth_apiserver::{FieldIssue, Kind, Verdict};
+use hearth_model::{Findings, KindInfo};
+
+pub fn all() -> Vec<Kind> {
+    hearth_dialects::kinds().iter().map(kind).collect()
+}
+
+fn kind(info: &'static KindInfo) -> Kind {
+    let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+    let languages = hearth_runtimes::languages();
+    Kind {
+        short_names: owned(info.short_names),
+        categories: owned(info.categories),
+        admit: Some(Arc::new(move |object, old| {
+            verdict(hearth_dialects::admit(info, object, old, &languages))
+        })),
+        ..Kind::custom(info.group, info.version, info.kind, info.plural)
+    }
+}
+
+fn verdict(Findings { errors, warnings, unknown_fields }: Findings) -> Verdict {
+    let issues = |found: Vec<hearth_model::FieldIssue>| {
+        found.into_iter().map(|it| FieldIssue::new(it.field, it.message)).collect()
+    };
+    Verdict { errors: issues(errors), warnings: issues(warnings), unknown_fields: issues(unknown_fields) }
+}

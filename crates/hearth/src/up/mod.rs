@@ -1,0 +1,147 @@
+//! `hearth up`: wires the server together.
+
+mod args;
+mod folder;
+mod kinds;
+mod listeners;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use hearth_apiserver::{ApiServer, Credentials};
+use hearth_artifacts::Store;
+use hearth_backend_local::{LocalBackend, Settings};
+use hearth_control::{Control, OPERATOR_PATHS, operator_api};
+use hearth_dispatch::Dispatcher;
+use hearth_gateway::{Gateway, RouteTable, Side};
+use hearth_telemetry::Logs;
+use rustix::process::{Resource, Rlimit};
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Handle};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{Globals, commands, output};
+pub use args::Args;
+use folder::Folder;
+use listeners::Listeners;
+
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_OPEN_FILES: u64 = 1 << 20;
+const WORKLOAD_BACKLOG: usize = 256;
+
+pub fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
+    if let Some(missing) = args.paths.iter().find(|path| !path.exists()) {
+        bail!("{} does not exist", missing.display());
+    }
+    prepare_process();
+    // Requests have threads of their own, so that no work of the control plane is ever in their way.
+    // Half the cores are left to the functions.
+    let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1));
+    let requests =
+        Builder::new_multi_thread().worker_threads(threads).thread_name("requests").enable_all().build()?;
+    let control = Builder::new_current_thread().enable_all().build()?;
+    let outcome = control.block_on(serve(args, globals, requests.handle()));
+    requests.shutdown_background();
+    control.shutdown_background();
+    outcome
+}
+
+fn prepare_process() {
+    // Sandboxes run as another user and must read what is installed for them. What is private says so itself.
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    // An instance takes about ten descriptors, and the usual soft limit is 1,024.
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    let current = Some(maximum.unwrap_or(u64::MAX).min(MAX_OPEN_FILES));
+    _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    let filter = std::env::var("HEARTH_LOG").unwrap_or_else(|_| "warn,hearth=info".into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+}
+
+async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+
+    let folder = Folder::claim(globals.data_dir()?)?;
+    let listeners = Listeners::bind(&args)?;
+    let endpoints = listeners.endpoints()?;
+    let api = ApiServer::open(&folder.state("objects.sqlite"), kinds::all())?;
+    let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
+    let artifacts = Store::open(&folder.state("artifacts"))?;
+
+    let (workload_side, workload_streams) = mpsc::channel(WORKLOAD_BACKLOG);
+    let settings = Settings {
+        isolation: args.isolation.into(),
+        data_dir: folder.real_path()?,
+        scratch_dir: folder.state("instances"),
+        cache_dir: args.cache_dir()?,
+        host_ports: args.host_ports(),
+        operator_ports: listeners.operator_ports()?,
+        workload_side,
+    };
+    let backend = Arc::new(requests.spawn(LocalBackend::start(settings, artifacts.clone())).await??);
+    backend.warnings().iter().for_each(|warning| output::say(&output::labelled("warning", warning)));
+
+    let (logs, routes) = (Logs::default(), Arc::new(RouteTable::default()));
+    let dispatcher = Dispatcher::new(backend.clone(), logs.clone(), requests.clone());
+    let operator =
+        operator_api(dispatcher.clone(), artifacts.clone(), logs.clone(), credentials.token().to_owned());
+    let gateway = Gateway::new(routes.clone(), dispatcher.clone(), operator, OPERATOR_PATHS);
+    let client = kube::Client::new(api.router(), "default");
+    let languages = hearth_runtimes::languages();
+    let control =
+        Control { client, dispatcher, routes, artifacts, logs, languages, cross_namespace_references: true };
+    let (restored, is_restored) = oneshot::channel();
+
+    let open_doors = async {
+        is_restored.await.context("the control plane stopped")?;
+        for (listener, side) in [(listeners.public, Side::Public), (listeners.internal, Side::Internal)] {
+            let _on_request_threads = requests.enter();
+            requests.spawn(gateway.clone().serve(TcpListener::from_std(listener)?, side));
+        }
+        requests.spawn(gateway.clone().serve_workloads(workload_streams));
+        folder.advertise(&credentials.kubeconfig(&endpoints.api), &endpoints)?;
+        output::say(&format!(
+            "hearth is serving on {}, with its data in {}",
+            endpoints.gateway,
+            folder.path().display()
+        ));
+        for path in &args.paths {
+            // The server may hold other functions, so it stays up.
+            commands::deploy_or_apply(globals, path)
+                .await
+                .unwrap_or_else(|error| output::print_error(&error));
+        }
+        std::future::pending().await
+    };
+    let outcome = tokio::select! {
+        failed = open_doors => failed,
+        served = api.serve(TcpListener::from_std(listeners.api)?, &credentials) => Ok(served?),
+        () = control.run(restored) => Err(anyhow::anyhow!("the control plane stopped")),
+        () = backend.lost() => Err(anyhow::anyhow!("the process that keeps the sandboxes was killed; start hearth again")),
+        () = stop() => Ok(()),
+    };
+    drain(&gateway, stop()).await;
+    backend.shut_down().await;
+    outcome
+}
+
+async fn drain(gateway: &Gateway, hurry: impl Future<Output = ()>) {
+    let patience = async {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        output::say("waiting for requests to finish; interrupt again to stop now");
+        tokio::time::sleep(DRAIN_TIMEOUT).await;
+    };
+    tokio::select! {
+        () = gateway.drain() => {}
+        () = patience => {}
+        () = hurry => {}
+    }
+}

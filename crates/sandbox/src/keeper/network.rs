@@ -1,0 +1,105 @@
+//! Builds a network namespace that has only a loopback device. Every address is routed there, and one
+//! rule redirects TCP to a listener that the server holds. That needs no tap device, bridge or helper
+//! program, and so works for an ordinary user.
+
+use std::fs::File;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::os::fd::OwnedFd;
+
+use libc::*;
+use rustix::thread::UnshareFlags;
+
+use super::netlink::{self, attribute, big_endian, message, nested, text};
+use crate::error::{Result, Step};
+use crate::protocol::NetworkSpec;
+use crate::sys::SingleThreaded;
+
+const LOOPBACK_INDEX: u32 = 1;
+/// Above the ports that the kernel hands out.
+const RELAY_PORT: u16 = 61001;
+const BACKLOG: i32 = 1024;
+
+/// Leaves the caller inside the new namespace.
+pub fn make(alone: SingleThreaded, spec: &NetworkSpec) -> Result<Vec<OwnedFd>> {
+    alone.unshare(UnshareFlags::NEWNET).step("make a network namespace")?;
+    let namespace = File::open("/proc/self/ns/net").step("open the network namespace")?;
+    // Closed connections would show the next sandbox that uses this namespace whom the last one called.
+    _ = std::fs::write("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
+    netlink::request(None, &route_all_to_loopback(spec.own_address)).step("set up the loopback device")?;
+    let rule = netlink::request(Some(rustix::net::netlink::NETFILTER), &redirect_tcp())
+        .step("add a redirect rule (it needs the kernel's nf_tables, nft_chain_nat and nft_redir)")?;
+    let name_server = UdpSocket::bind(spec.name_server).step("listen for name queries")?;
+    let relay = listen((Ipv4Addr::LOCALHOST, RELAY_PORT).into())?;
+    let fixed = [namespace.into(), rule, relay, name_server.into()].map(Ok);
+    fixed.into_iter().chain(spec.forwarded.iter().copied().map(listen)).collect()
+}
+
+fn listen(address: SocketAddr) -> Result<OwnedFd> {
+    let listener = TcpListener::bind(address).step(format_args!("listen on {address} in the sandbox"))?;
+    rustix::net::listen(&listener, BACKLOG).step("lengthen the backlog")?;
+    Ok(listener.into())
+}
+
+fn route_all_to_loopback(own_address: Ipv4Addr) -> [Vec<u8>; 3] {
+    let (family, index, up) = (AF_INET as u8, LOOPBACK_INDEX.to_ne_bytes(), IFF_UP.to_ne_bytes());
+    let address = own_address.octets();
+    // struct ifinfomsg, struct ifaddrmsg and struct rtmsg.
+    let link = [[0; 4], index, up, up].concat();
+    let host_address = [[family, 32, 0, RT_SCOPE_UNIVERSE], index].concat();
+    let everything = [family, 0, 0, 0, RT_TABLE_MAIN, RTPROT_STATIC, RT_SCOPE_HOST, RTN_LOCAL, 0, 0, 0, 0];
+    [
+        message(RTM_NEWLINK, 0, &link, &[]),
+        // With an IPv4 address and no IPv6 one, resolvers offer only what the relay can carry.
+        message(RTM_NEWADDR, NLM_F_CREATE, &host_address, &[attribute(IFA_LOCAL, &address)]),
+        message(
+            RTM_NEWROUTE,
+            NLM_F_CREATE,
+            &everything,
+            &[attribute(RTA_OIF, &index), attribute(RTA_PREFSRC, &address)],
+        ),
+    ]
+}
+
+/// In nft's words: `ip protocol tcp ip daddr != 127.0.0.0/8 redirect to :RELAY_PORT`, on output.
+/// Attributes are numbered as in `linux/netfilter/nf_tables.h`.
+fn redirect_tcp() -> [Vec<u8>; 5] {
+    const TABLE: &str = "hearth";
+    const CHAIN: &str = "output";
+    let register = |kind| big_endian(kind, NFT_REG_1);
+    let data = |kind, bytes: &[u8]| nested(kind, &[attribute(1, bytes)]);
+    let expression = |name, settings: &[Vec<u8>]| nested(1, &[text(1, name), nested(2, settings)]);
+    let load_ip_header_byte = |offset| {
+        let from =
+            [register(1), big_endian(2, NFT_PAYLOAD_NETWORK_HEADER), big_endian(3, offset), big_endian(4, 1)];
+        expression("payload", &from)
+    };
+    let compare =
+        |operator, byte| expression("cmp", &[register(1), big_endian(2, operator), data(3, &[byte])]);
+    let (protocol_offset, destination_offset) = (9, 16);
+    let rule = [
+        load_ip_header_byte(protocol_offset),
+        compare(NFT_CMP_EQ, IPPROTO_TCP as u8),
+        load_ip_header_byte(destination_offset),
+        compare(NFT_CMP_NEQ, 127),
+        expression("immediate", &[register(1), data(2, &RELAY_PORT.to_be_bytes())]),
+        expression("redir", &[register(1)]),
+    ];
+    let hook = nested(4, &[big_endian(1, NF_INET_LOCAL_OUT), big_endian(2, NF_IP_PRI_NAT_DST)]);
+
+    let batch = |edge: i32| message(edge as u16, 0, &[0, 0, 0, NFNL_SUBSYS_NFTABLES as u8], &[]);
+    let create = |what: i32, attributes: &[Vec<u8>]| {
+        message(
+            (NFNL_SUBSYS_NFTABLES << 8 | what) as u16,
+            NLM_F_CREATE,
+            &[NFPROTO_IPV4 as u8, 0, 0, 0],
+            attributes,
+        )
+    };
+    [
+        batch(NFNL_MSG_BATCH_BEGIN),
+        create(NFT_MSG_NEWTABLE, &[text(1, TABLE)]),
+        create(NFT_MSG_NEWCHAIN, &[text(1, TABLE), text(3, CHAIN), hook, text(7, "nat")]),
+        create(NFT_MSG_NEWRULE, &[text(1, TABLE), text(2, CHAIN), nested(4, &rule)]),
+        batch(NFNL_MSG_BATCH_END),
+    ]
+}

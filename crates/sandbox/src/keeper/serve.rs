@@ -1,0 +1,103 @@
+//! Answers the server's requests, and reports children that exit.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
+use rustix::thread::{LinkNameSpaceType, UnshareFlags};
+
+use super::{enter, filesystem, network};
+use crate::error::{Result, Step};
+use crate::lane::exactly;
+use crate::protocol::{self, MAX_MESSAGE, Operation, Reply, Request, Spawn};
+use crate::sys::{self, SingleThreaded};
+
+pub struct Server {
+    alone: SingleThreaded,
+    switches_user: bool,
+    own_mounts: File,
+    own_processes: File,
+    /// The request that started each living child.
+    children: HashMap<Pid, u64>,
+}
+
+impl Server {
+    pub fn new(alone: SingleThreaded, switches_user: bool) -> Result<Self> {
+        let own_mounts = File::open("/proc/self/ns/mnt").step("open the mount namespace")?;
+        let own_processes = File::open("/proc/self/ns/pid").step("open the process namespace")?;
+        Ok(Self { alone, switches_user, own_mounts, own_processes, children: HashMap::new() })
+    }
+
+    /// Returns when the server has gone.
+    pub fn serve(mut self, socket: OwnedFd) -> Result<()> {
+        let exits = sys::watch_children().step("watch children")?;
+        let mut buffer = vec![0; MAX_MESSAGE];
+        loop {
+            let mut ready = [PollFd::new(&socket, PollFlags::IN), PollFd::new(&exits, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| rustix::event::poll(&mut ready, None)).step("wait")?;
+            let [has_request, has_exit] = ready.map(|fd| !fd.revents().is_empty());
+            if has_exit {
+                _ = rustix::io::read(&exits, &mut buffer[..]);
+                for reply in self.reap() {
+                    protocol::send(socket.as_fd(), &reply, &[]).step("report an exit")?;
+                }
+            }
+            if has_request {
+                let received =
+                    protocol::receive::<Request>(socket.as_fd(), &mut buffer).step("read a request")?;
+                let Some((request, fds)) = received else { return Ok(()) };
+                let id = request.id;
+                let result = self.perform(request, fds)?;
+                let reply = Reply { id, error: result.as_ref().err().map(ToString::to_string), exit: None };
+                let fds: Vec<_> = result.iter().flatten().map(AsFd::as_fd).collect();
+                protocol::send(socket.as_fd(), &reply, &fds).step("reply")?;
+            }
+        }
+    }
+
+    /// The outer error is fatal: this process is stranded in a sandbox's namespace.
+    fn perform(&mut self, request: Request, fds: Vec<OwnedFd>) -> Result<Result<Vec<OwnedFd>>> {
+        let result = match request.operation {
+            Operation::MakeNetwork(spec) => return Ok(network::make(self.alone, &spec)),
+            Operation::Spawn(spawn) => return self.spawn(request.id, &spawn, fds),
+            Operation::MakeRoot(spec) => filesystem::make_root(self.alone, &spec),
+            Operation::MakeCell => exactly(fds).and_then(|[root]| filesystem::make_cell(self.alone, root)),
+            Operation::Mount(bind) => exactly(fds).and_then(|[cell]| filesystem::mount(cell, &bind)),
+        };
+        enter::namespace(self.own_mounts.as_fd(), Some(LinkNameSpaceType::Mount))?;
+        Ok(result)
+    }
+
+    fn spawn(&mut self, id: u64, spawn: &Spawn, fds: Vec<OwnedFd>) -> Result<Result<Vec<OwnedFd>>> {
+        let own_namespace = spawn.hostname.is_some();
+        if own_namespace
+            && let Err(error) = self.alone.unshare(UnshareFlags::NEWPID).step("make a process namespace")
+        {
+            return Ok(Err(error));
+        }
+        let forked = match self.alone.fork().transpose() {
+            None => enter::become_process(self.alone, spawn, fds, self.switches_user),
+            Some(forked) => forked.step("start a process"),
+        };
+        if own_namespace {
+            enter::namespace(self.own_processes.as_fd(), Some(LinkNameSpaceType::ProcessID))?;
+        }
+        Ok(forked.and_then(|pid| {
+            self.children.insert(pid, id);
+            Ok(vec![rustix::process::pidfd_open(pid, PidfdFlags::empty()).step("open the new process")?])
+        }))
+    }
+
+    fn reap(&mut self) -> Vec<Reply> {
+        let exited = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok()?);
+        let report = |(pid, status): (Pid, rustix::process::WaitStatus)| {
+            let id = self.children.remove(&pid)?;
+            // With no process namespace, this is what ends the processes that it started.
+            _ = rustix::process::kill_process_group(pid, Signal::KILL);
+            Some(Reply { id, error: None, exit: Some(status.as_raw()) })
+        };
+        exited.filter_map(report).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! The system calls that have no safe wrapper.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+
+use rustix::mount::MountAttrFlags;
+use rustix::process::Pid;
+use rustix::thread::UnshareFlags;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+fn check(result: libc::c_long) -> io::Result<libc::c_long> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Proof of being in the keeper or one of its children, none of which ever starts a thread.
+#[derive(Clone, Copy)]
+pub struct SingleThreaded(());
+
+impl SingleThreaded {
+    pub fn check() -> io::Result<Self> {
+        match std::fs::read_dir("/proc/self/task")?.count() {
+            1 => Ok(Self(())),
+            _ => Err(io::Error::other("this process has threads")),
+        }
+    }
+
+    /// `None` in the child.
+    pub fn fork(self) -> io::Result<Option<Pid>> {
+        // SAFETY: with no other thread, no lock is held, and the child may do all that the parent may.
+        let pid = unsafe { libc::fork() };
+        check(pid.into()).map(|_| Pid::from_raw(pid))
+    }
+
+    pub fn unshare(self, flags: UnshareFlags) -> io::Result<()> {
+        // SAFETY: the hazard is a descriptor table that other threads no longer share, and there are none.
+        Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+    }
+
+    /// For a child that is about to exec: whatever had the number `target` is closed.
+    pub fn place_descriptor(self, source: BorrowedFd<'_>, target: RawFd) -> io::Result<()> {
+        // SAFETY: the caller execs or exits next, so no owner of `target` uses it again.
+        check(unsafe { libc::dup2(source.as_raw_fd(), target) }.into()).map(drop)
+    }
+}
+
+pub fn watch(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: the descriptor is owned, and this crate never borrows an `AsyncFd` mutably to replace it.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
+}
+
+fn child_signal() -> libc::sigset_t {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: sigemptyset initialises the set, and neither call can fail for a valid signal.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGCHLD);
+        set.assume_init()
+    }
+}
+
+/// Blocks SIGCHLD, and returns a descriptor that is readable when a child has exited.
+pub fn watch_children() -> io::Result<OwnedFd> {
+    let set = child_signal();
+    // SAFETY: both calls only read the set, and signalfd returns a descriptor that nobody else owns.
+    unsafe {
+        check(libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut()).into())?;
+        let fd = check(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK).into())?;
+        Ok(OwnedFd::from_raw_fd(fd as RawFd))
+    }
+}
+
+/// Undoes [`watch_children`], since a signal mask outlives exec.
+pub fn unblock_child_signal() -> io::Result<()> {
+    // SAFETY: the call only reads the set.
+    check(unsafe { libc::sigprocmask(libc::SIG_UNBLOCK, &child_signal(), std::ptr::null_mut()) }.into())
+        .map(drop)
+}
+
+/// Sets attributes on a mount and on all beneath it.
+pub fn restrict_mounts(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> io::Result<()> {
+    // struct mount_attr: flags to set, flags to clear, propagation, user namespace.
+    let request: [u64; 4] = [attributes.bits().into(), 0, 0, 0];
+    let flags = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
+    // SAFETY: the kernel reads the path and `size_of_val(&request)` bytes, and both outlive the call.
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            mount.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
+            &request,
+            size_of_val(&request),
+        )
+    })
+    .map(drop)
+}
+
+pub fn landlock_restrict_self(ruleset: BorrowedFd<'_>) -> io::Result<()> {
+    // SAFETY: the call takes no pointer.
+    check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) }).map(drop)
+}
