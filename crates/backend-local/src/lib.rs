@@ -23,7 +23,7 @@ pub use host::{IsolationChoice, Settings, StartError};
 use host::Host;
 use pool::Pools;
 use runtime::Runtimes;
-use worker::Worker;
+use worker::{Assignment, Worker};
 
 pub struct LocalBackend {
     host: Arc<Host>,
@@ -56,7 +56,7 @@ impl LocalBackend {
         self.host.keeper.shut_down().await;
     }
 
-    async fn start_instance(&self, workload: &Workload, log: Log) -> Result<Instance, Failure> {
+    async fn start_instance(&self, workload: &Arc<Workload>, log: Log) -> Result<Instance, Failure> {
         let Program::Handler(handler) = &workload.program;
         let runtime = self.runtimes.get(&handler.runtime).await?;
         // The control plane has unpacked it, so this is one look at the disk.
@@ -64,11 +64,12 @@ impl LocalBackend {
         let code = code.map_err(|error| Failure::new(Reason::SpecializationFailed, error.to_string()))?;
         let startup_env = runtime.startup_variables(&workload.env);
         let pooled = handler.pool.as_ref().and_then(|pool| self.pools.take(pool, &runtime, &startup_env));
+        let assignment = Assignment { workload: workload.clone(), code };
         let worker = match pooled {
-            Some(worker) => worker,
-            None => Worker::start(runtime, startup_env, false).await?,
+            Some(worker) => worker.assign(&assignment).await?,
+            None => Worker::start(runtime, startup_env, Some(assignment)).await?,
         };
-        worker.claim(workload, handler, &code, log).await
+        worker.load(workload, log).await
     }
 }
 
@@ -77,7 +78,11 @@ impl Backend for LocalBackend {
         self.runtimes.get(runtime).map(|prepared| Ok(prepared?.report(runtime))).boxed()
     }
 
-    fn start<'a>(&'a self, workload: &'a Workload, log: Log) -> BoxFuture<'a, Result<Instance, Failure>> {
+    fn start<'a>(
+        &'a self,
+        workload: &'a Arc<Workload>,
+        log: Log,
+    ) -> BoxFuture<'a, Result<Instance, Failure>> {
         self.start_instance(workload, log).boxed()
     }
 

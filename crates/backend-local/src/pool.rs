@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::runtime::{Prepared, Runtimes, Variables};
-use crate::worker::Worker;
+use crate::worker::{Worker, names_private_files};
 
 /// Starting a replacement at once would take a core from the request that is waiting.
 const REFILL_DELAY: Duration = Duration::from_millis(15);
@@ -97,7 +97,10 @@ async fn fill(spec: &Pool, shelf: &Shelf, runtimes: &Runtimes) -> Result<(), Fai
     while shelf.workers.lock().len() < spec.size as usize {
         let runtime = runtimes.get(&spec.runtime).await?;
         let startup_env = runtime.startup_variables(&spec.env);
-        let worker = Worker::start(runtime, startup_env, true).await?;
+        if names_private_files(&startup_env) {
+            break;
+        }
+        let worker = Worker::start(runtime, startup_env, None).await?;
         worker.notify_on_exit(shelf.has_gap.clone());
         shelf.workers.lock().push_back(worker);
     }

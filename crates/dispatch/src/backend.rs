@@ -12,7 +12,8 @@ pub trait Backend: Send + Sync + 'static {
     fn prepare<'a>(&'a self, runtime: &'a Runtime) -> BoxFuture<'a, Result<RuntimeReport, Failure>>;
 
     /// Starts an instance and waits until it can serve. Dropping the future ends the instance.
-    fn start<'a>(&'a self, workload: &'a Workload, log: Log) -> BoxFuture<'a, Result<Instance, Failure>>;
+    fn start<'a>(&'a self, workload: &'a Arc<Workload>, log: Log)
+    -> BoxFuture<'a, Result<Instance, Failure>>;
 
     fn set_pool(&self, pool: Pool);
 

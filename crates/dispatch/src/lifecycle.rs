@@ -21,7 +21,7 @@ const KILL_WAIT: Duration = Duration::from_secs(10);
 
 pub async fn start(
     backend: &dyn Backend,
-    workload: &Workload,
+    workload: &Arc<Workload>,
     stats: &Stats,
     limit: Duration,
 ) -> Result<Instance, Failure> {

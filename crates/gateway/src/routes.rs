@@ -21,6 +21,12 @@ pub struct RouteTable {
 /// Persistent maps: readers take no lock, and a change copies only its own path.
 #[derive(Clone, Default)]
 pub struct Snapshot {
+    public: Layer,
+    private: Layer,
+}
+
+#[derive(Clone, Default)]
+struct Layer {
     by_host: imbl::HashMap<String, ByPath>,
     any_host: ByPath,
     /// No key has ever been longer, which bounds the work that a long path can cause.
@@ -43,8 +49,8 @@ impl RouteSink for RouteTable {
         let routes: Vec<_> = routes.into_iter().map(Arc::new).collect();
         let mut by_owner = self.by_owner.lock();
         let mut next = Snapshot::clone(&self.snapshot.load());
-        by_owner.remove(owner).iter().flatten().for_each(|old| next.remove(old));
-        routes.iter().for_each(|route| next.insert(route.clone()));
+        by_owner.remove(owner).iter().flatten().for_each(|old| next.layer_of(old).remove(old));
+        routes.iter().for_each(|route| next.layer_of(route).insert(route.clone()));
         if !routes.is_empty() {
             by_owner.insert(owner.clone(), routes);
         }
@@ -54,9 +60,10 @@ impl RouteSink for RouteTable {
 
 impl Snapshot {
     pub fn has_hosts(&self) -> bool {
-        !self.by_host.is_empty()
+        !(self.public.by_host.is_empty() && self.private.by_host.is_empty())
     }
 
+    /// Private routes come first, so that no public one can take their requests from running code.
     pub fn find<'a>(
         &'a self,
         host: &str,
@@ -64,13 +71,26 @@ impl Snapshot {
         method: &Method,
         sees_private: bool,
     ) -> Result<Found<'a>, Reason> {
+        let private = sees_private.then(|| self.private.find(host, path, method).ok()).flatten();
+        private.map_or_else(|| self.public.find(host, path, method), Ok)
+    }
+
+    fn layer_of(&mut self, route: &Route) -> &mut Layer {
+        match route.visibility {
+            Visibility::Public => &mut self.public,
+            Visibility::Private => &mut self.private,
+        }
+    }
+}
+
+impl Layer {
+    fn find<'a>(&'a self, host: &str, path: &'a str, method: &Method) -> Result<Found<'a>, Reason> {
         let mut miss = Reason::RouteNotFound;
         for by_path in self.by_host.get(host).into_iter().chain([&self.any_host]) {
             let ends = path.match_indices('/').map(|(index, _)| index).chain([path.len()]);
             let keys = ends.take_while(|end| *end <= self.longest_key).map(|end| &path[..end]);
             let candidates = keys.filter_map(|key| by_path.get(key)).flatten();
             let best = candidates
-                .filter(|route| sees_private || route.visibility == Visibility::Public)
                 .filter_map(|route| Some(Found { route, matched: match_path(&route.path, path)? }))
                 .inspect(|_| miss = Reason::MethodNotAllowed)
                 .filter(|found| found.route.methods.allow(method))
@@ -121,9 +141,7 @@ fn rank(route: &Route) -> impl Ord {
         PathMatch::Exact(_) => usize::MAX,
         PathMatch::Prefix(template) => template.as_str().len(),
     };
-    // No public route can take a private one's requests from running code.
-    let is_public = route.visibility == Visibility::Public;
-    (is_public, Reverse(prefix_length), route.created, &route.owner.namespace, &route.owner.name)
+    (Reverse(prefix_length), route.created, &route.owner.namespace, &route.owner.name)
 }
 
 #[cfg(test)]
@@ -191,6 +209,13 @@ mod tests {
         assert_eq!(winner(&table, "", "/a/", Method::GET), Err(Reason::RouteNotFound));
         assert_eq!(winner(&table, "", "/p", Method::POST), Err(Reason::RouteNotFound));
         assert!(table.snapshot().find("", "/p", &Method::GET, true).is_ok());
+    }
+
+    #[test]
+    fn no_public_route_shadows_a_private_one() {
+        let greedy = Route { host: Some("h".into()), ..route("greedy", "/{all:.*}") };
+        let table = table([greedy, Route { visibility: Visibility::Private, ..route("p", "/p*") }]);
+        assert_eq!(&*table.snapshot().find("h", "/p", &Method::GET, true).unwrap().route.owner.name, "p");
     }
 
     #[test]

@@ -5,10 +5,11 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
-use hearth_model::{Failure, Reason, Sensitive, Workload};
+use hearth_model::{Failure, Program, Reason, Sensitive};
 use hearth_sandbox::{Access, Bind, Cell, PRIVATE_FOLDERS};
 use rustix::fs::{Mode, OFlags};
 
+use super::Assignment;
 use crate::runtime::{Prepared, Variables, View};
 use crate::unavailable;
 
@@ -70,27 +71,18 @@ impl Files {
         self.cell.as_ref()
     }
 
-    pub fn temporary_folder(&self) -> PathBuf {
-        self.as_seen("/tmp")
-    }
-
     /// Tells a worker that has no `/tmp` of its own where to write instead.
     pub fn variables(&self) -> Variables {
-        let folder = Sensitive(self.temporary_folder().to_string_lossy().into_owned());
+        let folder = Sensitive(self.as_seen("/tmp").to_string_lossy().into_owned());
         let names = ["HOME", "TMPDIR"].into_iter().filter(|_| self.cell.is_none());
         names.map(|name| (name.to_owned(), folder.clone())).collect()
     }
 
-    /// Puts `source` at `code_path`, and the workload's files in their places. Returns where the
-    /// worker finds the code.
-    pub async fn fill(
-        &self,
-        runtime: &Prepared,
-        name: &str,
-        workload: &Workload,
-        code_path: &str,
-        source: &Path,
-    ) -> Result<String, Failure> {
+    /// Puts a function's code and files in their places.
+    pub async fn fill(&self, runtime: &Prepared, name: &str, assignment: &Assignment) -> Result<(), Failure> {
+        let Assignment { workload, code: source } = assignment;
+        let Program::Handler(handler) = &workload.program;
+        let code_path = &handler.code.path;
         let place = self.checked(code_path)?;
         let cannot = |error| unavailable(format!("cannot put the function's files in place: {error}"));
         let Some(cell) = &self.cell else {
@@ -106,7 +98,7 @@ impl Files {
                 .await
                 .map_err(unavailable)?
                 .map_err(cannot)?;
-            return Ok(self.as_seen(code_path).to_string_lossy().into_owned());
+            return Ok(());
         };
 
         let about = fs::metadata(source).map_err(cannot)?;
@@ -125,7 +117,7 @@ impl Files {
             place.parent().into_iter().try_for_each(fs::create_dir_all).map_err(cannot)?;
             fs::write(place, &file.content.0).map_err(cannot)?;
         }
-        Ok(code_path.to_owned())
+        Ok(())
     }
 
     fn checked(&self, path: &str) -> Result<PathBuf, Failure> {
@@ -141,7 +133,8 @@ impl Files {
         self.top.join(path.trim_start_matches('/'))
     }
 
-    fn as_seen(&self, path: &str) -> PathBuf {
+    /// Where the worker finds one of its own files.
+    pub fn as_seen(&self, path: &str) -> PathBuf {
         if self.cell.is_some() { path.into() } else { self.reach(path) }
     }
 }

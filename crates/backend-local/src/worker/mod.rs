@@ -4,14 +4,14 @@ mod files;
 mod process;
 
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_dispatch::frames::{Channel, HandshakeError, Load};
 use hearth_dispatch::{Instance, Process, Transport};
-use hearth_model::{Failure, Handler, Reason, Workload};
-use hearth_sandbox::Launch;
+use hearth_model::{Failure, Handler, Program, Reason, Workload};
+use hearth_sandbox::{Launch, PRIVATE_FOLDERS};
 use hearth_telemetry::{LineWriter, Log};
 use tokio::sync::Notify;
 
@@ -22,6 +22,8 @@ pub use process::server_log_pipe;
 use process::{Resources, Sandboxed};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A start that takes longer is waiting for something, and gives its turn to the next.
+const LONGEST_TURN: Duration = Duration::from_secs(2);
 const EXIT_WAIT: Duration = Duration::from_secs(2);
 
 /// Dropping it ends it.
@@ -34,22 +36,48 @@ pub struct Worker {
     process: Arc<Sandboxed>,
 }
 
+/// A function, and where its code is on the host.
+pub struct Assignment {
+    pub workload: Arc<Workload>,
+    pub code: PathBuf,
+}
+
+/// Whether a worker could start with these variables only once a function's files are in place.
+pub fn names_private_files(startup_env: &Variables) -> bool {
+    startup_env.values().any(|value| PRIVATE_FOLDERS.iter().any(|folder| value.0.contains(folder)))
+}
+
 impl Worker {
-    /// A `warm` one rehearses before it reports ready, which pays only if no request is waiting.
-    pub async fn start(runtime: Arc<Prepared>, startup_env: Variables, warm: bool) -> Result<Self, Failure> {
+    /// With no assignment it is for a pool, and rehearses before it reports ready.
+    pub async fn start(
+        runtime: Arc<Prepared>,
+        startup_env: Variables,
+        assignment: Option<Assignment>,
+    ) -> Result<Self, Failure> {
         // Not cancelled half-way, which would leave a process with nobody to clear up after it.
         let (sender, worker) = tokio::sync::oneshot::channel();
         tokio::spawn(async move {
             let host = runtime.host.clone();
-            let _turn = host.starts.acquire().await;
-            if !sender.is_closed() {
-                _ = sender.send(Self::start_now(runtime, startup_env, warm).await);
+            let turn = host.starts.acquire().await;
+            if sender.is_closed() {
+                return;
             }
+            let mut starting = std::pin::pin!(Self::start_now(runtime, startup_env, assignment));
+            let in_turn = tokio::time::timeout(LONGEST_TURN, &mut starting).await;
+            drop(turn);
+            _ = sender.send(match in_turn {
+                Ok(started) => started,
+                Err(_) => starting.await,
+            });
         });
         worker.await.map_err(unavailable)?
     }
 
-    async fn start_now(runtime: Arc<Prepared>, startup_env: Variables, warm: bool) -> Result<Self, Failure> {
+    async fn start_now(
+        runtime: Arc<Prepared>,
+        startup_env: Variables,
+        assignment: Option<Assignment>,
+    ) -> Result<Self, Failure> {
         let host = &runtime.host;
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
         let template = if startup_env.is_empty() { runtime.template().await? } else { None };
@@ -66,17 +94,20 @@ impl Worker {
         let (files, network, cgroup) = tokio::join!(Files::new(&runtime, &name), network, cgroup);
         let ((files, access, scratch), network) = (files?, network.map_err(unavailable)?);
         let (cgroup, entrances) = cgroup.map_err(unavailable)?.map_err(unavailable)?;
+        if let Some(assignment) = &assignment {
+            files.fill(&runtime, &name, assignment).await?;
+        }
         let (mut channel, ends) = Channel::pair().map_err(unavailable)?;
         let (output, their_output) = process::output_pipe().map_err(unavailable)?;
 
         let mut command = runtime.paths.expand_all(runtime.worker.command);
-        command.extend(warm.then(|| "--warm".to_owned()));
+        command.extend(assignment.is_none().then(|| "--warm".to_owned()));
         let mut env = runtime.base_env();
         env.extend(startup_env.iter().map(|(name, value)| (name.clone(), value.0.clone())));
         let launch = Launch {
             command,
             env,
-            directory: &files.temporary_folder(),
+            directory: &files.as_seen("/tmp"),
             hostname: "localhost",
             output: their_output.as_fd(),
             inherited: vec![ends.socket.as_fd(), ends.tickets.as_fd()],
@@ -110,20 +141,20 @@ impl Worker {
         Arc::ptr_eq(&self.runtime, runtime) && self.startup_env == *startup_env
     }
 
-    /// Hands over limits, code, files and variables. A request is waiting, so all here is quick.
-    pub async fn claim(
-        mut self,
-        workload: &Workload,
-        handler: &Handler,
-        code: &Path,
-        log: Log,
-    ) -> Result<Instance, Failure> {
+    /// Gives a pooled worker its function's files. A request is waiting, so all from here on is quick.
+    pub async fn assign(self, assignment: &Assignment) -> Result<Self, Failure> {
+        self.files.fill(&self.runtime, &self.name, assignment).await?;
+        Ok(self)
+    }
+
+    pub async fn load(mut self, workload: &Workload, log: Log) -> Result<Instance, Failure> {
+        let Program::Handler(handler) = &workload.program;
         self.process.assign(LineWriter::new(log, &self.name), workload.limits)?;
-        let code = self.files.fill(&self.runtime, &self.name, workload, &handler.code.path, code).await?;
+        let code = self.files.as_seen(&handler.code.path);
         let mut env = self.files.variables();
         env.extend(workload.env.clone());
-        let load =
-            Load { convention: handler.convention, code: &code, entrypoint: &handler.entrypoint, env: &env };
+        let Handler { convention, entrypoint, .. } = handler;
+        let load = Load { convention: *convention, code: &code.to_string_lossy(), entrypoint, env: &env };
         if let Err(error) = self.channel.load(&load).await {
             return Err(explain(error, &self.process).await);
         }

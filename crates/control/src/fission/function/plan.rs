@@ -45,6 +45,7 @@ pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Prog
     let metadata = &function.metadata;
     let Wanted { release, obstacle, package, sources } = resolve::wanted(objects, function);
     let wanted_workload = release.as_ref().ok().map(|release| release.revision.workload);
+    let wanted_target = release.as_ref().ok().map(|release| release.target.clone());
     let inputs = objects.inputs(sources.clone());
 
     let (trial, verdict) = match next_step(release, obstacle, progress) {
@@ -71,10 +72,12 @@ pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Prog
     let previous = previous_target(objects, metadata, progress);
     // The previous version may be the very workload that is in doubt.
     let older_serves = previous.as_ref().is_some_and(|target| workload_id(target) != wanted_workload);
+    // With no version to protect, a request during the first load waits for it instead of failing.
+    let untried = wanted_target.filter(|_| progress.proved.is_none() && verdict.status == Truth::Unknown);
     let mut needs = sources;
     needs.extend(progress.proved.into_iter().flat_map(|proved| sources_of(&metadata.name, proved)));
     Plan {
-        target: previous.unwrap_or_else(|| fission::unavailable_target(metadata, &verdict)),
+        target: previous.or(untried).unwrap_or_else(|| fission::unavailable_target(metadata, &verdict)),
         trial,
         proved: progress.proved.cloned(),
         offer: match older_serves {

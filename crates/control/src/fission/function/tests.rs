@@ -131,10 +131,11 @@ fn a_new_function_is_prepared_then_loaded_then_recorded_then_ready() {
     let mut world = World::new();
     world.environment(None);
     let plan = world.plan();
-    assert_eq!(
-        (plan.ready().message.as_str(), plan.workload(), &plan.trial),
-        ("preparing Python", None, &None)
-    );
+    assert_eq!((plan.ready().message.as_str(), &plan.trial), ("preparing Python", &None));
+    assert!(plan.workload().is_some(), "requests wait for the first load");
+    world.environment(Some(Ok(RuntimeReport { toolchain: "Python 3".into(), notes: Vec::new() })));
+    world.finish_trial(Err("SyntaxError"));
+    assert_eq!(world.plan().workload(), None);
 
     let mut world = World::new();
     assert_eq!(world.plan().offer.verdict.reason, Reason::Loading);
