@@ -1,0 +1,101 @@
+"""Fixtures that run the real binary."""
+
+import contextlib
+import itertools
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import REPOSITORY, Server, cache_dir
+
+SERVERS = pytest.StashKey[list[Server]]()
+STDERR_SHOWN = 8000
+
+_numbers = itertools.count(1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Shows what the servers of a failed test have said."""
+    report = yield
+    if report.failed:
+        fixtures = [value for value in item.funcargs.values() if isinstance(value, Server)]
+        for server in dict.fromkeys(item.stash.get(SERVERS, []) + fixtures):
+            if server.process:
+                report.sections.append((f"stderr of {server.folder}", server.stderr()[-STDERR_SHOWN:]))
+    return report
+
+
+@pytest.fixture(scope="session")
+def hearth_binary() -> Path:
+    binary = Path(os.environ.get("HEARTH_BIN", REPOSITORY / "target/debug/hearth")).resolve()
+    assert binary.is_file(), f"{binary} does not exist; run scripts/test, or set HEARTH_BIN"
+    return binary
+
+
+@pytest.fixture(scope="session")
+def server(hearth_binary, tmp_path_factory):
+    """Shared by all tests, so each uses its own `name`."""
+    shared = Server(hearth_binary, tmp_path_factory.mktemp("shared-server"))
+    try:
+        yield shared.start()
+        assert shared.is_running(), f"the shared server has ended:\n{shared.stderr()}"
+    finally:
+        shared.stop()
+
+
+@pytest.fixture
+def make_server(hearth_binary, tmp_path_factory, request):
+    """Makes servers for this test alone. Words are arguments of `up`, and keywords those of `Server`."""
+    with contextlib.ExitStack() as stops:
+
+        def make(*args, start=True, binary=hearth_binary, folder=None, **options) -> Server:
+            private = Server(binary, folder or tmp_path_factory.mktemp("server"), args, **options)
+            request.node.stash.setdefault(SERVERS, []).append(private)
+            stops.callback(private.stop)
+            return private.start() if start else private
+
+        yield make
+
+
+@pytest.fixture
+def name(request) -> str:
+    """A name for objects, routes or a namespace that no other test has."""
+    words = re.sub("[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))
+    return f"t{next(_numbers)}-{words[:24]}".rstrip("-")
+
+
+@pytest.fixture(scope="session")
+def serve_function(server):
+    """Deploys a file or a folder, and returns its base URL."""
+
+    def serve(path: Path, entrypoint: str = "", env: dict[str, str] | None = None) -> str:
+        flags = [f"--env={key}={value}" for key, value in (env or {}).items()]
+        if entrypoint:
+            flags.append(f"--entrypoint={entrypoint}")
+        return server.deploy(path, f"--name=served-{next(_numbers)}", *flags)
+
+    return serve
+
+
+def installed_libraries(language: str, version: str) -> Path:
+    [folder] = (path for path in cache_dir().glob(f"{language}-{version}-libraries-*") if path.is_dir())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def python_libraries(serve_function) -> Path:
+    """The Python worker's libraries, which hearth installs for its first Python function."""
+    serve_function(REPOSITORY / "examples/hello")
+    return installed_libraries("python", platform.python_version())
+
+
+@pytest.fixture(scope="session")
+def node_libraries(serve_function) -> Path:
+    """The Node.js worker's libraries, which hearth installs for its first Node.js function."""
+    serve_function(REPOSITORY / "examples/echo")
+    version = subprocess.check_output(["node", "-p", "process.versions.node"], text=True)
+    return installed_libraries("node", version.strip())
