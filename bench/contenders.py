@@ -1,0 +1,86 @@
+"""The servers that hearth is compared with, each as it would run in production."""
+
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from bench.client import LOOPBACK, Endpoint, Span, greet
+from bench.errors import BenchError
+from bench.install import BASELINES, VENV, WORK
+from bench.languages import NODE, PYTHON, Language
+from bench.processes import running
+
+# Polling without a pause would take a core from the server that is starting.
+POLL_SECONDS = 0.0005
+START_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Serving:
+    pid: int
+    endpoint: Endpoint
+    # From before the process was spawned to its first correct reply.
+    start_up: Span
+
+
+@dataclass(frozen=True)
+class Baseline:
+    title: str
+    language: Language
+    arguments: tuple[str, ...]
+
+    @contextmanager
+    def serve(self) -> Iterator[Serving]:
+        interpreter = VENV / "bin" / "python" if self.language is PYTHON else self.language.interpreter
+        with _reserved_port() as port:
+            # Nothing is inherited, so no setting of the user's shell can slow a baseline.
+            env = {"PORT": str(port), "HOME": str(WORK), "LANG": "C.UTF-8", "NODE_ENV": "production"}
+            spawned = time.perf_counter()
+            with running(
+                [interpreter, *self.arguments],
+                stdout=subprocess.DEVNULL,
+                stderr=sys.stderr,
+                cwd=BASELINES,
+                env=env,
+                stop_with=signal.SIGKILL,
+            ) as process:
+                endpoint = Endpoint(port)
+                yield Serving(process.pid, endpoint, Span(spawned, self._first_reply(process, endpoint).end))
+
+    def _first_reply(self, process: subprocess.Popen[str], endpoint: Endpoint) -> Span:
+        deadline = time.monotonic() + START_TIMEOUT_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            try:
+                return greet(endpoint)
+            except ConnectionRefusedError:
+                time.sleep(POLL_SECONDS)
+        raise BenchError(f"{self.title} did not start")
+
+
+@contextmanager
+def _reserved_port() -> Iterator[int]:
+    """A port that the kernel gives to nobody else, but on which a server that asks for it can listen."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((LOOPBACK, 0))
+        yield holder.getsockname()[1]
+
+
+FUNCTIONS_FRAMEWORK = Baseline(
+    "functions-framework",
+    PYTHON,
+    (
+        str(VENV / "bin" / "functions-framework"),
+        "--source=framework_function.py",
+        "--target=hello",
+        f"--host={LOOPBACK}",
+    ),
+)
+FLASK_ON_BJOERN = Baseline("Flask on bjoern", PYTHON, ("flask_on_bjoern.py",))
+EXPRESS = Baseline("Express", NODE, ("express-server.js",))
+BARE_NODE = Baseline("bare node", NODE, ("bare-node.js",))

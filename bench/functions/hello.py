@@ -1,0 +1,5 @@
+from flask import request
+
+
+def main() -> str:
+    return "hello " + request.headers["x-name"]

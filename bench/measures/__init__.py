@@ -1,0 +1,15 @@
+"""The measures, by the names that `--only` takes. Each starts servers of its own."""
+
+from collections.abc import Callable
+
+from bench.measures import burst, cold, memory, stream, warm
+from bench.plan import Plan
+from bench.results import Result
+
+MEASURES: dict[str, Callable[[Plan], list[Result]]] = {
+    "cold": cold.measure,
+    "warm": warm.measure,
+    "memory": memory.measure,
+    "burst": burst.measure,
+    "stream": stream.measure,
+}

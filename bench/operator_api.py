@@ -1,0 +1,80 @@
+"""What an operator can ask of a running hearth: its live counts, and changes to its objects."""
+
+import base64
+import json
+import re
+import ssl
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPSConnection
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from bench.errors import BenchError
+from bench.procfs import wait_until
+
+OBJECTS = "/apis/fission.io/v1/namespaces/default"
+TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Counts:
+    instances: int
+    cold_starts: int
+
+
+class OperatorApi:
+    def __init__(self, data_dir: Path) -> None:
+        self._endpoints = json.loads((data_dir / "endpoints.json").read_text())
+        kubeconfig = (data_dir / "kubeconfig").read_text()
+        self._token = _scalar(kubeconfig, "token")
+        authority = base64.b64decode(_scalar(kubeconfig, "certificate-authority-data"))
+        self._tls = ssl.create_default_context(cadata=authority.decode())
+
+    def counts(self) -> dict[str, Counts]:
+        """By function name."""
+        targets = self._call("internal", "GET", "/hearth/v1/targets")
+        return {
+            it["name"]["name"]: Counts(it["observation"]["instances"], it["observation"]["coldStarts"])
+            for it in targets
+        }
+
+    def read(self, resource: str, name: str) -> Any:
+        return self._call("api", "GET", f"{OBJECTS}/{resource}/{name}")
+
+    def change(self, resource: str, name: str, spec: dict[str, int]) -> None:
+        """Merges fields into an object's spec, and waits until they are in force."""
+        self._call("api", "PATCH", f"{OBJECTS}/{resource}/{name}", json.dumps({"spec": spec}))
+        wait_until(lambda: _is_ready(self.read(resource, name)), f"{resource}/{name} to take {spec}")
+
+    def _call(self, listener: str, method: str, path: str, patch: str | None = None) -> Any:
+        url = urlsplit(self._endpoints[listener])
+        connection = (
+            HTTPSConnection(url.netloc, timeout=TIMEOUT_SECONDS, context=self._tls)
+            if url.scheme == "https"
+            else HTTPConnection(url.netloc, timeout=TIMEOUT_SECONDS)
+        )
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/merge-patch+json"}
+        try:
+            connection.request(method, path, patch, headers)
+            reply = connection.getresponse()
+            body = reply.read()
+        finally:
+            connection.close()
+        if reply.status != 200:
+            raise BenchError(f"{method} {path} gave {reply.status}: {body[:300]!r}")
+        return json.loads(body)
+
+
+def _is_ready(found: Any) -> bool:
+    status = found.get("status", {})
+    return status.get("observedGeneration") == found["metadata"]["generation"] and any(
+        (it["type"], it["status"]) == ("Ready", "True") for it in status["conditions"]
+    )
+
+
+def _scalar(kubeconfig: str, key: str) -> str:
+    found = re.search(rf'^\s*{key}: "?([^"\s]+)', kubeconfig, re.MULTILINE)
+    if not found:
+        raise BenchError(f"hearth's kubeconfig has no {key}")
+    return found[1]

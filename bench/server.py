@@ -1,0 +1,90 @@
+"""A hearth server of the benchmark's own, on free ports and with a new data folder."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from bench import procfs
+from bench.client import LOOPBACK, Endpoint
+from bench.errors import BenchError
+from bench.install import WORK
+from bench.languages import Language
+from bench.operator_api import OperatorApi
+from bench.processes import output_of, running, say
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    endpoint: Endpoint
+
+
+class Server:
+    def __init__(self, binary: Path, data_dir: Path, pid: int) -> None:
+        self.pid = pid
+        self.api = OperatorApi(data_dir)
+        self._command = [str(binary), f"--data-dir={data_dir}"]
+        self._pool_sizes: dict[Language, int] = {}
+
+    def deploy(self, language: Language, function: str, **spec: int) -> Function:
+        """Deploys one of the benchmark's functions, then changes any fields given in `spec`."""
+        name = f"{function}-{language.environment}"
+        url = urlsplit(output_of([*self._command, "deploy", language.source(function), f"--name={name}"]))
+        assert url.port is not None
+        if spec:
+            self.api.change("functions", name, spec)
+        self._pool_sizes[language] = self.api.read("environments", language.environment)["spec"]["poolsize"]
+        return Function(name, Endpoint(url.port, url.path))
+
+    def delete(self, function: Function) -> None:
+        output_of([*self._command, "delete", function.name])
+
+    def empty_pool(self, language: Language) -> None:
+        self.api.change("environments", language.environment, {"poolsize": 0})
+        self._pool_sizes[language] = 0
+
+    def workers(self, language: Language) -> list[procfs.Process]:
+        """Matching on the executable also proves that hearth and the baselines share an interpreter."""
+        return [it for it in procfs.family(self.pid) if it.program == str(language.interpreter)]
+
+    def wait_until_cold(self) -> None:
+        """Returns once no function has an instance, every pool is full and nothing uses the CPU."""
+        pools = ", ".join(f"{size} of {it.interpreter}" for it, size in self._pool_sizes.items())
+        procfs.wait_until(
+            lambda: self._has_only_pools() and procfs.is_idle(self.pid) and self._has_only_pools(),
+            f"hearth to be idle, with no instances and with pools of {pools}",
+        )
+
+    def _has_only_pools(self) -> bool:
+        return not any(it.instances for it in self.api.counts().values()) and all(
+            len(self.workers(language)) == size + language.templates
+            for language, size in self._pool_sizes.items()
+        )
+
+
+@contextmanager
+def start_server(binary: Path, isolation: str) -> Iterator[Server]:
+    listeners = [f"--{flag}={LOOPBACK}:0" for flag in ("listen", "internal-listen", "api-listen")]
+    with tempfile.TemporaryDirectory(prefix="hearth-bench-") as scratch:
+        data_dir, log_path = Path(scratch, "data"), Path(scratch, "log")
+        folders = [f"--data-dir={data_dir}", f"--cache-dir={WORK / 'cache'}"]
+        command = [str(binary), "up", f"--isolation={isolation}", *listeners, *folders]
+        with log_path.open("w") as log, running(command, stdout=log, stderr=subprocess.STDOUT) as process:
+            try:
+                endpoints = data_dir / "endpoints.json"
+                procfs.wait_until(lambda: endpoints.exists() or process.poll() is not None, "hearth to start")
+                if not endpoints.exists():
+                    raise BenchError(f"hearth did not start with --isolation {isolation}")
+                yield Server(binary, data_dir, process.pid)
+            finally:
+                _show_complaints(log_path)
+
+
+def _show_complaints(log_path: Path) -> None:
+    for line in log_path.read_text().splitlines()[-20:]:
+        if not line.startswith("hearth is serving"):
+            say(f"hearth: {line}")
