@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-HEADER = struct.Struct("<IIBBHI")
+HEADER = struct.Struct("<IIBBHI4x")
 MAX_PAYLOAD = 1024 * 1024
 RESPONSE_CREDIT = 256 * 1024
 PATIENCE_SECONDS = 60

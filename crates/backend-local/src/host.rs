@@ -153,9 +153,10 @@ fn missing_limits(cgroups: &Cgroups) -> Option<String> {
         Controller::Pids => "processes are not limited",
     };
     let effects: Vec<_> = Controller::ALL.into_iter().filter(|it| !cgroups.has(*it)).map(effect).collect();
+    let manager = if rustix::process::geteuid().is_root() { "" } else { "--user " };
     (!effects.is_empty()).then(|| {
         format!(
-            "hearth has no cgroup of its own, so {}. To give it one: systemd-run --user --scope -p Delegate=yes hearth up",
+            "hearth has no cgroup of its own, so {}. To give it one: systemd-run {manager}--scope -p Delegate=yes hearth up",
             effects.join(", ")
         )
     })

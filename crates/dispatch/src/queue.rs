@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::backend::{Backend, Instance, Process};
 use crate::frames::Link;
 use crate::lifecycle;
-use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step};
+use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step, Work};
 use crate::stats::Stats;
 
 type Waiter = oneshot::Sender<Result<Admission, Refusal>>;
@@ -51,7 +51,7 @@ pub struct Admission {
 pub struct Lease {
     queue: Arc<Queue>,
     slot: Slot,
-    finished: bool,
+    work: Work,
 }
 
 impl Queue {
@@ -141,10 +141,10 @@ impl Queue {
         let Some((link, _)) = state.instances.get(&slot.instance).and_then(|member| member.running.as_ref())
         else {
             state.scheduler.exited(slot.instance);
-            state.scheduler.release(slot, false, Instant::now());
+            state.scheduler.release(slot, Work::Unfinished, Instant::now());
             return Err(Refusal::Moved);
         };
-        let lease = Lease { queue: self.clone(), slot, finished: false };
+        let lease = Lease { queue: self.clone(), slot, work: Work::Unfinished };
         Ok(Admission { link: link.clone(), timeout: state.scheduler.policy().request_timeout, lease })
     }
 
@@ -205,9 +205,9 @@ impl Drop for InLine<'_> {
 }
 
 impl Lease {
-    /// The instance saw the request through.
-    pub fn finish(mut self) {
-        self.finished = true;
+    /// The instance saw the request through, and may have said how long that took.
+    pub fn finish(mut self, elapsed: Option<Duration>) {
+        self.work = Work::Finished(elapsed);
     }
 
     pub fn abandon(&mut self) {
@@ -217,6 +217,6 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.queue.update(|scheduler, now| scheduler.release(self.slot, self.finished, now));
+        self.queue.update(|scheduler, now| scheduler.release(self.slot, self.work, now));
     }
 }

@@ -190,10 +190,19 @@ impl Keeper {
             directory: launch.directory.to_owned(),
             roles,
             hostname: launch.cell.map(|_| launch.hostname.to_owned()),
+            adopts_orphans: true,
             capabilities: self.path_capability().bits(),
             seccomp: self.seccomp.clone(),
         };
         spawn_on(template.map_or(&self.main, |template| &template.lane), spawn, &fds).await
+    }
+
+    /// Call this after a process has exited. A process namespace would have taken its children with it.
+    pub async fn kill_strays(&self) {
+        if self.isolation != Isolation::Namespaces {
+            // It fails only if the keeper has gone, and then so have they.
+            _ = self.main.call(Operation::KillStrays, &[]).await;
+        }
     }
 
     /// The command gets its requests on descriptor 3.
@@ -216,6 +225,7 @@ impl Keeper {
             directory: "/".into(),
             roles,
             hostname: None,
+            adopts_orphans: false,
             capabilities,
             seccomp: Vec::new(),
         };

@@ -71,6 +71,8 @@ pub enum Operation {
     Mount(Bind),
     /// Takes one descriptor per role. Returns a pidfd, and later a second reply with `exit`.
     Spawn(Spawn),
+    /// Ends the processes that instances have left behind.
+    KillStrays,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +83,8 @@ pub struct Spawn {
     pub roles: Vec<Role>,
     /// If set, the process gets its own process, IPC, UTS and cgroup namespaces, and this name.
     pub hostname: Option<String>,
+    /// Whether, with no namespace, it takes the place of process 1 for its descendants.
+    pub adopts_orphans: bool,
     /// A mask of the capabilities that it keeps.
     pub capabilities: u64,
     /// A seccomp program: code, true offset, false offset and operand of each instruction.

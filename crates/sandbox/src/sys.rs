@@ -39,6 +39,13 @@ impl SingleThreaded {
         Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
     }
 
+    /// Keeps whatever the server's own parent left open from reaching any program that is run from here.
+    pub fn close_on_exec_from(self, first: RawFd) -> io::Result<()> {
+        // SAFETY: with this flag the call closes nothing, and it takes no pointer.
+        check(unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })
+            .map(drop)
+    }
+
     /// For a child that is about to exec: whatever had the number `target` is closed.
     pub fn place_descriptor(self, source: BorrowedFd<'_>, target: RawFd) -> io::Result<()> {
         // SAFETY: the caller execs or exits next, so no owner of `target` uses it again.

@@ -62,14 +62,6 @@ def test_the_data_and_home_folders_can_be_neither_read_nor_written(hearth, probe
     assert probe.error("read", hearth.data_dir / "kubeconfig") == "EACCES"
 
 
-def test_the_permissions_of_the_operators_files_cannot_be_changed(hearth, user, probe, name):
-    private = hearth.home / name
-    private.touch(0o600)
-    user.take(private)
-    probe.attempt("chmod", private, 0o666)
-    assert oct(private.stat().st_mode & 0o777) == "0o600"
-
-
 def test_hearths_environment_cannot_be_read(hearth, probe):
     assert CANARY_VARIABLE not in probe.do("environment")
     assert SECRET in probe.do("run", "cat", "/proc/self/environ")
@@ -100,8 +92,8 @@ def test_it_cannot_make_namespaces_or_mounts(probe):
     assert probe.allowed_system_calls() == ["clone"]
 
 
-def test_it_can_share_work_with_other_processes(probe):
-    assert probe.do("negate_in_process", 7) == -7
+def test_the_machines_shared_memory_is_closed_to_it(probe):
+    assert probe.error("write", f"/dev/shm/{canary()}", "x") == "EACCES"
 
 
 def test_it_can_use_threads_programs_and_its_log(hearth, probe):

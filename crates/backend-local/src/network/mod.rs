@@ -80,6 +80,7 @@ impl Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
+        self.namespace.iter().for_each(|namespace| namespace.sockets.clear());
         let mut spare = self.spare.lock();
         if spare.len() < MAX_SPARE {
             spare.extend(self.namespace.take());

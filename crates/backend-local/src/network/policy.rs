@@ -7,6 +7,9 @@ pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 0, 8);
 pub const NAME_SERVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(192, 0, 0, 53), 53);
 const WORKLOAD_SIDE: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(192, 0, 0, 80), 80);
 
+/// Alibaba's and Azure's. Other clouds serve a machine's credentials on a link-local address.
+const METADATA_SERVICES: [Ipv4Addr; 2] = [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16)];
+
 const WORKLOAD_SIDE_NAMES: &str = "router.fission router.fission.svc router.fission.svc.cluster.local";
 
 #[derive(Debug, PartialEq, Eq)]
@@ -28,8 +31,9 @@ pub fn destination(
     match address {
         WORKLOAD_SIDE => Destination::WorkloadSide,
         NAME_SERVER => Destination::NameServer,
-        // Clouds serve a machine's credentials on a link-local address.
-        _ if is_reserved || ip.is_loopback() || ip.is_link_local() => Destination::Refused,
+        _ if is_reserved || ip.is_loopback() || ip.is_link_local() || METADATA_SERVICES.contains(ip) => {
+            Destination::Refused
+        }
         _ if operator_ports.contains(&address.port()) && is_the_host() => Destination::Refused,
         _ => Destination::Outside,
     }
@@ -74,9 +78,15 @@ mod tests {
 
     #[test]
     fn link_local_loopback_and_reserved_addresses_are_refused() {
-        for address in
-            ["169.254.1.1:80", "127.0.0.1:80", "0.0.0.0:80", "224.0.0.1:80", "192.0.0.8:80", "192.0.0.80:81"]
-        {
+        for address in [
+            "169.254.1.1:80",
+            "100.100.100.200:80",
+            "127.0.0.1:80",
+            "0.0.0.0:80",
+            "224.0.0.1:80",
+            "192.0.0.8:80",
+            "192.0.0.80:81",
+        ] {
             assert_eq!(to(address, false), Destination::Refused, "{address}");
         }
         assert_eq!(to("192.0.0.80:80", false), Destination::WorkloadSide);

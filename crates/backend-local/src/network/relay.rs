@@ -45,6 +45,14 @@ impl Sockets {
         Ok(Self { listeners, name_server: UdpSocket::from_std(sockets.name_server)? })
     }
 
+    /// Discards what a sandbox that has gone left waiting.
+    pub fn clear(&self) {
+        for listener in &self.listeners {
+            while rustix::net::accept_with(listener, rustix::net::SocketFlags::CLOEXEC).is_ok() {}
+        }
+        while rustix::io::read(&self.name_server, &mut [0; 1]).is_ok() {}
+    }
+
     /// Also says whether the connection is for a port of the host.
     async fn accept(&self) -> io::Result<(TcpStream, bool)> {
         std::future::poll_fn(|cx| {

@@ -118,7 +118,7 @@ impl Worker {
         };
         let child = host.keeper.spawn(launch, template.as_deref()).await.map_err(unavailable)?;
         drop((ends, their_output, entrances, access));
-        let process = Sandboxed::watch(child, output, Resources { cgroup, network, scratch });
+        let process = Sandboxed::watch(host.clone(), child, output, Resources { cgroup, network, scratch });
 
         let title = runtime.worker.language.title;
         let cause = match tokio::time::timeout(READY_TIMEOUT, channel.ready()).await {

@@ -17,6 +17,7 @@ use tokio::net::unix::pipe;
 use tokio::sync::{Notify, watch};
 
 use super::files::Scratch;
+use crate::host::Host;
 use crate::network::Loan;
 use crate::unavailable;
 
@@ -75,11 +76,11 @@ pub fn server_log_pipe(source: &'static str) -> io::Result<OwnedFd> {
 }
 
 impl Sandboxed {
-    pub fn watch(child: Child, output: pipe::Receiver, resources: Resources) -> Arc<Self> {
+    pub fn watch(host: Arc<Host>, child: Child, output: pipe::Receiver, resources: Resources) -> Arc<Self> {
         let state = Mutex::new(State { resources: Some(resources), ..State::default() });
         let shared = Arc::new(Shared { child, state, must_poll_memory: Notify::new() });
         let (exited, exit) = watch::channel(None);
-        tokio::spawn(shared.clone().run(output).map(move |failure| exited.send_replace(Some(failure))));
+        tokio::spawn(shared.clone().run(host, output).map(move |failure| exited.send_replace(Some(failure))));
         Arc::new(Self { shared, exit })
     }
 
@@ -142,7 +143,7 @@ impl Drop for Sandboxed {
 }
 
 impl Shared {
-    async fn run(self: Arc<Self>, output: pipe::Receiver) -> Failure {
+    async fn run(self: Arc<Self>, host: Arc<Host>, output: pipe::Receiver) -> Failure {
         let mut passed_limit = false;
         let chores = async {
             tokio::join!(self.copy_output(&output), self.poll_memory(&mut passed_limit));
@@ -152,6 +153,7 @@ impl Shared {
             exit = self.child.wait() => exit,
             never = chores => never,
         };
+        host.keeper.kill_strays().await;
         self.read_rest(&output);
 
         let (resources, limit) = {

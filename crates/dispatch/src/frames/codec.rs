@@ -1,8 +1,10 @@
 //! Frames as bytes.
 
+use std::time::Duration;
+
 use bytes::{BufMut, BytesMut};
 
-pub const HEADER_LENGTH: usize = 16;
+pub const HEADER_LENGTH: usize = 20;
 pub const MAX_PAYLOAD: usize = 1 << 20;
 const MAX_FAILURE_TEXT: usize = 16 << 10;
 
@@ -30,11 +32,17 @@ pub struct Header {
     pub more: bool,
     pub status: u16,
     pub argument: u32,
+    pub elapsed_micros: u32,
 }
 
 impl Header {
     pub fn new(kind: Kind, id: u32) -> Self {
-        Self { kind, id, more: false, status: 0, argument: 0 }
+        Self { kind, id, more: false, status: 0, argument: 0, elapsed_micros: 0 }
+    }
+
+    /// How long the worker spent on the request, if it says.
+    pub fn elapsed(self) -> Option<Duration> {
+        (self.elapsed_micros > 0).then(|| Duration::from_micros(self.elapsed_micros.into()))
     }
 
     pub fn to_bytes(self, payload_length: usize) -> [u8; HEADER_LENGTH] {
@@ -46,6 +54,7 @@ impl Header {
         out.put_u8(self.more.into());
         out.put_u16_le(self.status);
         out.put_u32_le(self.argument);
+        out.put_u32_le(self.elapsed_micros);
         bytes
     }
 
@@ -67,7 +76,17 @@ impl Header {
             return Err("a frame over 1 MiB");
         }
         let status = u16::from_le_bytes([bytes[10], bytes[11]]);
-        Ok((Self { kind, id: word(4), more: bytes[9] != 0, status, argument: word(12) }, length))
+        Ok((
+            Self {
+                kind,
+                id: word(4),
+                more: bytes[9] != 0,
+                status,
+                argument: word(12),
+                elapsed_micros: word(16),
+            },
+            length,
+        ))
     }
 }
 
@@ -94,10 +113,11 @@ mod tests {
 
     #[test]
     fn a_frame_has_the_documented_layout_and_needs_all_its_bytes() {
-        let header = Header { kind: Kind::Response, id: 7, more: true, status: 200, argument: 1 };
+        let header =
+            Header { kind: Kind::Response, id: 7, more: true, status: 200, argument: 1, elapsed_micros: 9 };
         let mut bytes = BytesMut::new();
         put(&mut bytes, header, b"hi");
-        assert_eq!(&bytes[..], b"\x02\0\0\0\x07\0\0\0\x06\x01\xc8\0\x01\0\0\0hi");
+        assert_eq!(&bytes[..], b"\x02\0\0\0\x07\0\0\0\x06\x01\xc8\0\x01\0\0\0\x09\0\0\0hi");
         assert_eq!(peek(&bytes), Ok(Some((header, &b"hi"[..]))));
         assert!((0..bytes.len()).all(|length| peek(&bytes[..length]) == Ok(None)));
     }
@@ -106,6 +126,6 @@ mod tests {
     fn oversized_and_unknown_frames_are_refused_from_the_header_alone() {
         assert!(peek(&Header::new(Kind::Data, 1).to_bytes(MAX_PAYLOAD + 1)).is_err());
         assert!(peek(&Header::new(Kind::Request, 1).to_bytes(0)).is_err());
-        assert!(peek(b"this is not a frame").is_err());
+        assert!(peek(b"this is not a frame at all").is_err());
     }
 }

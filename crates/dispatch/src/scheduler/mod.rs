@@ -37,6 +37,15 @@ pub struct Slot {
     abandoned: bool,
 }
 
+/// What an instance did with a slot.
+#[derive(Clone, Copy, Debug)]
+pub enum Work {
+    Unfinished,
+    /// With the time that it took by the instance's own clock, where that is known. Measured from here
+    /// it would include hearth's own delays, so a busy machine would make every handler look slow.
+    Finished(Option<Duration>),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
     Starting,
@@ -162,15 +171,15 @@ impl<W> Scheduler<W> {
         }
     }
 
-    /// `finished` says whether the instance saw the request through, and so whether its time counts.
-    pub fn release(&mut self, slot: Slot, finished: bool, now: Instant) {
+    pub fn release(&mut self, slot: Slot, work: Work, now: Instant) {
         self.in_flight -= 1;
         let Some(seat) = self.seats.get_mut(&slot.instance) else { return };
         seat.in_flight -= 1;
         seat.abandoned -= u32::from(slot.abandoned);
-        if finished {
+        if let Work::Finished(elapsed) = work {
             let began = if self.serial { slot.granted.max(seat.last_progress) } else { slot.granted };
-            self.service_time = Some(scaling::next_service_time(self.service_time, now - began));
+            self.service_time =
+                Some(scaling::next_service_time(self.service_time, elapsed.unwrap_or(now - began)));
             self.last_finish = now;
             seat.last_progress = now;
         }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use hearth_model::Failure;
 
-use super::scaling::{Demand, FAST, PATIENCE};
+use super::scaling::{Demand, PATIENCE};
 use super::{InstanceId, Phase, Scheduler, Slot};
 
 /// How long a handler whose caller has gone may keep the last possible instance from others.
@@ -53,7 +53,7 @@ impl<W> Scheduler<W> {
     /// The instances to ask whether they are computing, if the answer could change a decision.
     pub fn worth_sampling(&self, now: Instant) -> Vec<InstanceId> {
         let demand = self.demand(now);
-        if demand.waiting == 0 || demand.headroom == 0 || demand.pace() < FAST {
+        if demand.waiting == 0 || demand.headroom == 0 || !demand.seems_slow() {
             return Vec::new();
         }
         let busy = self.seats.iter().filter(|(_, seat)| seat.in_flight > 0);

@@ -5,7 +5,9 @@ use std::time::Duration;
 /// A wait that is not worth a new instance.
 pub const PATIENCE: Duration = Duration::from_millis(2);
 /// A handler this quick gains nothing from more instances than there are cores.
-pub const FAST: Duration = Duration::from_millis(1);
+const FAST: Duration = Duration::from_millis(1);
+/// A silence that a busy machine can cause by itself, and so says nothing about the handler.
+const HICCUP: Duration = Duration::from_millis(20);
 /// With every core busy, one instance is still added this often while nothing finishes, so that
 /// handlers that spin for ever cannot block the rest.
 const STUCK: Duration = Duration::from_millis(500);
@@ -42,8 +44,12 @@ impl Demand {
         needed.min(self.worth_starting()).min(room).min(self.headroom)
     }
 
+    pub fn seems_slow(&self) -> bool {
+        self.service_time >= FAST || self.since_last_finish >= HICCUP
+    }
+
     /// The better guess at how long a request takes: the measured time, or longer if all are stuck.
-    pub fn pace(&self) -> Duration {
+    fn pace(&self) -> Duration {
         self.service_time.max(self.since_last_finish)
     }
 
@@ -59,7 +65,7 @@ impl Demand {
         if self.pace().saturating_mul(self.waiting.div_ceil(slots)) <= PATIENCE {
             return 0;
         }
-        if self.pace() < FAST && instances >= self.cores {
+        if !self.seems_slow() && instances >= self.cores {
             return 0;
         }
         if self.saturated {

@@ -46,7 +46,7 @@ impl Rig {
         let mut rig = Self::new(policy);
         for _ in 0..count {
             rig.arrive();
-            rig.advance(Duration::from_millis(5));
+            rig.advance(Duration::from_millis(50));
             rig.finish_starts(true);
         }
         assert_eq!(rig.granted.len(), count);
@@ -93,7 +93,7 @@ impl Rig {
 
     fn finish_requests(&mut self) {
         for (_, slot) in std::mem::take(&mut self.granted) {
-            self.scheduler.release(slot, true, self.now);
+            self.scheduler.release(slot, Work::Finished(None), self.now);
         }
         self.settle();
     }
@@ -123,7 +123,7 @@ fn a_request_goes_to_a_free_instance_before_it_shares_one() {
     let mut rig = Rig::busy(Policy { requests_per_instance: 10, ..POLICY }, 2);
     rig.scheduler.serial = false;
     let (_, freed) = rig.granted.remove(1);
-    rig.scheduler.release(freed, true, rig.now);
+    rig.scheduler.release(freed, Work::Finished(None), rig.now);
     rig.arrive();
     assert_eq!(rig.granted[1].1.instance, freed.instance);
     rig.arrive();
@@ -175,6 +175,20 @@ fn closing_moves_the_waiting_and_lets_the_running_finish() {
 }
 
 #[test]
+fn a_quick_handler_on_a_busy_machine_stays_at_one_instance_per_core() {
+    let mut rig = Rig::new(POLICY);
+    (0..200).for_each(|_| _ = rig.arrive());
+    while rig.scheduler.waiting() > 0 {
+        rig.finish_starts(true);
+        rig.advance(Duration::from_millis(8));
+        for (_, slot) in std::mem::take(&mut rig.granted) {
+            rig.scheduler.release(slot, Work::Finished(Some(Duration::from_micros(30))), rig.now);
+        }
+    }
+    assert_eq!(rig.scheduler.seats.len(), 2);
+}
+
+#[test]
 fn a_lower_limit_removes_the_surplus() {
     let mut rig = Rig::busy(POLICY, 3);
     rig.scheduler.set_policy(Policy { max_instances: 1, ..POLICY });
@@ -198,7 +212,11 @@ fn under_random_events_limits_hold_and_every_request_ends_once() {
             match random.u8(..16) {
                 0..=3 => places.push(rig.arrive()),
                 4..=7 => pick(&mut random, &mut rig.granted).into_iter().for_each(|(request, slot)| {
-                    rig.scheduler.release(slot, random.bool(), rig.now);
+                    rig.scheduler.release(
+                        slot,
+                        if random.bool() { Work::Finished(None) } else { Work::Unfinished },
+                        rig.now,
+                    );
                     ended.push(request);
                 }),
                 8 => {

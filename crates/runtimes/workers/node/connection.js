@@ -18,7 +18,7 @@ const Kind = Object.freeze({
   SKIPPED: 10,
 });
 
-const HEADER_BYTES = 16;
+const HEADER_BYTES = 20;
 const MAX_PAYLOAD_BYTES = 1024 * 1024;
 const BUFFER_BYTES = 64 * 1024;
 const NO_BYTES = Buffer.alloc(0);
@@ -156,9 +156,10 @@ class Connection {
    * @param {string} head
    * @param {Buffer} body
    * @param {boolean} more
+   * @param {number} [elapsed] Microseconds since the request started.
    */
-  sendResponse(id, status, head, body, more) {
-    this.#write(Kind.RESPONSE, id, more, status, head.length, head, body);
+  sendResponse(id, status, head, body, more, elapsed = 0) {
+    this.#write(Kind.RESPONSE, id, more, status, head.length, head, body, elapsed);
   }
 
   /**
@@ -180,8 +181,9 @@ class Connection {
    * @param {number} argument
    * @param {string} head
    * @param {Buffer} body
+   * @param {number} [elapsed]
    */
-  #write(kind, id, more, status, argument, head, body) {
+  #write(kind, id, more, status, argument, head, body, elapsed = 0) {
     const length = HEADER_BYTES + head.length + body.length;
     const frame = length <= BUFFER_BYTES ? this.#scratch : Buffer.allocUnsafe(length);
     frame.writeUInt32LE(length - HEADER_BYTES, 0);
@@ -190,6 +192,7 @@ class Connection {
     frame[9] = more ? 1 : 0;
     frame.writeUInt16LE(status, 10);
     frame.writeUInt32LE(argument, 12);
+    frame.writeUInt32LE(Math.min(elapsed, 0xffffffff), 16);
     frame.write(head, HEADER_BYTES, head.length, "latin1");
     frame.set(body, HEADER_BYTES + head.length);
 

@@ -7,6 +7,9 @@ const { logError } = require("./log.js");
 
 /** @import { Connection, Frame } from "./connection.js" */
 
+// Unlike `performance.now`, this loads no module.
+const { uptime } = process;
+
 const FIRST_REPLY_CREDIT = 256 * 1024;
 const REQUEST_WINDOW = 256 * 1024;
 const CALLER_GONE = 499;
@@ -30,6 +33,7 @@ class Exchange {
   #connection;
   #id;
   #open;
+  #started = 0;
   #ended = false;
   #unattended = false;
   #requestCredit = 0;
@@ -70,6 +74,11 @@ class Exchange {
       if (fields[at] === name) return fields[at + 1];
     }
     return undefined;
+  }
+
+  /** Call this just before the handler. */
+  start() {
+    this.#started = uptime();
   }
 
   /** Asks for more of a streamed body. */
@@ -165,9 +174,13 @@ class Exchange {
       if (more && size === 0 && head === null) return;
       this.#unsentHead = null;
       if (head === null) this.#connection.sendData(this.#id, this.#take(size), more);
-      else this.#connection.sendResponse(this.#id, this.#status, head, this.#take(size), more);
+      else this.#connection.sendResponse(this.#id, this.#status, head, this.#take(size), more, this.#elapsed());
       if (!more) this.#end();
     }
+  }
+
+  #elapsed() {
+    return Math.floor((uptime() - this.#started) * 1e6) + 1;
   }
 
   /** @param {number} size */

@@ -98,6 +98,7 @@ class Worker {
       exchange.skip();
       return;
     }
+    exchange.start();
     try {
       this.#serve(exchange);
     } catch (error) {

@@ -15,6 +15,7 @@ CLONE_NEWIPC = 0x08000000
 CLONE_NEWPID = 0x20000000
 MS_NOSUID_NODEV_NOEXEC = 0x2 | 0x4 | 0x8
 PR_SET_SECCOMP = 22
+PR_SET_CHILD_SUBREAPER = 36
 SECCOMP_MODE_FILTER = 2
 CAPABILITY_VERSION_3 = 0x20080522
 # Calls this new have the same number on every architecture, and no wrapper in older C libraries.
@@ -74,6 +75,8 @@ def enter(sandbox: Sandbox) -> None:
         _call("make namespaces", "unshare", CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP)
         _call("set the host name", "sethostname", hostname, ctypes.c_size_t(len(hostname)))
         _call("mount /proc", "mount", b"proc", b"/proc", b"proc", ctypes.c_ulong(MS_NOSUID_NODEV_NOEXEC), None)
+    else:
+        _call("adopt orphans", "prctl", PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
     os.chdir(sandbox.directory)
 
     # The template already runs as the sandbox's user, with no way to gain privileges.

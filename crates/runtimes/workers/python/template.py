@@ -4,7 +4,6 @@ Requests arrive on descriptor 3, as `protocol.rs` in hearth's sandbox crate desc
 holds the privileges that making a sandbox needs, so it never loads a user's code.
 """
 
-import contextlib
 import fcntl
 import gc
 import json
@@ -70,9 +69,6 @@ class Template:
             pid, status = os.waitpid(-1, os.WNOHANG)
             if pid == 0:
                 return
-            # With no process namespace, this is what ends the processes that it started.
-            with contextlib.suppress(OSError):
-                os.killpg(pid, signal.SIGKILL)
             self.control.send(json.dumps({"id": self.request_of_child.pop(pid), "exit": status}).encode())
 
     def forget(self) -> None:

@@ -60,6 +60,8 @@ fn confine_and_exec(
             .step("make namespaces")?;
         rustix::system::sethostname(hostname.as_bytes()).step("set the host name")?;
         super::mount_proc()?;
+    } else if spawn.adopts_orphans {
+        super::orphans::adopt()?;
     }
     std::env::set_current_dir(&spawn.directory).step("enter the working folder")?;
 

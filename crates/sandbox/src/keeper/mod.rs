@@ -12,6 +12,7 @@ mod enter;
 mod filesystem;
 mod netlink;
 mod network;
+mod orphans;
 mod serve;
 mod warden;
 
@@ -58,6 +59,7 @@ fn run(settings: &str) -> Result<()> {
     let settings: Settings = serde_json::from_str(settings).step("read the keeper's settings")?;
     let alone = SingleThreaded::check().step("start the keeper")?;
     _ = rustix::thread::set_name(c"hearth-keeper");
+    alone.close_on_exec_from(3).step("close inherited files (hearth needs Linux 5.13)")?;
     rustix::process::umask(rustix::fs::Mode::empty());
 
     let switches_user = settings.isolation != Isolation::None && can_switch_user();
@@ -67,7 +69,7 @@ fn run(settings: &str) -> Result<()> {
         }
         alone.unshare(UnshareFlags::NEWPID).step("make a process namespace")?;
     }
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).step("adopt orphans")?;
+    orphans::adopt()?;
     if let Some(keeper) = alone.fork().step("start the keeper")? {
         take_socket()?;
         warden::clear_up_after(keeper, &settings);
@@ -80,15 +82,17 @@ fn run(settings: &str) -> Result<()> {
         rustix::mount::mount_change("/", follow_host).step("detach mounts from the host's")?;
         mount_proc()?;
     }
-    let server = Server::new(alone, switches_user)?;
+    orphans::adopt()?;
+    let mut server = Server::new(alone, switches_user)?;
     let socket = take_socket()?;
     let mut lanes = Vec::new();
     for _ in ["mounts", "networks"] {
         let (ours, theirs) = protocol::socket_pair().step("make a socket")?;
-        if alone.fork().step("start a lane")?.is_none() {
+        let Some(lane) = alone.fork().step("start a lane")? else {
             drop((socket, lanes, theirs));
             return server.serve(ours);
-        }
+        };
+        server.lanes.push(lane);
         lanes.push(theirs);
     }
     let handed_over: Vec<_> = lanes.iter().map(AsFd::as_fd).collect();

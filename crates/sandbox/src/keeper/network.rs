@@ -16,7 +16,7 @@ use crate::sys::SingleThreaded;
 
 const LOOPBACK_INDEX: u32 = 1;
 /// Above the ports that the kernel hands out.
-const RELAY_PORT: u16 = 61001;
+const FIRST_RELAY_PORT: u16 = 61001;
 const BACKLOG: i32 = 1024;
 
 /// Leaves the caller inside the new namespace.
@@ -26,10 +26,12 @@ pub fn make(alone: SingleThreaded, spec: &NetworkSpec) -> Result<Vec<OwnedFd>> {
     // Closed connections would show the next sandbox that uses this namespace whom the last one called.
     _ = std::fs::write("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
     netlink::request(None, &route_all_to_loopback(spec.own_address)).step("set up the loopback device")?;
-    let rule = netlink::request(Some(rustix::net::netlink::NETFILTER), &redirect_tcp())
+    let is_free = |port: &u16| spec.forwarded.iter().all(|address| address.port() != *port);
+    let relay_port = (FIRST_RELAY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_RELAY_PORT);
+    let rule = netlink::request(Some(rustix::net::netlink::NETFILTER), &redirect_tcp(relay_port))
         .step("add a redirect rule (it needs the kernel's nf_tables, nft_chain_nat and nft_redir)")?;
     let name_server = UdpSocket::bind(spec.name_server).step("listen for name queries")?;
-    let relay = listen((Ipv4Addr::LOCALHOST, RELAY_PORT).into())?;
+    let relay = listen((Ipv4Addr::LOCALHOST, relay_port).into())?;
     let fixed = [namespace.into(), rule, relay, name_server.into()].map(Ok);
     fixed.into_iter().chain(spec.forwarded.iter().copied().map(listen)).collect()
 }
@@ -60,9 +62,9 @@ fn route_all_to_loopback(own_address: Ipv4Addr) -> [Vec<u8>; 3] {
     ]
 }
 
-/// In nft's words: `ip protocol tcp ip daddr != 127.0.0.0/8 redirect to :RELAY_PORT`, on output.
+/// In nft's words: `ip protocol tcp ip daddr != 127.0.0.0/8 redirect to :PORT`, on output.
 /// Attributes are numbered as in `linux/netfilter/nf_tables.h`.
-fn redirect_tcp() -> [Vec<u8>; 5] {
+fn redirect_tcp(port: u16) -> [Vec<u8>; 5] {
     const TABLE: &str = "hearth";
     const CHAIN: &str = "output";
     let register = |kind| big_endian(kind, NFT_REG_1);
@@ -81,7 +83,7 @@ fn redirect_tcp() -> [Vec<u8>; 5] {
         compare(NFT_CMP_EQ, IPPROTO_TCP as u8),
         load_ip_header_byte(destination_offset),
         compare(NFT_CMP_NEQ, 127),
-        expression("immediate", &[register(1), data(2, &RELAY_PORT.to_be_bytes())]),
+        expression("immediate", &[register(1), data(2, &port.to_be_bytes())]),
         expression("redir", &[register(1)]),
     ];
     let hook = nested(4, &[big_endian(1, NF_INET_LOCAL_OUT), big_endian(2, NF_IP_PRI_NAT_DST)]);

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
+use rustix::process::{Pid, PidfdFlags, WaitOptions};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags};
 
-use super::{enter, filesystem, network};
+use super::{enter, filesystem, network, orphans};
 use crate::error::{Result, Step};
 use crate::lane::exactly;
 use crate::protocol::{self, MAX_MESSAGE, Operation, Reply, Request, Spawn};
@@ -21,13 +21,21 @@ pub struct Server {
     own_processes: File,
     /// The request that started each living child.
     children: HashMap<Pid, u64>,
+    pub lanes: Vec<Pid>,
 }
 
 impl Server {
     pub fn new(alone: SingleThreaded, switches_user: bool) -> Result<Self> {
         let own_mounts = File::open("/proc/self/ns/mnt").step("open the mount namespace")?;
         let own_processes = File::open("/proc/self/ns/pid").step("open the process namespace")?;
-        Ok(Self { alone, switches_user, own_mounts, own_processes, children: HashMap::new() })
+        Ok(Self {
+            alone,
+            switches_user,
+            own_mounts,
+            own_processes,
+            children: HashMap::new(),
+            lanes: Vec::new(),
+        })
     }
 
     /// Returns when the server has gone.
@@ -62,6 +70,12 @@ impl Server {
         let result = match request.operation {
             Operation::MakeNetwork(spec) => return Ok(network::make(self.alone, &spec)),
             Operation::Spawn(spawn) => return self.spawn(request.id, &spawn, fds),
+            Operation::KillStrays => {
+                orphans::kill_all_but(|child| {
+                    self.children.contains_key(child) || self.lanes.contains(child)
+                });
+                return Ok(Ok(Vec::new()));
+            }
             Operation::MakeRoot(spec) => filesystem::make_root(self.alone, &spec),
             Operation::MakeCell => exactly(fds).and_then(|[root]| filesystem::make_cell(self.alone, root)),
             Operation::Mount(bind) => exactly(fds).and_then(|[cell]| filesystem::mount(cell, &bind)),
@@ -94,8 +108,6 @@ impl Server {
         let exited = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok()?);
         let report = |(pid, status): (Pid, rustix::process::WaitStatus)| {
             let id = self.children.remove(&pid)?;
-            // With no process namespace, this is what ends the processes that it started.
-            _ = rustix::process::kill_process_group(pid, Signal::KILL);
             Some(Reply { id, error: None, exit: Some(status.as_raw()) })
         };
         exited.filter_map(report).collect()

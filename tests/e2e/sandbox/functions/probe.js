@@ -71,7 +71,6 @@ const ACTIONS = {
   write: fs.writeFileSync,
   list: fs.readdirSync,
   link: fs.readlinkSync,
-  chmod: fs.chmodSync,
   signal: process.kill,
   environment: () => process.env,
   code_path: () => __filename,

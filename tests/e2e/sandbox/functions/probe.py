@@ -84,7 +84,6 @@ ACTIONS = {
     "write": lambda path, text: Path(path).write_text(text),
     "list": os.listdir,
     "link": os.readlink,
-    "chmod": os.chmod,
     "signal": os.kill,
     "environment": lambda: dict(os.environ),
     "code_path": lambda: __file__,

@@ -21,7 +21,7 @@ impl<F: Fn(Event<'_>)> Driver<F> {
             Kind::Response => self.reply(header, payload)?,
             Kind::Data => self.continue_stream(header, payload)?,
             Kind::Credit => self.credit(header),
-            Kind::Failed => self.fail(header.id, payload),
+            Kind::Failed => self.fail(header, payload),
             Kind::Skipped => self.skipped()?,
             _ => return Err("a frame out of turn"),
         }
@@ -29,16 +29,16 @@ impl<F: Fn(Event<'_>)> Driver<F> {
     }
 
     /// Frees the slot before the caller hears, so that its next request finds the instance idle.
-    fn end(&self, id: u32) -> Option<(Caller, bool)> {
-        let exchange = self.link.0.lock().exchanges.remove(&id);
+    fn end(&self, header: Header) -> Option<(Caller, bool)> {
+        let exchange = self.link.0.lock().exchanges.remove(&header.id);
         let Exchange { lease, caller, is_head, .. } = exchange?;
-        lease.finish();
+        lease.finish(header.elapsed());
         Some((caller, is_head))
     }
 
     fn reply(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
         let (head, body) = split(header, payload)?;
-        match self.end(header.id) {
+        match self.end(header) {
             Some((Caller::Waiting(reply), is_head)) => {
                 let is_sent = !is_head && header.status != 304;
                 let outcome = match head::parse_response(header.status, &head, is_sent.then_some(body.len()))
@@ -90,7 +90,7 @@ impl<F: Fn(Event<'_>)> Driver<F> {
             }
         }
         if !header.more
-            && let Some((Caller::Reading(inbox), _)) = self.end(header.id)
+            && let Some((Caller::Reading(inbox), _)) = self.end(header)
         {
             inbox.end(Ok(()));
         }
@@ -110,8 +110,8 @@ impl<F: Fn(Event<'_>)> Driver<F> {
         }
     }
 
-    fn fail(&self, id: u32, text: &[u8]) {
-        if let Some((caller, _)) = self.end(id) {
+    fn fail(&self, header: Header, text: &[u8]) {
+        if let Some((caller, _)) = self.end(header) {
             caller.fail(self.function_error(codec::failure_text(text)));
         }
     }

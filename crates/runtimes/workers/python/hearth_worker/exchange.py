@@ -3,6 +3,7 @@
 import io
 from collections import deque
 from threading import RLock
+from time import monotonic_ns
 from typing import TYPE_CHECKING, Final
 
 from .frames import (
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 RESPONSE_CREDIT: Final = 256 * 1024
+_MAX_ELAPSED: Final = 2**32 - 1
 # A head of this size still shares a frame with all the body that there is credit for.
 _MAX_RESPONSE_HEAD: Final = MAX_PAYLOAD - RESPONSE_CREDIT
 # The most of a request's body that may be in transit or waiting to be read.
@@ -73,7 +75,7 @@ class Inbox:
 
 
 class Exchange:
-    __slots__ = ("body", "cancelled", "credit", "ended", "head", "id", "inbox", "incoming", "responding")
+    __slots__ = ("body", "cancelled", "credit", "ended", "head", "id", "inbox", "incoming", "responding", "started")
 
     def __init__(self, inbox: Inbox, request_id: int, more: int, head_size: int, payload: bytes) -> None:
         self.inbox = inbox
@@ -82,6 +84,7 @@ class Exchange:
         self.body = payload[head_size:]
         self.incoming = IncomingBody(self) if more else None
         self.credit = RESPONSE_CREDIT
+        self.started = 0
         self.cancelled = False
         self.responding = False
         self.ended = False
@@ -93,7 +96,10 @@ class Exchange:
         """Sends a whole response. `head` must state the length of a body beyond RESPONSE_CREDIT."""
         size = len(head) + len(body)
         if size <= RESPONSE_CREDIT:
-            self.end(pack_header(size, self.id, RESPONSE, 0, status, len(head)) + head + body)
+            elapsed = (monotonic_ns() - self.started) // 1000 + 1
+            if elapsed > _MAX_ELAPSED:
+                elapsed = _MAX_ELAPSED
+            self.end(pack_header(size, self.id, RESPONSE, 0, status, len(head), elapsed) + head + body)
         else:
             self.begin_response(status, head, body)
             self.end_response()

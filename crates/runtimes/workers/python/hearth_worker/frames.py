@@ -18,7 +18,7 @@ SKIPPED: Final = 10
 
 MAX_PAYLOAD: Final = 1024 * 1024
 
-_HEADER: Final = Struct("<IIBBHI")
+_HEADER: Final = Struct("<IIBBHII")
 _HEADER_SIZE: Final = _HEADER.size
 pack_header: Final = _HEADER.pack
 _unpack: Final = _HEADER.unpack_from
@@ -41,7 +41,7 @@ class ProtocolError(BaseException):
 def encode(
     kind: int, request_id: int = 0, payload: bytes = b"", more: int = 0, status: int = 0, argument: int = 0
 ) -> bytes:
-    return pack_header(len(payload), request_id, kind, more, status, argument) + payload
+    return pack_header(len(payload), request_id, kind, more, status, argument, 0) + payload
 
 
 class Connection:
@@ -62,7 +62,7 @@ class Connection:
     def receive(self) -> Frame:
         if len(self._buffer) - self._offset < _HEADER_SIZE:
             self._fill(_HEADER_SIZE)
-        length, request_id, kind, more, _, argument = _unpack(self._buffer, self._offset)
+        length, request_id, kind, more, _, argument, _ = _unpack(self._buffer, self._offset)
         size = _HEADER_SIZE + length
         if len(self._buffer) - self._offset < size:
             if length > MAX_PAYLOAD:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from os import read
+from time import monotonic_ns
 from typing import NoReturn, Protocol
 
 from . import fission
@@ -70,6 +71,7 @@ def _answer_requests(inbox: Inbox, tickets: int, adapter: Adapter, code: str) ->
         except BlockingIOError:
             exchange.end(encode(SKIPPED, exchange.id))
             continue
+        exchange.started = monotonic_ns()
         try:
             answer(exchange)
         except (SystemExit, Disconnected, ProtocolError):
