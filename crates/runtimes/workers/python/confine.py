@@ -24,7 +24,9 @@ SYS_LANDLOCK_RESTRICT_SELF = 446
 
 _libc = ctypes.CDLL(None, use_errno=True)
 # Looked up once, here, so that no child pays for it.
-_CALLS = {name: _libc[name] for name in ("capset", "mount", "prctl", "sethostname", "setns", "syscall", "unshare")}
+_CALLS = {
+    name: _libc[name] for name in ("capset", "mount", "prctl", "sethostname", "setns", "syscall", "unshare")
+}
 
 
 @dataclass
@@ -74,7 +76,9 @@ def enter(sandbox: Sandbox) -> None:
         hostname = sandbox.hostname.encode()
         _call("make namespaces", "unshare", CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP)
         _call("set the host name", "sethostname", hostname, ctypes.c_size_t(len(hostname)))
-        _call("mount /proc", "mount", b"proc", b"/proc", b"proc", ctypes.c_ulong(MS_NOSUID_NODEV_NOEXEC), None)
+        _call(
+            "mount /proc", "mount", b"proc", b"/proc", b"proc", ctypes.c_ulong(MS_NOSUID_NODEV_NOEXEC), None
+        )
     else:
         _call("adopt orphans", "prctl", PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
     os.chdir(sandbox.directory)
