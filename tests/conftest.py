@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import REPOSITORY, Server, cache_dir
+from harness.gate import Gatehouse
 
 SERVERS = pytest.StashKey[list[Server]]()
 STDERR_SHOWN = 8000
@@ -37,9 +38,17 @@ def hearth_binary() -> Path:
 
 
 @pytest.fixture(scope="session")
-def server(hearth_binary, tmp_path_factory):
+def gatehouse():
+    with Gatehouse() as house:
+        yield house
+
+
+@pytest.fixture(scope="session")
+def server(hearth_binary, gatehouse, tmp_path_factory):
     """Shared by all tests, so each uses its own `name`."""
-    shared = Server(hearth_binary, tmp_path_factory.mktemp("shared-server"))
+    shared = Server(
+        hearth_binary, tmp_path_factory.mktemp("shared-server"), [f"--host-port={gatehouse.port}"]
+    )
     try:
         yield shared.start()
         assert shared.is_running(), f"the shared server has ended:\n{shared.stderr()}"

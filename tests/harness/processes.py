@@ -1,6 +1,7 @@
 """What /proc says about the processes that a test has started."""
 
 import contextlib
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,9 @@ class Process:
 
     def is_alive(self) -> bool:
         return find(self.pid) == self
+
+    def leads_a_namespace(self) -> bool:
+        return re.search(r"^NSpid:.*\t1$", self.read("status"), re.MULTILINE) is not None
 
     def read(self, name: str) -> str:
         """One of its files in /proc, or nothing once it has ended."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import manifests, processes
+from harness.kubernetes import Api
 from harness.paths import Files, cache_dir
 from harness.waiting import PATIENCE, wait_until
 
@@ -96,6 +97,13 @@ class Server:
 
     def descendants(self) -> list[processes.Process]:
         return processes.descendants(self.process.pid)
+
+    def workers(self) -> list[processes.Process]:
+        """Its instances and pooled workers, each of which leads a process namespace."""
+        return [it for it in self.descendants() if "/worker/" in it.command and it.leads_a_namespace()]
+
+    def kubernetes(self) -> Api:
+        return Api(self.data_dir / "kubeconfig")
 
     def command(self, *args: str | Path) -> list[str | Path]:
         return [*self.client_prefix, self.binary, *args]

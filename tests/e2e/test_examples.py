@@ -1,0 +1,34 @@
+"""Every folder in examples/ works as a newcomer would try it."""
+
+import json
+
+from harness import REPOSITORY, wait_until, web
+from harness.server import COMMAND_TIMEOUT
+
+EXAMPLES = REPOSITORY / "examples"
+
+
+def test_every_example_has_a_test_here():
+    untested = [it.name for it in EXAMPLES.iterdir() if it.is_dir() and f"test_{it.name}" not in globals()]
+    assert untested == []
+
+
+def test_hello(make_server):
+    server = make_server(EXAMPLES / "hello")
+    wait_until(lambda: server.stdout().endswith("\n") or "error" in server.stderr(), COMMAND_TIMEOUT)
+    assert server.stdout() == f"{server.gateway}/hello\n"
+    assert web.get(server.stdout().strip()).text == "Hello, world!\n"
+    assert web.get(f"{server.gateway}/hello?name=Ada").text == "Hello, Ada!\n"
+
+
+def test_echo(make_server):
+    url = make_server().deploy(EXAMPLES / "echo")
+    body, headers = json.dumps({"a": 1}).encode(), {"Content-Type": "application/json"}
+    reply = web.request(f"{url}/below?q=2", "PATCH", body=body, headers=headers)
+    assert reply.json() == {"method": "PATCH", "path": "/below", "query": {"q": "2"}, "body": {"a": 1}}
+
+
+def test_greeter(make_server):
+    url = make_server().run("apply", EXAMPLES / "greeter").stdout.strip().format(name="Ada")
+    assert web.get(url, headers={"X-Token": "example"}).text == "Good day, Ada!\n"
+    assert web.request(url).status == 401
