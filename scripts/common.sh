@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# What scripts/test and scripts/lint share. Source it from the repository's root.
+
+missing=()
+
+# need WHAT COMMAND...: notes WHAT as missing unless COMMAND succeeds.
+need() {
+  "${@:2}" >/dev/null 2>&1 || missing+=("$1")
+}
+
+need_toolchains() {
+  need "cargo (from rustup)" cargo --version
+  need "a C compiler (Debian: gcc)" cc --version
+  need "Python 3.10 or later, as python3" python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'
+  need "Python's venv (Debian: python3-venv)" python3 -c 'import ensurepip, venv'
+  need "Node.js 18 or later, as node" node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)'
+  need "npm" npm --version
+}
+
+stop_if_anything_is_missing() {
+  if ((${#missing[@]})); then
+    echo "$0 needs these, and cannot find them:" >&2
+    printf '  %s\n' "${missing[@]}" >&2
+    exit 1
+  fi
+}
+
+step() {
+  echo "==> $*" >&2
+  "$@"
+}
+
+# make_venv FOLDER REQUIREMENTS...: makes it anew only if Python or a pin has changed.
+make_venv() {
+  local folder=$1 wanted file
+  wanted=$(python3 -c 'import sys; print(sys.executable, sys.version)' && pwd && cat "${@:2}")
+  if [[ -f $folder/made-from && $(<"$folder/made-from") == "$wanted" ]]; then
+    return
+  fi
+  step python3 -m venv --clear "$folder"
+  for file in "${@:2}"; do
+    step "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$file"
+  done
+  echo "$wanted" >"$folder/made-from"
+}
