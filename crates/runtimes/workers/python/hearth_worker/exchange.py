@@ -75,7 +75,18 @@ class Inbox:
 
 
 class Exchange:
-    __slots__ = ("body", "cancelled", "credit", "ended", "head", "id", "inbox", "incoming", "responding", "started")
+    __slots__ = (
+        "body",
+        "cancelled",
+        "credit",
+        "ended",
+        "head",
+        "id",
+        "inbox",
+        "incoming",
+        "responding",
+        "started",
+    )
 
     def __init__(self, inbox: Inbox, request_id: int, more: int, head_size: int, payload: bytes) -> None:
         self.inbox = inbox
