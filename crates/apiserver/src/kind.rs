@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::table::Column;
 
 /// A kind of object to serve, in one version.
 #[derive(Clone)]
@@ -18,6 +20,10 @@ pub struct Kind {
     /// Whether `status` is written through `/status`, and only there.
     pub status_subresource: bool,
     pub admit: Option<Admit>,
+    /// For `kubectl get`.
+    pub columns: Vec<Column>,
+    /// OpenAPI v3 for `kubectl explain`, less the fields that every kind has. Only `admit` validates.
+    pub schema: Value,
 }
 
 /// Defaults and judges a new object, given the stored one if this is an update.
@@ -61,6 +67,8 @@ impl Kind {
             namespaced: true,
             status_subresource: true,
             admit: None,
+            columns: vec![Column::NAME, Column::AGE],
+            schema: json!({"type": "object"}),
         }
     }
 

@@ -2,10 +2,12 @@
 //!
 //! `web` reads a request and `verbs` carries it out on the `store`. What may be written is decided by
 //! the pure `rules`, `patch` and `builtin`. `tls` guards the way in from the network.
+//! The `live` kinds are read like the rest, but from the embedding program.
 
 mod builtin;
 mod kind;
 mod limits;
+mod live;
 mod names;
 mod object;
 mod patch;
@@ -14,6 +16,7 @@ mod rules;
 mod selector;
 mod status;
 mod store;
+mod table;
 mod tls;
 mod verbs;
 mod view;
@@ -23,17 +26,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use kind::{Admit, FieldIssue, Kind, Verdict};
+pub use live::{LiveKind, LiveState, PodLog, PodLogLine};
 pub use store::OpenError;
+pub use table::Column;
 pub use tls::{Credentials, CredentialsError, ServeError};
 
-use registry::Registry;
-use store::Store;
+use registry::{Registry, Resource};
+use store::{Mirror, Source, Store};
 
 /// A handle on the server. The database closes with the last clone, router and watch.
 #[derive(Clone)]
 pub struct ApiServer {
     registry: Arc<Registry>,
     store: Store,
+    live: Arc<dyn LiveState>,
+    mirrors: Arc<[Arc<Mirror>]>,
 }
 
 impl ApiServer {
@@ -44,7 +51,15 @@ impl ApiServer {
             let registry = registry.clone();
             move |transaction| verbs::collect_garbage(transaction, &registry)
         })?;
-        Ok(Self { registry, store })
+        let nothing = Arc::new(live::Nothing);
+        Ok(Self { registry, store, live: nothing.clone(), mirrors: Arc::default() }.showing(nothing))
+    }
+
+    /// The same server, with `live` behind its Pods, Deployments, Services and Events.
+    pub fn showing(self, live: Arc<dyn LiveState>) -> Self {
+        let mirror =
+            |it: &Arc<Resource>| Some(Arc::new(Mirror::new(it.clone(), it.live_kind()?, live.clone())));
+        Self { mirrors: self.registry.all().filter_map(mirror).collect(), live, ..self }
     }
 
     /// The API **without authentication**, for `kube::Client::new` in the same process.
@@ -59,5 +74,12 @@ impl ApiServer {
         credentials: &Credentials,
     ) -> Result<(), ServeError> {
         tls::serve(self.router(), listener, credentials).await
+    }
+
+    fn source(&self, resource: &Resource) -> Source {
+        match self.mirrors.iter().find(|mirror| Some(mirror.kind) == resource.live_kind()) {
+            Some(mirror) => Source::Live(mirror.clone()),
+            None => Source::Stored(self.store.clone()),
+        }
     }
 }

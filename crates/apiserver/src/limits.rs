@@ -21,6 +21,8 @@ pub const WRITE_QUEUE: usize = 64;
 pub const STORE_WAIT: Duration = Duration::from_secs(30);
 pub const LONGEST_WATCH: Duration = Duration::from_secs(3600);
 pub const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
+/// Between two looks at live state for its watches, at the least.
+pub const LIVE_INTERVAL: Duration = Duration::from_millis(200);
 
 pub const CONNECTIONS: usize = 512;
 pub const HEADER_BYTES: usize = 64 * 1024;

@@ -54,11 +54,12 @@ impl Registry {
         self.all().filter(move |resource| resource.kind.group == group && resource.kind.version == version)
     }
 
-    /// Where the owner of an object in `namespace` would be stored, if its kind is served.
+    /// Where the owner of an object in `namespace` would be stored, if its kind is stored.
     pub fn owner_key(&self, owner: &OwnerReference, namespace: &str) -> Option<Key> {
         let group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
         let resource = self.all().find(|it| it.kind.group == group && it.kind.kind == owner.kind)?;
         match (resource.kind.namespaced, namespace) {
+            _ if resource.live_kind().is_some() => None,
             (true, "") => None,
             (true, _) => Some(resource.key(namespace, &owner.name)),
             (false, _) => Some(resource.key("", &owner.name)),

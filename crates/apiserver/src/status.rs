@@ -67,6 +67,14 @@ impl ApiError {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", message)
     }
 
+    pub fn read_only(kind: &Kind) -> Self {
+        let message = format!(
+            "{} are a read-only view of what is running; change the objects that declare it instead",
+            kind.plural
+        );
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", message)
+    }
+
     pub fn not_acceptable(accept: &str) -> Self {
         let message = format!("cannot answer in {accept:?}; accept application/json");
         Self::new(StatusCode::NOT_ACCEPTABLE, "NotAcceptable", message)

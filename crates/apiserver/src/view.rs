@@ -23,7 +23,7 @@ impl View {
         accept.split(',').find_map(Self::of_media_range).ok_or_else(|| ApiError::not_acceptable(accept))
     }
 
-    fn of_media_range(range: &str) -> Option<Self> {
+    pub fn of_media_range(range: &str) -> Option<Self> {
         let mut parts = range.split(';').map(str::trim);
         if !matches!(parts.next()?, "application/json" | "application/*" | "*/*") {
             return None;
@@ -73,7 +73,7 @@ impl View {
     }
 }
 
-fn partial(metadata: Value) -> Value {
+pub fn partial(metadata: Value) -> Value {
     json!({"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": metadata})
 }
 

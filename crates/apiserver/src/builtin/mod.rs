@@ -1,8 +1,11 @@
 //! The kinds that every server has, and their admission hooks.
 
+mod columns;
 mod data;
+mod live;
 pub mod namespace;
 mod records;
+pub mod schemas;
 mod shape;
 
 use std::sync::Arc;
@@ -18,16 +21,19 @@ type Hook = fn(&mut Value, Option<&Value>) -> Verdict;
 pub fn resources() -> Vec<Resource> {
     let mut revisions = core("ControllerRevision", "controllerrevisions", &[], records::admit_revision);
     revisions.kind.group = "apps".into();
-    vec![
+    let stored = [
         namespaces(),
         Resource { selectable_fields: &["type"], ..core("Secret", "secrets", &[], data::admit_secret) },
         core("ConfigMap", "configmaps", &["cm"], data::admit_config_map),
-        Resource {
-            selectable_fields: records::EVENT_SELECTABLE_FIELDS,
-            ..core("Event", "events", &["ev"], records::admit_event)
-        },
         revisions,
-    ]
+    ];
+    stored.into_iter().chain(live::resources()).map(described).collect()
+}
+
+fn described(mut resource: Resource) -> Resource {
+    resource.kind.columns = columns::of(&resource.kind.kind);
+    resource.kind.schema = schemas::of(&resource.kind.kind);
+    resource
 }
 
 pub fn namespaces() -> Resource {

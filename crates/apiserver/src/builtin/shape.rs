@@ -9,10 +9,8 @@ pub type Fields = &'static [(&'static str, Shape)];
 pub enum Shape {
     Any,
     Boolean,
-    Int32,
     Int64,
     Text,
-    Time,
     TextMap,
     List(&'static Shape),
     Struct(Fields),
@@ -28,9 +26,7 @@ pub fn conform(object: &mut Value, fields: Fields) -> Verdict {
 fn check(value: &mut Value, shape: &Shape, path: &str, verdict: &mut Verdict) {
     match (shape, value) {
         (Shape::Any, _) | (Shape::Boolean, Value::Bool(_)) | (Shape::Text, Value::String(_)) => {}
-        (Shape::Int32, value) if value.as_i64().is_some_and(|number| i32::try_from(number).is_ok()) => {}
         (Shape::Int64, value) if value.is_i64() => {}
-        (Shape::Time, Value::String(text)) if text.parse::<jiff::Timestamp>().is_ok() => {}
         (Shape::TextMap, Value::Object(entries)) => {
             for (key, entry) in entries {
                 if entry.is_null() {
@@ -67,10 +63,8 @@ impl Shape {
         match self {
             Self::Any => "a value",
             Self::Boolean => "true or false",
-            Self::Int32 => "a 32-bit integer",
             Self::Int64 => "an integer",
             Self::Text => "a string; put it in quotes",
-            Self::Time => "a time such as 2025-01-31T12:00:00Z",
             Self::List(_) => "a list",
             Self::TextMap | Self::Struct(_) => "a map",
         }

@@ -4,9 +4,11 @@
 //! still waits, so the two cannot part. Reads use a second connection, on the blocking pool.
 
 mod history;
+mod mirror;
 mod page;
 mod rows;
 mod schema;
+mod source;
 mod transaction;
 mod writer;
 
@@ -19,8 +21,10 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 pub use history::{Change, History};
+pub use mirror::Mirror;
 pub use page::{Page, Position};
 pub use schema::OpenError;
+pub use source::Source;
 pub use transaction::Transaction;
 
 use crate::limits;

@@ -10,21 +10,21 @@ use crate::registry::Resource;
 use crate::selector::Selector;
 use crate::status::{ApiError, Result};
 use crate::store::Change;
-use crate::view::View;
+use crate::table::Form;
 
 /// What one watch looks at, and how it is shown.
 #[derive(Clone)]
 pub struct Events {
     pub resource: Arc<Resource>,
     pub selector: Arc<Selector>,
-    pub view: View,
+    pub form: Form,
 }
 
 impl Events {
     pub fn existing(&self, items: Vec<(Key, Bytes)>) -> Result<Vec<u8>> {
         let mut lines = Vec::new();
         for (_, body) in items {
-            lines.extend(line("ADDED", &self.view.object(body)?));
+            lines.extend(line("ADDED", &self.form.object(&self.resource.kind, body)?));
         }
         Ok(lines)
     }
@@ -41,7 +41,7 @@ impl Events {
                 (Some(_), Some(after)) => ("MODIFIED", after),
                 (Some(before), None) => ("DELETED", at_revision(&before, change.revision)?),
             };
-            lines.extend(line(event, &self.view.object(body)?));
+            lines.extend(line(event, &self.form.object(&self.resource.kind, body)?));
         }
         Ok(lines)
     }
@@ -51,7 +51,7 @@ impl Events {
         if ends_initial_events {
             metadata["annotations"] = json!({"k8s.io/initial-events-end": "true"});
         }
-        line("BOOKMARK", self.view.stub(&self.resource.kind, metadata).to_string().as_bytes())
+        line("BOOKMARK", self.form.stub(&self.resource.kind, metadata).to_string().as_bytes())
     }
 
     fn selected(&self, key: &Key, body: Option<&Bytes>) -> Result<Option<Bytes>> {

@@ -9,8 +9,8 @@ use crate::object::Key;
 use crate::registry::Resource;
 use crate::selector::Selector;
 use crate::status::{ApiError, Result};
-use crate::store::{Position, Store, blocking};
-use crate::view::View;
+use crate::store::{Position, Source, blocking};
+use crate::table::Form;
 
 pub struct ListOptions {
     /// Set by a continue token, or by asking for an exact version.
@@ -19,19 +19,20 @@ pub struct ListOptions {
     pub limit: Option<usize>,
 }
 
-pub async fn get(store: &Store, resource: &Resource, key: Key, view: View) -> Result<Bytes> {
-    let body = store.get(key.clone()).await?.ok_or_else(|| ApiError::not_found(&resource.kind, &key.name))?;
-    blocking(move || view.object(body)).await
+pub async fn get(source: &Source, resource: Arc<Resource>, key: Key, form: Form) -> Result<Bytes> {
+    let body =
+        source.get(key.clone()).await?.ok_or_else(|| ApiError::not_found(&resource.kind, &key.name))?;
+    blocking(move || form.object(&resource.kind, body)).await
 }
 
 pub async fn list(
-    store: &Store,
+    source: &Source,
     resource: Arc<Resource>,
     selector: Arc<Selector>,
     options: ListOptions,
-    view: View,
+    form: Form,
 ) -> Result<Bytes> {
-    let page = store.list(&selector, options.from, options.limit).await?;
+    let page = source.list(&selector, options.from, options.limit).await?;
     if options.not_older_than > page.revision {
         return Err(ApiError::version_too_large(options.not_older_than, page.revision));
     }
@@ -39,5 +40,5 @@ pub async fn list(
     if let Some(next) = page.next() {
         metadata["continue"] = next.to_token()?.into();
     }
-    blocking(move || view.list(&resource.kind, metadata, page.items.into_iter().map(|(_, body)| body))).await
+    blocking(move || form.list(&resource.kind, metadata, page.items.into_iter().map(|(_, body)| body))).await
 }

@@ -10,7 +10,7 @@ use super::events;
 pub use super::events::Events;
 use crate::limits;
 use crate::status::{ApiError, Result};
-use crate::store::{Page, Position, Store, blocking};
+use crate::store::{Page, Position, Source, blocking};
 
 const INITIAL_PAGE: Option<usize> = Some(500);
 
@@ -40,7 +40,7 @@ enum Phase {
 }
 
 struct Watch {
-    store: Store,
+    source: Source,
     events: Events,
     phase: Phase,
     bookmarks: bool,
@@ -50,21 +50,21 @@ struct Watch {
 
 /// Fixes the starting point before it returns, so no write after the response's head is missed.
 pub async fn start(
-    store: Store,
+    source: Source,
     events: Events,
     options: WatchOptions,
 ) -> Result<impl Stream<Item = Vec<u8>>> {
     let phase = match options.start {
-        Start::Now => Phase::Follow { cursor: store.revision().await? },
-        Start::After(cursor) if cursor > store.revision().await? => {
+        Start::Now => Phase::Follow { cursor: source.revision().await? },
+        Start::After(cursor) if cursor > source.revision().await? => {
             Phase::Fail(ApiError::never_issued(cursor))
         }
-        Start::After(cursor) => match store.history().since(cursor, &events.selector, 0) {
+        Start::After(cursor) => match source.history().since(cursor, &events.selector, 0) {
             Ok(_) => Phase::Follow { cursor },
             Err(expired) => Phase::Fail(expired),
         },
         Start::Existing { not_older_than, mark_end } => {
-            let page = store.list(&events.selector, None, INITIAL_PAGE).await?;
+            let page = source.list(&events.selector, None, INITIAL_PAGE).await?;
             if not_older_than > page.revision {
                 return Err(ApiError::version_too_large(not_older_than, page.revision));
             }
@@ -73,7 +73,7 @@ pub async fn start(
     };
     let now = Instant::now();
     let watch = Watch {
-        store,
+        source,
         events,
         phase,
         bookmarks: options.bookmarks,
@@ -106,7 +106,7 @@ impl Watch {
     }
 
     async fn read_page(&self, from: Position, mark_end: bool) -> Result<(Vec<u8>, Phase)> {
-        let page = self.store.list(&self.events.selector, Some(from), INITIAL_PAGE).await?;
+        let page = self.source.list(&self.events.selector, Some(from), INITIAL_PAGE).await?;
         Ok((Vec::new(), Phase::SendPage { page, mark_end }))
     }
 
@@ -123,9 +123,9 @@ impl Watch {
     }
 
     async fn follow(&mut self, cursor: u64) -> Result<(Vec<u8>, Phase)> {
-        let history = self.store.history();
+        let history = self.source.history();
         // Changes and the clock both end the wait, and both are looked at below.
-        let _ = timeout_at(self.deadline.min(self.next_bookmark), history.reach(cursor + 1)).await;
+        let _ = timeout_at(self.deadline.min(self.next_bookmark), self.source.reach(cursor + 1)).await;
         let batch = history.since(cursor, &self.events.selector, limits::BATCH_BYTES)?;
         let (cursor, events) = (batch.through, self.events.clone());
         let mut lines = Vec::new();

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::live::LiveKind;
 use crate::registry::{Registry, Resource};
 
 /// The Kubernetes release whose behaviour the server follows.
@@ -56,6 +57,7 @@ fn entries(resource: &Resource) -> Vec<Value> {
     let kind = &resource.kind;
     let mut verbs = vec!["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
     verbs.retain(|verb| *verb != "deletecollection" || !resource.is_namespace());
+    verbs.retain(|verb| resource.live_kind().is_none() || ["get", "list", "watch"].contains(verb));
     let mut entries = vec![json!({
         "name": kind.plural,
         "singularName": kind.kind.to_lowercase(),
@@ -73,6 +75,11 @@ fn entries(resource: &Resource) -> Vec<Value> {
             "namespaced": kind.namespaced,
             "verbs": ["get", "patch", "update"],
         }));
+    }
+    if resource.live_kind() == Some(LiveKind::Pod) {
+        entries.push(
+            json!({"name": "pods/log", "singularName": "", "kind": "Pod", "namespaced": true, "verbs": ["get"]}),
+        );
     }
     entries
 }

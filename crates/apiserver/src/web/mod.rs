@@ -3,7 +3,9 @@
 mod body;
 mod discovery;
 mod openapi;
+mod pod_log;
 mod query;
+mod reads;
 mod resources;
 mod response;
 mod target;
@@ -14,7 +16,9 @@ use axum::response::{IntoResponse, Response};
 use http::{Method, StatusCode, header};
 
 use crate::ApiServer;
+use crate::live::LiveKind;
 use crate::status::{ApiError, Result};
+use query::Query;
 use target::Target;
 
 pub fn router(server: ApiServer) -> Router {
@@ -25,7 +29,21 @@ pub fn router(server: ApiServer) -> Router {
 async fn handle(State(server): State<ApiServer>, request: Request) -> Result<Response> {
     let segments = target::segments(request.uri().path());
     let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
+    if let Some((target, name, part)) = Target::parse_beneath_view(&server.registry, &segments) {
+        let Target { resource, namespace, .. } = target;
+        let query = Query::parse(request.uri().query().unwrap_or_default());
+        return match (request.method(), resource.live_kind(), part) {
+            (&Method::GET, Some(LiveKind::Pod), "log") => {
+                pod_log::handle(&server, &resource, &namespace.unwrap_or_default(), name, query).await
+            }
+            _ => Err(ApiError::read_only(&resource.kind)),
+        };
+    }
     match Target::parse(&server.registry, &segments) {
+        Some(target) if request.method() == Method::GET => reads::handle(&server, target, request).await,
+        Some(target) if target.resource.live_kind().is_some() => {
+            Err(ApiError::read_only(&target.resource.kind))
+        }
         Some(target) => resources::handle(&server, target, request).await,
         None => {
             let response = describe_server(&server, &segments).await?;

@@ -1,7 +1,8 @@
-//! OpenAPI v3 without schemas: just enough for kubectl to leave validation to the server.
+//! OpenAPI v3: schemas for `kubectl explain`, and enough for kubectl to leave validation to the server.
 
 use serde_json::{Map, Value, json};
 
+use crate::builtin::schemas;
 use crate::kind::Kind;
 use crate::patch;
 use crate::registry::Registry;
@@ -16,9 +17,23 @@ pub fn index(registry: &Registry) -> Value {
 pub fn document(registry: &Registry, group: &str, version: &str) -> Option<Value> {
     let paths: Map<String, Value> =
         registry.in_version(group, version).map(|it| path_item(&it.kind)).collect();
+    let schemas: Map<String, Value> =
+        registry.in_version(group, version).map(|it| schema(&it.kind)).collect();
     let info = json!({"title": "hearth", "version": env!("CARGO_PKG_VERSION")});
-    (!paths.is_empty())
-        .then(|| json!({"openapi": "3.0.0", "info": info, "paths": paths, "components": {"schemas": {}}}))
+    (!paths.is_empty()).then(
+        || json!({"openapi": "3.0.0", "info": info, "paths": paths, "components": {"schemas": schemas}}),
+    )
+}
+
+fn schema(kind: &Kind) -> (String, Value) {
+    let mut schema = schemas::with_common_fields(kind.schema.clone());
+    schema["x-kubernetes-group-version-kind"] = json!([identity(kind)]);
+    let name: Vec<&str> = kind.group.rsplit('.').chain([&*kind.version, &*kind.kind]).collect();
+    (name.join(".").trim_start_matches('.').to_owned(), schema)
+}
+
+fn identity(kind: &Kind) -> Value {
+    json!({"group": kind.group, "version": kind.version, "kind": kind.kind})
 }
 
 fn prefix(kind: &Kind) -> String {
@@ -30,9 +45,9 @@ fn path_item(kind: &Kind) -> (String, Value) {
     let parameter = |name| json!({"name": name, "in": "query", "schema": {"type": "string"}});
     let operation = json!({
         "x-kubernetes-action": "patch",
-        "x-kubernetes-group-version-kind": {"group": kind.group, "version": kind.version, "kind": kind.kind},
+        "x-kubernetes-group-version-kind": identity(kind),
         "parameters": [parameter("dryRun"), parameter("fieldValidation")],
-        // Strategic merge is left out: kubectl would look for schemas, and warn.
+        // Strategic merge is left out: kubectl would take the schemas for whole ones.
         "requestBody": {"content": {(patch::JSON): {}, (patch::MERGE): {}}},
         "responses": {"200": {"description": "OK"}},
     });

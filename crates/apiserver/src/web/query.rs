@@ -146,15 +146,15 @@ impl Query {
         self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    fn text(&self, name: &'static str) -> Option<&str> {
+    pub fn text(&self, name: &'static str) -> Option<&str> {
         self.all(name).find(|value| !value.is_empty())
     }
 
-    fn flag(&self, name: &'static str) -> Option<bool> {
+    pub fn flag(&self, name: &'static str) -> Option<bool> {
         self.all(name).next().map(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
     }
 
-    fn number<T: FromStr>(&self, name: &'static str) -> Result<Option<T>> {
+    pub fn number<T: FromStr>(&self, name: &'static str) -> Result<Option<T>> {
         let refuse = |text| ApiError::bad_request(format!("{name} must be a whole number, not {text:?}"));
         self.text(name).map(|text| text.parse().map_err(|_| refuse(text))).transpose()
     }

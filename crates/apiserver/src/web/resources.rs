@@ -1,11 +1,8 @@
-//! Chooses the verb for a request about objects.
-
-use std::convert::Infallible;
+//! Chooses the verb for a write.
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
-use futures::StreamExt;
 use http::{HeaderMap, Method, StatusCode, header};
 
 use super::query::Query;
@@ -17,9 +14,8 @@ use crate::patch::PatchFormat;
 use crate::rules::write::Part;
 use crate::status::{ApiError, Result};
 use crate::store::{Transaction, blocking};
-use crate::verbs::watch::{self, Events};
+use crate::verbs::Written;
 use crate::verbs::write::Write;
-use crate::verbs::{Written, read};
 use crate::view::View;
 
 struct Call<'a> {
@@ -36,9 +32,6 @@ pub async fn handle(server: &ApiServer, target: Target, request: Request) -> Res
     let query = Query::parse(head.uri.query().unwrap_or_default());
     let call = Call { server, target, query, headers: head.headers, view };
     match (&head.method, call.target.object.clone()) {
-        (&Method::GET, None) if call.query.is_watch() => call.watch().await,
-        (&Method::GET, None) => call.list().await,
-        (&Method::GET, Some((name, _))) => call.get(&name).await,
         (other, _) if call.target.spans_namespaces() => Err(ApiError::method_not_allowed(other)),
         (&Method::POST, None) => call.create(body).await,
         (&Method::PUT, Some((name, part))) => call.replace(name, part, body).await,
@@ -50,22 +43,6 @@ pub async fn handle(server: &ApiServer, target: Target, request: Request) -> Res
 }
 
 impl Call<'_> {
-    async fn get(self, name: &str) -> Result<Response> {
-        read::get(&self.server.store, &self.target.resource, self.key(name), self.view).await.map(ok)
-    }
-
-    async fn list(self) -> Result<Response> {
-        let (selector, options) = (self.query.selector(&self.target)?, self.query.list_options()?);
-        read::list(&self.server.store, self.target.resource, selector, options, self.view).await.map(ok)
-    }
-
-    async fn watch(self) -> Result<Response> {
-        let selector = self.query.selector(&self.target)?;
-        let events = Events { resource: self.target.resource, selector, view: self.view };
-        let lines = watch::start(self.server.store.clone(), events, self.query.watch_options()?).await?;
-        Ok(ok(Body::from_stream(lines.map(Ok::<_, Infallible>))))
-    }
-
     async fn create(self, body: Body) -> Result<Response> {
         let body = body::read_json(&self.headers, body).await?;
         self.write(StatusCode::CREATED, move |write, transaction| write.create(transaction, &body)).await

@@ -51,6 +51,14 @@ impl Target {
         in_scope.then(|| Self { resource, namespace: namespace.map(str::to_owned), object })
     }
 
+    /// For a path such as `pods/NAME/log`: the live kind in its namespace, the name, and the last segment.
+    pub fn parse_beneath_view<'a>(registry: &Registry, path: &[&'a str]) -> Option<(Self, &'a str, &'a str)> {
+        let [collection @ .., name, part] = path else { return None };
+        let target = Self::parse(registry, collection)?;
+        let is_view = target.resource.live_kind().is_some();
+        (is_view && target.namespace.is_some() && target.object.is_none()).then_some((target, name, part))
+    }
+
     pub fn spans_namespaces(&self) -> bool {
         self.resource.kind.namespaced && self.namespace.is_none()
     }

@@ -11,7 +11,8 @@ async fn kube_discovers_every_kind() {
     let mut kinds: Vec<String> =
         discovery.groups().flat_map(|group| group.recommended_resources()).map(|(it, _)| it.kind).collect();
     kinds.sort();
-    assert_eq!(kinds, ["ConfigMap", "ControllerRevision", "Event", "Namespace", "Secret", "Widget"]);
+    let expected = "ConfigMap ControllerRevision Deployment Event Namespace Pod Secret Service Widget";
+    assert_eq!(kinds.join(" "), expected);
 
     let resources = &api.get("/apis/example.com/v1").await.ok()["resources"];
     assert_eq!([&resources[0]["shortNames"], &resources[0]["categories"]], [&json!(["wd"]), &json!(["all"])]);

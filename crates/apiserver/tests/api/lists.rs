@@ -22,18 +22,6 @@ async fn lists_select_by_namespace_label_and_field() {
 }
 
 #[tokio::test]
-async fn events_are_found_by_the_object_they_are_about() {
-    let api = Fixture::start().await;
-    let events = "/api/v1/namespaces/default/events";
-    for about in ["a", "b"] {
-        let event = json!({"metadata": {"name": about}, "involvedObject": {"kind": "Widget", "name": about}});
-        api.send("POST", events, event).await.ok();
-    }
-    let url = format!("{events}?fieldSelector=involvedObject.kind=Widget,involvedObject.name=b");
-    assert_eq!(api.names(&url).await, ["b"]);
-}
-
-#[tokio::test]
 async fn later_pages_show_the_moment_of_the_first() {
     let api = Fixture::start().await;
     for name in ["a", "b", "c", "d", "e", "g"] {

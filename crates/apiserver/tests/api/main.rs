@@ -8,6 +8,7 @@ mod deletion;
 mod discovery;
 mod harness;
 mod lists;
+mod live;
 mod store;
 mod tls;
 mod watches;
