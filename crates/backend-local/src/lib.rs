@@ -15,7 +15,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_artifacts::Store;
 use hearth_dispatch::{Backend, Instance};
-use hearth_model::{Failure, ObjectRef, Pool, Program, Reason, Runtime, RuntimeReport, Workload};
+use hearth_model::{
+    Failure, ObjectRef, Pool, PoolObservation, Program, Reason, Runtime, RuntimeReport, Workload,
+};
 use hearth_telemetry::Log;
 
 pub use host::{IsolationChoice, Settings, StartError};
@@ -92,6 +94,10 @@ impl Backend for LocalBackend {
 
     fn remove_pool(&self, name: &ObjectRef) {
         self.pools.remove(name);
+    }
+
+    fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
+        self.pools.observe(name)
     }
 
     fn cores(&self) -> u32 {

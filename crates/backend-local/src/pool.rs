@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hearth_model::{Failure, ObjectRef, Pool};
+use hearth_model::{Failure, ObjectRef, Pool, PoolObservation};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
@@ -61,6 +61,12 @@ impl Pools {
 
     pub fn clear(&self) {
         self.pools.lock().clear();
+    }
+
+    pub fn observe(&self, name: &ObjectRef) -> Option<PoolObservation> {
+        let (size, shelf) = self.pools.lock().get(name).map(|pool| (pool.spec.size, pool.shelf.clone()))?;
+        let workers = shelf.workers.lock().iter().map(Worker::resident).collect();
+        Some(PoolObservation { size, workers })
     }
 
     /// A worker of this runtime that was started with exactly these variables, if the pool has one.

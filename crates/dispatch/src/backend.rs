@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use hearth_model::{Failure, ObjectRef, Pool, Runtime, RuntimeReport, Workload};
+use hearth_model::{Failure, ObjectRef, Pool, PoolObservation, Runtime, RuntimeReport, Workload};
 use hearth_telemetry::Log;
 
 use crate::frames::Channel;
@@ -19,12 +19,16 @@ pub trait Backend: Send + Sync + 'static {
 
     fn remove_pool(&self, name: &ObjectRef);
 
+    fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation>;
+
     /// How many cores the instances of one workload can use between them.
     fn cores(&self) -> u32;
 }
 
 /// A running copy of a workload.
 pub struct Instance {
+    /// What its lines in the log are marked with.
+    pub name: Arc<str>,
     pub transport: Transport,
     pub process: Arc<dyn Process>,
     /// Whether it runs one request at a time, whatever it is sent.

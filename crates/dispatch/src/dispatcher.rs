@@ -7,8 +7,11 @@ use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-use hearth_model::{Failure, ObjectRef, Observation, Pool, Reason, Runtime, RuntimeReport, Target};
-use hearth_telemetry::Logs;
+use hearth_model::{
+    Failure, Incident, ObjectRef, Observation, Pool, PoolObservation, Reason, Resident, Runtime,
+    RuntimeReport, Target,
+};
+use hearth_telemetry::{Log, Logs};
 use http::{Request, Response};
 use http_body::Body;
 use parking_lot::Mutex;
@@ -144,6 +147,23 @@ impl Dispatcher {
     pub fn observe_all(&self) -> Vec<(ObjectRef, Observation)> {
         let endpoints = self.0.endpoints.load_full();
         endpoints.iter().map(|(name, endpoint)| (name.clone(), endpoint.observe())).collect()
+    }
+
+    pub fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
+        self.0.backend.observe_pool(name)
+    }
+
+    /// Those that have loaded and not yet exited, of any version, oldest first.
+    pub fn instances(&self, name: &ObjectRef) -> Vec<Resident> {
+        self.resolve(name).map(|endpoint| endpoint.stats.residents()).unwrap_or_default()
+    }
+
+    pub fn incidents(&self, name: &ObjectRef) -> Vec<Incident> {
+        self.resolve(name).map(|endpoint| endpoint.stats.incidents()).unwrap_or_default()
+    }
+
+    pub fn log(&self, name: &ObjectRef) -> Option<Log> {
+        self.resolve(name).map(|endpoint| endpoint.stats.log.clone())
     }
 
     fn install(&self, target: Target, warm: Option<Instance>) {

@@ -57,7 +57,8 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
 }
 
 async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &CancellationToken) {
-    let Instance { transport: Transport::Frames(channel), process, serial } = instance;
+    let Instance { name, transport: Transport::Frames(channel), process, serial } = instance;
+    let _listed = queue.stats.list_instance(name);
     let mut driver = Driver::new(channel, |event| match event {
         Event::Stalled => queue.update(|scheduler, _| scheduler.stalled(id)),
         Event::Resumed => queue.update(|scheduler, now| scheduler.resumed(id, now)),

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
 
-use hearth_model::{Failure, Observation};
+use hearth_model::{Failure, Incident, Observation, Resident};
 use hearth_telemetry::Log;
 use parking_lot::Mutex;
 
@@ -11,16 +12,22 @@ pub struct Stats {
     instances: AtomicU32,
     requests: AtomicU64,
     cold_starts: AtomicU64,
-    last_failure: Mutex<Option<Failure>>,
+    /// One for each reason, the latest last.
+    incidents: Mutex<Vec<Incident>>,
+    /// Oldest first.
+    residents: Mutex<Vec<Resident>>,
 }
 
 /// Counts as one instance for as long as it exists.
 pub struct CountedInstance(Arc<Stats>);
 
+/// Keeps an instance in the list for as long as it exists.
+pub struct ListedInstance<'a>(&'a Stats, Arc<str>);
+
 impl Stats {
     pub fn new(log: Log) -> Self {
-        let (instances, requests, cold_starts, last_failure) = Default::default();
-        Self { log, instances, requests, cold_starts, last_failure }
+        let (instances, requests, cold_starts, incidents, residents) = Default::default();
+        Self { log, instances, requests, cold_starts, incidents, residents }
     }
 
     pub fn count_request(&self) {
@@ -36,9 +43,25 @@ impl Stats {
         CountedInstance(self.clone())
     }
 
+    pub fn list_instance(&self, name: Arc<str>) -> ListedInstance<'_> {
+        self.residents.lock().push(Resident { name: name.clone(), since: SystemTime::now() });
+        ListedInstance(self, name)
+    }
+
     pub fn record(&self, failure: &Failure) {
         self.log.note(&failure.detail);
-        *self.last_failure.lock() = Some(failure.clone());
+        let (last, mut incidents) = (SystemTime::now(), self.incidents.lock());
+        let earlier = incidents.extract_if(.., |it| it.failure.reason == failure.reason).next();
+        let (first, count) = earlier.map_or((last, 0), |earlier| (earlier.first, earlier.count));
+        incidents.push(Incident { failure: failure.clone(), first, last, count: count + 1 });
+    }
+
+    pub fn residents(&self) -> Vec<Resident> {
+        self.residents.lock().clone()
+    }
+
+    pub fn incidents(&self) -> Vec<Incident> {
+        self.incidents.lock().clone()
     }
 
     pub fn observe(&self) -> Observation {
@@ -46,7 +69,7 @@ impl Stats {
             instances: self.instances.load(Relaxed),
             requests: self.requests.load(Relaxed),
             cold_starts: self.cold_starts.load(Relaxed),
-            last_failure: self.last_failure.lock().clone(),
+            last_failure: self.incidents.lock().last().map(|incident| incident.failure.clone()),
             ..Observation::default()
         }
     }
@@ -55,5 +78,11 @@ impl Stats {
 impl Drop for CountedInstance {
     fn drop(&mut self) {
         self.0.instances.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Drop for ListedInstance<'_> {
+    fn drop(&mut self) {
+        self.0.residents.lock().retain(|resident| !Arc::ptr_eq(&resident.name, &self.1));
     }
 }

@@ -19,7 +19,7 @@ pub use digest::{Digest, InvalidDigest};
 pub use failure::{Failure, Reason};
 pub use language::{Language, RuntimeReport};
 pub use object::ObjectRef;
-pub use observation::Observation;
+pub use observation::{Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
 pub use route::{Destination, Methods, PathMatch, PathRewrite, Route, RouteSink, Visibility};
 pub use target::{HttpConventions, Policy, Target};

@@ -1,3 +1,6 @@
+use std::sync::Arc;
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Failure};
@@ -16,4 +19,29 @@ pub struct Observation {
     pub requests: u64,
     pub cold_starts: u64,
     pub last_failure: Option<Failure>,
+}
+
+/// An instance that has loaded, or a worker that waits in a pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resident {
+    /// As in the log. It has no hyphen.
+    pub name: Arc<str>,
+    pub since: SystemTime,
+}
+
+/// The live state of one pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PoolObservation {
+    pub size: u32,
+    pub workers: Vec<Resident>,
+}
+
+/// All of a target's failures that had one reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Incident {
+    /// The latest of them.
+    pub failure: Failure,
+    pub first: SystemTime,
+    pub last: SystemTime,
+    pub count: u64,
 }

@@ -6,11 +6,11 @@ mod process;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use hearth_dispatch::frames::{Channel, HandshakeError, Load};
 use hearth_dispatch::{Instance, Process, Transport};
-use hearth_model::{Failure, Handler, Program, Reason, Workload};
+use hearth_model::{Failure, Handler, Program, Reason, Resident, Workload};
 use hearth_sandbox::{Launch, PRIVATE_FOLDERS};
 use hearth_telemetry::{LineWriter, Log};
 use tokio::sync::Notify;
@@ -28,7 +28,8 @@ const EXIT_WAIT: Duration = Duration::from_secs(2);
 
 /// Dropping it ends it.
 pub struct Worker {
-    name: String,
+    name: Arc<str>,
+    since: SystemTime,
     runtime: Arc<Prepared>,
     startup_env: Variables,
     channel: Channel,
@@ -122,11 +123,18 @@ impl Worker {
 
         let title = runtime.worker.language.title;
         let cause = match tokio::time::timeout(READY_TIMEOUT, channel.ready()).await {
-            Ok(Ok(())) => return Ok(Self { name, runtime, startup_env, channel, files, process }),
+            Ok(Ok(())) => {
+                let (name, since) = (name.into(), SystemTime::now());
+                return Ok(Self { name, since, runtime, startup_env, channel, files, process });
+            }
             Ok(Err(error)) => explain(error, &process).await.detail,
             Err(_) => format!("it was not ready after {} s", READY_TIMEOUT.as_secs()),
         };
         Err(unavailable(format!("the {title} worker did not start: {cause}")))
+    }
+
+    pub fn resident(&self) -> Resident {
+        Resident { name: self.name.clone(), since: self.since }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -159,7 +167,12 @@ impl Worker {
             return Err(explain(error, &self.process).await);
         }
         let serial = self.runtime.worker.serial;
-        Ok(Instance { transport: Transport::Frames(self.channel), process: self.process, serial })
+        Ok(Instance {
+            name: self.name,
+            transport: Transport::Frames(self.channel),
+            process: self.process,
+            serial,
+        })
     }
 }
 
