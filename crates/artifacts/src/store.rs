@@ -1,3 +1,5 @@
+mod listing;
+
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};

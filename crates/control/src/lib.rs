@@ -11,6 +11,7 @@ mod jobs;
 mod operator;
 mod revisions;
 mod statuses;
+mod views;
 mod watch;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use hearth_model::{Language, RouteSink};
 use hearth_telemetry::Logs;
 pub use operator::{OPERATOR_PATHS, operator_api};
 use tokio::sync::oneshot;
+pub use views::{PodLog, Views};
 
 use crate::watch::Change;
 
@@ -34,6 +36,7 @@ pub struct Control {
     pub routes: Arc<dyn RouteSink>,
     pub artifacts: Store,
     pub logs: Logs,
+    pub views: Views,
     pub languages: Vec<Language>,
     /// Whether a Function may use an Environment or a Package of another namespace.
     pub cross_namespace_references: bool,
@@ -47,12 +50,14 @@ impl Control {
             api::Kind::all().map(|kind| watch::changes(&self.client, kind).boxed()).collect();
         let mut unlisted = watches.len();
         let mut changes = futures::stream::select_all(watches).ready_chunks(MAX_CHANGES_AT_ONCE);
+        let views = self.views.clone();
         let mut controller = fission::Controller::new(self);
         let mut restored = Some(restored);
         loop {
             tokio::select! {
                 Some(batch) = changes.next() => {
                     for change in batch {
+                        views.observe(&change);
                         match change {
                             Change::Applied(metadata, object) => controller.applied(metadata, object),
                             Change::Deleted(name) => controller.deleted(&name),

@@ -1,5 +1,7 @@
 //! The fields that a kind has, their types, and what becomes of those that hearth cannot honour.
 
+pub(crate) mod schema;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 

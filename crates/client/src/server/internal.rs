@@ -39,6 +39,10 @@ impl Internal {
         Self { client, url: url.trim_end_matches('/').to_owned(), authorization }
     }
 
+    pub fn token(&self) -> &str {
+        self.authorization.to_str().unwrap_or_default().trim_start_matches("Bearer ")
+    }
+
     pub fn request(&self, method: Method, target: &str) -> request::Builder {
         Request::builder().method(method).uri(format!("{}{target}", self.url))
     }

@@ -10,13 +10,14 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Multipart, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use hearth_artifacts::Store;
+use hearth_artifacts::{Error, Store};
+use hearth_dispatch::Dispatcher;
 use hearth_model::Digest;
 use serde::{Deserialize, Serialize};
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
-use super::Refusal;
+use super::{Refusal, archive_users};
 
 const MAX_ARCHIVE_BYTES: usize = 512 << 20;
 /// Leaves room for the form around the archive.
@@ -28,6 +29,11 @@ const READ_BYTES: usize = 256 << 10;
 #[derive(Serialize, Deserialize)]
 pub struct Archive {
     id: Digest,
+}
+
+#[derive(Deserialize)]
+pub struct Selection {
+    id: Option<Digest>,
 }
 
 pub async fn upload(
@@ -43,13 +49,36 @@ pub async fn upload(
     Err(Refusal::bad_request(format!("the form has no field named {FIELD_NAME}")))
 }
 
-pub async fn download(
+pub async fn list_or_download(
     State(store): State<Store>,
-    query: Result<Query<Archive>, QueryRejection>,
+    query: Result<Query<Selection>, QueryRejection>,
 ) -> Result<Response, Refusal> {
+    match query.map_err(Refusal::bad_request)?.id {
+        Some(id) => download(store, id).await,
+        None => Ok(Json(on_disk(move || store.list()).await?).into_response()),
+    }
+}
+
+pub async fn remove(
+    State((store, client, dispatcher)): State<(Store, kube::Client, Dispatcher)>,
+    query: Result<Query<Archive>, QueryRejection>,
+) -> Result<(), Refusal> {
     let id = query.map_err(Refusal::bad_request)?.id;
+    let user = archive_users::find(&client, &dispatcher, id).await;
+    let user =
+        user.map_err(|error| Refusal::internal(format!("cannot tell what needs the archive: {error}")))?;
+    if let Some(user) = user {
+        return Err(Refusal::new(StatusCode::CONFLICT, format!("{user} needs archive {id}, so it stays")));
+    }
+    match tokio::task::spawn_blocking(move || store.remove(id)).await.map_err(Refusal::internal)? {
+        Err(Error::Missing(_)) => Err(not_found(id)),
+        outcome => outcome.map_err(Refusal::internal),
+    }
+}
+
+async fn download(store: Store, id: Digest) -> Result<Response, Refusal> {
     let unreadable = |error: std::io::Error| match error.kind() {
-        ErrorKind::NotFound => Refusal::new(StatusCode::NOT_FOUND, format!("there is no archive {id}")),
+        ErrorKind::NotFound => not_found(id),
         _ => Refusal::internal(format!("cannot read archive {id}: {error}")),
     };
     let file = File::open(store.path(id)).await.map_err(unreadable)?;
@@ -92,7 +121,11 @@ async fn on_disk<T: Send + 'static, E: std::error::Error + Send + 'static>(
     work: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Result<T, Refusal> {
     let outcome = tokio::task::spawn_blocking(work).await.map_err(Refusal::internal)?;
-    outcome.map_err(|error| Refusal::internal(format!("cannot store the archive: {error}")))
+    outcome.map_err(|error| Refusal::internal(format!("the archive store failed: {error}")))
+}
+
+fn not_found(id: Digest) -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, format!("there is no archive {id}"))
 }
 
 fn too_large() -> Refusal {

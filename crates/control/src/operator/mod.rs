@@ -1,59 +1,54 @@
 //! The part of the internal listener that needs the operator's token.
 
+mod access;
+mod archive_users;
 mod archives;
 mod targets;
 
-use std::sync::Arc;
-
-use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
-use axum::middleware::{self, Next};
+use axum::middleware;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{delete, get};
 use axum::{Json, Router};
 use hearth_artifacts::Store;
 use hearth_dispatch::Dispatcher;
 use hearth_telemetry::Logs;
 use serde_json::json;
-use subtle::ConstantTimeEq;
+
+use access::Access;
 
 /// How the path of every request to [`operator_api`] starts.
 pub const OPERATOR_PATHS: &[&str] = &["/v1/archive", "/hearth/v1/"];
 
 /// Archives, live counts and logs, for callers that send `Authorization: Bearer <token>`.
-pub fn operator_api(dispatcher: Dispatcher, artifacts: Store, logs: Logs, token: String) -> Router {
-    let archives = get(archives::download)
+/// The archives also open to the login that Fission's CLI can send.
+pub fn operator_api(
+    client: kube::Client,
+    dispatcher: Dispatcher,
+    artifacts: Store,
+    logs: Logs,
+    token: String,
+) -> Router {
+    let removal = delete(archives::remove).with_state((artifacts.clone(), client, dispatcher.clone()));
+    let archives = get(archives::list_or_download)
         .post(archives::upload)
         .layer(DefaultBodyLimit::max(archives::MAX_FORM_BYTES))
-        .with_state(artifacts);
-    Router::new()
-        .route("/v1/archive", archives)
-        .route("/hearth/v1/targets", get(targets::list).with_state(dispatcher.clone()))
-        .route(
+        .with_state(artifacts)
+        .merge(removal);
+    let guarded = |routes: Router, access: Access| {
+        let wrong_method =
+            async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not accept that method");
+        let guard = middleware::from_fn_with_state(access, access::authenticate);
+        routes.method_not_allowed_fallback(wrong_method).route_layer(guard)
+    };
+    let live =
+        Router::new().route("/hearth/v1/targets", get(targets::list).with_state(dispatcher.clone())).route(
             "/hearth/v1/logs/{resource}/{namespace}/{name}",
             get(targets::logs).with_state((dispatcher, logs)),
-        )
-        .method_not_allowed_fallback(async || {
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not accept that method")
-        })
-        .route_layer(middleware::from_fn_with_state(Arc::<str>::from(token), authenticate))
-}
-
-async fn authenticate(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    if header.is_some_and(|header| presents(header, &token)) {
-        return next.run(request).await;
-    }
-    let advice = "send `Authorization: Bearer <token>`, with the token from the data folder's kubeconfig";
-    ([(WWW_AUTHENTICATE, "Bearer")], Refusal::new(StatusCode::UNAUTHORIZED, advice)).into_response()
-}
-
-fn presents(header: &str, token: &str) -> bool {
-    let (scheme, presented) = header.split_once(' ').unwrap_or_default();
-    scheme.eq_ignore_ascii_case("bearer")
-        && !token.is_empty()
-        && presented.as_bytes().ct_eq(token.as_bytes()).into()
+        );
+    guarded(live, Access::operator(&token))
+        .merge(guarded(Router::new().route("/v1/archive", archives), Access::storage(&token)))
 }
 
 struct Refusal {
@@ -78,19 +73,5 @@ impl Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         (self.status, Json(json!({"message": self.message}))).into_response()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::presents;
-
-    #[test]
-    fn only_the_whole_token_is_accepted() {
-        assert!(presents("Bearer secret", "secret") && presents("bearer secret", "secret"));
-        for header in ["", "secret", "Bearer", "Bearer secre", "Bearer secrets", "Basic secret"] {
-            assert!(!presents(header, "secret"), "{header}");
-        }
-        assert!(!presents("Bearer ", ""));
     }
 }

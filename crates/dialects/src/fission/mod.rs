@@ -8,6 +8,7 @@ mod names;
 pub mod status;
 #[cfg(test)]
 mod tests;
+pub mod views;
 
 pub(crate) use admission::admit;
 pub use admission::{read_environment, read_function, read_package, read_trigger};
@@ -18,4 +19,4 @@ pub use kinds::{
     PACKAGES, Package, literal_of,
 };
 pub use lowering::{Version, invocation_route, pool, trigger_route, unavailable_target};
-pub use names::{archive_url, invocation_path};
+pub use names::{archive_url, invocation_path, storage_login};

@@ -17,6 +17,12 @@ pub fn archive_url(digest: Digest) -> String {
     format!("http://storagesvc.fission/v1/archive?id={digest}")
 }
 
+/// `user:password` for the storage API. In a URL, it is the one credential that every release of the CLI
+/// sends. The CLI also prints that URL, so this opens the archives alone and does not reveal the token.
+pub fn storage_login(token: &str) -> String {
+    format!("storage:{}", Digest::of(format!("hearth storage login\n{token}").as_bytes()))
+}
+
 /// The inverse of [`archive_url`], for the storage service in any namespace.
 pub(super) fn archive_of_url(url: &str) -> Option<Digest> {
     let (host, id) = url.strip_prefix("http://")?.split_once("/v1/archive?id=")?;

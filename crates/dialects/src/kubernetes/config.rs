@@ -47,7 +47,7 @@ impl Config {
 }
 
 /// Like Go's decoder, skips the line breaks of a YAML block.
-pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
+pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()
 }
 

@@ -1,14 +1,15 @@
 //! The parts of Kubernetes' own API that dialects embed in their kinds or refer to.
 
 mod config;
+pub(crate) mod glossary;
 mod metadata;
 pub(crate) mod pod;
 mod quantity;
 pub(crate) mod resources;
 pub(crate) mod variables;
+pub mod views;
 
-pub(crate) use config::decode_base64;
-pub use config::{CONFIG_MAPS, Config, Configs, SECRETS};
+pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
 pub use metadata::Metadata;
 pub(crate) use metadata::{is_dns_label, is_dns_subdomain};
 pub(crate) use quantity::Quantity;

@@ -3,6 +3,7 @@
 mod apply;
 mod deploy;
 mod describe;
+mod env;
 mod invoke;
 mod list;
 mod logs;
@@ -32,6 +33,8 @@ pub enum Command {
         /// The function
         name: String,
     },
+    /// Print the variables that point kubectl and the fission CLI at the server: eval "$(hearth env)"
+    Env(env::Args),
     /// Delete a function, its routes and the packages that deploy made for it
     Delete {
         /// The function
@@ -48,6 +51,7 @@ impl Command {
             Self::Logs(args) => logs::run(args, globals).await,
             Self::List(args) => list::run(args, globals).await,
             Self::Describe { name } => describe::run(&name, globals).await,
+            Self::Env(args) => env::run(args, globals).await,
             Self::Delete { name } => {
                 let server = connect(globals).await?;
                 Ok(hearth_client::delete(&server, &globals.namespace, &name, &StderrProgress::new()).await?)

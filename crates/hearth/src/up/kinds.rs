@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use hearth_apiserver::{FieldIssue, Kind, Verdict};
+use hearth_apiserver::{Column, FieldIssue, Kind, Verdict};
+use hearth_dialects::fission::views;
 use hearth_model::{Findings, KindInfo};
 
 pub fn all() -> Vec<Kind> {
@@ -18,8 +19,17 @@ fn kind(info: &'static KindInfo) -> Kind {
         admit: Some(Arc::new(move |object, old| {
             verdict(hearth_dialects::admit(info, object, old, &languages))
         })),
+        columns: columns(info),
+        schema: views::schema(info),
         ..Kind::custom(info.group, info.version, info.kind, info.plural)
     }
+}
+
+fn columns(info: &KindInfo) -> Vec<Column> {
+    let own =
+        views::columns(info).into_iter().map(|it| Column { name: it.name, wide: it.wide, cell: it.cell });
+    let (wide, narrow): (Vec<_>, Vec<_>) = own.partition(|column| column.wide);
+    [vec![Column::NAME], narrow, vec![Column::AGE], wide].concat()
 }
 
 fn verdict(Findings { errors, warnings, unknown_fields }: Findings) -> Verdict {

@@ -4,6 +4,7 @@ mod args;
 mod folder;
 mod kinds;
 mod listeners;
+mod views;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use anyhow::{Context, bail};
 use hearth_apiserver::{ApiServer, Credentials};
 use hearth_artifacts::Store;
 use hearth_backend_local::{LocalBackend, Settings};
-use hearth_control::{Control, OPERATOR_PATHS, operator_api};
+use hearth_control::{Control, OPERATOR_PATHS, Views, operator_api};
 use hearth_dispatch::Dispatcher;
 use hearth_gateway::{Gateway, RouteTable, Side};
 use hearth_telemetry::Logs;
@@ -91,13 +92,28 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
 
     let (logs, routes) = (Logs::default(), Arc::new(RouteTable::default()));
     let dispatcher = Dispatcher::new(backend.clone(), logs.clone(), requests.clone());
-    let operator =
-        operator_api(dispatcher.clone(), artifacts.clone(), logs.clone(), credentials.token().to_owned());
-    let gateway = Gateway::new(routes.clone(), dispatcher.clone(), operator, OPERATOR_PATHS);
+    let views = Views::new(dispatcher.clone());
+    let api = api.showing(Arc::new(views::Shown(views.clone())));
     let client = kube::Client::new(api.router(), "default");
+    let operator = operator_api(
+        client.clone(),
+        dispatcher.clone(),
+        artifacts.clone(),
+        logs.clone(),
+        credentials.token().to_owned(),
+    );
+    let gateway = Gateway::new(routes.clone(), dispatcher.clone(), operator, OPERATOR_PATHS);
     let languages = hearth_runtimes::languages();
-    let control =
-        Control { client, dispatcher, routes, artifacts, logs, languages, cross_namespace_references: true };
+    let control = Control {
+        client,
+        dispatcher,
+        routes,
+        artifacts,
+        logs,
+        views,
+        languages,
+        cross_namespace_references: true,
+    };
     let (restored, is_restored) = oneshot::channel();
 
     let open_doors = async {

@@ -1,0 +1,167 @@
+//! What has happened to objects: each change of their `Ready` condition, and their instances' failures.
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::kubernetes::views::time;
+use hearth_dialects::status::{READY, Status, Truth};
+use hearth_model::{Incident, ObjectRef};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::api::Kind;
+
+const MOST_EVENTS: usize = 4096;
+/// As in Kubernetes. The status and the log have the whole text.
+const LONGEST_MESSAGE: usize = 1024;
+
+#[derive(Default)]
+pub struct Events {
+    /// The one that happened longest ago comes first.
+    recent: VecDeque<Event>,
+    /// A hash of each object's condition when it was last seen.
+    conditions: HashMap<ObjectRef, u64>,
+}
+
+#[derive(Clone)]
+pub struct Event {
+    /// The same for each time that the same thing happens to the same object.
+    id: u64,
+    object: ObjectRef,
+    uid: Arc<str>,
+    is_warning: bool,
+    reason: Arc<str>,
+    message: Arc<str>,
+    /// In seconds since 1970.
+    first: i64,
+    last: i64,
+    count: u64,
+}
+
+impl Events {
+    pub fn observe(&mut self, metadata: &Metadata, object: &Value, now: Timestamp) {
+        if metadata.generation == 0 {
+            return;
+        }
+        let status = Status::of(object);
+        let ready = status.condition(READY);
+        let seen = hash(ready.map(|it| (&it.reason, &it.message, it.observed_generation)));
+        // What an object says when it is first seen is from before this server started.
+        let has_changed = self.conditions.insert(metadata.name.clone(), seen).is_some_and(|it| it != seen);
+        if let Some(ready) = ready.filter(|_| has_changed) {
+            self.record(Event {
+                id: hash((&metadata.uid, &ready.reason, &ready.message)),
+                is_warning: ready.status == Truth::False,
+                ..Event::new(metadata, &ready.reason, &ready.message, now.as_second())
+            });
+        }
+    }
+
+    /// Its events stay, as in Kubernetes.
+    pub fn forget(&mut self, name: &ObjectRef) {
+        self.conditions.remove(name);
+    }
+
+    pub fn all(&self) -> Vec<Event> {
+        self.recent.iter().cloned().collect()
+    }
+
+    fn record(&mut self, mut event: Event) {
+        let earlier = self.recent.iter().position(|earlier| earlier.id == event.id);
+        if let Some(earlier) = earlier.and_then(|index| self.recent.remove(index)) {
+            (event.first, event.count) = (earlier.first, earlier.count + 1);
+        }
+        if self.recent.len() == MOST_EVENTS {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(event);
+    }
+}
+
+impl Event {
+    fn new(about: &Metadata, reason: &str, message: &str, time: i64) -> Self {
+        Self {
+            id: hash((&about.uid, reason)),
+            object: about.name.clone(),
+            uid: about.uid.as_str().into(),
+            is_warning: true,
+            reason: reason.into(),
+            message: message[..message.floor_char_boundary(LONGEST_MESSAGE)].trim_end().into(),
+            first: time,
+            last: time,
+            count: 1,
+        }
+    }
+
+    pub fn of_incident(about: &Metadata, Incident { failure, first, last, count }: Incident) -> Self {
+        let seconds = |time: SystemTime| Timestamp::try_from(time).unwrap_or_default().as_second();
+        let event = Self::new(about, &format!("{:?}", failure.reason), &failure.detail, seconds(last));
+        Self { first: seconds(first), count, ..event }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let ObjectRef { namespace, name, .. } = &self.object;
+        let kind = Kind::of(&self.object).map(|kind| (kind.api.api_version, kind.api.kind));
+        let (api_version, kind) = kind.unwrap_or_default();
+        json!({
+            "metadata": {
+                // Lists are in the order of names, which thus shows an object's events as they came.
+                "name": format!("{name}.{:x}{:016x}", self.first, self.id),
+                "namespace": namespace,
+                "creationTimestamp": time(self.first),
+            },
+            "involvedObject":
+                {"apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": self.uid},
+            "type": if self.is_warning { "Warning" } else { "Normal" },
+            "reason": self.reason,
+            "message": self.message,
+            "firstTimestamp": time(self.first),
+            "lastTimestamp": time(self.last),
+            "count": self.count.min(i32::MAX as u64),
+            "source": {"component": "hearth"},
+            "reportingComponent": "hearth",
+        })
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use hearth_dialects::fission::FUNCTIONS;
+
+    use super::*;
+
+    fn observe(events: &mut Events, generation: i64, reason: &str) {
+        let ready = json!({"type": READY, "reason": reason, "observedGeneration": generation});
+        let object =
+            json!({"metadata": {"name": "f", "generation": generation}, "status": {"conditions": [ready]}});
+        events.observe(&Metadata::of(FUNCTIONS, &object), &object, Timestamp::UNIX_EPOCH);
+    }
+
+    #[test]
+    fn only_changes_count_and_repeats_are_folded() {
+        let mut events = Events::default();
+        for (generation, reason) in
+            [(1, "Stale"), (2, "Serving"), (2, "Serving"), (3, "Loading"), (3, "Serving")]
+        {
+            observe(&mut events, generation, reason);
+        }
+        let told: Vec<_> = events.all().iter().map(|it| format!("{} {}", it.reason, it.count)).collect();
+        assert_eq!(told, ["Loading 1", "Serving 2"]);
+    }
+
+    #[test]
+    fn the_oldest_make_room() {
+        let mut events = Events::default();
+        (0..=MOST_EVENTS + 1).for_each(|number| observe(&mut events, 1, &number.to_string()));
+        assert_eq!((events.recent.len(), &*events.recent[0].reason), (MOST_EVENTS, "2"));
+    }
+}

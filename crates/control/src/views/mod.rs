@@ -1,0 +1,113 @@
+//! Pods, Deployments, Services and Events, put together from live state whenever somebody asks.
+
+mod events;
+mod pod_log;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use hearth_dialects::fission::views::{self, EnvironmentView, FunctionView};
+use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS};
+use hearth_dialects::kubernetes::Metadata;
+use hearth_dispatch::Dispatcher;
+use hearth_model::ObjectRef;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::watch::Change;
+use events::Events;
+pub use pod_log::PodLog;
+
+#[derive(Clone)]
+pub struct Views {
+    dispatcher: Dispatcher,
+    started: Timestamp,
+    known: Arc<Mutex<Known>>,
+    events: Arc<Mutex<Events>>,
+}
+
+/// Readers work on a copy, so that the control plane never waits for one.
+#[derive(Clone, Default)]
+struct Known {
+    environments: HashMap<ObjectRef, Arc<EnvironmentView>>,
+    functions: HashMap<ObjectRef, Arc<FunctionView>>,
+}
+
+impl Views {
+    pub fn new(dispatcher: Dispatcher) -> Self {
+        Self { dispatcher, started: Timestamp::now(), known: Arc::default(), events: Arc::default() }
+    }
+
+    pub fn pods(&self) -> Vec<Value> {
+        let known = self.known.lock().clone();
+        let pooled = known.environments.iter().flat_map(|(name, environment)| {
+            self.dispatcher.observe_pool(name).map(|pool| environment.pods(&pool)).unwrap_or_default()
+        });
+        let instances = known.functions.iter().flat_map(|(name, function)| {
+            function.pods(known.environment_of(function), &self.dispatcher.instances(name))
+        });
+        pooled.chain(instances).collect()
+    }
+
+    pub fn deployments(&self) -> Vec<Value> {
+        let known = self.known.lock().clone();
+        let pools = known.environments.iter().filter_map(|(name, environment)| {
+            Some(environment.deployment(&self.dispatcher.observe_pool(name)?))
+        });
+        let functions = known.functions.iter().filter_map(|(name, function)| {
+            function.deployment(known.environment_of(function), self.dispatcher.instances(name).len())
+        });
+        pools.chain(functions).chain(views::own_deployments(self.started)).collect()
+    }
+
+    pub fn services(&self) -> Vec<Value> {
+        views::services(self.started)
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        let (mut all, functions) = (self.events.lock().all(), self.known.lock().functions.clone());
+        for (name, function) in functions {
+            let incidents = self.dispatcher.incidents(&name).into_iter();
+            all.extend(incidents.map(|incident| events::Event::of_incident(&function.metadata, incident)));
+        }
+        all.iter().map(events::Event::to_json).collect()
+    }
+
+    pub(crate) fn observe(&self, change: &Change) {
+        match change {
+            Change::Applied(metadata, object) => self.applied(metadata, object),
+            Change::Deleted(name) => self.deleted(name),
+            Change::Listed => {}
+        }
+    }
+
+    fn applied(&self, metadata: &Metadata, object: &Value) {
+        let name = metadata.name.clone();
+        match &*name.resource {
+            ENVIRONMENTS => {
+                let environment = Arc::new(EnvironmentView::of(metadata.clone(), object));
+                self.known.lock().environments.insert(name, environment);
+            }
+            FUNCTIONS => {
+                let function = Arc::new(FunctionView::of(metadata.clone(), object));
+                self.known.lock().functions.insert(name, function);
+            }
+            _ => {}
+        }
+        self.events.lock().observe(metadata, object, Timestamp::now());
+    }
+
+    fn deleted(&self, name: &ObjectRef) {
+        self.events.lock().forget(name);
+        let mut known = self.known.lock();
+        known.environments.remove(name);
+        known.functions.remove(name);
+    }
+}
+
+impl Known {
+    fn environment_of(&self, function: &FunctionView) -> Option<&EnvironmentView> {
+        self.environments.get(&function.environment).map(Arc::as_ref)
+    }
+}

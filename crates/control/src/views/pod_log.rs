@@ -1,0 +1,91 @@
+//! Shares a function's one log out among its Pods.
+//!
+//! Clients read the newest Pod when they want a function's log. So that one has, besides its own lines,
+//! all that belong to no other: those of instances that have ended or are yet to start, and hearth's notes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::{self, BoxStream, StreamExt};
+use hearth_dialects::fission::FUNCTIONS;
+use hearth_dialects::fission::views::FunctionView;
+use hearth_model::ObjectRef;
+use hearth_telemetry::LogLine;
+
+use super::Views;
+
+/// How soon the follower of a quiet instance learns of its end.
+const END_CHECK_INTERVAL: Duration = Duration::from_millis(500);
+
+pub struct PodLog {
+    pub past: Vec<LogLine>,
+    pub to_come: BoxStream<'static, Vec<LogLine>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Share {
+    Only(Arc<str>),
+    AllBut(Vec<Arc<str>>),
+}
+
+impl Share {
+    /// `running` is oldest first.
+    fn of(instance: &str, mut running: Vec<Arc<str>>) -> Self {
+        match running.iter().position(|name| **name == *instance) {
+            Some(index) if index + 1 < running.len() => Self::Only(instance.into()),
+            _ => {
+                running.retain(|name| **name != *instance);
+                Self::AllBut(running)
+            }
+        }
+    }
+
+    fn select(&self, mut lines: Vec<LogLine>) -> Vec<LogLine> {
+        lines.retain(|line| match self {
+            Self::Only(own) => line.instance == *own,
+            Self::AllBut(others) => !others.contains(&line.instance),
+        });
+        lines
+    }
+}
+
+impl Views {
+    /// Empty for a worker in a pool, which has run no function's code.
+    pub fn pod_log(&self, namespace: &str, pod: &str) -> PodLog {
+        let empty = || PodLog { past: Vec::new(), to_come: stream::empty().boxed() };
+        self.instance_log(namespace, pod).unwrap_or_else(empty)
+    }
+
+    fn instance_log(&self, namespace: &str, pod: &str) -> Option<PodLog> {
+        let (function, instance) = FunctionView::parse_pod_name(pod)?;
+        let (function, dispatcher) =
+            (ObjectRef::new(FUNCTIONS, namespace, function), self.dispatcher.clone());
+        let mut reader = dispatcher.log(&function)?.reader(None);
+        let running = move || Vec::from_iter(dispatcher.instances(&function).into_iter().map(|it| it.name));
+        let share = Share::of(instance, running());
+        let past = share.select(reader.take());
+        let to_come = stream::unfold(Some((reader, share, running)), |state| async move {
+            let (mut reader, share, running) = state?;
+            if matches!(&share, Share::Only(own) if !running().contains(own)) {
+                return Some((share.select(reader.take()), None));
+            }
+            let lines = tokio::time::timeout(END_CHECK_INTERVAL, reader.follow()).await;
+            let lines = share.select(lines.unwrap_or(Some(Vec::new()))?);
+            Some((lines, Some((reader, share, running))))
+        });
+        Some(PodLog { past, to_come: to_come.filter(|lines| std::future::ready(!lines.is_empty())).boxed() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_pod_has_every_line_that_no_other_has() {
+        let running = || vec!["old".into(), "new".into()];
+        assert_eq!(Share::of("old", running()), Share::Only("old".into()));
+        assert_eq!(Share::of("new", running()), Share::AllBut(vec!["old".into()]));
+        assert_eq!(Share::of("idle", Vec::new()), Share::AllBut(Vec::new()));
+    }
+}

@@ -1,0 +1,165 @@
+//! What `kubectl get` shows of each kind, between its name and its age.
+
+use hearth_model::KindInfo;
+use serde_json::Value;
+
+use crate::status::{Condition, readiness};
+
+const LONGEST_MESSAGE: usize = 160;
+
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub name: &'static str,
+    /// Shown only with `-o wide`.
+    pub wide: bool,
+    pub cell: Cell,
+}
+
+type Cell = fn(&Value) -> String;
+
+const fn column(name: &'static str, cell: Cell) -> Column {
+    Column { name, wide: false, cell }
+}
+
+const fn wide(name: &'static str, cell: Cell) -> Column {
+    Column { name, wide: true, cell }
+}
+
+pub fn columns(kind: &KindInfo) -> Vec<Column> {
+    let own = match kind.kind {
+        "Environment" => ENVIRONMENT,
+        "Package" => PACKAGE,
+        "Function" => FUNCTION,
+        "HTTPTrigger" => HTTP_TRIGGER,
+        "TimeTrigger" => TIME_TRIGGER,
+        "MessageQueueTrigger" => QUEUE_TRIGGER,
+        "KubernetesWatchTrigger" => WATCH_TRIGGER,
+        "CanaryConfig" => CANARY,
+        _ => &[],
+    };
+    [own, READINESS].concat()
+}
+
+/// What was said of an earlier spec is not shown as if it were about this one.
+const READINESS: &[Column] = &[
+    column("Ready", |it| format!("{:?}", ready(it).status)),
+    column("Reason", |it| ready(it).reason),
+    wide("Message", |it| {
+        ready(it).message.lines().take(1).flat_map(str::chars).take(LONGEST_MESSAGE).collect()
+    }),
+];
+
+const ITS_ENVIRONMENT: Column = column("Environment", |it| at(it, "/spec/environment/name"));
+
+const ITS_FUNCTION: Column = column("Function", |it| {
+    let reference = &it["spec"]["functionref"];
+    match reference["functionweights"].as_object().filter(|_| reference["type"] == "function-weights") {
+        Some(weights) => joined(weights.iter().map(|(name, weight)| format!("{name}:{weight}"))),
+        None => at(reference, "/name"),
+    }
+});
+
+const ENVIRONMENT: &[Column] = &[
+    column("Image", |it| at(it, "/spec/runtime/image")),
+    wide("Builder", |it| at(it, "/spec/builder/image")),
+    wide("Version", |it| at(it, "/spec/version")),
+    wide("Poolsize", |it| at(it, "/spec/poolsize")),
+];
+
+const PACKAGE: &[Column] = &[ITS_ENVIRONMENT, column("Build", |it| at(it, "/status/buildstatus"))];
+
+const FUNCTION: &[Column] = &[
+    ITS_ENVIRONMENT,
+    column("Executor", |it| executor(it).to_owned()),
+    wide("Package", |it| at(it, "/spec/package/packageref/name")),
+    wide("Entrypoint", |it| at(it, "/spec/package/functionName")),
+];
+
+const HTTP_TRIGGER: &[Column] = &[
+    column("Path", |it| match at(it, "/spec/prefix") {
+        prefix if prefix.is_empty() => at(it, "/spec/relativeurl"),
+        prefix => format!("{}/*", prefix.trim_end_matches('/')),
+    }),
+    ITS_FUNCTION,
+    wide("Methods", |it| {
+        let listed = it["spec"]["methods"].as_array().into_iter().flatten();
+        let methods = listed.chain([&it["spec"]["method"]]).map(|method| at(method, ""));
+        joined(methods.filter(|method| !method.is_empty()).collect::<std::collections::BTreeSet<_>>())
+    }),
+    wide("Host", |it| at(it, "/spec/host")),
+];
+
+const TIME_TRIGGER: &[Column] = &[column("Cron", |it| at(it, "/spec/cron")), ITS_FUNCTION];
+
+const QUEUE_TRIGGER: &[Column] = &[
+    column("Type", |it| at(it, "/spec/messageQueueType")),
+    column("Topic", |it| at(it, "/spec/topic")),
+    ITS_FUNCTION,
+];
+
+const WATCH_TRIGGER: &[Column] = &[column("Watches", |it| at(it, "/spec/type")), ITS_FUNCTION];
+
+const CANARY: &[Column] = &[
+    column("Trigger", |it| at(it, "/spec/trigger")),
+    column("Old", |it| at(it, "/spec/oldfunction")),
+    column("New", |it| at(it, "/spec/newfunction")),
+    column("Status", |it| at(it, "/status/status")),
+];
+
+pub(super) fn executor(function: &Value) -> &str {
+    let named = function["spec"]["InvokeStrategy"]["ExecutionStrategy"]["ExecutorType"].as_str();
+    named.filter(|name| !name.is_empty()).unwrap_or("poolmgr")
+}
+
+/// The scalar at a JSON pointer, or nothing.
+pub(super) fn at(object: &Value, pointer: &str) -> String {
+    match object.pointer(pointer) {
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Number(number)) => number.to_string(),
+        _ => String::new(),
+    }
+}
+
+fn ready(object: &Value) -> Condition {
+    readiness(object).map(|it| it.ready).unwrap_or_default()
+}
+
+fn joined(texts: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(texts).join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn row(kind: &str, object: &Value) -> Vec<String> {
+        let kind = crate::kinds().iter().find(|it| it.kind == kind).unwrap();
+        columns(kind).iter().map(|column| (column.cell)(object)).collect()
+    }
+
+    #[test]
+    fn a_verdict_shows_only_while_it_is_about_the_present_spec() {
+        let ready = json!({
+            "type": "Ready", "status": "False", "reason": "LoadFailed", "message": "one\ntwo",
+            "observedGeneration": 1,
+        });
+        let at_generation = |generation: u8| {
+            row(
+                "Package",
+                &json!({"metadata": {"generation": generation}, "status": {"conditions": [ready]}}),
+            )
+        };
+        assert_eq!(at_generation(1)[2..], ["False", "LoadFailed", "one"]);
+        assert_eq!(at_generation(2)[2..], ["Unknown", "", ""]);
+    }
+
+    #[test]
+    fn a_route_shows_its_prefix_its_weights_and_each_method_once() {
+        let reference = json!({"type": "function-weights", "functionweights": {"a": 90, "b": 10}});
+        let spec =
+            json!({"prefix": "/x/", "functionref": reference, "methods": ["PUT", "GET"], "method": "GET"});
+        assert_eq!(row("HTTPTrigger", &json!({"spec": spec}))[..3], ["/x/*", "a:90,b:10", "GET,PUT"]);
+    }
+}
