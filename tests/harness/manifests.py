@@ -40,6 +40,11 @@ def trigger(name: str, function: str = "", **spec) -> dict:
     return _fission("HTTPTrigger", name, defaults | spec)
 
 
+def event_trigger(kind: str, name: str, function: str = "", **spec) -> dict:
+    """For the Function of the same name, unless another is given."""
+    return _fission(kind, name, {"functionref": {"type": "name", "name": function or name}} | spec)
+
+
 def secret(name: str, **values: str) -> dict:
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values}
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::{Value, json};
 
+use crate::event_triggers::is_event_trigger;
 use crate::manifest::Manifest;
 use crate::object::{DEFAULT_NAMESPACE, FUNCTION, HTTP_TRIGGER, Key, NAMESPACE, has_verdict, patched};
 use crate::server::{Change, Mode};
@@ -45,6 +46,7 @@ pub async fn apply(
 
     let mut awaited: Vec<_> =
         changes.iter().map(|(key, _)| key.clone()).filter(|key| has_verdict(key.kind)).collect();
+    awaited.retain(|key| !is_event_trigger(key.kind));
     awaited.extend(dependent_functions(&changes, &server.api.list(FUNCTION, None).await?));
     wait::until_ready(server, awaited.clone(), timeout, progress).await?;
     urls(server, &awaited, progress).await

@@ -1,7 +1,7 @@
 //! Removes a function, and what exists only for its sake.
 
 use crate::object::{FUNCTION, HTTP_TRIGGER, Key};
-use crate::{Progress, Result, Server, deploy, function, routes};
+use crate::{Progress, Result, Server, deploy, event_triggers, function, routes};
 
 /// If it is interrupted, running it again finishes the job.
 pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn Progress) -> Result<()> {
@@ -16,6 +16,7 @@ pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn
                 .warn(&format!("{key} stays, since it also leads to other functions; take {name} out of it"));
         }
     }
+    doomed.extend(event_triggers::leading_to(server, &function).await?.into_iter().map(|(key, _)| key));
     doomed.push(function.clone());
     let packages = deploy::packages_made_for(server, &function).await?;
 

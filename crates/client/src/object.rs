@@ -37,6 +37,11 @@ pub fn api_version(kind: KindInfo) -> String {
     if kind.group.is_empty() { kind.version.to_owned() } else { format!("{}/{}", kind.group, kind.version) }
 }
 
+/// As in an [`ObjectRef`].
+pub fn resource(kind: KindInfo) -> String {
+    if kind.group.is_empty() { kind.plural.to_owned() } else { format!("{}.{}", kind.plural, kind.group) }
+}
+
 /// Built-in kinds hold data and have no verdict to wait for.
 pub fn has_verdict(kind: KindInfo) -> bool {
     !kind.group.is_empty()

@@ -173,6 +173,7 @@ pub enum Reason {
     RouteConflict,
     HostClaimed,
     FunctionNotServing,
+    NotFired,
 }
 
 impl Reason {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key};
-use crate::{Result, Server, environment, function, routes, verdict, wait};
+use crate::{Result, Server, environment, event_triggers, function, routes, verdict, wait};
 
 /// Scripts read this as the JSON of `hearth list`.
 #[derive(Debug, Serialize)]
@@ -39,7 +39,16 @@ pub struct Description {
     /// By name, with defaults filled in. Never the value of a Secret or a variable.
     pub settings: Vec<(&'static str, String)>,
     pub routes: Vec<RouteDescription>,
+    pub event_triggers: Vec<EventTriggerDescription>,
     pub last_failure: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct EventTriggerDescription {
+    pub name: String,
+    /// What would make it fire.
+    pub source: String,
+    pub problem: Option<String>,
 }
 
 #[derive(Debug)]
@@ -97,6 +106,7 @@ pub async fn describe(server: &Server, namespace: &str, name: &str) -> Result<De
         summary: facts.summary(&server.gateway),
         settings: settings::of(function, facts.environment),
         routes: facts.triggers.iter().map(|trigger| route(&server.gateway, trigger)).collect(),
+        event_triggers: event_triggers::leading_to(server, &key).await?.iter().map(event_trigger).collect(),
         last_failure: facts.last_failure(),
     })
 }
@@ -152,6 +162,15 @@ fn triggers_by_function(triggers: Vec<Value>) -> HashMap<Key, Vec<Value>> {
         }
     }
     by_function
+}
+
+fn event_trigger((key, trigger): &(Key, Value)) -> EventTriggerDescription {
+    let verdict = verdict::unchecked(trigger);
+    EventTriggerDescription {
+        name: key.name.clone(),
+        source: event_triggers::source(key, trigger).map_or(key.kind.kind.to_owned(), |it| it.to_string()),
+        problem: (verdict.status != Truth::True).then_some(verdict.message),
+    }
 }
 
 fn route(gateway: &str, trigger: &Value) -> RouteDescription {

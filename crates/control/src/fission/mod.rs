@@ -1,6 +1,7 @@
 //! The reconcilers of Fission's kinds, and the state that they share.
 
 mod environment;
+mod event_trigger;
 mod function;
 mod objects;
 mod package;
@@ -8,7 +9,7 @@ mod trigger;
 
 use std::collections::BTreeSet;
 
-use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES};
+use hearth_dialects::fission::{ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES};
 use hearth_dialects::kubernetes::Metadata;
 use hearth_model::ObjectRef;
 use objects::{Objects, Offer};
@@ -41,6 +42,7 @@ enum Stage {
     Package,
     Function,
     Trigger,
+    EventTrigger,
 }
 
 impl Stage {
@@ -50,6 +52,7 @@ impl Stage {
             PACKAGES => Some(Self::Package),
             FUNCTIONS => Some(Self::Function),
             HTTP_TRIGGERS => Some(Self::Trigger),
+            resource if EVENT_TRIGGERS.contains(&resource) => Some(Self::EventTrigger),
             _ => None,
         }
     }
@@ -109,7 +112,7 @@ impl Controller {
             Some(Stage::Package) => self.remove_package(name),
             Some(Stage::Function) => self.remove_function(name),
             Some(Stage::Trigger) => self.claim(name, None),
-            None => {}
+            Some(Stage::EventTrigger) | None => {}
         }
     }
 
@@ -127,6 +130,7 @@ impl Controller {
             Stage::Package => self.reconcile_package(&name),
             Stage::Function => self.reconcile_function(&name),
             Stage::Trigger => self.reconcile_trigger(&name),
+            Stage::EventTrigger => self.reconcile_event_trigger(&name),
         }
         true
     }

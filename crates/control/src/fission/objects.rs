@@ -19,6 +19,7 @@ pub struct Objects {
     pub packages: HashMap<ObjectRef, Object<Package>>,
     pub functions: HashMap<ObjectRef, Object<Arc<Function>>>,
     pub triggers: HashMap<ObjectRef, Object<HttpTrigger>>,
+    pub event_triggers: HashMap<ObjectRef, Object<fission::EventTrigger>>,
     pub configs: Configs,
     /// What each Environment, Package and Function last offered to those that refer to it.
     pub offers: HashMap<ObjectRef, Offer>,
@@ -56,6 +57,10 @@ impl Objects {
             PACKAGES => replace(&mut self.packages, metadata, fission::read_package(object)),
             FUNCTIONS => replace(&mut self.functions, metadata, fission::read_function(object).map(Arc::new)),
             HTTP_TRIGGERS => replace(&mut self.triggers, metadata, fission::read_trigger(object)),
+            resource if fission::EVENT_TRIGGERS.contains(&resource) => {
+                let spec = fission::read_event_trigger(resource, object);
+                replace(&mut self.event_triggers, metadata, spec)
+            }
             resource @ (SECRETS | CONFIG_MAPS) => {
                 self.configs.insert(metadata.name.clone(), Config::of(resource, object));
                 true
@@ -69,6 +74,7 @@ impl Objects {
         self.packages.remove(name);
         self.functions.remove(name);
         self.triggers.remove(name);
+        self.event_triggers.remove(name);
         self.configs.remove(name);
         self.offers.remove(name);
     }

@@ -11,9 +11,11 @@ mod tests;
 pub mod views;
 
 pub(crate) use admission::admit;
+pub use admission::read_event_trigger;
 pub use admission::{read_environment, read_function, read_package, read_trigger};
 pub use images::{RUNTIME_ANNOTATION, language_of_image};
 pub(crate) use kinds::KINDS;
+pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};
 pub use kinds::{
     ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS, HttpTrigger, MAX_LITERAL_BYTES,
     PACKAGES, Package, literal_of,

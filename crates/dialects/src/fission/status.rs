@@ -2,7 +2,7 @@
 
 use hearth_model::{Failure, Language, Methods, ObjectRef, Route, RuntimeReport};
 
-use super::{ENVIRONMENTS, FUNCTIONS, PACKAGES};
+use super::{ENVIRONMENTS, EventTrigger, FUNCTIONS, PACKAGES};
 use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
 
 const PACKAGE_READY: &str = "PackageReady";
@@ -130,6 +130,11 @@ pub fn trigger_report(route: &Route, lost: Option<Verdict>, function: Verdict, i
     };
     let admitted = Verdict::new(Reason::RouteAdmitted, "the route is in force");
     Report { conditions: vec![(READY, ready), (ROUTE_ADMITTED, admitted)], inputs, fields: Vec::new() }
+}
+
+pub fn event_trigger_report(trigger: Result<&EventTrigger, &Verdict>) -> Report {
+    let ready = trigger.map_or_else(Clone::clone, |it| Verdict::new(Reason::NotFired, it.source.not_fired()));
+    Report { conditions: vec![(READY, ready)], inputs: Vec::new(), fields: Vec::new() }
 }
 
 pub fn unrouted_trigger_report(cause: Verdict, inputs: Vec<Input>) -> Report {

@@ -1,4 +1,4 @@
-use hearth_client::{Description, RouteDescription};
+use hearth_client::{Description, EventTriggerDescription, RouteDescription};
 
 use super::connect;
 use super::list::readiness;
@@ -12,7 +12,7 @@ pub async fn run(name: &str, globals: &Globals) -> anyhow::Result<()> {
 }
 
 fn render(description: &Description) -> Vec<String> {
-    let Description { summary, settings, routes, last_failure } = description;
+    let Description { summary, settings, routes, event_triggers, last_failure } = description;
     let mut lines = vec![
         row("Name:", &summary.name),
         row("Namespace:", &summary.namespace),
@@ -24,6 +24,8 @@ fn render(description: &Description) -> Vec<String> {
     lines.extend(settings.iter().map(|(name, value)| row(&format!("  {name}"), value)));
     lines.push(if routes.is_empty() { "\nRoutes: none" } else { "\nRoutes:" }.into());
     lines.extend(routes.iter().map(route));
+    lines.extend((!event_triggers.is_empty()).then(|| "\nOther triggers:".into()));
+    lines.extend(event_triggers.iter().map(event_trigger));
     lines.extend([
         "\nSince the server started:".into(),
         row("  requests", summary.requests),
@@ -40,8 +42,16 @@ fn render(description: &Description) -> Vec<String> {
 fn route(route: &RouteDescription) -> String {
     let RouteDescription { name, url, is_prefix, methods, problem } = route;
     let below = if *is_prefix { " and below" } else { "" };
-    let problem = problem.as_ref().map(|problem| format!("\nnot ready: {problem}")).unwrap_or_default();
-    row(&format!("  {name}"), format!("{url}{below} ({methods}){problem}"))
+    trigger(name, &format!("{url}{below} ({methods})"), problem.as_deref())
+}
+
+fn event_trigger(it: &EventTriggerDescription) -> String {
+    trigger(&it.name, &it.source, it.problem.as_deref())
+}
+
+fn trigger(name: &str, cause: &str, problem: Option<&str>) -> String {
+    let problem = problem.map(|problem| format!("\nnot ready: {problem}")).unwrap_or_default();
+    row(&format!("  {name}"), format!("{cause}{problem}"))
 }
 
 fn row(label: &str, value: impl ToString) -> String {

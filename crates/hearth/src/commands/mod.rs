@@ -35,7 +35,7 @@ pub enum Command {
     },
     /// Print the variables that point kubectl and the fission CLI at the server: eval "$(hearth env)"
     Env(env::Args),
-    /// Delete a function, its routes and the packages that deploy made for it
+    /// Delete a function, its triggers and the packages that deploy made for it
     Delete {
         /// The function
         name: String,

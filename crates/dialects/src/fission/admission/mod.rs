@@ -2,6 +2,7 @@
 //! that was stored without them fails in its status with the same words.
 
 mod environment;
+mod event_trigger;
 mod function;
 mod package;
 mod trigger;
@@ -10,6 +11,7 @@ use hearth_model::{Findings, KindInfo, Language};
 use serde_json::Value;
 
 use super::kinds::Reference;
+use super::kinds::event_trigger::{EventTrigger, QUEUE_TRIGGERS, TIME_TRIGGERS};
 use super::{Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
 use crate::kubernetes::is_dns_label;
 use crate::review::Review;
@@ -30,6 +32,9 @@ pub(crate) fn admit(
         "Package" => _ = package::check(object, &mut review),
         "Function" => _ = function::check(object, &mut review),
         "HTTPTrigger" => _ = trigger::check(object, &mut review),
+        "TimeTrigger" => _ = event_trigger::check_time(object, &mut review),
+        "MessageQueueTrigger" => _ = event_trigger::check_queue(object, &mut review),
+        "KubernetesWatchTrigger" => _ = event_trigger::check_watch(object, &mut review),
         _ => {}
     }
     // An object that asks for a generated name may have none yet.
@@ -57,6 +62,15 @@ pub fn read_function(object: &mut Value) -> Result<Function, Verdict> {
 
 pub fn read_trigger(object: &mut Value) -> Result<HttpTrigger, Verdict> {
     read(|review| trigger::check(object, review))
+}
+
+/// `resource` is one of [`EVENT_TRIGGERS`](super::EVENT_TRIGGERS).
+pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTrigger, Verdict> {
+    read(|review| match resource {
+        TIME_TRIGGERS => event_trigger::check_time(object, review),
+        QUEUE_TRIGGERS => event_trigger::check_queue(object, review),
+        _ => event_trigger::check_watch(object, review),
+    })
 }
 
 fn read<T>(check: impl FnOnce(&mut Review) -> Option<T>) -> Result<T, Verdict> {

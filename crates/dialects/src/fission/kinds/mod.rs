@@ -1,6 +1,7 @@
 //! For each kind, a table of all its fields, and a type that holds those that take effect.
 
 pub(super) mod environment;
+pub(super) mod event_trigger;
 pub(super) mod function;
 pub(super) mod package;
 pub(super) mod trigger;
@@ -22,11 +23,14 @@ pub const FUNCTIONS: &str = "functions.fission.io";
 pub const HTTP_TRIGGERS: &str = "httptriggers.fission.io";
 
 /// Each comes after the kinds that it refers to.
-pub(crate) static KINDS: [KindInfo; 4] = [
+pub(crate) static KINDS: [KindInfo; 7] = [
     kind("Environment", "environments", &[]),
     kind("Package", "packages", &["pkg"]),
     kind("Function", "functions", &["fn"]),
     kind("HTTPTrigger", "httptriggers", &[]),
+    kind("TimeTrigger", "timetriggers", &[]),
+    kind("MessageQueueTrigger", "messagequeuetriggers", &[]),
+    kind("KubernetesWatchTrigger", "kuberneteswatchtriggers", &[]),
 ];
 
 const fn kind(kind: &'static str, plural: &'static str, short_names: &'static [&'static str]) -> KindInfo {

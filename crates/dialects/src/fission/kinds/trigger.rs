@@ -29,7 +29,7 @@ pub(crate) const SPEC: &[Field] = &[
     ),
 ];
 
-const FUNCTION_REFERENCE: &[Field] =
+pub(super) const FUNCTION_REFERENCE: &[Field] =
     &[field("type", Text), field("name", Text), field("functionweights", Map(&Count))];
 
 const INGRESS: &[Field] = &[

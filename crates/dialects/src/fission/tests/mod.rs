@@ -1,4 +1,5 @@
 mod admission;
+mod event_triggers;
 mod lowering;
 mod status;
 

@@ -1,0 +1,13 @@
+//! A TimeTrigger, MessageQueueTrigger or KubernetesWatchTrigger: nothing fires it, and its status says so.
+
+use hearth_dialects::fission::status;
+use hearth_model::ObjectRef;
+
+use super::Controller;
+
+impl Controller {
+    pub(super) fn reconcile_event_trigger(&mut self, name: &ObjectRef) {
+        let Some(trigger) = self.objects.event_triggers.get(name) else { return };
+        self.statuses.report(&mut self.jobs, name, status::event_trigger_report(trigger.spec.as_ref()));
+    }
+}
