@@ -32,3 +32,12 @@ def test_greeter(make_server):
     url = make_server().run("apply", EXAMPLES / "greeter").stdout.strip().format(name="Ada")
     assert web.get(url, headers={"X-Token": "example"}).text == "Good day, Ada!\n"
     assert web.request(url).status == 401
+
+
+def test_specs(make_server):
+    server = make_server(EXAMPLES / "specs")
+    wait_until(lambda: server.stdout().count("\n") == 2 or "error" in server.stderr(), COMMAND_TIMEOUT)
+    assert server.stdout() == f"{server.gateway}/clock\n{server.gateway}/words\n"
+    assert web.get(f"{server.gateway}/clock").json()["now"].endswith("Z")
+    assert web.request(f"{server.gateway}/words", "POST", body=b"to be, To go").json()["to"] == 2
+    assert "0 errors, 0 warnings" in server.run("check", EXAMPLES / "specs").stdout

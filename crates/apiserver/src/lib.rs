@@ -10,6 +10,7 @@ mod limits;
 mod live;
 mod names;
 mod object;
+mod offline;
 mod patch;
 mod registry;
 mod rules;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 pub use kind::{Admit, FieldIssue, Kind, Verdict};
 pub use live::{LiveKind, LiveState, PodLog, PodLogLine};
+pub use offline::judge_offline;
 pub use store::OpenError;
 pub use table::Column;
 pub use tls::{Credentials, CredentialsError, ServeError};

@@ -1,10 +1,12 @@
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hearth_model::FieldIssue;
 use http::StatusCode;
+
+use crate::Problem;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -44,23 +46,6 @@ pub struct Refusal {
     pub status: StatusCode,
     pub message: String,
     pub causes: Vec<FieldIssue>,
-}
-
-/// Something wrong in a manifest.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub file: String,
-    pub line: Option<u64>,
-    pub message: String,
-}
-
-impl Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "{}:{line}: {}", self.file, self.message),
-            None => write!(f, "{}: {}", self.file, self.message),
-        }
-    }
 }
 
 impl Error {

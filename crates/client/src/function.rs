@@ -31,7 +31,7 @@ pub async fn not_found(server: &Server, key: &Key) -> Error {
     Error::input(format!("there is no function {:?} in namespace {}", key.name, key.namespace), hint)
 }
 
-fn nearest<'a>(wanted: &Key, known: &'a [Key]) -> Option<&'a Key> {
+pub fn nearest<'a>(wanted: &Key, known: &'a [Key]) -> Option<&'a Key> {
     let name = wanted.name.to_lowercase();
     known
         .iter()

@@ -2,6 +2,7 @@
 //! and everything else goes to a [`Progress`].
 
 mod apply;
+mod check;
 mod data_dir;
 mod delete;
 mod deploy;
@@ -14,25 +15,29 @@ mod invoke;
 mod logs;
 mod manifest;
 mod object;
+mod problem;
 mod progress;
 mod routes;
 mod server;
 mod source;
+mod spec_folder;
 mod tools;
 mod url;
 mod verdict;
 mod wait;
 
-pub use apply::apply;
+pub use apply::{ApplyOptions, apply};
+pub use check::{Difference, Finding, Level, Report, check};
 pub use data_dir::{DataDir, Endpoints};
 pub use delete::delete;
 pub use deploy::{Deployment, deploy};
-pub use error::{Error, Problem, Refusal, Result};
+pub use error::{Error, Refusal, Result};
 pub use inspect::{Description, EventTriggerDescription, RouteDescription, Summary, describe, list};
 pub use invoke::{Invocation, Reply, invoke};
 pub use logs::{LogStream, logs};
 pub use manifest::{Manifests, is_manifests};
 pub use object::DEFAULT_NAMESPACE;
+pub use problem::{Place, Problem, Severity};
 pub use progress::Progress;
 pub use server::Server;
 pub use source::check_name;

@@ -134,6 +134,11 @@ pub fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][name].as_str()
 }
 
+/// Whether a Package has a `source`, or a `deployment`.
+pub fn has_archive(package: &Value, field: &str) -> bool {
+    ["/url", "/literal"].iter().any(|key| !text(&package["spec"][field], key).is_empty())
+}
+
 /// A JSON merge patch: maps are merged, null removes, and anything else replaces.
 pub fn patched(mut object: Value, patch: &Value) -> Value {
     json_patch::merge(&mut object, patch);

@@ -4,7 +4,6 @@
 //! reconciled from memory without waiting. Whatever is slow is a job, whose outcome marks its owner again.
 
 mod api;
-mod conflicts;
 mod dependencies;
 mod fission;
 mod jobs;

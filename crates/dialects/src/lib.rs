@@ -1,6 +1,7 @@
 //! The APIs that hearth serves: what each accepts, how its objects become the model, and how what
 //! happened becomes its status. Everything here is a pure function of JSON objects.
 
+pub mod conflicts;
 pub mod cron;
 mod duration;
 pub mod fission;

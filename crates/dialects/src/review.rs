@@ -35,13 +35,18 @@ impl Review {
         if !shape::conform_object(object, spec, self) {
             return None;
         }
-        let mut spec = object["spec"].clone();
+        let spec = object["spec"].clone();
         if spec.is_null() {
             self.refuse("spec", "is required");
             return None;
         }
-        remove_nulls(&mut spec);
-        serde_json::from_value(spec).map_err(|error| self.refuse("spec", error)).ok()
+        self.read(spec, "spec")
+    }
+
+    /// Nulls count as unset.
+    pub fn read<T: DeserializeOwned>(&mut self, mut value: Value, field: &str) -> Option<T> {
+        remove_nulls(&mut value);
+        serde_json::from_value(value).map_err(|error| self.refuse(field, error)).ok()
     }
 }
 

@@ -59,11 +59,16 @@ pub(crate) fn conform_object(object: &mut Value, spec: &'static [Field], review:
         field("spec", Shape::Object(spec)),
         field("status", Shape::Any),
     ];
+    conform_document(object, &fields, review)
+}
+
+/// The same, for a document with these fields at its top.
+pub(crate) fn conform_document(object: &mut Value, fields: &[Field], review: &mut Review) -> bool {
     let Some(map) = object.as_object_mut() else {
         review.refuse("(document)", format_args!("must be an object, not {}", describe(object)));
         return false;
     };
-    conform_fields(map, &fields, "", review)
+    conform_fields(map, fields, "", review)
 }
 
 fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut Review) -> bool {
@@ -164,7 +169,7 @@ impl Shape {
     }
 
     /// Go clients write out the zero value of every field that the user left alone.
-    fn is_set(self, value: &Value) -> bool {
+    pub(crate) fn is_set(self, value: &Value) -> bool {
         match (self, value) {
             (_, Value::Null) => false,
             (Self::Flag, Value::Bool(flag)) => *flag,

@@ -30,9 +30,23 @@ pub fn say(text: &str) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
+/// A failure that the command's own output has explained.
+#[derive(Debug)]
+pub struct AlreadySaid;
+
+impl std::fmt::Display for AlreadySaid {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("see above")
+    }
+}
+
+impl std::error::Error for AlreadySaid {}
+
 /// Prints an error with its causes, and what to do about it if that is known.
 pub fn print_error(error: &anyhow::Error) {
-    say(&render_error(error));
+    if !error.is::<AlreadySaid>() {
+        say(&render_error(error));
+    }
 }
 
 fn render_error(error: &anyhow::Error) -> String {

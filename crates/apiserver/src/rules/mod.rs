@@ -2,7 +2,7 @@
 
 pub mod collection;
 pub mod deletion;
-mod metadata;
+pub mod metadata;
 mod validation;
 pub mod write;
 

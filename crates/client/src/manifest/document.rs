@@ -1,5 +1,6 @@
 //! Parses YAML or JSON as kubectl does, and remembers the line of each field.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -27,7 +28,7 @@ enum Content {
 
 /// The documents of one file, without the empty ones.
 pub fn parse(file: &str, text: &str) -> Result<Vec<Node>, Problem> {
-    let problem = |line, message| Problem { file: file.to_owned(), line, message };
+    let problem = |line, message| Problem::in_file(file, line, message);
     let documents = match serde_saphyr::from_multiple_with_options::<Spanned<Content>>(text, options()) {
         Ok(documents) => documents.into_iter().map(Node::from).collect(),
         // Several JSON objects in a row are not YAML.
@@ -72,14 +73,63 @@ impl Node {
         }
     }
 
-    /// The items of a `kind: List`, or of a list of one kind such as `FunctionList`.
-    pub fn list_items(&self) -> Option<&[Node]> {
-        let Content::Scalar(Value::String(kind)) = &self.field("kind")?.content else { return None };
-        match &self.field("items").filter(|_| kind.ends_with("List"))?.content {
-            Content::List(items) => Some(items),
-            Content::Scalar(Value::Null) => Some(&[]),
-            _ => None,
+    /// The items of a list, of a `kind: List` or of a list of one kind such as `FunctionList`; or else itself.
+    pub fn into_objects(self) -> Vec<Self> {
+        let items = match &self.content {
+            Content::List(_) => Some(&self),
+            _ => self.field("items").filter(|_| self.text("kind").ends_with("List")),
+        };
+        match items.map(|items| &items.content) {
+            Some(Content::List(items)) => {
+                let items = items.iter().filter(|item| !item.is_null());
+                items.flat_map(|item| self.lend_kind(item.clone()).into_objects()).collect()
+            }
+            Some(Content::Scalar(Value::Null)) => Vec::new(),
+            _ => vec![self],
         }
+    }
+
+    /// An API server names the kind of a `SecretList`'s items only once.
+    fn lend_kind(&self, mut item: Self) -> Self {
+        let kind = self.text("kind").strip_suffix("List").unwrap_or_default();
+        let (is_lent, line) = (!kind.is_empty() && item.field("kind").is_none(), item.line);
+        if let (true, Content::Map(fields)) = (is_lent, &mut item.content) {
+            let lent = [("kind", kind), ("apiVersion", self.text("apiVersion"))];
+            fields.extend(
+                lent.map(|(key, text)| (key.into(), Self { line, content: Content::Scalar(text.into()) })),
+            );
+        }
+        item
+    }
+
+    /// Of a field, whatever the letter case of its key. Empty if there is none.
+    pub fn text(&self, name: &str) -> &str {
+        match self.field(name).map(|node| &node.content) {
+            Some(Content::Scalar(Value::String(text))) => text,
+            _ => "",
+        }
+    }
+
+    /// Their paths, given this node's own.
+    pub fn repeated_keys(&self, path: &str) -> Vec<String> {
+        let mut repeated = Vec::new();
+        match &self.content {
+            Content::Scalar(_) => {}
+            Content::List(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    repeated.extend(item.repeated_keys(&format!("{path}[{index}]")));
+                }
+            }
+            Content::Map(fields) => {
+                let mut seen = HashSet::new();
+                for (key, node) in fields {
+                    let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                    repeated.extend(node.repeated_keys(&path));
+                    repeated.extend((!seen.insert(key)).then_some(path));
+                }
+            }
+        }
+        repeated
     }
 
     /// The line of a field such as `spec.methods[0]`, or of the nearest one around it.
@@ -103,7 +153,7 @@ impl Node {
 
     fn field(&self, name: &str) -> Option<&Self> {
         let Content::Map(fields) = &self.content else { return None };
-        fields.iter().rfind(|(key, _)| key == name).map(|(_, node)| node)
+        fields.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, node)| node)
     }
 
     fn is_null(&self) -> bool {
@@ -228,7 +278,7 @@ mod tests {
     #[test]
     fn a_syntax_error_has_a_line_and_quotes_nothing() {
         let problem = parse("f", "a: 1\npassword: hunter2\n  b: [\n").unwrap_err();
-        assert_eq!(problem.line, Some(3));
+        assert_eq!(problem.place.line, Some(3));
         assert!(!problem.message.contains("hunter2"), "{problem}");
     }
 }

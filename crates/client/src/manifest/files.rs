@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use ignore::WalkBuilder;
 
-use crate::{Error, Result};
+use crate::Problem;
+use crate::spec_folder::{self, CONFIG_FILE};
 
 const STANDARD_INPUT: &str = "-";
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -19,40 +20,68 @@ pub fn has_manifest_extension(path: &Path) -> bool {
 /// Whether a path is one to apply, as opposed to code to deploy.
 pub fn is_manifests(path: &Path, data_dir: &Path) -> bool {
     if path.is_dir() {
-        return !crate::source::holds_code(path) && find(path, data_dir).is_ok();
+        return spec_folder::locate(path).is_some()
+            || (!crate::source::holds_code(path) && find(path, data_dir).is_ok());
     }
     path == Path::new(STANDARD_INPUT) || has_manifest_extension(path)
 }
 
-/// A file is taken whatever its name. A folder gives its manifests, in order.
-pub fn find(path: &Path, data_dir: &Path) -> Result<Vec<PathBuf>> {
+/// A file is taken whatever its name. A folder gives its manifests in order, and a project its specs.
+pub fn find(path: &Path, data_dir: &Path) -> Result<Vec<PathBuf>, Problem> {
     if !path.is_dir() || path == Path::new(STANDARD_INPUT) {
         return Ok(vec![path.to_owned()]);
     }
+    let folder = spec_folder::locate(path).unwrap_or_else(|| path.to_owned());
+    let problem = |message| Problem::in_file(&label(&folder), None, message);
     let data_dir = data_dir.canonicalize().ok();
-    let walk = WalkBuilder::new(path)
+    let walk = WalkBuilder::new(&folder)
         .standard_filters(false)
-        .hidden(true)
+        .parents(true)
+        .add_custom_ignore_filename(spec_folder::IGNORE_FILE)
         .sort_by_file_name(Ord::cmp)
         .filter_entry(move |entry| {
             let is_data_dir = || data_dir.is_some() && entry.path().canonicalize().ok() == data_dir;
-            entry.file_name() != "node_modules" && !is_data_dir()
+            !is_passed_over(entry.path()) && !is_data_dir()
         })
         .build();
     let mut files = Vec::new();
     for entry in walk {
-        let file = entry.map_err(io::Error::other).map_err(Error::reading(path))?.into_path();
+        let file = entry.map_err(|error| problem(format!("cannot read it: {error}")))?.into_path();
         if has_manifest_extension(&file) && !file.is_dir() {
-            files.push(file);
+            files.push(file.strip_prefix(".").map_or_else(|_| file.clone(), Path::to_owned));
         }
     }
     if files.is_empty() {
-        return Err(Error::input(
-            format!("{} has no .yaml, .yml or .json files", path.display()),
-            format!("for source code, use `hearth deploy {}`", path.display()),
+        return Err(problem(
+            "has no .yaml, .yml or .json files; for source code, use `hearth deploy`".into(),
         ));
     }
     Ok(files)
+}
+
+/// Fission reads a spec folder's hidden files, so `--prune` must not take their objects for removed.
+fn is_passed_over(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_litter = name.starts_with("._") || name.starts_with(".#");
+    let in_spec_folder = || clean(path).ancestors().skip(1).any(|folder| folder.join(CONFIG_FILE).is_file());
+    matches!(&*name, "node_modules" | ".git") || is_litter || (name.starts_with('.') && !in_spec_folder())
+}
+
+/// Absolute, and without `.` and `..`. Like Go, it does not look at links.
+pub fn clean(path: &Path) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for component in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        match component {
+            Component::ParentDir => _ = cleaned.pop(),
+            component => cleaned.push(component),
+        }
+    }
+    cleaned
+}
+
+/// `None` for standard input, and for a pipe such as the shell's `<(...)`.
+pub fn folder_of(file: &Path) -> Option<PathBuf> {
+    clean(file).parent().filter(|_| file != Path::new(STANDARD_INPUT) && file.is_file()).map(Path::to_owned)
 }
 
 /// What to call a file in messages.
@@ -73,7 +102,7 @@ pub fn read(path: &Path) -> io::Result<String> {
 fn decode(bytes: Vec<u8>) -> Option<String> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, []) = bytes.as_chunks() else { return None };
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<std::result::Result<String, _>>().ok()
+        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()
     };
     let text = match bytes[..] {
         [0xff, 0xfe, ..] | [_, 0, ..] => utf16(u16::from_le_bytes)?,

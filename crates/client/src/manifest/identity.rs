@@ -1,37 +1,65 @@
 //! Works out which object a document describes.
 
-use hearth_model::{FieldIssue, KindInfo};
+use hearth_dialects::fission::GROUP;
+use hearth_dialects::fission::spec_folder::{ARCHIVE_UPLOAD_SPEC, DEPLOYMENT_CONFIG};
+use hearth_dialects::kubernetes::correct_spelling;
+use hearth_model::KindInfo;
 use serde_json::{Value, json};
 
-use crate::object::{Key, api_version, kinds, patched, text};
+use super::origin::Origin;
+use crate::Problem;
+use crate::object::{Key, api_version, items, kinds, patched, text};
 
-const SPEC_FOLDER_KINDS: [&str; 2] = ["DeploymentConfig", "ArchiveUploadSpec"];
 const MAX_TYPING_SLIPS: usize = 2;
 
-/// The object comes back without what an export carries along from the server that it came from.
-pub fn identify(mut object: Value, default_namespace: &str) -> Result<(Key, Value), FieldIssue> {
-    if !object.is_object() {
-        return Err(issue(
-            "",
-            "this is not a manifest: expected an object with apiVersion, kind and metadata",
-        ));
+pub struct Identified {
+    pub key: Key,
+    /// Without what an export carries along from the server that it came from.
+    pub object: Value,
+    pub origin: Origin,
+    pub names_namespace: bool,
+}
+
+/// With `None`, the last of `problems` says why.
+pub fn identify(
+    mut origin: Origin,
+    default_namespace: &str,
+    in_spec_folder: bool,
+    problems: &mut Vec<Problem>,
+) -> Option<Identified> {
+    let mut object = origin.to_json();
+    let kind = kind_of(&origin, &object, in_spec_folder).map_err(|problem| problems.push(problem)).ok()?;
+    let spelling = correct_spelling(kind.kind, &mut object);
+    let (name, namespace) = (text(&object, "/metadata/name"), text(&object, "/metadata/namespace"));
+    let names_namespace = !namespace.is_empty();
+    let key = Key::new(kind, if names_namespace { namespace } else { default_namespace }, name);
+    origin.title = Some(if name.is_empty() { kind.kind.to_owned() } else { key.to_string() });
+
+    let is_well_typed = spelling.errors.is_empty();
+    problems.extend(origin.problems(hearth_model::Findings { errors: Vec::new(), ..spelling.clone() }));
+    problems.extend(spelling.errors.into_iter().map(|it| origin.error(&it.field, it.message)));
+    if let Some(problem) = is_well_typed.then(|| check_key(&key, &origin))? {
+        problems.push(problem);
+        return None;
     }
-    correct_case(&mut object, &["apiVersion", "kind", "metadata"]);
-    if let Some(metadata) = object.get_mut("metadata") {
-        correct_case(metadata, &["name", "namespace", "labels", "annotations"]);
+    if !["", &api_version(kind)].contains(&origin.text("apiVersion")) {
+        problems.push(origin.warning("apiVersion", format!("counts as {}", api_version(kind))));
     }
-    let kind = kind_of(text(&object, "/apiVersion"), text(&object, "/kind"))?;
-    let name = metadata_text(&object, "name")?.ok_or_else(|| issue("metadata.name", "is required"))?;
-    let key = Key::new(kind, metadata_text(&object, "namespace")?.unwrap_or(default_namespace), name);
-    let namespace = Some(&key.namespace).filter(|namespace| !namespace.is_empty());
-    if let Some(Err(error)) = namespace.map(|namespace| crate::check_name("namespace", namespace)) {
-        return Err(issue(
-            "metadata.namespace",
-            format!("is not valid; {}", error.hint().unwrap_or_default()),
-        ));
+    let object = without_server_fields(object, &origin, problems);
+    Some(Identified { object: patched(object, &key.blank()), key, origin, names_namespace })
+}
+
+fn check_key(key: &Key, origin: &Origin) -> Option<Problem> {
+    if key.name.is_empty() {
+        return Some(origin.error("metadata.name", "is required"));
     }
-    let metadata = json!({
-        "namespace": namespace,
+    let error = crate::check_name("namespace", &key.namespace).err().filter(|_| !key.namespace.is_empty())?;
+    Some(origin.error("metadata.namespace", format!("is not valid; {}", error.hint().unwrap_or_default())))
+}
+
+fn without_server_fields(object: Value, origin: &Origin, problems: &mut Vec<Problem>) -> Value {
+    let mut metadata = json!({
+        "namespace": null,
         "uid": null,
         "resourceVersion": null,
         "generation": null,
@@ -40,95 +68,59 @@ pub fn identify(mut object: Value, default_namespace: &str) -> Result<(Key, Valu
         "deletionGracePeriodSeconds": null,
         "managedFields": null,
         "selfLink": null,
+        "clusterName": null,
+        "annotations": {"kubectl.kubernetes.io/last-applied-configuration": null},
     });
-    Ok((key, patched(object, &json!({"metadata": metadata, "status": null}))))
+    // Here the owners have other uids, so the object would be collected as soon as it was made.
+    if !text(&object, "/metadata/uid").is_empty() && !items(&object, "/metadata/ownerReferences").is_empty() {
+        metadata["ownerReferences"] = Value::Null;
+        let message = "is left out of an export, since its uids are another server's";
+        problems.push(origin.warning("metadata.ownerReferences", message));
+    }
+    let mut object = patched(object, &json!({"metadata": metadata, "status": null}));
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.retain(|_, value| *value != json!({}));
+    }
+    object
 }
 
-fn kind_of(version: &str, name: &str) -> Result<KindInfo, FieldIssue> {
-    if name.is_empty() {
-        return Err(issue("kind", "is missing, so this is not a manifest"));
-    }
-    if SPEC_FOLDER_KINDS.contains(&name) && (version.is_empty() || version.starts_with("fission.io/")) {
-        let message =
-            "belongs to a Fission spec folder, which hearth does not read; use `hearth deploy` on the code";
-        return Err(issue("kind", format!("{name} {message}")));
-    }
-    if let Some(kind) = kinds().find(|kind| kind.kind == name && api_version(*kind) == version) {
-        return Ok(kind);
-    }
-    let is_close = |kind: &KindInfo| {
-        strsim::levenshtein(&kind.kind.to_lowercase(), &name.to_lowercase()) <= MAX_TYPING_SLIPS
-    };
-    Err(match kinds().find(is_close) {
-        Some(kind) if kind.kind == name => {
-            issue("apiVersion", format!("hearth serves {name} as {}, not as {version:?}", api_version(kind)))
-        }
-        Some(kind) => issue("kind", format!("hearth does not serve {name}; did you mean {}?", kind.kind)),
-        None => {
-            let served: Vec<_> = kinds().map(|kind| kind.kind).collect();
-            issue("kind", format!("hearth does not serve {name}; it serves {}", served.join(", ")))
-        }
-    })
-}
-
-fn metadata_text<'a>(object: &'a Value, field: &str) -> Result<Option<&'a str>, FieldIssue> {
-    match &object["metadata"][field] {
-        Value::Null => Ok(None),
-        Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
-        _ => Err(issue(&format!("metadata.{field}"), "must be a string; put it in quotes")),
-    }
-}
-
-/// Fission's own client reads keys in any letter case.
-fn correct_case(object: &mut Value, names: &[&str]) {
-    let Some(fields) = object.as_object_mut() else { return };
-    for name in names {
-        let variant =
-            fields.keys().find(|key| key.eq_ignore_ascii_case(name)).filter(|_| !fields.contains_key(*name));
-        if let Some(value) = variant.cloned().and_then(|variant| fields.remove(&variant)) {
-            fields.insert((*name).to_owned(), value);
-        }
-    }
-}
-
-fn issue(field: &str, message: impl Into<String>) -> FieldIssue {
-    FieldIssue { field: field.to_owned(), message: message.into() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_export_becomes_a_plain_manifest() {
-        let metadata = json!({"Name": "s", "namespace": "", "uid": "u", "resourceVersion": "7"});
-        let (key, object) =
-            identify(json!({"apiversion": "v1", "Kind": "Secret", "metadata": metadata, "status": {}}), "a")
-                .unwrap();
-        assert_eq!((key.to_string(), object), ("Secret a/s".into(), key.blank()));
-    }
-
-    #[test]
-    fn a_kind_that_is_not_served_says_what_is() {
-        let message = |version, kind| kind_of(version, kind).unwrap_err().to_string();
-        assert!(message("fission.io/v1", "HttpTrigger").ends_with("did you mean HTTPTrigger?"));
-        assert!(
-            message("kubeless.io/v1beta1", "Function")
-                .starts_with("apiVersion: hearth serves Function as fission.io/v1")
+/// A spec folder goes by `kind` alone, and passes over others' kinds with a warning, as Fission does. A
+/// slip of the pen stays an error there, or `--prune` would delete the object.
+fn kind_of(origin: &Origin, object: &Value, in_spec_folder: bool) -> Result<KindInfo, Problem> {
+    if !object.is_object() {
+        return Err(
+            origin.error("", "this is not a manifest: expected an object with apiVersion, kind and metadata")
         );
-        assert!(message("apps/v1", "Deployment").contains("it serves Namespace, Secret"));
-        assert!(message("", "ArchiveUploadSpec").contains("spec folder"));
     }
-
-    #[test]
-    fn anything_without_a_name_is_refused() {
-        for metadata in
-            [json!(null), json!("s"), json!([]), json!({"name": 1}), json!({"name": "s", "namespace": "A"})]
-        {
-            assert!(
-                identify(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}), "a").is_err()
-            );
+    let (version, name) = (origin.text("apiVersion"), origin.text("kind"));
+    let group = version.split_once('/').map_or("", |(group, _)| group);
+    let may_be_ours = ["", GROUP].contains(&group);
+    if let Some(kind) = kinds().find(|kind| kind.kind == name) {
+        let served = api_version(kind);
+        return match version {
+            _ if version == served || (in_spec_folder && may_be_ours) => Ok(kind),
+            "" => Err(origin.error("apiVersion", format!("is missing; for a {name} it is {served}"))),
+            _ => {
+                Err(origin
+                    .error("apiVersion", format!("hearth serves {name} as {served}, not as {version:?}")))
+            }
+        };
+    }
+    let served: Vec<_> = kinds().map(|kind| kind.kind).collect();
+    let is_close =
+        |known: &&str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) <= MAX_TYPING_SLIPS;
+    let close = served.iter().copied().chain([DEPLOYMENT_CONFIG, ARCHIVE_UPLOAD_SPEC]).find(is_close);
+    let looks_like_a_manifest = !version.is_empty() || object.get("metadata").is_some();
+    Err(match (name, close.filter(|_| may_be_ours)) {
+        (_, Some(close)) => {
+            origin.error("kind", format!("hearth does not serve {name}; did you mean {close}?"))
         }
-        assert!(identify(json!("text"), "a").is_err());
-    }
+        ("", _) if in_spec_folder && !looks_like_a_manifest => origin
+            .warning("", "is skipped, as in Fission, since it has no kind; list the file in .specignore"),
+        ("", _) => origin.error("kind", "is missing, so this is not a manifest"),
+        _ if in_spec_folder => {
+            origin.warning("kind", format!("{name} is skipped, as in Fission: hearth does not serve it"))
+        }
+        _ => origin.error("kind", format!("hearth does not serve {name}; it serves {}", served.join(", "))),
+    })
 }

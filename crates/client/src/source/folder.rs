@@ -42,6 +42,13 @@ pub fn pack(folder: &Path, data_dir: &Path) -> Result<Packed> {
     Ok(Packed { content, outline, warnings })
 }
 
+/// Of all that the file system knows of an entry, a zip gets only a file's execute bit.
+pub fn entry_options(metadata: &fs::Metadata) -> SimpleFileOptions {
+    let options = SimpleFileOptions::default().last_modified_time(DateTime::DEFAULT);
+    let mode = if metadata.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
+    if metadata.is_file() { options.unix_permissions(mode) } else { options }
+}
+
 fn walk(root: &Path, data_dir: PathBuf) -> ignore::Walk {
     // Outside a repository, only the folder's own rules count.
     let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
@@ -80,7 +87,7 @@ impl Packer<'_> {
     fn add(&mut self, entry: &DirEntry) -> io::Result<()> {
         let relative = entry.path().strip_prefix(self.root).map_err(io::Error::other)?;
         let metadata = fs::symlink_metadata(entry.path())?;
-        let options = SimpleFileOptions::default().last_modified_time(DateTime::DEFAULT);
+        let options = entry_options(&metadata);
         match relative.to_str().filter(|name| !name.contains('\\')) {
             Some("") => {}
             None => self.leave_out(relative, "a zip cannot hold its name"),
@@ -95,8 +102,7 @@ impl Packer<'_> {
                 }
             },
             Some(name) if metadata.is_file() => {
-                let mode = if metadata.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
-                self.zip.start_file(name, options.unix_permissions(mode))?;
+                self.zip.start_file(name, options)?;
                 let mut file = File::open(entry.path())?;
                 let mut text = Vec::new();
                 if self.outline.wants(name, metadata.len()) {

@@ -15,13 +15,14 @@ use std::path::Path;
 use bytes::Bytes;
 use hearth_model::{Digest, Language};
 
+pub use folder::entry_options;
 pub use name::{MAX_NAME_LENGTH, check_name};
 use outline::Outline;
 
 use crate::{Error, Result};
 
 /// What the server accepts.
-const MAX_ARCHIVE_BYTES: u64 = 512 << 20;
+pub const MAX_ARCHIVE_BYTES: u64 = 512 << 20;
 
 #[derive(Debug)]
 pub struct Source {

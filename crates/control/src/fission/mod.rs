@@ -9,6 +9,7 @@ mod trigger;
 
 use std::collections::BTreeSet;
 
+use hearth_dialects::conflicts::Claims;
 use hearth_dialects::fission::{ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES};
 use hearth_dialects::kubernetes::Metadata;
 use hearth_model::ObjectRef;
@@ -17,7 +18,6 @@ use serde_json::Value;
 
 use crate::Control;
 use crate::api::REVISIONS;
-use crate::conflicts::Claims;
 use crate::dependencies::Dependencies;
 use crate::jobs::Jobs;
 use crate::statuses::Statuses;

@@ -1,12 +1,12 @@
 //! An HTTPTrigger: its route is in force unless it loses to another, whatever its function's state.
 
+use hearth_dialects::conflicts::Loss;
 use hearth_dialects::fission::{self, status};
 use hearth_dialects::status::Report;
 use hearth_model::{ObjectRef, Route};
 
 use super::Controller;
 use super::objects::Objects;
-use crate::conflicts::Loss;
 
 impl Controller {
     pub(super) fn reconcile_trigger(&mut self, name: &ObjectRef) {

@@ -1,10 +1,12 @@
 //! Fission's API, `fission.io/v1`.
 
 mod admission;
+mod differences;
 mod images;
 mod kinds;
 mod lowering;
 mod names;
+pub mod spec_folder;
 pub mod status;
 #[cfg(test)]
 mod tests;
@@ -13,6 +15,7 @@ pub mod views;
 pub(crate) use admission::admit;
 pub use admission::read_event_trigger;
 pub use admission::{read_environment, read_function, read_package, read_trigger};
+pub use differences::{Difference, differences};
 pub use images::{RUNTIME_ANNOTATION, language_of_image};
 pub(crate) use kinds::KINDS;
 pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};

@@ -6,6 +6,7 @@ mod metadata;
 pub(crate) mod pod;
 mod quantity;
 pub(crate) mod resources;
+mod spelling;
 pub(crate) mod variables;
 pub mod views;
 
@@ -13,3 +14,4 @@ pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
 pub use metadata::Metadata;
 pub(crate) use metadata::{is_dns_label, is_dns_subdomain};
 pub(crate) use quantity::Quantity;
+pub use spelling::correct_spelling;

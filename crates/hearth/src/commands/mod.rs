@@ -1,6 +1,7 @@
-//! The commands that talk to a running server. What they do is in `hearth_client`.
+//! The commands other than `up`. What they do is in `hearth_client`.
 
 mod apply;
+mod check;
 mod deploy;
 mod describe;
 mod env;
@@ -22,6 +23,8 @@ pub enum Command {
     Deploy(deploy::Args),
     /// Create or update the objects in manifests, and wait until they are ready
     Apply(apply::Args),
+    /// Judge manifests offline: errors, warnings, and where hearth differs from Fission
+    Check(check::Args),
     /// Call a function and print its reply
     Invoke(invoke::Args),
     /// Print what a function has printed
@@ -47,6 +50,7 @@ impl Command {
         match self {
             Self::Deploy(args) => deploy::run(args, globals).await,
             Self::Apply(args) => apply::run(args, globals).await,
+            Self::Check(args) => check::run(&args, globals),
             Self::Invoke(args) => invoke::run(args, globals).await,
             Self::Logs(args) => logs::run(args, globals).await,
             Self::List(args) => list::run(args, globals).await,

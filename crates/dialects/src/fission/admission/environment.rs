@@ -26,7 +26,10 @@ pub(super) fn check(
         Ok(_) => {}
         Err(Unsupported::Annotation(why)) => review.refuse(annotation_field(), why),
         Err(_) if environment.image().is_empty() => review.refuse("spec.runtime.image", "is required"),
-        Err(Unsupported::Image(why)) => review.refuse("spec.runtime.image", why),
+        // It harms nothing by itself, and refusing it would keep a whole spec folder out.
+        Err(Unsupported::Image(why)) => {
+            review.warn("spec.runtime.image", format_args!("its functions cannot run: {why}"));
+        }
     }
     Some(environment)
 }

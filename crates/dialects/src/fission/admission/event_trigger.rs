@@ -70,7 +70,8 @@ pub(super) fn check_watch(object: &mut Value, review: &mut Review) -> Option<Eve
     let spec: WatchSpec = review.read_spec(object, WATCH_SPEC)?;
     let function = check_function(spec.functionref, review);
     for (key, value) in spec.labelselector.iter().filter(|(key, value)| !is_label(key, value)) {
-        let message = format_args!("{key}={value} is not a label; use letters, digits, \"-\", \"_\" and \".\"");
+        let message =
+            format_args!("{key}={value} is not a label; use letters, digits, \"-\", \"_\" and \".\"");
         review.refuse(format_args!("spec.labelselector[{key}]"), message);
     }
     let namespace = if spec.namespace.is_empty() {

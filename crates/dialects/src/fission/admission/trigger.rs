@@ -9,7 +9,8 @@ use crate::fission::names::INVOCATION_ROOT;
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;
 
-pub(super) const METHODS: [&str; 9] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
+pub(super) const METHODS: [&str; 9] =
+    ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
 const ROUTER_PATHS: [&str; 4] = ["/router-healthz", "/readyz", "/_version", "/auth/login"];
 
 /// Parts of the annotations with which ingress controllers keep callers out.

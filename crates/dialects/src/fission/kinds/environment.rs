@@ -90,7 +90,8 @@ impl Environment {
         overlaid.last().unwrap_or(&self.spec.runtime.image)
     }
 
-    pub(crate) fn runtime(&self, languages: &[Language]) -> Result<Runtime, Verdict> {
+    /// The worker that runs its functions, or why there is none.
+    pub fn runtime(&self, languages: &[Language]) -> Result<Runtime, Verdict> {
         choose_runtime(self.image(), self.runtime_annotation.as_deref(), languages).map_err(
             |(Unsupported::Annotation(why) | Unsupported::Image(why))| {
                 Verdict::new(Reason::RuntimeUnavailable, why)

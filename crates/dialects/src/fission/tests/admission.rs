@@ -21,8 +21,6 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
         Environment {"poolsize": "3"} => spec.poolsize: must be a whole number, 0 or more, not "3"
         Environment {"poolsize": -1} => spec.poolsize: must be a whole number
         Environment {"runtime": null} => spec.runtime.image: is required
-        Environment {"runtime": {"image": "fission/python-env-2.7"}} => spec.runtime.image: fission/python-env-2.7 is Python 2
-        Environment {"runtime": {"container": {"image": "me/mine"}}} => spec.runtime.image: hearth has no worker for me/mine
         Environment {"runtime": {"container": {"securityContext": {"allowPrivilegeEscalation": false}}}} => spec.runtime.container.securityContext:
         Environment {"runtime": {"podspec": {"hostNetwork": true}}} => spec.runtime.podspec.hostNetwork:
         Environment {"runtime": {"podspec": {"hostUsers": false}}} => spec.runtime.podspec.hostUsers:
@@ -66,6 +64,8 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
 #[test]
 fn what_has_no_effect_or_another_one_is_named() {
     let table = r#"
+        Environment {"runtime": {"image": "fission/python-env-2.7"}} => spec.runtime.image: its functions cannot run: fission/python-env-2.7 is Python 2
+        Environment {"runtime": {"container": {"image": "me/mine"}}} => spec.runtime.image: its functions cannot run: hearth has no worker for me/mine
         Environment {"version": 2, "poolsize": 5} => spec.poolsize: counts as 3
         Environment {"poolsize": 1e30} => spec.poolsize: counts as 256
         Environment {"TerminationGracePeriod": 360} => spec.terminationGracePeriod:

@@ -64,6 +64,9 @@ fn what_could_not_work_upstream_either_is_warned_about() {
         ("MessageQueueTrigger", r#"{"messageQueueType": "nats-streaming"}"#, "retired"),
     ] {
         let findings = judge(&mut trigger(kind, changes), None);
-        assert!(findings.errors.is_empty() && findings.warnings[0].message.contains(expected), "{findings:?}");
+        assert!(
+            findings.errors.is_empty() && findings.warnings[0].message.contains(expected),
+            "{findings:?}"
+        );
     }
 }

@@ -4,7 +4,7 @@ use hearth_model::KindInfo;
 use serde_json::{Value, json};
 
 use super::glossary::FISSION;
-use crate::fission::kinds::{environment, function, package, trigger};
+use crate::fission::kinds::{environment, event_trigger, function, package, trigger};
 use crate::kubernetes::glossary::KUBERNETES;
 use crate::shape::Shape::{Count, Flag, List, Object, Text};
 use crate::shape::schema::{self, Glossary};
@@ -44,6 +44,9 @@ fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {
         "Package" => (package::SPEC, const { &[field("buildstatus", Text)] }),
         "Function" => (function::SPEC, &[]),
         "HTTPTrigger" => (trigger::SPEC, &[]),
+        "TimeTrigger" => (event_trigger::TIME_SPEC, &[]),
+        "MessageQueueTrigger" => (event_trigger::QUEUE_SPEC, &[]),
+        "KubernetesWatchTrigger" => (event_trigger::WATCH_SPEC, &[]),
         _ => (&[], &[]),
     }
 }

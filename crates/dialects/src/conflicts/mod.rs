@@ -6,8 +6,9 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use hearth_dialects::status::{Reason, Verdict};
 use hearth_model::{Methods, ObjectRef, PathMatch, Route};
+
+use crate::status::{Reason, Verdict};
 
 /// Why a route is not in force.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,0 +1,224 @@
+//! Makes the server's objects match manifests.
+
+mod ownership;
+mod replacement;
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::{Duration, Instant};
+
+use hearth_dialects::status::Truth;
+use ownership::Stale;
+use replacement::replacement;
+use serde_json::Value;
+
+use crate::manifest::Manifest;
+use crate::object::{FUNCTION, HTTP_TRIGGER, Key, NAMESPACE, has_verdict, rank};
+use crate::server::{Change, Mode};
+use crate::{Error, Manifests, Problem, Progress, Refusal, Result, Server, Severity, routes, verdict, wait};
+
+#[derive(Clone, Copy, Debug)]
+pub struct ApplyOptions {
+    pub timeout: Duration,
+    /// Delete what a spec folder once made and no longer holds.
+    pub prune: bool,
+    /// Let a spec folder replace objects that it did not make.
+    pub adopt: bool,
+}
+
+/// Writes nothing unless the server would accept everything. Returns the URLs once all is ready.
+pub async fn apply(
+    server: &Server,
+    manifests: &Manifests,
+    options: ApplyOptions,
+    progress: &dyn Progress,
+) -> Result<Vec<String>> {
+    let stale = if options.prune { Stale::find(server, manifests).await? } else { Stale::default() };
+    let new_namespaces = missing_namespaces(server, &manifests.objects).await?;
+    let mut problems = Vec::new();
+    for manifest in &manifests.objects {
+        problems.extend(stale.needed_by(manifest));
+        // A server refuses even a dry run in a namespace that does not exist yet. But all there is
+        // new, and so was judged in full when it was read.
+        if !new_namespaces.contains(manifest.key.namespace.as_str()) {
+            problems.extend(dry_run(server, manifest, options).await?);
+        }
+    }
+    if !problems.is_empty() {
+        return Err(Error::Manifests(problems));
+    }
+
+    let warnings = manifests.problems.iter().filter(|problem| problem.severity == Severity::Warning);
+    warnings.for_each(|warning| progress.warn(&warning.to_string()));
+    for manifest in &manifests.objects {
+        upload(server, manifest, progress).await?;
+    }
+    for name in new_namespaces {
+        if !manifests.objects.iter().any(|manifest| manifest.key == Key::new(NAMESPACE, "", name)) {
+            ensure_namespace(server, name, progress).await?;
+        }
+    }
+    let mut changes = Vec::new();
+    for manifest in &manifests.objects {
+        changes.push((manifest.key.clone(), write(server, manifest, &manifests.problems, progress).await?));
+    }
+
+    let active = manifests.objects.iter().filter(|it| has_verdict(it.key.kind) && !it.is_dormant);
+    let mut awaited: Vec<_> = active.map(|manifest| manifest.key.clone()).collect();
+    awaited.extend(dependent_functions(&changes, &server.api.list(FUNCTION, None).await?));
+    awaited.retain(|key| !stale.keys.contains(key));
+    settle(server, &awaited, &stale, options.timeout, progress).await?;
+    urls(server, &awaited, progress).await
+}
+
+/// Nothing is pruned before the new code serves. Routes are awaited after that, since one may be
+/// waiting for the path of a stale one.
+async fn settle(
+    server: &Server,
+    awaited: &[Key],
+    stale: &Stale,
+    timeout: Duration,
+    progress: &dyn Progress,
+) -> Result<()> {
+    if stale.keys.is_empty() {
+        return wait::until_ready(server, awaited.to_vec(), timeout, progress).await;
+    }
+    let started = Instant::now();
+    let (code, routes) = awaited.iter().cloned().partition(|key| rank(key.kind) <= rank(FUNCTION));
+    if let Err(error) = wait::until_ready(server, code, timeout, progress).await {
+        progress.warn("nothing is pruned until the functions are ready");
+        return Err(error);
+    }
+    stale.delete(server, progress).await?;
+    wait::until_ready(server, routes, timeout.saturating_sub(started.elapsed()), progress).await
+}
+
+pub(crate) async fn ensure_namespace(server: &Server, name: &str, progress: &dyn Progress) -> Result<()> {
+    let key = Key::new(NAMESPACE, "", name);
+    if server.api.get(&key).await?.is_none()
+        && server.api.create(&key, &key.blank(), Mode::Store).await?.is_some()
+    {
+        progress.note(&format!("{key} {}", Change::Created));
+    }
+    Ok(())
+}
+
+async fn missing_namespaces<'a>(server: &Server, manifests: &'a [Manifest]) -> Result<BTreeSet<&'a str>> {
+    let mut names: BTreeSet<_> = manifests.iter().map(|manifest| manifest.key.namespace.as_str()).collect();
+    names.remove("");
+    for namespace in server.api.list(NAMESPACE, None).await? {
+        names.remove(Key::of(NAMESPACE, &namespace).name.as_str());
+    }
+    Ok(names)
+}
+
+async fn dry_run(server: &Server, manifest: &Manifest, options: ApplyOptions) -> Result<Vec<Problem>> {
+    if manifest.spec_folder.is_some()
+        && !options.adopt
+        && let Some(live) = server.api.get(&manifest.key).await?
+        && let Some(problem) = ownership::trespass(manifest, &live)
+    {
+        return Ok(vec![problem]);
+    }
+    match server.api.put(&manifest.key, Mode::DryRun, |live| replacement(&manifest.object, live)).await {
+        Err(Error::Refused(refusal)) => Ok(placed(manifest, &refusal)),
+        result => result.map(|_| Vec::new()),
+    }
+}
+
+/// A Package that is ready with the same archive proves that the server has that.
+async fn upload(server: &Server, package: &Manifest, progress: &dyn Progress) -> Result<()> {
+    for upload in &package.uploads {
+        let is_there = server.api.get(&package.key).await?.is_some_and(|live| {
+            live["spec"][upload.field] == package.object["spec"][upload.field]
+                && verdict::unchecked(&live).status == Truth::True
+        });
+        if !is_there {
+            let mebibytes = upload.content.len() as f64 / f64::from(1 << 20);
+            progress.step(&format!("{}: uploading {mebibytes:.1} MiB", package.key));
+            server.internal.upload(upload.content.clone(), upload.digest).await?;
+        }
+    }
+    Ok(())
+}
+
+/// `said` is what the user has been told already.
+async fn write(
+    server: &Server,
+    manifest: &Manifest,
+    said: &[Problem],
+    progress: &dyn Progress,
+) -> Result<Change> {
+    let written =
+        match server.api.put(&manifest.key, Mode::Store, |live| replacement(&manifest.object, live)).await {
+            Err(Error::Refused(refusal)) => {
+                return Err(Error::input(
+                    manifest.origin.error("", refusal.message).to_string(),
+                    "the objects before this one were applied; run this again for the rest",
+                ));
+            }
+            result => result?,
+        };
+    progress.note(&format!("{} {}", manifest.key, written.change));
+    let warnings = written.warnings.iter().map(|warning| manifest.origin.remark(warning));
+    warnings.filter(|warning| !said.contains(warning)).for_each(|it| progress.warn(&it.to_string()));
+    Ok(written.change)
+}
+
+fn placed(manifest: &Manifest, refusal: &Refusal) -> Vec<Problem> {
+    if refusal.causes.is_empty() {
+        return vec![manifest.origin.error("", &refusal.message)];
+    }
+    refusal.causes.iter().map(|cause| manifest.origin.error(&cause.field, &cause.message)).collect()
+}
+
+/// Beside a Function, only what changed counts: someone else's broken function on a shared and
+/// unchanged Environment is not this command's failure.
+fn dependent_functions(changes: &[(Key, Change)], functions: &[Value]) -> Vec<Key> {
+    let has_function = changes.iter().any(|(key, _)| key.kind == FUNCTION);
+    let counts = |(_, change): &&(Key, Change)| !has_function || *change != Change::Unchanged;
+    let applied: HashSet<_> = changes.iter().filter(counts).map(|(key, _)| key).collect();
+    let depends = |function: &&Value| verdict::inputs(function).iter().any(|input| applied.contains(input));
+    functions.iter().filter(depends).map(|function| Key::of(FUNCTION, function)).collect()
+}
+
+/// Of the triggers among `keys`, and of those that lead to the functions among them.
+async fn urls(server: &Server, keys: &[Key], progress: &dyn Progress) -> Result<Vec<String>> {
+    let wanted: HashSet<_> = keys.iter().collect();
+    let mut accounted_for = HashSet::new();
+    let mut urls = Vec::new();
+    for trigger in server.api.list(HTTP_TRIGGER, None).await? {
+        let functions = routes::functions(&trigger);
+        let is_wanted = wanted.contains(&Key::of(HTTP_TRIGGER, &trigger))
+            || (routes::is_in_force(&trigger) && functions.iter().any(|function| wanted.contains(function)));
+        let url = routes::url(&server.gateway, &trigger);
+        if is_wanted && !urls.contains(&url) {
+            urls.push(url);
+        }
+        accounted_for.extend(functions);
+    }
+    for key in keys.iter().filter(|key| key.kind == FUNCTION && accounted_for.insert((*key).clone())) {
+        progress.note(&format!("{key} has no route; call it with `hearth invoke {}`", key.arguments()));
+    }
+    Ok(urls)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::SECRET;
+    use crate::verdict::tests::judged;
+
+    #[test]
+    fn functions_that_use_what_was_applied_are_awaited() {
+        let (secret, user, other) =
+            (Key::new(SECRET, "a", "s"), Key::new(FUNCTION, "a", "f"), Key::new(FUNCTION, "a", "g"));
+        let inputs = json!([{"resource": "secrets", "namespace": "a", "name": "s", "missing": true}]);
+        let functions = [judged(&user, "False", "", inputs), judged(&other, "True", "", json!([]))];
+        let awaited = |changes: &[(Key, Change)]| dependent_functions(changes, &functions);
+        assert_eq!(awaited(&[(secret.clone(), Change::Unchanged)]), std::slice::from_ref(&user));
+        assert_eq!(awaited(&[(secret.clone(), Change::Created), (other.clone(), Change::Created)]), [user]);
+        assert_eq!(awaited(&[(secret, Change::Unchanged), (other, Change::Created)]), []);
+    }
+}

@@ -1,0 +1,42 @@
+//! A manifest replaces its whole object, except for what others have attached to that. The server
+//! itself keeps the result of a Package's build.
+
+use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
+use serde_json::{Value, json};
+
+use crate::object::{patched, text};
+
+pub fn replacement(object: &Value, live: Option<&Value>) -> Value {
+    let Some(live) = live else { return object.clone() };
+    let mut desired = object.clone();
+    let mut keep = |path: &[&str]| {
+        let at = |value: &Value| path.iter().fold(value, |value, key| &value[key]).clone();
+        if at(object).is_null() && !at(live).is_null() {
+            desired =
+                patched(desired.take(), &path.iter().rfold(at(live), |inner, key| json!({*key: inner})));
+        }
+    };
+    keep(&["metadata", "finalizers"]);
+    keep(&["metadata", "ownerReferences"]);
+    keep(&["metadata", "annotations", NAME_ANNOTATION]);
+    keep(&["metadata", "annotations", UID_ANNOTATION]);
+    // Fission's client stamps this, and a Function would count as changed for losing it.
+    let package = |function| text(function, "/spec/package/packageref/name");
+    if package(object) == package(live) {
+        keep(&["spec", "package", "packageref", "resourceversion"]);
+    }
+    desired
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_that_left_the_manifest_leaves_the_object() {
+        let live =
+            json!({"metadata": {"labels": {"a": "b"}, "finalizers": ["f"]}, "data": {"a": "1", "b": "2"}});
+        let desired = replacement(&json!({"metadata": {}, "data": {"a": "1"}}), Some(&live));
+        assert_eq!(desired, json!({"metadata": {"finalizers": ["f"]}, "data": {"a": "1"}}));
+    }
+}

@@ -1,0 +1,73 @@
+//! Makes one object what a server is sent, and judges it as that server will.
+
+use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
+use serde_json::{Value, json};
+
+use super::identity::Identified;
+use super::origin::Origin;
+use super::{Manifest, references};
+use crate::event_triggers::is_event_trigger;
+use crate::object::{Key, NAMESPACE, PACKAGE, patched};
+use crate::spec_folder::{Archives, SpecFolder};
+use crate::{Problem, Severity};
+
+pub fn admit(
+    identified: Identified,
+    spec_folder: Option<SpecFolder>,
+    archives: &mut Archives,
+    problems: &mut Vec<Problem>,
+) -> Manifest {
+    let Identified { key, mut object, origin, names_namespace } = identified;
+    let languages = hearth_runtimes::languages();
+    let judge = |object: &mut Value| hearth_dialects::admit(&key.kind, object, None, &languages);
+
+    // The first round also corrects the keys, by which the steps below find their fields.
+    let mut findings = judge(&mut object);
+    let as_written = object.clone();
+    if spec_folder.is_some() && !names_namespace {
+        problems.extend(move_references(&key, &mut object, &origin));
+    }
+    let uploads = match key.kind {
+        PACKAGE => archives.fill_in(&mut object, &origin, spec_folder.as_ref()),
+        _ => Vec::new(),
+    };
+    if object != as_written {
+        findings = hearth_model::Findings { unknown_fields: findings.unknown_fields, ..judge(&mut object) };
+    }
+    // A Namespace may hold others' objects, so it is no folder's to prune.
+    if let Some(SpecFolder { config, .. }) = spec_folder.as_ref().filter(|_| key.kind != NAMESPACE) {
+        let annotations = json!({NAME_ANNOTATION: config.name, UID_ANNOTATION: config.uid});
+        object = patched(object, &json!({"metadata": {"annotations": annotations}}));
+    }
+
+    let mut found = origin.problems(findings);
+    let general = hearth_apiserver::judge_offline(&object);
+    let unknown = general.unknown_fields.iter().map(|it| origin.error(&it.field, "unknown field"));
+    for problem in unknown.chain(general.errors.iter().map(|it| origin.error(&it.field, &it.message))) {
+        // Both judge the name.
+        if problem.place.field.as_deref() != Some("metadata.name")
+            || found.iter().all(|it| it.place != problem.place)
+        {
+            found.push(problem);
+        }
+    }
+    let is_sound = found.iter().all(|problem| problem.severity != Severity::Error);
+    problems.extend(found);
+    Manifest { is_dormant: is_event_trigger(key.kind), key, object, origin, spec_folder, uploads, is_sound }
+}
+
+/// In a spec folder, an object that names no namespace takes its references along to the one it gets.
+fn move_references(key: &Key, object: &mut Value, origin: &Origin) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    for reference in references(key.kind, object).iter().filter(|it| it.to.namespace != key.namespace) {
+        let field = format!("{}.namespace", reference.field);
+        let pointer = format!("/{}", field.replace(['.', '['], "/").replace(']', ""));
+        if let Some(namespace) = object.pointer_mut(&pointer) {
+            *namespace = key.namespace.as_str().into();
+            let message =
+                format!("counts as {}, as in Fission, since metadata.namespace is not set", key.namespace);
+            warnings.push(origin.warning(&field, message));
+        }
+    }
+    warnings
+}

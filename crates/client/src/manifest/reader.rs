@@ -1,0 +1,110 @@
+//! From paths to judged objects: files, then spec folders, archives, each object, and their relations.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use hearth_dialects::fission::spec_folder::{ARCHIVE_UPLOAD_SPEC, DEPLOYMENT_CONFIG};
+
+use super::origin::{self, Origin};
+use super::{Manifest, Manifests, admission, files, identity, relations};
+use crate::object::{DEFAULT_NAMESPACE, Key, NAMESPACE, rank};
+use crate::spec_folder::{SpecFolder, SpecFolders};
+use crate::{Problem, Severity};
+
+pub fn read(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Manifests {
+    let mut reader =
+        Reader { namespace, read: Manifests::default(), places: HashMap::new(), has_gaps: false };
+    let documents = reader.read_files(paths, data_dir);
+    let (configs, documents) = split(documents, DEPLOYMENT_CONFIG);
+    let (archives, objects) = split(documents, ARCHIVE_UPLOAD_SPEC);
+
+    let mut folders = SpecFolders::new(paths);
+    configs.into_iter().for_each(|origin| folders.declare(origin, &mut reader.read.problems));
+    for origin in archives {
+        let Manifests { archives, problems, .. } = &mut reader.read;
+        let folder = folders.around(&origin, problems);
+        archives.declare(origin, folder, data_dir, problems);
+    }
+    for origin in objects {
+        let folder = folders.around(&origin, &mut reader.read.problems);
+        reader.add_object(origin, folder);
+    }
+    reader.read.spec_folders = folders.into_vec();
+    reader.finish()
+}
+
+fn split(documents: Vec<Origin>, kind: &str) -> (Vec<Origin>, Vec<Origin>) {
+    // OpenShift has a DeploymentConfig too.
+    let is_ours = |it: &Origin| {
+        !it.text("apiVersion").contains('/') || it.text("apiVersion").starts_with("fission.io/")
+    };
+    documents.into_iter().partition(|it| it.text("kind") == kind && is_ours(it))
+}
+
+struct Reader<'a> {
+    namespace: &'a str,
+    read: Manifests,
+    places: HashMap<Key, usize>,
+    /// Whether something could not be read. What seems absent may then be in there.
+    has_gaps: bool,
+}
+
+impl Reader<'_> {
+    fn read_files(&mut self, paths: &[PathBuf], data_dir: &Path) -> Vec<Origin> {
+        let (mut seen, mut documents) = (HashSet::new(), Vec::new());
+        for path in paths {
+            let found = files::find(path, data_dir).unwrap_or_else(|problem| self.give_up(problem));
+            for file in found.iter().filter(|file| seen.insert(files::clean(file))) {
+                documents.extend(origin::read(file).unwrap_or_else(|problem| self.give_up(problem)));
+            }
+        }
+        if let Some(path) = paths.first().filter(|_| documents.is_empty() && !self.has_gaps) {
+            let message = "the input holds only empty documents".to_owned();
+            self.read.problems.push(Problem::in_file(&files::label(path), None, message));
+        }
+        self.read.problems.extend(documents.iter().flat_map(Origin::repeated_keys));
+        (self.read.files, self.read.documents) = (seen.len(), documents.len());
+        documents
+    }
+
+    fn give_up<T>(&mut self, problem: Problem) -> Vec<T> {
+        self.has_gaps |= problem.severity == Severity::Error;
+        self.read.problems.push(problem);
+        Vec::new()
+    }
+
+    fn add_object(&mut self, origin: Origin, folder: Option<SpecFolder>) {
+        let Manifests { archives, problems, objects, .. } = &mut self.read;
+        let Some(identified) = identity::identify(origin, self.namespace, folder.is_some(), problems) else {
+            self.has_gaps |= problems.last().is_some_and(Problem::stops_apply);
+            return;
+        };
+        let manifest = admission::admit(identified, folder, archives, problems);
+        let Manifest { key, origin, .. } = &manifest;
+        if key.kind != NAMESPACE && key.namespace != self.namespace && self.namespace != DEFAULT_NAMESPACE {
+            problems
+                .push(origin.warning("metadata.namespace", format!("counts, and not -n {}", self.namespace)));
+        }
+        if let Some(first) = self.places.get(key).and_then(|index| objects.get(*index)) {
+            let is_same = first.object == manifest.object;
+            problems.push(origin.duplicate(&first.origin, is_same, manifest.spec_folder.is_some()));
+        } else {
+            self.places.insert(key.clone(), objects.len());
+            objects.push(manifest);
+        }
+    }
+
+    fn finish(self) -> Manifests {
+        let mut read = self.read;
+        read.objects.sort_by_cached_key(|manifest| rank(manifest.key.kind));
+        read.problems.extend(relations::contradictions(&mut read.objects));
+        if !self.has_gaps {
+            read.problems.extend(relations::absences(&read.objects));
+            read.problems.extend(read.archives.mismatches());
+        }
+        let mut seen = HashSet::new();
+        read.problems.retain(|problem| seen.insert(problem.clone()));
+        read.problems.sort_by(|a, b| (&a.place.file, a.place.line).cmp(&(&b.place.file, b.place.line)));
+        read
+    }
+}

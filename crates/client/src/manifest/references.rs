@@ -1,0 +1,68 @@
+//! What an object refers to, and in which field.
+
+use hearth_model::KindInfo;
+use serde_json::Value;
+
+use crate::object::{CONFIG_MAP, ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SECRET, text};
+use crate::routes;
+
+pub struct Reference {
+    pub field: String,
+    pub to: Key,
+}
+
+/// Without those that are marked as optional.
+pub fn references(kind: KindInfo, object: &Value) -> Vec<Reference> {
+    let mut finder = Finder { namespace: text(object, "/metadata/namespace"), found: Vec::new() };
+    let spec = &object["spec"];
+    finder.add(ENVIRONMENT, "spec.environment", &spec["environment"]);
+    finder.add(PACKAGE, "spec.package.packageref", &spec["package"]["packageref"]);
+    for (kind, key) in [(SECRET, "secrets"), (CONFIG_MAP, "configmaps")] {
+        for (index, mount) in spec[key].as_array().into_iter().flatten().enumerate() {
+            finder.add(kind, &format!("spec.{key}[{index}]"), mount);
+        }
+    }
+    finder.add_variables("spec", spec);
+    for function in routes::functions(object) {
+        finder.add(FUNCTION, "spec.functionref", &function.name.into());
+    }
+    let by_name: &[_] = match kind.kind {
+        "MessageQueueTrigger" => &[(SECRET, "secret")],
+        "CanaryConfig" => &[(HTTP_TRIGGER, "trigger"), (FUNCTION, "newfunction"), (FUNCTION, "oldfunction")],
+        _ => &[],
+    };
+    by_name.iter().for_each(|(kind, key)| finder.add(*kind, &format!("spec.{key}"), &spec[key]));
+    finder.found
+}
+
+struct Finder<'a> {
+    namespace: &'a str,
+    found: Vec<Reference>,
+}
+
+impl Finder<'_> {
+    /// `reference` is a name, or an object with one.
+    fn add(&mut self, kind: KindInfo, field: &str, reference: &Value) {
+        let name = reference.as_str().unwrap_or_else(|| text(reference, "/name"));
+        let namespace =
+            Some(text(reference, "/namespace")).filter(|it| !it.is_empty()).unwrap_or(self.namespace);
+        if !name.is_empty() && reference["optional"] != true {
+            self.found.push(Reference { field: field.to_owned(), to: Key::new(kind, namespace, name) });
+        }
+    }
+
+    /// Containers turn up at many depths, and these keys mean the same at each.
+    fn add_variables(&mut self, field: &str, value: &Value) {
+        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+            self.add_variables(&format!("{field}[{index}]"), item);
+        }
+        for (key, inner) in value.as_object().into_iter().flatten() {
+            let field = format!("{field}.{key}");
+            match key.as_str() {
+                "secretKeyRef" | "secretRef" => self.add(SECRET, &field, inner),
+                "configMapKeyRef" | "configMapRef" => self.add(CONFIG_MAP, &field, inner),
+                _ => self.add_variables(&field, inner),
+            }
+        }
+    }
+}

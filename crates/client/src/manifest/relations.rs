@@ -1,0 +1,101 @@
+//! What only several objects together show.
+
+use std::collections::{HashMap, HashSet};
+
+use hearth_dialects::conflicts::Claims;
+use hearth_dialects::fission::{self, HTTP_TRIGGERS};
+use hearth_dialects::kubernetes::Metadata;
+
+use super::{Manifest, references};
+use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, has_archive};
+use crate::{Problem, Severity, function};
+
+/// Also marks the objects that will be stored and do nothing.
+pub fn contradictions(objects: &mut [Manifest]) -> Vec<Problem> {
+    let mut problems = missing_workers(objects);
+    problems.extend(route_conflicts(objects));
+    problems
+}
+
+/// `objects` has the Environments before their users.
+fn missing_workers(objects: &mut [Manifest]) -> Vec<Problem> {
+    let languages = hearth_runtimes::languages();
+    let (mut unusable, mut problems) = (HashMap::new(), Vec::new());
+    for Manifest { key, object, origin, is_dormant, .. } in objects {
+        if key.kind == ENVIRONMENT {
+            let environment = fission::read_environment(&mut object.clone(), &languages);
+            if environment.is_ok_and(|it| it.runtime(&languages).is_err()) {
+                unusable.insert(key.clone(), origin.place("spec.runtime.image").position());
+                *is_dormant = true;
+            }
+            continue;
+        }
+        let environment = Key::referenced(ENVIRONMENT, object, "/spec/environment");
+        let Some(position) = unusable.get(&environment) else { continue };
+        let cause = format!("hearth has no worker for the image of {environment} ({position})");
+        if key.kind == FUNCTION {
+            problems.push(origin.error("spec.environment", format!("cannot run: {cause}")));
+        } else if has_archive(object, "source") {
+            problems.push(origin.warning("spec.environment", format!("cannot be built: {cause}")));
+            *is_dormant = true;
+        }
+    }
+    problems
+}
+
+/// By the server's own rules, as if the triggers were made in the order of the input.
+fn route_conflicts(objects: &[Manifest]) -> Vec<Problem> {
+    let (mut claims, mut triggers) = (Claims::default(), HashMap::new());
+    for (created, manifest) in (0..).zip(objects.iter().filter(|it| it.key.kind == HTTP_TRIGGER)) {
+        let Ok(trigger) = fission::read_trigger(&mut manifest.object.clone()) else { continue };
+        let metadata = Metadata { created, ..Metadata::of(HTTP_TRIGGERS, &manifest.object) };
+        claims.set(&metadata.name, Some(fission::trigger_route(&metadata, &trigger)));
+        triggers.insert(metadata.name, manifest);
+    }
+    let problems = triggers.iter().filter_map(|(name, loser)| {
+        let loss = claims.loss(name)?;
+        let field = match loss.verdict.reason {
+            hearth_dialects::status::Reason::HostClaimed => "spec.host",
+            _ if crate::routes::is_prefix(&loser.object) => "spec.prefix",
+            _ => "spec.relativeurl",
+        };
+        let position = triggers.get(&loss.winner)?.origin.place("").position();
+        Some(loser.origin.error(field, format!("{} (it is at {position})", loss.verdict.message)))
+    });
+    problems.collect()
+}
+
+/// References that lead out of the input, and Packages of a spec folder that nothing uses.
+pub fn absences(objects: &[Manifest]) -> Vec<Problem> {
+    let present: HashSet<_> = objects.iter().map(|manifest| &manifest.key).collect();
+    let is_whole = |manifest: &Manifest| manifest.spec_folder.as_ref().is_some_and(|folder| folder.is_whole);
+    let (mut used, mut problems) = (HashSet::new(), Vec::new());
+    for manifest in objects {
+        for reference in references(manifest.key.kind, &manifest.object) {
+            let to = reference.to;
+            if !present.contains(&to) {
+                let (severity, message) = if is_whole(manifest) && [PACKAGE, FUNCTION].contains(&to.kind) {
+                    (Severity::Incomplete, format!("{to} is not in the spec folder, and has to be"))
+                } else {
+                    (Severity::Absent, format!("{to} is not in the input, so it has to be on the server"))
+                };
+                let message = message + &suggestion(&to, objects);
+                problems.push(manifest.origin.problem(severity, &reference.field, message));
+            }
+            used.insert(to);
+        }
+    }
+    let unused =
+        objects.iter().filter(|it| it.key.kind == PACKAGE && is_whole(it) && !used.contains(&it.key));
+    problems.extend(unused.map(|it| it.origin.warning("", "is used by no Function of the spec folder")));
+    problems
+}
+
+fn suggestion(wanted: &Key, objects: &[Manifest]) -> String {
+    let keys = objects.iter().map(|manifest| &manifest.key).filter(|key| key.kind == wanted.kind);
+    match function::nearest(wanted, &keys.cloned().collect::<Vec<_>>()) {
+        Some(key) if key.namespace == wanted.namespace => format!("; did you mean {}?", key.name),
+        Some(key) if key.name == wanted.name => format!("; there is one in namespace {}", key.namespace),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,33 @@
+mod text;
+
+use std::path::PathBuf;
+
+use crate::{Globals, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// YAML or JSON files, folders of them, Fission spec folders, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the findings
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
+    // Checking must work where there is no home folder.
+    let data_dir = globals.data_dir().map(|folder| folder.root().to_owned()).unwrap_or_default();
+    let report = hearth_client::check(&args.paths, &globals.namespace, &data_dir);
+    let width = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+    output::print_lines(match args.output {
+        Format::Json => vec![serde_json::to_string_pretty(&report)?],
+        Format::Text => text::render(&report, width),
+    })?;
+    if report.errors == 0 { Ok(()) } else { Err(output::AlreadySaid.into()) }
+}
