@@ -185,3 +185,27 @@ def test_input_that_cannot_be_read_is_an_error_in_the_report(check, tmp_path):
     expected = ["No such file", "invalid YAML", "hearth deploy", "save it as UTF-8"]
     assert result.returncode == 1
     assert all(words in message for words, message in zip(expected, messages, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "advice"),
+    [
+        ("```yaml\nkind: Secret\n```\n", 1, "Markdown fence"),
+        ("apiVersion:\u00a0v1\nkind: Secret\n", 1, "no-break space"),
+        ('// exported\n{\n  "kind": "Secret"\n}\n', 1, "remove the comment"),
+        ("spec:\n  cron: @every 5m\n", 2, "starts with @ in quotes"),
+        ("spec:\n  cron: */5 * * * *\n", 2, "starts with * in quotes"),
+        ("kind: Secret\n{{- if .Values.named }}\nmetadata: {}\n", 2, "render the template"),
+    ],
+)
+def test_a_syntax_error_names_its_likely_cause(check, text, line, advice):
+    [finding] = json.loads(check("-o", "json", "-", input=text).stdout)["findings"]
+    assert finding["line"] == line and advice in finding["message"], finding
+
+
+def test_an_empty_file_is_an_error_if_it_is_all_or_was_the_deployment_config(check, tmp_path):
+    project = Project(tmp_path, "app").spec("exported")
+    assert "specs/exported.yaml: warning: holds no object" in check(".").stdout
+    assert check("specs/exported.yaml").returncode == 1
+    project.spec("fission-deployment-config")
+    assert "config.yaml: error: holds no DeploymentConfig" in check(".").stdout

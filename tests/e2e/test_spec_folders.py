@@ -106,6 +106,19 @@ def test_ignored_files_and_other_kinds_are_skipped(server, project, name):
     assert name in server.kubernetes().names(f"{CORE}/configmaps")
 
 
+def test_what_fissions_client_forgives_is_only_warned_about(server, project, name):
+    code = "import os\ndef main(): return os.environ['LIMIT']"
+    runtime = {"image": "fission/python-env", "imagePullPolicy": "Always"}
+    runtime["container"] = {"env": [{"name": "LIMIT", "value": 1000}]}
+    project.write({"main.py": code}).spec(
+        "environment", manifests.environment(name, "python", runtime=runtime)
+    )
+    result = server.run("apply", project.root)
+    assert web.get(result.stdout.strip()).text == "1000"
+    assert 'value: counts as the string "1000"' in result.stderr
+    assert "imagePullPolicy: unknown field; it is dropped" in result.stderr
+
+
 def test_an_object_without_a_namespace_takes_its_references_along(server, project, name):
     function = manifests.function(name, name)
     function["spec"]["environment"]["namespace"] = "default"
@@ -128,6 +141,7 @@ def test_an_object_without_a_namespace_takes_its_references_along(server, projec
         ([manifests.config_map("m")] * 2, "bad.yaml:3: ConfigMap m: is already defined at"),
         ([manifests.trigger("t") | {"kind": "HttpTriger"}], "did you mean HTTPTrigger?"),
         ([{"kind": "DeploymentConfig", "name": "b", "uid": "other"}], "is defined differently"),
+        ([manifests.environment("e", "python", poolsise=1)], 'did you mean "poolsize"?'),
         ([manifests.secret("s") | {"data": {"a": "plain text"}}], "must be base64"),
     ],
 )

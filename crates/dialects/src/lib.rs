@@ -11,6 +11,7 @@ mod shape;
 pub mod status;
 
 use hearth_model::{Findings, KindInfo, Language};
+pub use review::Reading;
 use serde_json::Value;
 
 /// Every kind of every dialect.
@@ -22,7 +23,20 @@ pub fn kinds() -> &'static [KindInfo] {
 /// and unknown fields are removed; no default is filled in. Kinds of no dialect pass untouched.
 pub fn admit(kind: &KindInfo, object: &mut Value, old: Option<&Value>, languages: &[Language]) -> Findings {
     match kind.group {
-        fission::GROUP => fission::admit(kind, object, old, languages),
+        fission::GROUP => fission::admit(kind, object, old, languages, Reading::Api),
+        _ => Findings::default(),
+    }
+}
+
+/// The same for a manifest, which a client judges before it has asked a server.
+pub fn admit_manifest(
+    kind: &KindInfo,
+    object: &mut Value,
+    languages: &[Language],
+    reading: Reading,
+) -> Findings {
+    match kind.group {
+        fission::GROUP => fission::admit(kind, object, None, languages, reading),
         _ => Findings::default(),
     }
 }

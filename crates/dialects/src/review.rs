@@ -11,9 +11,24 @@ use crate::shape::{self, Field};
 #[derive(Default)]
 pub(crate) struct Review {
     pub findings: Findings,
+    pub reading: Reading,
+}
+
+/// Whose habits a document was written for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reading {
+    #[default]
+    Api,
+    /// Fission's client takes a number or a boolean for a string, and drops unknown fields. Here each of
+    /// those gets a warning, but a field that looks misspelt is still unknown.
+    SpecFolder,
 }
 
 impl Review {
+    pub fn new(reading: Reading) -> Self {
+        Self { reading, ..Self::default() }
+    }
+
     pub fn refuse(&mut self, field: impl Display, message: impl Display) {
         self.findings.errors.push(issue(field, message));
     }

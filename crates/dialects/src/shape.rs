@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::kubernetes::Quantity;
-use crate::review::Review;
+use crate::review::{Reading, Review};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
@@ -97,9 +97,19 @@ fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut Review) -> 
             }
         }
         (Shape::Object(fields), Value::Object(map)) => well_typed = conform_fields(map, fields, path, review),
+        (Shape::Text, found @ (Value::Number(_) | Value::Bool(_)))
+            if review.reading == Reading::SpecFolder =>
+        {
+            *found = found.to_string().into();
+            review.warn(path, format_args!("counts as the string {found}; put it in quotes"));
+        }
         (_, found) => {
-            let needs_quotes = matches!(shape, Shape::Text) && (found.is_number() || found.is_boolean());
-            let hint = if needs_quotes { "; put it in quotes" } else { "" };
+            let hint = match (shape, &*found) {
+                (Shape::Text, Value::Number(_) | Value::Bool(_)) => "; put it in quotes",
+                (Shape::Count, Value::String(text)) if text.parse::<u64>().is_ok() => "; remove the quotes",
+                (Shape::Flag, Value::String(text)) if text.parse::<bool>().is_ok() => "; remove the quotes",
+                _ => "",
+            };
             review.refuse(path, format_args!("must be {}, not {}{hint}", shape.expected(), describe(found)));
             well_typed = false;
         }
@@ -124,6 +134,9 @@ fn conform_fields(map: &mut Map<String, Value>, fields: &[Field], parent: &str, 
                 Some(name) => {
                     review.unknown(path(&key), format_args!("unknown field; did you mean {name:?}?"))
                 }
+                None if review.reading == Reading::SpecFolder => {
+                    review.warn(path(&key), "unknown field; it is dropped, as by Fission's client")
+                }
                 None => review.unknown(path(&key), "unknown field"),
             },
         }
@@ -147,8 +160,13 @@ fn nearest(key: &str, fields: &[Field]) -> Option<&'static str> {
     const MIN_SIMILARITY: f64 = 0.75;
     const MAX_KEY_BYTES: usize = 64;
     let key = (key.len() <= MAX_KEY_BYTES).then(|| key.to_ascii_lowercase())?;
-    let scored =
-        fields.iter().map(|field| (strsim::jaro(&key, &field.name.to_ascii_lowercase()), field.name));
+    // Jaro alone would take a name for any key that starts with it.
+    let is_comparable =
+        |field: &&Field| field.name.len().abs_diff(key.len()) * 2 <= field.name.len().max(key.len());
+    let scored = fields
+        .iter()
+        .filter(is_comparable)
+        .map(|field| (strsim::jaro(&key, &field.name.to_ascii_lowercase()), field.name));
     scored
         .filter(|(score, _)| *score >= MIN_SIMILARITY)
         .max_by(|a, b| a.0.total_cmp(&b.0))

@@ -17,9 +17,9 @@ pub fn admit(
     archives: &mut Archives,
     problems: &mut Vec<Problem>,
 ) -> Manifest {
-    let Identified { key, mut object, origin, names_namespace } = identified;
+    let Identified { key, mut object, origin, names_namespace, reading } = identified;
     let languages = hearth_runtimes::languages();
-    let judge = |object: &mut Value| hearth_dialects::admit(&key.kind, object, None, &languages);
+    let judge = |object: &mut Value| hearth_dialects::admit_manifest(&key.kind, object, &languages, reading);
 
     // The first round also corrects the keys, by which the steps below find their fields.
     let mut findings = judge(&mut object);
@@ -32,7 +32,9 @@ pub fn admit(
         _ => Vec::new(),
     };
     if object != as_written {
-        findings = hearth_model::Findings { unknown_fields: findings.unknown_fields, ..judge(&mut object) };
+        let second = judge(&mut object);
+        findings.errors = second.errors;
+        findings.warnings.extend(second.warnings);
     }
     // A Namespace may hold others' objects, so it is no folder's to prune.
     if let Some(SpecFolder { config, .. }) = spec_folder.as_ref().filter(|_| key.kind != NAMESPACE) {

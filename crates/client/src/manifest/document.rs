@@ -7,6 +7,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, Spanned, UserMessageFormatter};
 
+use super::syntax;
 use crate::Problem;
 
 const MAX_DOCUMENTS: usize = 20_000;
@@ -28,7 +29,10 @@ enum Content {
 
 /// The documents of one file, without the empty ones.
 pub fn parse(file: &str, text: &str) -> Result<Vec<Node>, Problem> {
-    let problem = |line, message| Problem::in_file(file, line, message);
+    let problem = |line: Option<u64>, message| match line.and_then(|line| syntax::likely_cause(text, line)) {
+        Some((line, advice)) => Problem::in_file(file, Some(line), format!("{message}; {advice}")),
+        None => Problem::in_file(file, line, message),
+    };
     let documents = match serde_saphyr::from_multiple_with_options::<Spanned<Content>>(text, options()) {
         Ok(documents) => documents.into_iter().map(Node::from).collect(),
         // Several JSON objects in a row are not YAML.

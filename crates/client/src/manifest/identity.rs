@@ -1,5 +1,6 @@
 //! Works out which object a document describes.
 
+use hearth_dialects::Reading;
 use hearth_dialects::fission::GROUP;
 use hearth_dialects::fission::spec_folder::{ARCHIVE_UPLOAD_SPEC, DEPLOYMENT_CONFIG};
 use hearth_dialects::kubernetes::correct_spelling;
@@ -18,6 +19,7 @@ pub struct Identified {
     pub object: Value,
     pub origin: Origin,
     pub names_namespace: bool,
+    pub reading: Reading,
 }
 
 /// With `None`, the last of `problems` says why.
@@ -29,7 +31,8 @@ pub fn identify(
 ) -> Option<Identified> {
     let mut object = origin.to_json();
     let kind = kind_of(&origin, &object, in_spec_folder).map_err(|problem| problems.push(problem)).ok()?;
-    let spelling = correct_spelling(kind.kind, &mut object);
+    let reading = if in_spec_folder { Reading::SpecFolder } else { Reading::Api };
+    let spelling = correct_spelling(kind.kind, &mut object, reading);
     let (name, namespace) = (text(&object, "/metadata/name"), text(&object, "/metadata/namespace"));
     let names_namespace = !namespace.is_empty();
     let key = Key::new(kind, if names_namespace { namespace } else { default_namespace }, name);
@@ -46,7 +49,7 @@ pub fn identify(
         problems.push(origin.warning("apiVersion", format!("counts as {}", api_version(kind))));
     }
     let object = without_server_fields(object, &origin, problems);
-    Some(Identified { object: patched(object, &key.blank()), key, origin, names_namespace })
+    Some(Identified { object: patched(object, &key.blank()), key, origin, names_namespace, reading })
 }
 
 fn check_key(key: &Key, origin: &Origin) -> Option<Problem> {
@@ -109,9 +112,10 @@ fn kind_of(origin: &Origin, object: &Value, in_spec_folder: bool) -> Result<Kind
     let served: Vec<_> = kinds().map(|kind| kind.kind).collect();
     let is_close =
         |known: &&str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) <= MAX_TYPING_SLIPS;
-    let close = served.iter().copied().chain([DEPLOYMENT_CONFIG, ARCHIVE_UPLOAD_SPEC]).find(is_close);
+    let close = served.iter().copied().chain([DEPLOYMENT_CONFIG, ARCHIVE_UPLOAD_SPEC, "List"]).find(is_close);
     let looks_like_a_manifest = !version.is_empty() || object.get("metadata").is_some();
     Err(match (name, close.filter(|_| may_be_ours)) {
+        ("List", _) => origin.error("items", "must be a list of objects"),
         (_, Some(close)) => {
             origin.error("kind", format!("hearth does not serve {name}; did you mean {close}?"))
         }

@@ -8,6 +8,7 @@ pub(crate) mod origin;
 mod reader;
 mod references;
 mod relations;
+mod syntax;
 
 use std::path::{Path, PathBuf};
 

@@ -8,7 +8,7 @@ use hearth_dialects::fission::spec_folder::{ARCHIVE_UPLOAD_SPEC, DEPLOYMENT_CONF
 use super::origin::{self, Origin};
 use super::{Manifest, Manifests, admission, files, identity, relations};
 use crate::object::{DEFAULT_NAMESPACE, Key, NAMESPACE, rank};
-use crate::spec_folder::{SpecFolder, SpecFolders};
+use crate::spec_folder::{CONFIG_FILE, SpecFolder, SpecFolders};
 use crate::{Problem, Severity};
 
 pub fn read(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Manifests {
@@ -41,6 +41,15 @@ fn split(documents: Vec<Origin>, kind: &str) -> (Vec<Origin>, Vec<Origin>) {
     documents.into_iter().partition(|it| it.text("kind") == kind && is_ours(it))
 }
 
+/// A failed export leaves an empty file. Without its DeploymentConfig a spec folder would lose its objects.
+fn emptiness(file: &Path, documents: &[Origin]) -> Option<Problem> {
+    let problem = |message: String| Problem::in_file(&files::label(file), None, message);
+    if file.ends_with(CONFIG_FILE) && documents.iter().all(|it| it.text("kind") != DEPLOYMENT_CONFIG) {
+        return Some(problem(format!("holds no {DEPLOYMENT_CONFIG}; restore it, with the uid that it had")));
+    }
+    documents.is_empty().then(|| Problem { severity: Severity::Warning, ..problem("holds no object".into()) })
+}
+
 struct Reader<'a> {
     namespace: &'a str,
     read: Manifests,
@@ -53,24 +62,29 @@ impl Reader<'_> {
     fn read_files(&mut self, paths: &[PathBuf], data_dir: &Path) -> Vec<Origin> {
         let (mut seen, mut documents) = (HashSet::new(), Vec::new());
         for path in paths {
-            let found = files::find(path, data_dir).unwrap_or_else(|problem| self.give_up(problem));
+            let found =
+                files::find(path, data_dir).map_err(|problem| self.give_up(problem)).unwrap_or_default();
             for file in found.iter().filter(|file| seen.insert(files::clean(file))) {
-                documents.extend(origin::read(file).unwrap_or_else(|problem| self.give_up(problem)));
+                match origin::read(file) {
+                    Ok(read) => {
+                        self.read.problems.extend(emptiness(file, &read));
+                        documents.extend(read);
+                    }
+                    Err(problem) => self.give_up(problem),
+                }
             }
         }
-        if let Some(path) = paths.first().filter(|_| documents.is_empty() && !self.has_gaps) {
-            let message = "the input holds only empty documents".to_owned();
-            self.read.problems.push(Problem::in_file(&files::label(path), None, message));
+        if documents.is_empty() {
+            self.read.problems.iter_mut().for_each(|problem| problem.severity = Severity::Error);
         }
         self.read.problems.extend(documents.iter().flat_map(Origin::repeated_keys));
         (self.read.files, self.read.documents) = (seen.len(), documents.len());
         documents
     }
 
-    fn give_up<T>(&mut self, problem: Problem) -> Vec<T> {
-        self.has_gaps |= problem.severity == Severity::Error;
+    fn give_up(&mut self, problem: Problem) {
+        self.has_gaps = true;
         self.read.problems.push(problem);
-        Vec::new()
     }
 
     fn add_object(&mut self, origin: Origin, folder: Option<SpecFolder>) {

@@ -95,9 +95,12 @@ impl Packer<'_> {
             }
             matches.extend(found);
         }
-        let fatal = matches.is_empty().then(|| unmatched.pop()).flatten();
+        if matches.is_empty() {
+            unmatched.iter_mut().for_each(|problem| problem.severity = Severity::Incomplete);
+        }
+        let failure = unmatched.pop_if(|_| matches.is_empty());
         self.problems.extend(unmatched);
-        fatal.map_or(Ok(matches), |problem| Err(Problem { severity: Severity::Incomplete, ..problem }))
+        failure.map_or(Ok(matches), Err)
     }
 
     /// A match goes to the top of the zip, under its own name. Links are followed.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::review::Review;
+use crate::review::{Reading, Review};
 use crate::shape::Shape::{Any, List, Text};
 use crate::shape::{self, Field, field};
 
@@ -63,7 +63,7 @@ fn read<T: DeserializeOwned>(
     fields: &[Field],
     check: impl FnOnce(&T, &mut Review),
 ) -> (Option<T>, Findings) {
-    let mut review = Review::default();
+    let mut review = Review::new(Reading::SpecFolder);
     let well_typed = shape::conform_document(&mut document, &[&COMMON, fields].concat(), &mut review);
     let read = well_typed.then(|| review.read(document, "")).flatten();
     if let Some(read) = &read {

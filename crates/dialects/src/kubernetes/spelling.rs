@@ -3,7 +3,7 @@
 use hearth_model::Findings;
 use serde_json::Value;
 
-use crate::review::Review;
+use crate::review::{Reading, Review};
 use crate::shape::Shape::{Any, List, Map, Object, Text};
 use crate::shape::{self, Field, field};
 
@@ -28,7 +28,7 @@ const METADATA: &[Field] = &[
 
 /// Corrects letter case and removes unknown keys, at the top of an object and in its metadata. Values
 /// outside the metadata are not looked at, so no message shows a Secret's.
-pub fn correct_spelling(kind: &str, object: &mut Value) -> Findings {
+pub fn correct_spelling(kind: &str, object: &mut Value, reading: Reading) -> Findings {
     let content: &[_] = match kind {
         "Secret" => &["data", "stringData", "type", "immutable"],
         "ConfigMap" => &["data", "binaryData", "immutable"],
@@ -36,7 +36,7 @@ pub fn correct_spelling(kind: &str, object: &mut Value) -> Findings {
     };
     let mut fields = vec![field("metadata", Object(METADATA))];
     fields.extend(["apiVersion", "kind", "status"].iter().chain(content).map(|name| field(name, Any)));
-    let mut review = Review::default();
+    let mut review = Review::new(reading);
     shape::conform_document(object, &fields, &mut review);
     review.findings
 }

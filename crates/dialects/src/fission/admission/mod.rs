@@ -14,7 +14,7 @@ use super::kinds::Reference;
 use super::kinds::event_trigger::{EventTrigger, QUEUE_TRIGGERS, TIME_TRIGGERS};
 use super::{Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
 use crate::kubernetes::is_dns_label;
-use crate::review::Review;
+use crate::review::{Reading, Review};
 use crate::status::{Reason, Verdict};
 
 const LABEL_RULE: &str =
@@ -25,8 +25,9 @@ pub(crate) fn admit(
     object: &mut Value,
     old: Option<&Value>,
     languages: &[Language],
+    reading: Reading,
 ) -> Findings {
-    let mut review = Review::default();
+    let mut review = Review::new(reading);
     match kind.kind {
         "Environment" => _ = environment::check(object, old, languages, &mut review),
         "Package" => _ = package::check(object, &mut review),
