@@ -58,6 +58,19 @@ def test_version_3_loads_the_entrypoint_from_an_archive(probe):
     assert web.get(probe.apply(code=files, entrypoint=entrypoint).url).text == "nested"
 
 
+@pytest.mark.parametrize("sharing", ["infinite", "multiple"])
+def test_with_infinite_functions_per_container_each_keeps_one_instance(probe, gate, sharing):
+    environment = manifests.environment(probe.name, probe.language, allowedFunctionsPerContainer=sharing)
+    probe.apply(environment, idletimeout=0)
+    uid = probe.get()["headers"]["x-fission-function-uid"]
+    assert probe.get("/file", path=f"/userfunc/{uid}")["content"] == source(probe.language)
+    requests = [probe.hold(gate) for _ in range(3)]
+    for _ in requests:
+        gate.arrival().release()
+    assert {request.reply().json()["instance"] for request in requests} == {probe.get()["instance"]}
+    assert (probe.status()["instances"], probe.status()["coldStarts"]) == (1, 1)
+
+
 @pytest.mark.parametrize(("kind", "still_pooled"), [("functions", 1), ("environments", 0)])
 def test_deleting_an_object_frees_its_instances(private_probe, kind, still_pooled):
     probe, server = private_probe, private_probe.server

@@ -1,6 +1,7 @@
 """The settings that say how many instances there are, and for how long."""
 
 import pytest
+from harness.manifests import newdeploy
 
 
 def instances_of(arrivals) -> set[str]:
@@ -14,8 +15,9 @@ def test_an_instance_is_reused_until_idletimeout_and_the_next_request_wakes_anot
     assert probe.get()["instance"] != first
 
 
-def test_the_idle_timer_spares_an_instance_in_the_middle_of_a_request(probe, gate):
-    request = probe.apply(idletimeout=1).hold(gate)
+@pytest.mark.parametrize("executor", [{}, newdeploy(MaxScale=2)], ids=["poolmgr", "newdeploy"])
+def test_the_idle_timer_spares_an_instance_in_the_middle_of_a_request(probe, gate, executor):
+    request = probe.apply(idletimeout=1, requestsPerPod=1, **executor).hold(gate)
     busy = gate.arrival()
     # A younger instance that times out shows that the timer has run.
     assert probe.get()["instance"] != busy.instance

@@ -45,6 +45,19 @@ def event_trigger(kind: str, name: str, function: str = "", **spec) -> dict:
     return _fission(kind, name, {"functionref": {"type": "name", "name": function or name}} | spec)
 
 
+def weighted_trigger(name: str, weights: dict[str, int]) -> dict:
+    return trigger(name, functionref={"type": "function-weights", "name": "", "functionweights": weights})
+
+
+def canary(name: str, trigger: str, old: str, new: str, **spec) -> dict:
+    return _fission("CanaryConfig", name, {"trigger": trigger, "oldfunction": old, "newfunction": new} | spec)
+
+
+def newdeploy(**strategy) -> dict:
+    """For a Function's spec."""
+    return {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", **strategy}}}
+
+
 def secret(name: str, **values: str) -> dict:
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values}
 

@@ -25,7 +25,7 @@ pub use host::{IsolationChoice, Settings, StartError};
 use host::Host;
 use pool::Pools;
 use runtime::Runtimes;
-use worker::{Assignment, Worker};
+use worker::{Assignment, Outfit, Worker};
 
 pub struct LocalBackend {
     host: Arc<Host>,
@@ -64,12 +64,12 @@ impl LocalBackend {
         // The control plane has unpacked it, so this is one look at the disk.
         let code = self.artifacts.materialize(handler.code.artifact, handler.code.unpack);
         let code = code.map_err(|error| Failure::new(Reason::SpecializationFailed, error.to_string()))?;
-        let startup_env = runtime.startup_variables(&workload.env);
-        let pooled = handler.pool.as_ref().and_then(|pool| self.pools.take(pool, &runtime, &startup_env));
+        let outfit = Outfit::new(&runtime, &workload.env, &workload.volumes);
+        let pooled = handler.pool.as_ref().and_then(|pool| self.pools.take(pool, &runtime, &outfit));
         let assignment = Assignment { workload: workload.clone(), code };
         let worker = match pooled {
             Some(worker) => worker.assign(&assignment).await?,
-            None => Worker::start(runtime, startup_env, Some(assignment)).await?,
+            None => Worker::start(runtime, outfit, Some(assignment)).await?,
         };
         worker.load(workload, log).await
     }

@@ -10,8 +10,8 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::runtime::{Prepared, Runtimes, Variables};
-use crate::worker::{Worker, names_private_files};
+use crate::runtime::{Prepared, Runtimes};
+use crate::worker::{Outfit, Worker};
 
 /// Starting a replacement at once would take a core from the request that is waiting.
 const REFILL_DELAY: Duration = Duration::from_millis(15);
@@ -47,8 +47,7 @@ impl Pools {
         if previous.is_some_and(|previous| previous.spec == spec) {
             return;
         }
-        let same_workers =
-            previous.filter(|it| (&it.spec.runtime, &it.spec.env) == (&spec.runtime, &spec.env));
+        let same_workers = previous.filter(|it| Pool { size: spec.size, ..it.spec.clone() } == spec);
         let shelf = same_workers.map(|previous| previous.shelf.clone()).unwrap_or_default();
         shelf.workers.lock().truncate(spec.size as usize);
         let refill = self.handle.spawn(keep_full(spec.clone(), shelf.clone(), self.runtimes.clone()));
@@ -69,12 +68,12 @@ impl Pools {
         Some(PoolObservation { size, workers })
     }
 
-    /// A worker of this runtime that was started with exactly these variables, if the pool has one.
-    pub fn take(&self, name: &ObjectRef, runtime: &Arc<Prepared>, startup_env: &Variables) -> Option<Worker> {
+    /// A worker of this runtime that was started with exactly this outfit, if the pool has one.
+    pub fn take(&self, name: &ObjectRef, runtime: &Arc<Prepared>, outfit: &Outfit) -> Option<Worker> {
         let shelf = self.pools.lock().get(name)?.shelf.clone();
         let mut workers = shelf.workers.lock();
         workers.retain(Worker::is_alive);
-        let worker = workers.pop_front_if(|worker| worker.suits(runtime, startup_env))?;
+        let worker = workers.pop_front_if(|worker| worker.suits(runtime, outfit))?;
         shelf.has_gap.notify_one();
         Some(worker)
     }
@@ -102,11 +101,11 @@ async fn fill(spec: &Pool, shelf: &Shelf, runtimes: &Runtimes) -> Result<(), Fai
     shelf.workers.lock().retain(Worker::is_alive);
     while shelf.workers.lock().len() < spec.size as usize {
         let runtime = runtimes.get(&spec.runtime).await?;
-        let startup_env = runtime.startup_variables(&spec.env);
-        if names_private_files(&startup_env) {
+        let outfit = Outfit::new(&runtime, &spec.env, &spec.volumes);
+        if outfit.names_private_files() {
             break;
         }
-        let worker = Worker::start(runtime, startup_env, None).await?;
+        let worker = Worker::start(runtime, outfit, None).await?;
         worker.notify_on_exit(shelf.has_gap.clone());
         shelf.workers.lock().push_back(worker);
     }

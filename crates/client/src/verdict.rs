@@ -41,6 +41,11 @@ pub fn blames_function(verdict: &Condition) -> bool {
     verdict.reason == format!("{:?}", Reason::FunctionNotServing)
 }
 
+/// A rollout may take hours, so having begun is all that a command waits for.
+pub fn is_rolling_out(verdict: &Condition) -> bool {
+    verdict.reason == format!("{:?}", Reason::InProgress)
+}
+
 /// What a ready object does differently from what was asked, such as another language version.
 pub fn remarks(verdict: &Condition) -> Option<&str> {
     verdict.message.split_once("; ").filter(|_| verdict.status == Truth::True).map(|(_, remarks)| remarks)

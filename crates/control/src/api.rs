@@ -110,6 +110,7 @@ impl Resource for Raw {
 pub enum Call {
     Get,
     Create(Value),
+    Patch(Value),
     PatchStatus(Value),
     Delete,
 }
@@ -134,6 +135,9 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
         match call {
             Call::Get => api.get(&name).await.map(Value::from),
             Call::Create(object) => api.create(&PostParams::default(), &object.into()).await.map(Value::from),
+            Call::Patch(patch) => {
+                api.patch(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(Value::from)
+            }
             Call::PatchStatus(patch) => {
                 api.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(Value::from)
             }

@@ -43,6 +43,10 @@ impl Statuses {
         self.writes.cancel(name);
     }
 
+    pub fn stored(&self, name: &ObjectRef) -> Option<&Status> {
+        Some(&self.stored.get(name)?.status)
+    }
+
     pub fn says_ready(&self, name: &ObjectRef) -> bool {
         let ready = self.stored.get(name).and_then(|stored| stored.status.ready_at(stored.generation));
         ready.is_some_and(|ready| ready.status == Truth::True)

@@ -156,11 +156,14 @@ pub enum Reason {
     RuntimeReady,
     ArchiveReady,
     RouteAdmitted,
+    RolledOut,
 
     PreparingRuntime,
     CheckingArchive,
     Loading,
     Recording,
+    InProgress,
+    Paused,
 
     InvalidSpec,
     ReferenceMissing,
@@ -174,6 +177,8 @@ pub enum Reason {
     HostClaimed,
     FunctionNotServing,
     NotFired,
+    RolledBack,
+    Aborted,
 }
 
 impl Reason {
@@ -183,6 +188,8 @@ impl Reason {
             Self::PreparingRuntime | Self::CheckingArchive | Self::Loading | Self::Recording => {
                 Truth::Unknown
             }
+            Self::RolledOut => Truth::True,
+            Self::InProgress | Self::Paused => Truth::Unknown,
             _ => Truth::False,
         }
     }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use hearth_model::{Failure, ObjectRef, Pool, PoolObservation, Runtime, RuntimeReport, Workload};
@@ -51,4 +52,7 @@ pub trait Process: Send + Sync {
 
     /// Whether it is using or waiting for a core right now, rather than for something else.
     fn is_computing(&self) -> bool;
+
+    /// How long it has run on any core so far. `None` once it has gone.
+    fn cpu_time(&self) -> Option<Duration>;
 }

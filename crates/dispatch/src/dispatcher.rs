@@ -105,11 +105,11 @@ impl Dispatcher {
     pub async fn roll_out(&self, target: Target) -> Result<(), Failure> {
         let workload = target.workload.clone()?;
         let (backend, stats) = (self.0.backend.clone(), self.stats_of(&target.name));
-        let limit = target.policy.start_timeout;
+        let policy = target.policy;
         let trial = async move {
-            let instance = lifecycle::start(&*backend, &workload, &stats, limit).await?;
+            let instance = lifecycle::start(&*backend, &workload, &stats, policy.start_timeout).await?;
             // A function that is in use stays warm across the update. Any other stays at zero.
-            if stats.observe().instances > 0 {
+            if stats.observe().instances > 0 || policy.min_instances > 0 {
                 return Ok(Some(instance));
             }
             lifecycle::kill(&*instance.process).await;
@@ -171,13 +171,12 @@ impl Dispatcher {
         let stats = self.stats_of(&target.name);
         let mut previous = self.resolve(&target.name).and_then(|endpoint| endpoint.queue.clone().ok());
         let queue = target.workload.clone().map(|workload| {
-            if let Some(same) = previous.take_if(|queue| queue.workload.id() == workload.id()) {
-                same.update(|scheduler, _| scheduler.set_policy(target.policy));
-                return same;
-            }
+            let same = previous.take_if(|queue| queue.workload.id() == workload.id());
             let (backend, runtime) = (self.0.backend.clone(), self.0.runtime.clone());
-            let queue = Queue::new(workload, target.policy, stats.clone(), backend, runtime);
+            let queue =
+                same.unwrap_or_else(|| Queue::new(workload, target.policy, stats.clone(), backend, runtime));
             warm.into_iter().for_each(|instance| queue.adopt(instance));
+            queue.set_policy(target.policy);
             queue
         });
         let (name, endpoint) = (target.name.clone(), Arc::new(Endpoint { target, queue, stats }));

@@ -5,6 +5,7 @@
 
 mod backend;
 mod body;
+mod cpu;
 mod dispatcher;
 pub mod frames;
 mod lifecycle;

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, Instance, Process, Transport};
+use crate::cpu;
 use crate::frames::{Driver, End, Event};
 use crate::queue::Queue;
 use crate::scheduler::InstanceId;
@@ -77,6 +78,7 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
         end = driver.run() => Some(end),
         () = stop.cancelled() => None,
         () = orphaned => Some(End::Closed),
+        never = cpu::measure(queue, id, &*process) => never,
     };
     queue.update(|scheduler, _| scheduler.retire(id));
 

@@ -22,6 +22,7 @@ pub struct Queue {
     pub workload: Arc<Workload>,
     pub stats: Arc<Stats>,
     pub backend: Arc<dyn Backend>,
+    pub policy_changed: Notify,
     runtime: Handle,
     state: Mutex<State>,
     wake_earlier: Notify,
@@ -66,7 +67,8 @@ impl Queue {
         let per_core = workload.limits.cpu_millis.map_or(1, |limit| (1000 / limit.max(1)).max(1)) as u32;
         let scheduler = Scheduler::new(policy, backend.cores().saturating_mul(per_core), Instant::now());
         let state = Mutex::new(State { scheduler, instances: HashMap::new(), wake_at: None });
-        Arc::new(Self { workload, stats, backend, runtime, state, wake_earlier: Notify::new() })
+        let (policy_changed, wake_earlier) = Default::default();
+        Arc::new(Self { workload, stats, backend, policy_changed, runtime, state, wake_earlier })
     }
 
     pub async fn admit(self: &Arc<Self>, place: Place) -> Result<Admission, Refusal> {
@@ -84,9 +86,18 @@ impl Queue {
         answer
     }
 
-    /// Takes over an instance that is already running.
+    /// Also starts the instances that the policy asks for.
+    pub fn set_policy(self: &Arc<Self>, policy: Policy) {
+        self.update(|scheduler, _| scheduler.set_policy(policy));
+        self.policy_changed.notify_waiters();
+    }
+
+    /// Takes over an instance that is already running, unless the queue has one of its own.
     pub fn adopt(self: &Arc<Self>, instance: Instance) {
         let mut state = self.state.lock();
+        if state.scheduler.has_instances() {
+            return;
+        }
         let id = state.scheduler.reserve(Instant::now());
         self.launch(&mut state, id, Some(instance));
     }
@@ -103,7 +114,7 @@ impl Queue {
     }
 
     pub fn exited(self: &Arc<Self>, id: InstanceId) {
-        self.update(|scheduler, _| scheduler.exited(id));
+        self.update(|scheduler, now| scheduler.exited(id, now));
         let member = self.state.lock().instances.remove(&id);
         drop(member);
     }
@@ -140,7 +151,7 @@ impl Queue {
     fn admission(self: &Arc<Self>, state: &mut State, slot: Slot) -> Result<Admission, Refusal> {
         let Some((link, _)) = state.instances.get(&slot.instance).and_then(|member| member.running.as_ref())
         else {
-            state.scheduler.exited(slot.instance);
+            state.scheduler.exited(slot.instance, Instant::now());
             state.scheduler.release(slot, Work::Unfinished, Instant::now());
             return Err(Refusal::Moved);
         };

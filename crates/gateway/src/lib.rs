@@ -1,11 +1,13 @@
 //! hearth's HTTP listeners: finds each request's route, and hands it to the dispatcher.
 
+mod cors;
 mod forward;
 mod linger;
 mod listen;
 mod proxy;
 mod replies;
 mod routes;
+mod tally;
 
 pub use listen::{Gateway, Side};
 pub use routes::RouteTable;

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use hearth_model::{ObjectRef, PathMatch, Reason, Route, RouteSink, TemplateMatch, Visibility};
-use http::Method;
+use hearth_model::{ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, TemplateMatch, Visibility};
 use parking_lot::Mutex;
+
+use crate::tally::Tally;
 
 /// Routes by the fixed segments of their path.
 type ByPath = imbl::HashMap<String, Vec<Arc<Route>>>;
@@ -23,6 +24,8 @@ pub struct RouteTable {
 pub struct Snapshot {
     public: Layer,
     private: Layer,
+    /// By the owner of a route with several destinations, and then by target.
+    tallies: imbl::HashMap<ObjectRef, HashMap<ObjectRef, Arc<Tally>>>,
 }
 
 #[derive(Clone, Default)]
@@ -51,10 +54,15 @@ impl RouteSink for RouteTable {
         let mut next = Snapshot::clone(&self.snapshot.load());
         by_owner.remove(owner).iter().flatten().for_each(|old| next.layer_of(old).remove(old));
         routes.iter().for_each(|route| next.layer_of(route).insert(route.clone()));
+        next.keep_tallies(owner, &routes);
         if !routes.is_empty() {
             by_owner.insert(owner.clone(), routes);
         }
         self.snapshot.store(Arc::new(next));
+    }
+
+    fn replies(&self, owner: &ObjectRef, target: &ObjectRef) -> Replies {
+        self.snapshot().tally(owner, target).map(|tally| tally.read()).unwrap_or_default()
     }
 }
 
@@ -68,11 +76,26 @@ impl Snapshot {
         &'a self,
         host: &str,
         path: &'a str,
-        method: &Method,
+        accepts: &impl Fn(&Route) -> bool,
         sees_private: bool,
     ) -> Result<Found<'a>, Reason> {
-        let private = sees_private.then(|| self.private.find(host, path, method).ok()).flatten();
-        private.map_or_else(|| self.public.find(host, path, method), Ok)
+        let private = sees_private.then(|| self.private.find(host, path, accepts).ok()).flatten();
+        private.map_or_else(|| self.public.find(host, path, accepts), Ok)
+    }
+
+    pub fn tally(&self, owner: &ObjectRef, target: &ObjectRef) -> Option<&Arc<Tally>> {
+        self.tallies.get(owner)?.get(target)
+    }
+
+    fn keep_tallies(&mut self, owner: &ObjectRef, routes: &[Arc<Route>]) {
+        let former = self.tallies.remove(owner).unwrap_or_default();
+        let split = routes.iter().filter(|route| route.destinations.len() > 1);
+        let targets = split.flat_map(|route| &route.destinations).map(|destination| &destination.target);
+        let kept: HashMap<_, _> =
+            targets.map(|target| (target.clone(), former.get(target).cloned().unwrap_or_default())).collect();
+        if !kept.is_empty() {
+            self.tallies.insert(owner.clone(), kept);
+        }
     }
 
     fn layer_of(&mut self, route: &Route) -> &mut Layer {
@@ -84,7 +107,12 @@ impl Snapshot {
 }
 
 impl Layer {
-    fn find<'a>(&'a self, host: &str, path: &'a str, method: &Method) -> Result<Found<'a>, Reason> {
+    fn find<'a>(
+        &'a self,
+        host: &str,
+        path: &'a str,
+        accepts: &impl Fn(&Route) -> bool,
+    ) -> Result<Found<'a>, Reason> {
         let mut miss = Reason::RouteNotFound;
         for by_path in self.by_host.get(host).into_iter().chain([&self.any_host]) {
             let ends = path.match_indices('/').map(|(index, _)| index).chain([path.len()]);
@@ -93,7 +121,7 @@ impl Layer {
             let best = candidates
                 .filter_map(|route| Some(Found { route, matched: match_path(&route.path, path)? }))
                 .inspect(|_| miss = Reason::MethodNotAllowed)
-                .filter(|found| found.route.methods.allow(method))
+                .filter(|found| accepts(found.route))
                 .min_by_key(|found| rank(found.route));
             if let Some(found) = best {
                 return Ok(found);
@@ -147,6 +175,7 @@ fn rank(route: &Route) -> impl Ord {
 #[cfg(test)]
 mod tests {
     use hearth_model::{Methods, PathRewrite, PathTemplate};
+    use http::Method;
 
     use super::*;
 
@@ -165,6 +194,7 @@ mod tests {
             methods: Methods::Only(vec![Method::GET]),
             rewrite: PathRewrite::Keep,
             destinations: Vec::new(),
+            cors: None,
         }
     }
 
@@ -175,7 +205,8 @@ mod tests {
     }
 
     fn winner(table: &RouteTable, host: &str, path: &str, method: Method) -> Result<String, Reason> {
-        table.snapshot().find(host, path, &method, false).map(|found| found.route.owner.name.to_string())
+        let accepts = |route: &Route| route.methods.allow(&method);
+        table.snapshot().find(host, path, &accepts, false).map(|found| found.route.owner.name.to_string())
     }
 
     #[test]
@@ -208,14 +239,14 @@ mod tests {
         assert_eq!(winner(&table, "", "/a", Method::HEAD), Err(Reason::MethodNotAllowed));
         assert_eq!(winner(&table, "", "/a/", Method::GET), Err(Reason::RouteNotFound));
         assert_eq!(winner(&table, "", "/p", Method::POST), Err(Reason::RouteNotFound));
-        assert!(table.snapshot().find("", "/p", &Method::GET, true).is_ok());
+        assert!(table.snapshot().find("", "/p", &|_| true, true).is_ok());
     }
 
     #[test]
     fn no_public_route_shadows_a_private_one() {
         let greedy = Route { host: Some("h".into()), ..route("greedy", "/{all:.*}") };
         let table = table([greedy, Route { visibility: Visibility::Private, ..route("p", "/p*") }]);
-        assert_eq!(&*table.snapshot().find("h", "/p", &Method::GET, true).unwrap().route.owner.name, "p");
+        assert_eq!(&*table.snapshot().find("h", "/p", &|_| true, true).unwrap().route.owner.name, "p");
     }
 
     #[test]

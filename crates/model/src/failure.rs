@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub enum Reason {
     RouteNotFound,
     MethodNotAllowed,
+    /// A browser asked whether a page may call the route, and it may not.
+    OriginNotAllowed,
     /// The caller's request could not be read.
     BadRequest,
     /// The queue is full.
@@ -30,6 +32,7 @@ impl Reason {
         match self {
             Self::RouteNotFound => "no route matches this request",
             Self::MethodNotAllowed => "the route does not accept this method",
+            Self::OriginNotAllowed => "the route does not accept requests from this origin",
             Self::BadRequest => "the request could not be read",
             Self::CapacityExceeded => "too many requests are waiting for the function",
             Self::QueueTimeout => "no instance of the function became free in time",

@@ -4,6 +4,7 @@
 //! serves: whatever differs between them is a value here.
 
 mod admission;
+mod cors;
 mod digest;
 mod failure;
 mod language;
@@ -15,14 +16,16 @@ mod target;
 mod workload;
 
 pub use admission::{FieldIssue, Findings, KindInfo};
+pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};
 pub use failure::{Failure, Reason};
 pub use language::{Language, RuntimeReport};
 pub use object::ObjectRef;
 pub use observation::{Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
-pub use route::{Destination, Methods, PathMatch, PathRewrite, Route, RouteSink, Visibility};
+pub use route::{Destination, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility};
 pub use target::{HttpConventions, Policy, Target};
 pub use workload::{
-    Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Workload, WorkloadSpec,
+    Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,
+    Workload, WorkloadSpec,
 };

@@ -1,8 +1,10 @@
 //! Which requests go to which target.
 
+use std::sync::Arc;
+
 use http::Method;
 
-use crate::{ObjectRef, PathTemplate};
+use crate::{Cors, ObjectRef, PathTemplate};
 
 /// Where routes overlap, the order is: with a host first, exact before prefix, the longer prefix
 /// first, then the oldest, then by namespace and name.
@@ -19,6 +21,8 @@ pub struct Route {
     pub rewrite: PathRewrite,
     /// One is picked per request, in proportion to its weight. If it names no target, that is a 404.
     pub destinations: Vec<Destination>,
+    /// With none, preflights and CORS headers are left to the workload.
+    pub cors: Option<Arc<Cors>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,8 +75,26 @@ pub struct Destination {
     pub weight: u32,
 }
 
+/// How many replies a destination has given. A failed one has a status of 400 or more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Replies {
+    pub good: u64,
+    pub failed: u64,
+}
+
+impl Replies {
+    /// All of them, if the count has begun again meanwhile.
+    pub fn since(self, earlier: Self) -> Self {
+        let more = self.good.checked_sub(earlier.good).zip(self.failed.checked_sub(earlier.failed));
+        more.map_or(self, |(good, failed)| Self { good, failed })
+    }
+}
+
 /// Where the control plane publishes routes.
 pub trait RouteSink: Send + Sync {
     /// Replaces all routes of `owner`. They are in force when this returns.
     fn set_routes(&self, owner: &ObjectRef, routes: Vec<Route>);
+
+    /// Counted only for routes with several destinations, and for as long as `target` is one of them.
+    fn replies(&self, owner: &ObjectRef, target: &ObjectRef) -> Replies;
 }

@@ -23,7 +23,11 @@ pub struct Target {
 /// How instances are shared, added and removed, and how long anything may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Policy {
+    /// Started at once, and replaced when they end.
+    pub min_instances: u32,
     pub max_instances: u32,
+    /// Instances are added until each uses no more than this many thousandths of a core.
+    pub cpu_target_millis: Option<u64>,
     pub requests_per_instance: u32,
     /// Each instance serves one request and is then removed.
     pub single_use: bool,
@@ -65,6 +69,7 @@ impl HttpConventions {
         match reason {
             Reason::RouteNotFound => StatusCode::NOT_FOUND,
             Reason::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Reason::OriginNotAllowed => StatusCode::FORBIDDEN,
             Reason::BadRequest => StatusCode::BAD_REQUEST,
             Reason::CapacityExceeded => StatusCode::TOO_MANY_REQUESTS,
             Reason::FunctionTimeout => StatusCode::GATEWAY_TIMEOUT,

@@ -42,6 +42,8 @@ pub struct WorkloadSpec {
     pub owner: ObjectRef,
     pub program: Program,
     pub env: BTreeMap<String, Sensitive<String>>,
+    /// Each comes before those that lie inside it.
+    pub volumes: Vec<Volume>,
     pub files: Vec<MountedFile>,
     pub limits: Limits,
 }
@@ -87,6 +89,22 @@ pub struct Code {
     pub path: String,
 }
 
+/// A place in the instance that is its own, and that its files may be in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Volume {
+    /// Absolute.
+    pub path: String,
+    pub kind: VolumeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum VolumeKind {
+    File,
+    Folder,
+    /// A folder that the instance may write, and that goes with it.
+    Scratch,
+}
+
 /// A read-only file in the instance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct MountedFile {
@@ -111,6 +129,8 @@ pub struct Pool {
     pub size: u32,
     /// Variables that all of its functions share. Those that act at start-up are set in advance.
     pub env: BTreeMap<String, Sensitive<String>>,
+    /// Empty until a function claims the worker.
+    pub volumes: Vec<Volume>,
 }
 
 /// A value that may come from a Secret, and so never shows in debug output.

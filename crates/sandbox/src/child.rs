@@ -57,6 +57,14 @@ impl Child {
         self.read_proc("stat").is_some_and(state)
     }
 
+    /// The time on any core of all its threads, and of the children that it has waited for.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        let stat = self.read_proc("stat")?;
+        let times = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4);
+        let ticks: u64 = times.map(|ticks| ticks.parse::<u64>().ok()).sum::<Option<_>>()?;
+        Some(Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()))
+    }
+
     /// The memory that no file backs.
     pub fn anonymous_bytes(&self) -> Option<u64> {
         let statm = self.read_proc("statm")?;

@@ -17,7 +17,7 @@ use crate::confinement::{Access, seccomp_program};
 use crate::error::{Error, Result, Step};
 use crate::keeper::{self, Settings};
 use crate::lane::{Lane, exactly};
-use crate::protocol::{self, Bind, Isolation, NetworkSpec, Operation, Reply, Role, RootSpec, Spawn};
+use crate::protocol::{self, Bind, Isolation, NetworkSpec, Operation, Place, Reply, Role, RootSpec, Spawn};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,6 +36,7 @@ pub struct Keeper {
 pub struct Root {
     namespace: OwnedFd,
     folder: OwnedFd,
+    places: Vec<Place>,
 }
 
 /// One sandbox's file system: a root, a `/tmp`, and the [`PRIVATE_FOLDERS`](crate::PRIVATE_FOLDERS).
@@ -143,20 +144,26 @@ impl Keeper {
     }
 
     pub async fn make_root(&self, spec: RootSpec) -> Result<Root> {
+        let places = spec.places.clone();
         let [namespace, folder] = exactly(self.main.call(Operation::MakeRoot(spec), &[]).await?)?;
-        Ok(Root { namespace, folder })
+        Ok(Root { namespace, folder, places })
     }
 
     pub async fn make_cell(&self, root: &Root) -> Result<(Cell, Access)> {
-        let [namespace, private] =
-            exactly(self.main.call(Operation::MakeCell, &[root.namespace.as_fd()]).await?)?;
-        let open = |folder, path| {
+        let [namespace, private] = exactly(
+            self.main.call(Operation::MakeCell(root.places.clone()), &[root.namespace.as_fd()]).await?,
+        )?;
+        let open = |folder, path: &Path| {
             rustix::fs::openat(folder, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
                 .step("open the sandbox")
         };
         // A rule on a folder does not cover what is mounted there later, so mounts alone decide what shows.
-        let read = vec![open(&root.folder, ".")?];
-        let write = vec![open(&private, "tmp")?, open(&private, "dev/shm")?, open(&root.folder, "dev")?];
+        let read = vec![open(&root.folder, Path::new("."))?];
+        let mut write = vec![open(&root.folder, Path::new("dev"))?];
+        let places = root.places.iter().filter(|place| place.is_writable).map(|place| place.path.as_path());
+        for folder in ["/tmp", "/dev/shm"].map(Path::new).into_iter().chain(places) {
+            write.push(open(&private, folder.strip_prefix("/").unwrap_or(folder))?);
+        }
         Ok((Cell { namespace, private }, Access { read, write }))
     }
 

@@ -20,7 +20,7 @@ pub use client::{Cell, Keeper, Launch, Network, NetworkSockets, Root, Template};
 pub use confinement::{Access, landlock_is_available};
 pub use error::Error;
 pub use keeper::become_keeper_if_asked;
-pub use protocol::{Bind, Isolation, NetworkSpec, RootSpec};
+pub use protocol::{Bind, Isolation, NetworkSpec, Place, RootSpec};
 
 /// The user and group that code runs as. Distributions assign it to nobody.
 pub const SANDBOX_ID: u32 = 65530;

@@ -35,6 +35,15 @@ pub struct RootSpec {
     pub files: Vec<(PathBuf, String)>,
     /// Host folders that must not show, even if they lie in a bind. A bind inside one still does.
     pub hidden: Vec<PathBuf>,
+    pub places: Vec<Place>,
+}
+
+/// A further file or folder that each cell has of its own, as it has the private folders.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub path: PathBuf,
+    pub is_file: bool,
+    pub is_writable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,8 +72,9 @@ pub struct Request {
 pub enum Operation {
     /// Returns the mount namespace and its root folder.
     MakeRoot(RootSpec),
-    /// Takes a root's namespace. Returns a copy of it, and the folder behind its private parts.
-    MakeCell,
+    /// Takes the namespace of a root that has these places. Returns a copy of it, and the folder behind
+    /// its private parts.
+    MakeCell(Vec<Place>),
     /// Returns the namespace, its netlink socket, the relay, the name server and each forwarded port.
     MakeNetwork(NetworkSpec),
     /// Takes a cell's namespace.

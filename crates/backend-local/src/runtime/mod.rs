@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use hearth_model::{Failure, Runtime, RuntimeReport, Sensitive};
-use hearth_sandbox::{Isolation, Root, Template};
+use hearth_model::{Failure, Runtime, RuntimeReport, Sensitive, Volume};
+use hearth_sandbox::{Isolation, Root, RootSpec, Template};
 use parking_lot::Mutex;
 
 use crate::host::Host;
@@ -33,6 +33,8 @@ pub struct Prepared {
     /// As a worker sees them.
     pub paths: Paths,
     pub view: View,
+    /// What the private root was made from.
+    root_spec: Option<RootSpec>,
     toolchain: Toolchain,
     template: tokio::sync::Mutex<Option<Arc<Template>>>,
 }
@@ -76,14 +78,25 @@ impl Prepared {
             .ok_or_else(|| unavailable(format!("hearth has no worker for {:?}", runtime.language)))?;
         let toolchain = Toolchain::find(worker, runtime.version.as_deref()).await?;
         let on_host = install::install(worker, &toolchain, &host.cache_dir).await?;
-        let (view, paths) = if host.keeper.isolation() == Isolation::Namespaces {
+        let (view, root_spec, paths) = if host.keeper.isolation() == Isolation::Namespaces {
             let (spec, inside) =
                 view::root(toolchain.paths(), &on_host, &host.data_dir, host.networks.is_some());
-            (View::Private(host.keeper.make_root(spec).await.map_err(unavailable)?), inside)
+            (
+                View::Private(host.keeper.make_root(spec.clone()).await.map_err(unavailable)?),
+                Some(spec),
+                inside,
+            )
         } else {
-            (View::Host(view::readable_paths(toolchain.paths(), &on_host)), on_host)
+            (View::Host(view::readable_paths(toolchain.paths(), &on_host)), None, on_host)
         };
-        Ok(Self { host, worker, paths, view, toolchain, template: Default::default() })
+        Ok(Self { host, worker, paths, view, root_spec, toolchain, template: Default::default() })
+    }
+
+    /// A root with places for these volumes. `None` where the usual view will have to do.
+    pub async fn root_with(&self, volumes: &[Volume]) -> Result<Option<Root>, Failure> {
+        let Some(spec) = self.root_spec.as_ref().filter(|_| !volumes.is_empty()) else { return Ok(None) };
+        let spec = view::with_volumes(spec, volumes).map_err(unavailable)?;
+        self.host.keeper.make_root(spec).await.map(Some).map_err(unavailable)
     }
 
     pub fn report(&self, runtime: &Runtime) -> RuntimeReport {

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hearth_sandbox::{Bind, RootSpec, SANDBOX_ID};
+use hearth_model::{Volume, VolumeKind};
+use hearth_sandbox::{Bind, Place, RootSpec, SANDBOX_ID};
 
 use super::install::Paths;
 use crate::network;
@@ -71,5 +72,34 @@ pub fn root(
     ];
     let homes = ["/root", "/home", "/usr/home"].map(PathBuf::from).into_iter().chain(std::env::home_dir());
     let hidden = homes.chain([data_dir.to_owned()]).collect();
-    (RootSpec { binds, files: files.map(|(path, text)| (path.into(), text)).into(), hidden }, inside)
+    (
+        RootSpec {
+            binds,
+            files: files.map(|(path, text)| (path.into(), text)).into(),
+            hidden,
+            places: Vec::new(),
+        },
+        inside,
+    )
+}
+
+/// `root` with a place for each volume, unless one would hide or change the worker or its toolchain.
+pub fn with_volumes(root: &RootSpec, volumes: &[Volume]) -> Result<RootSpec, String> {
+    let place = |volume: &Volume| {
+        let path = PathBuf::from(&volume.path);
+        let clashes = |bind: &&Bind| match bind.target.starts_with("/etc") {
+            // Data may be replaced, but nothing can be added to a folder of the host.
+            true => path.starts_with(&bind.target) && !path.exists(),
+            false => path.starts_with(&bind.target) || bind.target.starts_with(&path),
+        };
+        if let Some(bind) = root.binds.iter().find(clashes) {
+            let (path, taken) = (path.display(), bind.target.display());
+            return Err(format!(
+                "cannot mount a volume at {path}: {taken} is this machine's; choose another path"
+            ));
+        }
+        let (is_file, is_writable) = (volume.kind == VolumeKind::File, volume.kind == VolumeKind::Scratch);
+        Ok(Place { path, is_file, is_writable })
+    };
+    Ok(RootSpec { places: volumes.iter().map(place).collect::<Result<_, _>>()?, ..root.clone() })
 }

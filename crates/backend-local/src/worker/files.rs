@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
-use hearth_model::{Failure, Program, Reason, Sensitive};
+use hearth_model::{Failure, Program, Reason, Sensitive, Volume};
 use hearth_sandbox::{Access, Bind, Cell, PRIVATE_FOLDERS};
 use rustix::fs::{Mode, OFlags};
 
@@ -35,9 +35,15 @@ impl Drop for Scratch {
 }
 
 impl Files {
-    pub async fn new(runtime: &Prepared, name: &str) -> Result<(Self, Access, Option<Scratch>), Failure> {
+    pub async fn new(
+        runtime: &Prepared,
+        name: &str,
+        volumes: &[Volume],
+    ) -> Result<(Self, Access, Option<Scratch>), Failure> {
         let (files, access, scratch) = match &runtime.view {
             View::Private(root) => {
+                let with_volumes = runtime.root_with(volumes).await?;
+                let root = with_volumes.as_ref().unwrap_or(root);
                 let (cell, access) = runtime.host.keeper.make_cell(root).await.map_err(unavailable)?;
                 let top = format!("/proc/self/fd/{}", cell.private.as_raw_fd()).into();
                 (Self { top, cell: Some(cell) }, access, None)
@@ -83,14 +89,14 @@ impl Files {
         let Assignment { workload, code: source } = assignment;
         let Program::Handler(handler) = &workload.program;
         let code_path = &handler.code.path;
-        let place = self.checked(code_path)?;
+        let place = self.checked(code_path, &[])?;
         let cannot = |error| unavailable(format!("cannot put the function's files in place: {error}"));
         let Some(cell) = &self.cell else {
-            if let Some(file) = workload.files.first() {
+            let volumes = workload.volumes.iter().map(|volume| &volume.path);
+            if let Some(path) = workload.files.iter().map(|file| &file.path).chain(volumes).next() {
                 return Err(unavailable(format!(
-                    "{} needs a mount, which this server's isolation does not allow; pass the value as a \
-                     variable, or see the warning that `hearth up` printed",
-                    file.path
+                    "{path} needs a mount, which this server's isolation does not allow; pass the value as a \
+                     variable, or see the warning that `hearth up` printed"
                 )));
             }
             let source = source.to_owned();
@@ -113,17 +119,18 @@ impl Files {
         fs::write(self.reach("/etc/podinfo/name"), format!("{}-{name}", owner.name)).map_err(cannot)?;
         fs::write(self.reach("/etc/podinfo/namespace"), &*owner.namespace).map_err(cannot)?;
         for file in &workload.files {
-            let place = self.checked(&file.path)?;
+            let place = self.checked(&file.path, &workload.volumes)?;
             place.parent().into_iter().try_for_each(fs::create_dir_all).map_err(cannot)?;
             fs::write(place, &file.content.0).map_err(cannot)?;
         }
         Ok(())
     }
 
-    fn checked(&self, path: &str) -> Result<PathBuf, Failure> {
-        if !is_in_private_folder(Path::new(path)) {
+    fn checked(&self, path: &str, volumes: &[Volume]) -> Result<PathBuf, Failure> {
+        let is_in = |volume: &Volume| Path::new(path).strip_prefix(&volume.path).is_ok_and(is_plain);
+        if !is_in_private_folder(Path::new(path)) && !volumes.iter().any(is_in) {
             let detail =
-                format!("cannot mount {path}: it must be beneath one of {}", PRIVATE_FOLDERS.join(", "));
+                format!("cannot mount {path}: it must be in a volume or in {}", PRIVATE_FOLDERS.join(", "));
             return Err(Failure::new(Reason::SpecializationFailed, detail));
         }
         Ok(self.reach(path))
@@ -139,8 +146,11 @@ impl Files {
     }
 }
 
+fn is_plain(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_)))
+}
+
 fn is_in_private_folder(path: &Path) -> bool {
-    let is_plain = |rest: &Path| rest.components().all(|part| matches!(part, Component::Normal(_)));
     let rests = PRIVATE_FOLDERS.iter().filter_map(|folder| path.strip_prefix(folder).ok());
     rests.into_iter().any(|rest| is_plain(rest) && rest.file_name().is_some())
 }

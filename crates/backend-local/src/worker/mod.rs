@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use hearth_dispatch::frames::{Channel, HandshakeError, Load};
 use hearth_dispatch::{Instance, Process, Transport};
-use hearth_model::{Failure, Handler, Program, Reason, Resident, Workload};
+use hearth_model::{Failure, Handler, Program, Reason, Resident, Volume, VolumeKind, Workload};
 use hearth_sandbox::{Launch, PRIVATE_FOLDERS};
 use hearth_telemetry::{LineWriter, Log};
 use tokio::sync::Notify;
@@ -31,7 +31,7 @@ pub struct Worker {
     name: Arc<str>,
     since: SystemTime,
     runtime: Arc<Prepared>,
-    startup_env: Variables,
+    outfit: Outfit,
     channel: Channel,
     files: Files,
     process: Arc<Sandboxed>,
@@ -43,16 +43,31 @@ pub struct Assignment {
     pub code: PathBuf,
 }
 
-/// Whether a worker could start with these variables only once a function's files are in place.
-pub fn names_private_files(startup_env: &Variables) -> bool {
-    startup_env.values().any(|value| PRIVATE_FOLDERS.iter().any(|folder| value.0.contains(folder)))
+/// What a worker has from its first instruction, and so must share with any function that claims it.
+#[derive(PartialEq)]
+pub struct Outfit {
+    startup_env: Variables,
+    volumes: Vec<Volume>,
+}
+
+impl Outfit {
+    pub fn new(runtime: &Prepared, env: &Variables, volumes: &[Volume]) -> Self {
+        Self { startup_env: runtime.startup_variables(env), volumes: volumes.to_vec() }
+    }
+
+    /// Whether a worker could start with these variables only once a function's files are in place.
+    pub fn names_private_files(&self) -> bool {
+        let filled = self.volumes.iter().filter(|volume| volume.kind != VolumeKind::Scratch);
+        let mut places = PRIVATE_FOLDERS.into_iter().chain(filled.map(|volume| volume.path.as_str()));
+        places.any(|place| self.startup_env.values().any(|value| value.0.contains(place)))
+    }
 }
 
 impl Worker {
     /// With no assignment it is for a pool, and rehearses before it reports ready.
     pub async fn start(
         runtime: Arc<Prepared>,
-        startup_env: Variables,
+        outfit: Outfit,
         assignment: Option<Assignment>,
     ) -> Result<Self, Failure> {
         // Not cancelled half-way, which would leave a process with nobody to clear up after it.
@@ -63,7 +78,7 @@ impl Worker {
             if sender.is_closed() {
                 return;
             }
-            let mut starting = std::pin::pin!(Self::start_now(runtime, startup_env, assignment));
+            let mut starting = std::pin::pin!(Self::start_now(runtime, outfit, assignment));
             let in_turn = tokio::time::timeout(LONGEST_TURN, &mut starting).await;
             drop(turn);
             _ = sender.send(match in_turn {
@@ -76,11 +91,12 @@ impl Worker {
 
     async fn start_now(
         runtime: Arc<Prepared>,
-        startup_env: Variables,
+        outfit: Outfit,
         assignment: Option<Assignment>,
     ) -> Result<Self, Failure> {
         let host = &runtime.host;
         let name = format!("{:012x}", fastrand::u64(..1 << 48));
+        let Outfit { startup_env, volumes } = &outfit;
         let template = if startup_env.is_empty() { runtime.template().await? } else { None };
         let cgroup = tokio::task::spawn_blocking({
             let (host, name) = (host.clone(), name.clone());
@@ -92,7 +108,7 @@ impl Worker {
                 None => Ok(None),
             }
         };
-        let (files, network, cgroup) = tokio::join!(Files::new(&runtime, &name), network, cgroup);
+        let (files, network, cgroup) = tokio::join!(Files::new(&runtime, &name, volumes), network, cgroup);
         let ((files, access, scratch), network) = (files?, network.map_err(unavailable)?);
         let (cgroup, entrances) = cgroup.map_err(unavailable)?.map_err(unavailable)?;
         if let Some(assignment) = &assignment {
@@ -125,7 +141,7 @@ impl Worker {
         let cause = match tokio::time::timeout(READY_TIMEOUT, channel.ready()).await {
             Ok(Ok(())) => {
                 let (name, since) = (name.into(), SystemTime::now());
-                return Ok(Self { name, since, runtime, startup_env, channel, files, process });
+                return Ok(Self { name, since, runtime, outfit, channel, files, process });
             }
             Ok(Err(error)) => explain(error, &process).await.detail,
             Err(_) => format!("it was not ready after {} s", READY_TIMEOUT.as_secs()),
@@ -145,8 +161,8 @@ impl Worker {
         self.process.notify_on_exit(notify);
     }
 
-    pub fn suits(&self, runtime: &Arc<Prepared>, startup_env: &Variables) -> bool {
-        Arc::ptr_eq(&self.runtime, runtime) && self.startup_env == *startup_env
+    pub fn suits(&self, runtime: &Arc<Prepared>, outfit: &Outfit) -> bool {
+        Arc::ptr_eq(&self.runtime, runtime) && self.outfit == *outfit
     }
 
     /// Gives a pooled worker its function's files. A request is waiting, so all from here on is quick.

@@ -134,6 +134,10 @@ impl Process for Sandboxed {
     fn is_computing(&self) -> bool {
         self.shared.child.is_runnable()
     }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        self.shared.child.cpu_time()
+    }
 }
 
 impl Drop for Sandboxed {

@@ -1,6 +1,7 @@
 //! Makes the server's objects match manifests.
 
 mod ownership;
+mod pause;
 mod replacement;
 
 use std::collections::{BTreeSet, HashSet};
@@ -34,13 +35,17 @@ pub async fn apply(
 ) -> Result<Vec<String>> {
     let stale = if options.prune { Stale::find(server, manifests).await? } else { Stale::default() };
     let new_namespaces = missing_namespaces(server, &manifests.objects).await?;
-    let mut problems = Vec::new();
+    let (mut problems, mut expected) = (Vec::new(), Vec::new());
     for manifest in &manifests.objects {
         problems.extend(stale.needed_by(manifest));
         // A server refuses even a dry run in a namespace that does not exist yet. But all there is
         // new, and so was judged in full when it was read.
         if !new_namespaces.contains(manifest.key.namespace.as_str()) {
-            problems.extend(dry_run(server, manifest, options).await?);
+            match dry_run(server, manifest, options).await {
+                Ok(change) => expected.push((manifest.key.clone(), change)),
+                Err(Error::Manifests(refusals)) => problems.extend(refusals),
+                Err(error) => return Err(error),
+            }
         }
     }
     if !problems.is_empty() {
@@ -57,6 +62,7 @@ pub async fn apply(
             ensure_namespace(server, name, progress).await?;
         }
     }
+    pause::pause(server, &expected).await?;
     let mut changes = Vec::new();
     for manifest in &manifests.objects {
         changes.push((manifest.key.clone(), write(server, manifest, &manifests.problems, progress).await?));
@@ -111,17 +117,17 @@ async fn missing_namespaces<'a>(server: &Server, manifests: &'a [Manifest]) -> R
     Ok(names)
 }
 
-async fn dry_run(server: &Server, manifest: &Manifest, options: ApplyOptions) -> Result<Vec<Problem>> {
+async fn dry_run(server: &Server, manifest: &Manifest, options: ApplyOptions) -> Result<Change> {
     if manifest.spec_folder.is_some()
         && !options.adopt
         && let Some(live) = server.api.get(&manifest.key).await?
         && let Some(problem) = ownership::trespass(manifest, &live)
     {
-        return Ok(vec![problem]);
+        return Err(Error::Manifests(vec![problem]));
     }
     match server.api.put(&manifest.key, Mode::DryRun, |live| replacement(&manifest.object, live)).await {
-        Err(Error::Refused(refusal)) => Ok(placed(manifest, &refusal)),
-        result => result.map(|_| Vec::new()),
+        Err(Error::Refused(refusal)) => Err(Error::Manifests(placed(manifest, &refusal))),
+        result => result.map(|written| written.change),
     }
 }
 

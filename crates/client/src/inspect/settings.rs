@@ -2,48 +2,61 @@
 
 use std::time::Duration;
 
-use hearth_dialects::fission::{FUNCTIONS, unavailable_target};
-use hearth_dialects::kubernetes::Metadata;
-use hearth_dialects::status::{Reason, Verdict};
+use hearth_dialects::fission;
 use hearth_model::Policy;
 use serde_json::Value;
 
 use crate::object::{ENVIRONMENT, Key, PACKAGE, items, text};
 
-pub fn of(function: &Value, environment: Option<&Value>) -> Vec<(&'static str, String)> {
+type Setting = (&'static str, String);
+
+pub fn of(function: &Value, environment: Option<&Value>) -> Vec<Setting> {
     let spec = &function["spec"];
-    let defaults = default_policy(function);
-    let number = |pointer: &str| spec.pointer(pointer).and_then(Value::as_u64);
-    let count = |pointer, default: u32| number(pointer).filter(|set| *set > 0).unwrap_or(default.into());
-    let seconds = |set: Option<u64>, default: Duration| format!("{} s", set.unwrap_or(default.as_secs()));
-    let timeout = |pointer, default| seconds(number(pointer).filter(|set| *set > 0), default);
-    let once_only = spec["onceOnly"] == true;
-    let requests = if once_only { 1 } else { count("/requestsPerPod", defaults.requests_per_instance) };
-    let retained = if once_only { 0 } else { count("/retainPods", defaults.retained_instances) };
+    let read = fission::read_function(&mut function.clone()).unwrap_or_default();
+    let languages = hearth_runtimes::languages();
+    let read_environment =
+        environment.and_then(|it| fission::read_environment(&mut it.clone(), &languages).ok());
+    let policy = fission::policy(&read, read_environment.as_ref());
+    let seconds = |time: Duration| format!("{} s", time.as_secs());
     let entrypoint = Some(text(spec, "/package/functionName")).filter(|name| !name.is_empty());
-    let start_timeout = "/InvokeStrategy/ExecutionStrategy/SpecializationTimeout";
-    vec![
+    let mut settings = vec![
         ("environment", Key::referenced(ENVIRONMENT, function, "/spec/environment").name),
         ("package", Key::referenced(PACKAGE, function, "/spec/package/packageref").name),
         ("entrypoint", entrypoint.unwrap_or("the language's default").to_owned()),
-        ("functionTimeout", timeout("/functionTimeout", defaults.request_timeout)),
-        ("SpecializationTimeout", timeout(start_timeout, defaults.start_timeout)),
-        ("idletimeout", seconds(number("/idletimeout"), defaults.idle_timeout)),
-        ("concurrency", format!("at most {} instances", count("/concurrency", defaults.max_instances))),
-        ("requestsPerPod", requests.to_string()),
-        ("onceOnly", once_only.to_string()),
-        ("retainPods", retained.to_string()),
+        ("functionTimeout", seconds(policy.queue_timeout)),
+        ("SpecializationTimeout", seconds(policy.start_timeout)),
+        ("idletimeout", seconds(policy.idle_timeout)),
+    ];
+    settings.extend(if read.is_newdeploy() { newdeploy(&policy) } else { poolmgr(&policy) });
+    settings.extend([
         ("memory limit", limit("memory", function, environment)),
         ("cpu limit", limit("cpu", function, environment)),
         ("variables", listed(variables(spec))),
         ("secrets", listed(names(spec, "/secrets"))),
         ("configmaps", listed(names(spec, "/configmaps"))),
+    ]);
+    settings
+}
+
+fn poolmgr(policy: &Policy) -> [Setting; 4] {
+    [
+        ("concurrency", format!("at most {} instances", policy.max_instances)),
+        ("requestsPerPod", policy.requests_per_instance.to_string()),
+        ("onceOnly", policy.single_use.to_string()),
+        ("retainPods", policy.retained_instances.to_string()),
     ]
 }
 
-/// A function with nothing to serve gets the dialect's defaults, so they are not repeated here.
-fn default_policy(function: &Value) -> Policy {
-    unavailable_target(&Metadata::of(FUNCTIONS, function), &Verdict::new(Reason::Loading, "")).policy
+fn newdeploy(policy: &Policy) -> [Setting; 4] {
+    [
+        ("executor", "newdeploy".to_owned()),
+        ("scale", format!("{} to {} instances", policy.min_instances, policy.max_instances)),
+        (
+            "cpu target",
+            policy.cpu_target_millis.map_or("none".to_owned(), |it| format!("{it}m per instance")),
+        ),
+        ("requestsPerPod", policy.requests_per_instance.to_string()),
+    ]
 }
 
 /// The Function's own, or else its Environment's.
@@ -99,8 +112,11 @@ mod tests {
 
     #[test]
     fn defaults_are_filled_in_and_values_of_variables_left_out() {
-        let env = json!([{"name": "A", "value": "hunter2"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s"}}}]);
-        let function = json!({"spec": {"functionTimeout": 0, "idletimeout": 0, "env": env}});
+        let env = json!([{"name": "A", "value": "hunter2"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}]);
+        let function = json!({"spec": {
+            "environment": {"name": "e"}, "package": {"packageref": {"name": "p"}},
+            "functionTimeout": 0, "idletimeout": 0, "env": env,
+        }});
         let environment = json!({"spec": {"resources": {"limits": {"memory": "64Mi"}}}});
         let settings: HashMap<_, _> = of(&function, Some(&environment)).into_iter().collect();
         let shown = ["functionTimeout", "idletimeout", "memory limit", "variables"]

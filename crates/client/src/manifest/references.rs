@@ -43,7 +43,10 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// `reference` is a name, or an object with one.
     fn add(&mut self, kind: KindInfo, field: &str, reference: &Value) {
-        let name = reference.as_str().unwrap_or_else(|| text(reference, "/name"));
+        let name = reference
+            .as_str()
+            .or(reference["secretName"].as_str())
+            .unwrap_or_else(|| text(reference, "/name"));
         let namespace =
             Some(text(reference, "/namespace")).filter(|it| !it.is_empty()).unwrap_or(self.namespace);
         if !name.is_empty() && reference["optional"] != true {
@@ -60,7 +63,8 @@ impl Finder<'_> {
             let field = format!("{field}.{key}");
             match key.as_str() {
                 "secretKeyRef" | "secretRef" => self.add(SECRET, &field, inner),
-                "configMapKeyRef" | "configMapRef" => self.add(CONFIG_MAP, &field, inner),
+                "secret" if inner.is_object() => self.add(SECRET, &field, inner),
+                "configMapKeyRef" | "configMapRef" | "configMap" => self.add(CONFIG_MAP, &field, inner),
                 _ => self.add_variables(&field, inner),
             }
         }

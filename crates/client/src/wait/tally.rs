@@ -42,6 +42,9 @@ impl Tally {
             };
             entry.verdict = verdict::current(object, snapshot);
             entry.verdict.message = function::in_user_terms(object, &entry.verdict.message);
+            if verdict::is_rolling_out(&entry.verdict) {
+                entry.verdict.status = Truth::True;
+            }
             entry.upstream = upstream(&entry.key, object, &entry.verdict);
             if verdict::blames_function(&entry.verdict)
                 && entry.upstream.iter().all(|key| snapshot.contains_key(key))

@@ -1,5 +1,6 @@
 //! The reconcilers of Fission's kinds, and the state that they share.
 
+mod canary;
 mod environment;
 mod event_trigger;
 mod function;
@@ -10,7 +11,9 @@ mod trigger;
 use std::collections::BTreeSet;
 
 use hearth_dialects::conflicts::Claims;
-use hearth_dialects::fission::{ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES};
+use hearth_dialects::fission::{
+    CANARY_CONFIGS, ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES,
+};
 use hearth_dialects::kubernetes::Metadata;
 use hearth_model::ObjectRef;
 use objects::{Objects, Offer};
@@ -32,6 +35,7 @@ pub struct Controller {
     environments: environment::State,
     packages: package::State,
     functions: function::State,
+    canaries: canary::State,
     claims: Claims,
 }
 
@@ -43,6 +47,7 @@ enum Stage {
     Function,
     Trigger,
     EventTrigger,
+    Canary,
 }
 
 impl Stage {
@@ -53,6 +58,7 @@ impl Stage {
             FUNCTIONS => Some(Self::Function),
             HTTP_TRIGGERS => Some(Self::Trigger),
             resource if EVENT_TRIGGERS.contains(&resource) => Some(Self::EventTrigger),
+            CANARY_CONFIGS => Some(Self::Canary),
             _ => None,
         }
     }
@@ -77,6 +83,7 @@ impl Controller {
             environments: environment::State::new(),
             packages: package::State::new(),
             functions: function::State::new(control.client.clone()),
+            canaries: canary::State::new(),
             claims: Claims::default(),
             control,
         }
@@ -113,6 +120,7 @@ impl Controller {
             Some(Stage::Function) => self.remove_function(name),
             Some(Stage::Trigger) => self.claim(name, None),
             Some(Stage::EventTrigger) | None => {}
+            Some(Stage::Canary) => self.canaries.forget(name),
         }
     }
 
@@ -131,6 +139,7 @@ impl Controller {
             Stage::Function => self.reconcile_function(&name),
             Stage::Trigger => self.reconcile_trigger(&name),
             Stage::EventTrigger => self.reconcile_event_trigger(&name),
+            Stage::Canary => self.reconcile_canary(&name),
         }
         true
     }

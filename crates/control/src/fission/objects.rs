@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use hearth_dialects::fission::{
-    self, ENVIRONMENTS, Environment, FUNCTIONS, Function, HTTP_TRIGGERS, HttpTrigger, PACKAGES, Package,
+    self, CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, HTTP_TRIGGERS, HttpTrigger,
+    PACKAGES, Package,
 };
 use hearth_dialects::kubernetes::{CONFIG_MAPS, Config, Configs, Metadata, SECRETS};
 use hearth_dialects::status::{Input, Verdict};
@@ -20,6 +21,7 @@ pub struct Objects {
     pub functions: HashMap<ObjectRef, Object<Arc<Function>>>,
     pub triggers: HashMap<ObjectRef, Object<HttpTrigger>>,
     pub event_triggers: HashMap<ObjectRef, Object<fission::EventTrigger>>,
+    pub canaries: HashMap<ObjectRef, Object<Canary>>,
     pub configs: Configs,
     /// What each Environment, Package and Function last offered to those that refer to it.
     pub offers: HashMap<ObjectRef, Offer>,
@@ -61,6 +63,7 @@ impl Objects {
                 let spec = fission::read_event_trigger(resource, object);
                 replace(&mut self.event_triggers, metadata, spec)
             }
+            CANARY_CONFIGS => replace(&mut self.canaries, metadata, fission::read_canary(object)),
             resource @ (SECRETS | CONFIG_MAPS) => {
                 self.configs.insert(metadata.name.clone(), Config::of(resource, object));
                 true
@@ -75,6 +78,7 @@ impl Objects {
         self.functions.remove(name);
         self.triggers.remove(name);
         self.event_triggers.remove(name);
+        self.canaries.remove(name);
         self.configs.remove(name);
         self.offers.remove(name);
     }

@@ -1,9 +1,9 @@
-//! An HTTPTrigger: its route is in force unless it loses to another, whatever its function's state.
+//! An HTTPTrigger: its route is in force unless it loses to another, whatever its functions' state.
 
 use hearth_dialects::conflicts::Loss;
 use hearth_dialects::fission::{self, status};
-use hearth_dialects::status::Report;
-use hearth_model::{ObjectRef, Route};
+use hearth_dialects::status::{Report, Truth};
+use hearth_model::{Destination, ObjectRef, Route};
 
 use super::Controller;
 use super::objects::Objects;
@@ -13,10 +13,15 @@ impl Controller {
         let Some(trigger) = self.objects.triggers.get(name) else { return };
         let (report, needs) = match &trigger.spec {
             Ok(spec) => {
-                let (route, function) =
-                    (fission::trigger_route(&trigger.metadata, spec), spec.function(name));
+                let (mut route, destinations) =
+                    (fission::trigger_route(&trigger.metadata, spec), spec.destinations(name));
+                // A split with a part missing would answer 404 at random, so all of it does.
+                let is_missing = |it: &Destination| !self.objects.functions.contains_key(&it.target);
+                if destinations.len() > 1 && destinations.iter().any(is_missing) {
+                    route.destinations.clear();
+                }
                 self.claim(name, Some(route.clone()));
-                report(&self.objects, &route, &function, self.claims.loss(name))
+                report(&self.objects, &route, &destinations, self.claims.loss(name))
             }
             Err(cause) => {
                 let report = status::unrouted_trigger_report(cause.clone(), Vec::new());
@@ -42,17 +47,21 @@ impl Controller {
 fn report(
     objects: &Objects,
     route: &Route,
-    function: &ObjectRef,
+    destinations: &[Destination],
     loss: Option<&Loss>,
 ) -> (Report, Vec<ObjectRef>) {
-    let needs: Vec<_> = [function].into_iter().chain(loss.map(|loss| &loss.winner)).cloned().collect();
+    let functions = destinations.iter().map(|destination| &destination.target);
+    let needs: Vec<_> = functions.chain(loss.map(|loss| &loss.winner)).cloned().collect();
     let mut inputs = objects.inputs(needs.clone());
-    let verdict = match objects.offers.get(function) {
-        Some(offer) => {
-            inputs.extend(offer.inputs.iter().cloned());
-            status::inherited(function, &offer.verdict)
-        }
-        None => status::missing(function),
-    };
+    let verdicts = destinations.iter().filter_map(|Destination { target, weight }| {
+        let Some(offer) = objects.offers.get(target) else { return Some(status::missing(target)) };
+        // A function that gets no requests need only exist.
+        let offer = (*weight > 0).then_some(offer)?;
+        inputs.extend(offer.inputs.iter().cloned());
+        Some(status::inherited(target, &offer.verdict))
+    });
+    let worst =
+        verdicts.min_by_key(|verdict| (verdict.status != Truth::False, verdict.status == Truth::True));
+    let verdict = worst.unwrap_or_else(|| status::serving(&[]));
     (status::trigger_report(route, loss.map(|loss| loss.verdict.clone()), verdict, inputs), needs)
 }

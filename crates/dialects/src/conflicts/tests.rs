@@ -22,6 +22,7 @@ fn route(text: &str) -> Route {
         },
         rewrite: PathRewrite::Keep,
         destinations: Vec::new(),
+        cors: None,
     }
 }
 

@@ -5,7 +5,7 @@ use hearth_model::Language;
 use serde_json::Value;
 
 use super::kinds::event_trigger::TIME_TRIGGERS;
-use super::{EventSource, read_environment, read_event_trigger};
+use super::{EventSource, read_environment, read_event_trigger, read_function};
 use crate::cron::Schedule;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +90,23 @@ const RULES: &[Rule] = &[
         applies: |value, _| value == true,
         subject: "onceOnly",
         message: "An instance is removed as soon as its one request ends.",
+    },
+    Rule {
+        kinds: &["Function"],
+        field: "spec.requestsPerPod",
+        applies: |_, object| {
+            let function = read_function(&mut object.clone());
+            function.is_ok_and(|it| it.is_newdeploy() && it.chosen_requests_per_pod().is_some())
+        },
+        subject: "newdeploy",
+        message: "requestsPerPod limits each instance. Fission's newdeploy has no limit.",
+    },
+    Rule {
+        kinds: &["CanaryConfig"],
+        field: "",
+        applies: |_, _| true,
+        subject: "Canaries",
+        message: "They are always on, and count the trigger's replies themselves, with no Prometheus.",
     },
     Rule {
         kinds: &["Function"],

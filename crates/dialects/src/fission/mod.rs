@@ -6,6 +6,7 @@ mod images;
 mod kinds;
 mod lowering;
 mod names;
+pub mod rollout;
 pub mod spec_folder;
 pub mod status;
 #[cfg(test)]
@@ -14,14 +15,14 @@ pub mod views;
 
 pub(crate) use admission::admit;
 pub use admission::read_event_trigger;
-pub use admission::{read_environment, read_function, read_package, read_trigger};
+pub use admission::{read_canary, read_environment, read_function, read_package, read_trigger};
 pub use differences::{Difference, differences};
 pub use images::{RUNTIME_ANNOTATION, language_of_image};
 pub(crate) use kinds::KINDS;
 pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};
 pub use kinds::{
-    ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS, HttpTrigger, MAX_LITERAL_BYTES,
-    PACKAGES, Package, literal_of,
+    CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS,
+    HttpTrigger, MAX_LITERAL_BYTES, PACKAGES, PAUSE_ANNOTATION, Package, literal_of,
 };
-pub use lowering::{Version, invocation_route, pool, trigger_route, unavailable_target};
+pub use lowering::{Version, invocation_route, policy, pool, trigger_route, unavailable_target};
 pub use names::{archive_url, invocation_path, storage_login};

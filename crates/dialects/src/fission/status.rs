@@ -2,7 +2,7 @@
 
 use hearth_model::{Failure, Language, Methods, ObjectRef, Route, RuntimeReport};
 
-use super::{ENVIRONMENTS, EventTrigger, FUNCTIONS, PACKAGES};
+use super::{ENVIRONMENTS, EventTrigger, FUNCTIONS, HTTP_TRIGGERS, PACKAGES, PAUSE_ANNOTATION};
 use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
 
 const PACKAGE_READY: &str = "PackageReady";
@@ -14,6 +14,7 @@ fn title(object: &ObjectRef) -> String {
         ENVIRONMENTS => "Environment",
         PACKAGES => "Package",
         FUNCTIONS => "Function",
+        HTTP_TRIGGERS => "HTTPTrigger",
         _ => return object.to_string(),
     };
     format!("{kind} {object}")
@@ -80,6 +81,14 @@ pub fn trial(failure: Option<&Failure>) -> Verdict {
     Verdict::new(reason, failure.detail.trim_end())
 }
 
+pub fn paused() -> Verdict {
+    let message = format!(
+        "waiting for the rest of a change; if `hearth apply` was interrupted, run it again, or remove the \
+         annotation {PAUSE_ANNOTATION}"
+    );
+    Verdict::new(Reason::Paused, message)
+}
+
 pub fn unrecorded(cause: &str) -> Verdict {
     Verdict::new(Reason::Recording, format!("serving, but still trying to record this version: {cause}"))
 }
@@ -116,7 +125,7 @@ pub fn function_report(
     Report { conditions: vec![(READY, ready), (PACKAGE_READY, package)], inputs, fields: Vec::new() }
 }
 
-/// `lost` says why the route is not in force. `function` is true if any version of it serves.
+/// `lost` says why the route is not in force. `function` is true if some version of each one serves.
 pub fn trigger_report(route: &Route, lost: Option<Verdict>, function: Verdict, inputs: Vec<Input>) -> Report {
     let matches_nothing = route.methods == Methods::Only(Vec::new());
     let no_methods = || Verdict::new(Reason::InvalidSpec, "spec.methods is empty, so no request matches");

@@ -34,6 +34,22 @@ impl Config {
         }
     }
 
+    /// Every key with its content, if each can be the name of a file.
+    pub(crate) fn files(
+        &self,
+        name: &ObjectRef,
+    ) -> Result<impl Iterator<Item = (&String, &Sensitive<Bytes>)> + use<'_>, Verdict> {
+        let entries = self.data.iter().chain(&self.binary_data);
+        let is_unfit = |key: &&String| ["", ".", ".."].contains(&key.as_str()) || key.contains(['/', '\0']);
+        match entries.clone().map(|(key, _)| key).find(is_unfit) {
+            Some(key) => {
+                let message = format!("key {key:?} of {} cannot be a file", Self::title(name));
+                Err(Verdict::new(Reason::ReferenceInvalid, message))
+            }
+            None => Ok(entries),
+        }
+    }
+
     /// As written in a sentence: `Secret default/db`.
     pub(crate) fn title(name: &ObjectRef) -> String {
         format!("{} {name}", if &*name.resource == SECRETS { "Secret" } else { "ConfigMap" })

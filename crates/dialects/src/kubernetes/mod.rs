@@ -1,14 +1,17 @@
 //! The parts of Kubernetes' own API that dialects embed in their kinds or refer to.
 
+pub(crate) mod autoscaling;
 mod config;
 pub(crate) mod glossary;
 mod metadata;
 pub(crate) mod pod;
 mod quantity;
 pub(crate) mod resources;
+mod security;
 mod spelling;
 pub(crate) mod variables;
 pub mod views;
+pub(crate) mod volumes;
 
 pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
 pub use metadata::Metadata;

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::resources::{RESOURCES, Resources};
+use super::security::{self, FIXED_SANDBOX, SecurityContext};
 use super::variables::{self, ENV, ENV_FROM, EnvFromSource, EnvVar};
+use super::volumes::{VOLUME_MOUNTS, VOLUMES, Volume, VolumeMount};
 use crate::review::Review;
 use crate::shape::Shape::{Any, Flag, List, Object, Text};
 use crate::shape::{Shape, field, refused, warned};
@@ -11,10 +13,7 @@ use crate::shape::{Shape, field, refused, warned};
 const NO_POD: &str = "has no effect: instances are sandboxes on this machine, not pods";
 const OWN_WORKER: &str = "has no effect: hearth starts and watches its own worker, not the image's server";
 const NO_TOKEN: &str = "has no effect: instances get no Kubernetes API token";
-const NO_VOLUMES: &str = "volumes are not supported; remove it, and give a Function its files through \
-                          spec.secrets and spec.configmaps";
 const NO_HOST: &str = "instances may not share the host's namespaces; remove it";
-const FIXED_SANDBOX: &str = "cannot be enforced, as every instance gets the same sandbox; remove it";
 pub(crate) const ONE_CONTAINER: &str = "further containers are not supported; remove it";
 
 pub(crate) const CONTAINER: Shape = Object(&[
@@ -23,9 +22,9 @@ pub(crate) const CONTAINER: Shape = Object(&[
     field("env", ENV),
     field("envFrom", ENV_FROM),
     field("resources", RESOURCES),
-    refused("securityContext", Any, FIXED_SANDBOX),
-    refused("volumeMounts", Any, NO_VOLUMES),
-    refused("volumeDevices", Any, NO_VOLUMES),
+    field("securityContext", security::OF_CONTAINER),
+    field("volumeMounts", VOLUME_MOUNTS),
+    refused("volumeDevices", Any, "is not supported: instances get no devices; remove it"),
     warned("command", Any, OWN_WORKER),
     warned("args", Any, OWN_WORKER),
     warned("workingDir", Any, OWN_WORKER),
@@ -47,14 +46,14 @@ pub(crate) const CONTAINER: Shape = Object(&[
 
 pub(crate) const POD_SPEC: Shape = Object(&[
     field("containers", List(&CONTAINER)),
+    field("volumes", VOLUMES),
+    field("securityContext", security::OF_POD),
     refused("initContainers", Any, ONE_CONTAINER),
     refused("ephemeralContainers", Any, ONE_CONTAINER),
-    refused("volumes", Any, NO_VOLUMES),
     refused("hostNetwork", Flag, NO_HOST),
     refused("hostPID", Flag, NO_HOST),
     refused("hostIPC", Flag, NO_HOST),
     refused("hostUsers", Any, FIXED_SANDBOX),
-    refused("securityContext", Any, FIXED_SANDBOX),
     refused("runtimeClassName", Any, FIXED_SANDBOX),
     warned("serviceAccount", Any, NO_TOKEN),
     warned("serviceAccountName", Any, NO_TOKEN),
@@ -97,17 +96,21 @@ pub(crate) struct Container {
     pub env: Vec<EnvVar>,
     pub env_from: Vec<EnvFromSource>,
     pub resources: Resources,
+    pub volume_mounts: Vec<VolumeMount>,
+    security_context: SecurityContext,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct PodSpec {
     pub containers: Vec<Container>,
+    pub volumes: Vec<Volume>,
 }
 
 impl Container {
     pub fn check(&self, path: &str, review: &mut Review) {
         variables::check(&self.env, &self.env_from, path, review);
         self.resources.check(&format!("{path}.resources"), review);
+        self.security_context.check(path, review);
     }
 }

@@ -3,6 +3,7 @@
 //! Report what happened through the methods here, then call [`Scheduler::next_step`] until it
 //! returns nothing, and again at [`Scheduler::next_wake`].
 
+mod floor;
 mod plan;
 mod scaling;
 #[cfg(test)]
@@ -13,6 +14,8 @@ use std::time::{Duration, Instant};
 
 use hearth_model::{Failure, Policy};
 
+pub use floor::CPU_SAMPLE_INTERVAL;
+use floor::Floor;
 pub use plan::{Refusal, Step};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -59,6 +62,9 @@ enum Phase {
 
 struct Seat {
     phase: Phase,
+    born: Instant,
+    /// Thousandths of a core, at the last sample.
+    cpu_millis: u64,
     in_flight: u32,
     /// Requests in flight whose callers have gone.
     abandoned: u32,
@@ -91,6 +97,7 @@ pub struct Scheduler<W> {
     last_start: Instant,
     saturated: bool,
     backoff: Option<Backoff>,
+    floor: Floor,
     closed: bool,
 }
 
@@ -111,6 +118,7 @@ impl<W> Scheduler<W> {
             last_start: now,
             saturated: false,
             backoff: None,
+            floor: Floor::new(now),
             closed: false,
         }
     }
@@ -142,6 +150,10 @@ impl<W> Scheduler<W> {
 
     pub fn waiting(&self) -> u32 {
         self.waiting.len() as u32
+    }
+
+    pub fn has_instances(&self) -> bool {
+        !self.seats.is_empty()
     }
 
     /// A slot without queueing, if one is free and nobody is ahead.
@@ -192,6 +204,8 @@ impl<W> Scheduler<W> {
         self.last_start = now;
         let seat = Seat {
             phase: Phase::Starting,
+            born: now,
+            cpu_millis: 0,
             in_flight: 0,
             abandoned: 0,
             last_abandoned: now,
@@ -208,7 +222,7 @@ impl<W> Scheduler<W> {
     }
 
     pub fn start_failed(&mut self, id: InstanceId, failure: Failure, now: Instant) {
-        self.exited(id);
+        self.exited(id, now);
         let delay = match &self.backoff {
             // Instances that were started together fail together, and that is one failure.
             Some(backoff) if now < backoff.until => backoff.delay,
@@ -240,8 +254,10 @@ impl<W> Scheduler<W> {
         }
     }
 
-    pub fn exited(&mut self, id: InstanceId) {
-        self.seats.remove(&id);
+    pub fn exited(&mut self, id: InstanceId, now: Instant) {
+        if let Some(seat) = self.seats.remove(&id) {
+            self.note_exit(&seat, now);
+        }
         self.idle.retain(|idle| *idle != id);
     }
 

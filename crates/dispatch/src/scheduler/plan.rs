@@ -37,6 +37,9 @@ impl<W> Scheduler<W> {
         if let Some(step) = self.step_for_waiting(now) {
             return Some(step);
         }
+        if self.next_floor_start().is_some_and(|start| start <= now) {
+            return Some(Step::Start(self.reserve(now)));
+        }
         if let Some((id, _)) = self.next_idle_expiry().filter(|(_, expiry)| *expiry <= now) {
             self.retire(id);
         }
@@ -45,7 +48,7 @@ impl<W> Scheduler<W> {
 
     pub fn next_wake(&self, now: Instant) -> Option<Instant> {
         if self.waiting.is_empty() {
-            return self.next_idle_expiry().map(|(_, expiry)| expiry);
+            return self.next_floor_start().or_else(|| self.next_idle_expiry().map(|(_, expiry)| expiry));
         }
         Some(now + ((now - self.last_finish) / 4).clamp(PATIENCE, MAX_TICK))
     }
@@ -128,7 +131,7 @@ impl<W> Scheduler<W> {
     }
 
     fn next_idle_expiry(&self) -> Option<(InstanceId, Instant)> {
-        if self.idle.len() <= self.policy.retained_instances as usize {
+        if self.idle.len() <= self.policy.retained_instances as usize || !self.is_above_floor() {
             return None;
         }
         let id = *self.idle.front()?;

@@ -14,7 +14,7 @@ const STUCK: Duration = Duration::from_millis(500);
 /// Each stretch of this length that a request takes allows one more start at a time. A hiccup then
 /// costs one instance, and a handler that really waits gets many at once.
 const EVIDENCE_PER_START: Duration = Duration::from_millis(4);
-const MAX_STARTING: u32 = 32;
+pub const MAX_STARTING: u32 = 32;
 
 /// What is known about a queue that has requests waiting.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,7 +5,9 @@ use hearth_model::Reason;
 use super::*;
 
 const POLICY: Policy = Policy {
+    min_instances: 0,
     max_instances: 500,
+    cpu_target_millis: None,
     requests_per_instance: 1,
     single_use: false,
     retained_instances: 0,
@@ -196,6 +198,90 @@ fn a_lower_limit_removes_the_surplus() {
     assert_eq!(rig.stopping.len(), 2);
 }
 
+#[test]
+fn the_minimum_starts_with_no_request_outlasts_the_idle_timeout_and_goes_with_its_version() {
+    let mut rig = Rig::new(Policy { min_instances: 2, ..POLICY });
+    rig.settle();
+    assert_eq!(rig.starting.len(), 2);
+    rig.finish_starts(true);
+    (0..3).for_each(|_| _ = rig.arrive());
+    rig.advance(Duration::from_millis(50));
+    rig.finish_starts(true);
+    rig.finish_requests();
+    rig.advance(POLICY.idle_timeout * 3);
+    assert_eq!((rig.scheduler.seats.len(), rig.stopping.len()), (3, 1));
+    rig.scheduler.close();
+    rig.settle();
+    assert_eq!((rig.starting.len(), rig.stopping.len()), (0, 3));
+}
+
+#[test]
+fn a_lost_instance_of_the_minimum_is_replaced_at_once_unless_it_keeps_dying_young() {
+    let mut rig = Rig::new(Policy { min_instances: 1, ..POLICY });
+    rig.settle();
+    let mut wait_after_exit = |age: u64| {
+        rig.finish_starts(true);
+        rig.advance(Duration::from_secs(age));
+        rig.scheduler.exited(rig.scheduler.next_id, rig.now);
+        let wait = rig.scheduler.next_wake(rig.now).unwrap().saturating_duration_since(rig.now);
+        rig.advance(wait);
+        assert_eq!(rig.starting.len(), 1);
+        wait.as_millis()
+    };
+    assert_eq!([60, 0, 0, 1, 60, 0].map(&mut wait_after_exit), [0, 100, 200, 400, 0, 100]);
+}
+
+/// Instances that take many requests at once, and should each use half a core.
+fn scaled_by_cpu() -> Rig {
+    let limits = Policy { max_instances: 4, requests_per_instance: 100, ..POLICY };
+    let mut rig = Rig::new(Policy { cpu_target_millis: Some(500), ..limits });
+    rig.arrive();
+    rig.finish_starts(false);
+    rig
+}
+
+/// Shares `millis` among the instances for one interval, and says how many there then are.
+fn use_cpu(rig: &mut Rig, millis: u64) -> usize {
+    rig.advance(CPU_SAMPLE_INTERVAL);
+    for id in rig.scheduler.seats.keys().copied().collect::<Vec<_>>() {
+        rig.scheduler.observe_cpu(id, millis / rig.scheduler.seats.len() as u64, rig.now);
+    }
+    rig.settle();
+    rig.finish_starts(false);
+    std::mem::take(&mut rig.stopping).into_iter().for_each(|id| rig.scheduler.exited(id, rig.now));
+    rig.scheduler.seats.len()
+}
+
+#[test]
+fn cpu_use_past_the_target_adds_instances_up_to_the_maximum() {
+    let mut rig = scaled_by_cpu();
+    assert_eq!([540, 600, 1000, 1400, 9000].map(|millis| use_cpu(&mut rig, millis)), [1, 2, 2, 3, 4]);
+}
+
+#[test]
+fn cpu_use_that_no_request_causes_neither_adds_nor_keeps_an_instance() {
+    let mut rig = scaled_by_cpu();
+    rig.finish_requests();
+    assert_eq!(use_cpu(&mut rig, 1000), 1);
+    rig.advance(POLICY.idle_timeout);
+    assert_eq!(use_cpu(&mut rig, 1000), 0);
+}
+
+#[test]
+fn a_surplus_goes_after_the_idle_timeout_even_if_light_requests_keep_every_instance_in_use() {
+    let mut rig = scaled_by_cpu();
+    assert_eq!(use_cpu(&mut rig, 2000), 4);
+    let intervals = POLICY.idle_timeout.div_duration_f64(CPU_SAMPLE_INTERVAL) as usize;
+    let counts: Vec<_> = (0..intervals + 10)
+        .map(|_| {
+            rig.finish_requests();
+            (0..8).for_each(|_| _ = rig.arrive());
+            use_cpu(&mut rig, 100)
+        })
+        .collect();
+    assert_eq!((counts[intervals - 2], counts[intervals + 9]), (4, 1));
+}
+
 fn pick<T>(random: &mut fastrand::Rng, from: &mut Vec<T>) -> Option<T> {
     (!from.is_empty()).then(|| from.swap_remove(random.usize(..from.len())))
 }
@@ -205,11 +291,13 @@ fn under_random_events_limits_hold_and_every_request_ends_once() {
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (max_instances, requests_per_instance) = (random.u32(1..6), random.u32(1..4));
-        let mut rig =
-            Rig::new(Policy { max_instances, requests_per_instance, single_use: seed % 5 == 0, ..POLICY });
+        let (single_use, min_instances) = (seed % 5 == 0, random.u32(..=max_instances));
+        let cpu_target_millis = (seed % 3 == 0).then_some(300);
+        let scale = Policy { min_instances, max_instances, cpu_target_millis, ..POLICY };
+        let mut rig = Rig::new(Policy { requests_per_instance, single_use, ..scale });
         let (mut places, mut ended) = (Vec::new(), Vec::new());
         for _ in 0..2000 {
-            match random.u8(..16) {
+            match random.u8(..17) {
                 0..=3 => places.push(rig.arrive()),
                 4..=7 => pick(&mut random, &mut rig.granted).into_iter().for_each(|(request, slot)| {
                     rig.scheduler.release(
@@ -226,14 +314,19 @@ fn under_random_events_limits_hold_and_every_request_ends_once() {
                 10 => pick(&mut random, &mut rig.starting).into_iter().for_each(|id| {
                     rig.scheduler.start_failed(id, Reason::SpecializationFailed.into(), rig.now);
                 }),
-                11 => {
-                    pick(&mut random, &mut rig.stopping).into_iter().for_each(|id| rig.scheduler.exited(id))
-                }
+                11 => pick(&mut random, &mut rig.stopping)
+                    .into_iter()
+                    .for_each(|id| rig.scheduler.exited(id, rig.now)),
                 12 => {
                     rig.granted.iter_mut().take(1).for_each(|(_, slot)| rig.scheduler.abandon(slot, rig.now))
                 }
                 13 => rig.granted.iter().take(1).for_each(|(_, slot)| rig.scheduler.stalled(slot.instance)),
                 14 => (0..=rig.scheduler.next_id).for_each(|id| rig.scheduler.resumed(id, rig.now)),
+                15 => rig.scheduler.observe_cpu(
+                    random.u64(..=rig.scheduler.next_id),
+                    random.u64(..1000),
+                    rig.now,
+                ),
                 _ => rig.advance(Duration::from_micros(1 << random.u32(..22))),
             }
             rig.settle();

@@ -15,7 +15,7 @@ use rustix::thread::{LinkNameSpaceType, UnshareFlags};
 use super::enter;
 use crate::PRIVATE_FOLDERS;
 use crate::error::{Error, Result, Step};
-use crate::protocol::{Bind, RootSpec};
+use crate::protocol::{Bind, Place, RootSpec};
 use crate::sys::{self, SingleThreaded};
 
 /// Where a new file system is put together. It need only exist, since a mount covers it.
@@ -27,7 +27,6 @@ const DEVICE_LINKS: [(&str, &str); 4] = [
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
 ];
-/// `/tmp` is last: covering it hides the workshop.
 const WRITABLE_FOLDERS: [&str; 2] = ["/dev/shm", "/tmp"];
 const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY.union(MountAttrFlags::MOUNT_ATTR_NOSUID);
 
@@ -62,6 +61,8 @@ pub fn make_root(alone: SingleThreaded, spec: &RootSpec) -> Result<Vec<OwnedFd>>
         file.and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()))
             .step("write a file in /etc")?;
     }
+    // Before the binds, so that nothing is ever made in a folder of the host.
+    spec.places.iter().try_for_each(make_place)?;
     DEVICE_LINKS.into_iter().try_for_each(|(link, to)| symlink(to, staged(link))).step("link devices")?;
     for (target, tree) in layers {
         // The way to a toolchain in a home folder can be passed through, but not listed.
@@ -83,20 +84,34 @@ pub fn make_root(alone: SingleThreaded, spec: &RootSpec) -> Result<Vec<OwnedFd>>
 }
 
 /// One file system in memory backs all the folders that a cell has of its own.
-pub fn make_cell(alone: SingleThreaded, root: OwnedFd) -> Result<Vec<OwnedFd>> {
+pub fn make_cell(alone: SingleThreaded, root: OwnedFd, places: &[Place]) -> Result<Vec<OwnedFd>> {
     enter::namespace(root.as_fd(), Some(LinkNameSpaceType::Mount))?;
     alone.unshare(UnshareFlags::NEWNS).step("make a mount namespace")?;
     mount_tmpfs(Path::new(WORKSHOP), "mode=0755,size=512m,nr_inodes=200k")?;
     let private = File::open(WORKSHOP).step("open the sandbox's folder")?;
-    for folder in PRIVATE_FOLDERS {
-        make_folder(&staged(folder), 0o755)?;
-        attach(read_only(clone_tree(&staged(folder))?)?, Path::new(folder))?;
-    }
-    for folder in WRITABLE_FOLDERS {
-        make_folder(&staged(folder), 0o1777)?;
-        attach(clone_tree(&staged(folder))?, Path::new(folder))?;
+    let folder = |path: &str, is_writable| Place { path: path.into(), is_file: false, is_writable };
+    let own = PRIVATE_FOLDERS.map(|path| folder(path, false)).into_iter();
+    let own = own.chain(WRITABLE_FOLDERS.map(|path| folder(path, true)));
+    let mut places: Vec<_> =
+        own.filter(|it| places.iter().all(|other| other.path != it.path)).chain(places.to_vec()).collect();
+    places.sort_by(|a, b| a.path.cmp(&b.path));
+    places.iter().try_for_each(make_place)?;
+    // All are cloned first, since covering `/tmp` hides the workshop.
+    let trees: Vec<_> = places.iter().map(|place| clone_tree(&staged(&place.path))).collect::<Result<_>>()?;
+    for (place, tree) in places.iter().zip(trees) {
+        attach(if place.is_writable { tree } else { read_only(tree)? }, &place.path)?;
     }
     Ok(vec![current_namespace()?, private.into()])
+}
+
+fn make_place(place: &Place) -> Result<()> {
+    let path = staged(&place.path);
+    path.parent().into_iter().try_for_each(|parent| make_folder(parent, 0o755))?;
+    if !place.is_file {
+        return make_folder(&path, if place.is_writable { 0o1777 } else { 0o755 });
+    }
+    let file = File::options().append(true).create(true).mode(0o644).open(path);
+    file.map(drop).step(format_args!("make {}", place.path.display()))
 }
 
 pub fn mount(cell: OwnedFd, bind: &Bind) -> Result<Vec<OwnedFd>> {

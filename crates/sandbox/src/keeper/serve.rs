@@ -77,7 +77,9 @@ impl Server {
                 return Ok(Ok(Vec::new()));
             }
             Operation::MakeRoot(spec) => filesystem::make_root(self.alone, &spec),
-            Operation::MakeCell => exactly(fds).and_then(|[root]| filesystem::make_cell(self.alone, root)),
+            Operation::MakeCell(places) => {
+                exactly(fds).and_then(|[root]| filesystem::make_cell(self.alone, root, &places))
+            }
             Operation::Mount(bind) => exactly(fds).and_then(|[cell]| filesystem::mount(cell, &bind)),
         };
         enter::namespace(self.own_mounts.as_fd(), Some(LinkNameSpaceType::Mount))?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hearth_dialects::fission::{self, Function, status};
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::status::{Report, Truth, Verdict};
-use hearth_model::{Digest, Failure, ObjectRef, Target};
+use hearth_model::{Digest, Failure, ObjectRef, Policy, Target};
 
 use super::resolve::{self, Wanted};
 use super::{Release, Revision};
@@ -73,7 +73,10 @@ pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Prog
     // The previous version may be the very workload that is in doubt.
     let older_serves = previous.as_ref().is_some_and(|target| workload_id(target) != wanted_workload);
     // With no version to protect, a request during the first load waits for it instead of failing.
+    // Only requests start instances of it, since it may never load.
     let untried = wanted_target.filter(|_| progress.proved.is_none() && verdict.status == Truth::Unknown);
+    let untried =
+        untried.map(|target| Target { policy: Policy { min_instances: 0, ..target.policy }, ..target });
     let mut needs = sources;
     needs.extend(progress.proved.into_iter().flat_map(|proved| sources_of(&metadata.name, proved)));
     Plan {

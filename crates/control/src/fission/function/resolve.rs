@@ -22,7 +22,8 @@ pub struct Wanted {
 
 pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
     let name = &function.metadata.name;
-    let spec = match &function.spec {
+    let paused = function.spec.as_ref().is_ok_and(|spec| spec.is_paused).then(status::paused);
+    let spec = match paused.as_ref().map_or(function.spec.as_ref(), Err) {
         Ok(spec) => spec,
         Err(cause) => {
             return Wanted {

@@ -6,6 +6,7 @@ use crate::fission::Environment;
 use crate::fission::images::{Unsupported, choose_runtime};
 use crate::fission::kinds::environment::{DEFAULT_POOL_SIZE, EnvironmentSpec, MAX_POOL_SIZE, SPEC};
 use crate::kubernetes::pod::ONE_CONTAINER;
+use crate::kubernetes::volumes;
 use crate::review::Review;
 
 pub(super) fn check(
@@ -17,6 +18,7 @@ pub(super) fn check(
     let spec: EnvironmentSpec = review.read_spec(object, SPEC)?;
     check_version(&spec, old, review);
     check_containers(&spec, metadata(object, "name"), review);
+    check_volumes(&spec, review);
     check_isolation(&object["spec"], review);
     spec.resources.check("spec.resources", review);
 
@@ -63,11 +65,33 @@ fn check_containers(spec: &EnvironmentSpec, name: &str, review: &mut Review) {
     }
 }
 
+fn check_volumes(spec: &EnvironmentSpec, review: &mut Review) {
+    let pod = &spec.runtime.podspec;
+    for (index, volume) in pod.volumes.iter().enumerate() {
+        let path = format!("spec.runtime.podspec.volumes[{index}]");
+        volumes::check_volume(volume, &pod.volumes[..index], &path, review);
+    }
+    let in_pod =
+        pod.containers.iter().enumerate().map(|(index, it)| (format!("podspec.containers[{index}]"), it));
+    let mut earlier = Vec::new();
+    for (place, container) in std::iter::once(("container".to_owned(), &spec.runtime.container)).chain(in_pod)
+    {
+        for (index, mount) in container.volume_mounts.iter().enumerate() {
+            let path = format!("spec.runtime.{place}.volumeMounts[{index}]");
+            volumes::check_mount(mount, &earlier, &pod.volumes, &path, review);
+            earlier.push(mount);
+        }
+    }
+}
+
 fn check_isolation(spec: &Value, review: &mut Review) {
     let sharing = "spec.allowedFunctionsPerContainer";
     match spec["allowedFunctionsPerContainer"].as_str().unwrap_or_default() {
         "" | "single" => {}
-        "infinite" | "multiple" => review.warn(sharing, "has no effect: each function has its own instances"),
+        "infinite" | "multiple" => review.warn(
+            sharing,
+            "gives each function one lasting instance of its own, where Fission would load them all into one",
+        ),
         _ => review.refuse(sharing, "must be single or infinite"),
     }
     // Upstream cannot tell false from absent, so it restricts nothing that leaving it out would allow.

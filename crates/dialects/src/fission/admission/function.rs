@@ -1,17 +1,16 @@
 use hearth_model::ObjectRef;
 use serde_json::Value;
 
+use super::executor::{self, EXECUTION};
 use super::{check_maximum, check_reference, metadata};
-use crate::fission::Function;
 use crate::fission::kinds::function::{DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS, Mount, SPEC};
+use crate::fission::{Function, PAUSE_ANNOTATION};
 use crate::kubernetes::{CONFIG_MAPS, SECRETS, is_dns_subdomain, variables};
 use crate::review::Review;
 
-const EXECUTION: &str = "spec.InvokeStrategy.ExecutionStrategy";
-
 pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Function> {
     let function: Function = review.read_spec(object, SPEC)?;
-    check_executor(&function, review)?;
+    executor::check(&function, &object["spec"], review)?;
     check_reference(&function.environment, "spec.environment", review);
     check_reference(&function.package.packageref, "spec.package.packageref", review);
     check_scaling(&function, review);
@@ -23,23 +22,8 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Function>
             check_mount(mount, &config, &format!("spec.{resource}[{index}]"), review);
         }
     }
-    Some(function)
-}
-
-/// `None` for another executor, whose fields would only add misleading errors.
-fn check_executor(function: &Function, review: &mut Review) -> Option<()> {
-    let strategy = &function.invoke_strategy;
-    if !["", "execution"].contains(&strategy.strategy_type.as_str()) {
-        review.refuse("spec.InvokeStrategy.StrategyType", "must be execution");
-    }
-    let refusal = match strategy.execution_strategy.executor_type.as_str() {
-        "" | "poolmgr" => return Some(()),
-        "newdeploy" => "the newdeploy executor is not supported; poolmgr runs the same code",
-        "container" => "the container executor is not supported: hearth does not run images",
-        _ => "must be poolmgr",
-    };
-    review.refuse(format_args!("{EXECUTION}.ExecutorType"), refusal);
-    None
+    let is_paused = object["metadata"]["annotations"][PAUSE_ANNOTATION] == "true";
+    Some(Function { is_paused, ..function })
 }
 
 fn check_scaling(function: &Function, review: &mut Review) {
@@ -62,14 +46,6 @@ fn check_scaling(function: &Function, review: &mut Review) {
         ("spec.retainPods", function.retain_pods, MAX_COUNT),
     ] {
         check_maximum(value, maximum, field, review);
-    }
-    for (field, is_set) in [
-        ("spec.requestsPerPod", function.requests_per_pod > 1),
-        ("spec.retainPods", function.retain_pods > 0),
-    ] {
-        if is_set && function.once_only {
-            review.warn(field, "has no effect with onceOnly, where an instance serves one request");
-        }
     }
 }
 

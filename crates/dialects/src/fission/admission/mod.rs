@@ -1,8 +1,11 @@
 //! What a Fission object must be like. The control plane reads objects through the same checks, so one
 //! that was stored without them fails in its status with the same words.
 
+mod canary;
+mod cors;
 mod environment;
 mod event_trigger;
+mod executor;
 mod function;
 mod package;
 mod trigger;
@@ -12,7 +15,7 @@ use serde_json::Value;
 
 use super::kinds::Reference;
 use super::kinds::event_trigger::{EventTrigger, QUEUE_TRIGGERS, TIME_TRIGGERS};
-use super::{Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
+use super::{Canary, Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
 use crate::kubernetes::is_dns_label;
 use crate::review::{Reading, Review};
 use crate::status::{Reason, Verdict};
@@ -36,6 +39,7 @@ pub(crate) fn admit(
         "TimeTrigger" => _ = event_trigger::check_time(object, &mut review),
         "MessageQueueTrigger" => _ = event_trigger::check_queue(object, &mut review),
         "KubernetesWatchTrigger" => _ = event_trigger::check_watch(object, &mut review),
+        "CanaryConfig" => _ = canary::check(object, &mut review),
         _ => {}
     }
     // An object that asks for a generated name may have none yet.
@@ -72,6 +76,10 @@ pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTri
         QUEUE_TRIGGERS => event_trigger::check_queue(object, review),
         _ => event_trigger::check_watch(object, review),
     })
+}
+
+pub fn read_canary(object: &mut Value) -> Result<Canary, Verdict> {
+    read(|review| canary::check(object, review))
 }
 
 fn read<T>(check: impl FnOnce(&mut Review) -> Option<T>) -> Result<T, Verdict> {

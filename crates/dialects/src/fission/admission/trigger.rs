@@ -1,14 +1,19 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use hearth_model::{PathMatch, PathRewrite, PathTemplate};
 use http::Method;
 use serde_json::Value;
 
-use super::check_name;
+use super::{check_maximum, check_name, cors};
 use crate::fission::HttpTrigger;
 use crate::fission::kinds::trigger::{FunctionReference, SPEC, TriggerSpec};
 use crate::fission::names::INVOCATION_ROOT;
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;
 
+const WEIGHTED: &str = "function-weights";
+const WEIGHTS: &str = "spec.functionref.functionweights";
 pub(super) const METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
 const ROUTER_PATHS: [&str; 4] = ["/router-healthz", "/readyz", "/_version", "/auth/login"];
@@ -36,7 +41,7 @@ const ACCESS_RULE_WORDS: [&str; 17] = [
 
 pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigger> {
     let spec: TriggerSpec = review.read_spec(object, SPEC)?;
-    check_function(&spec.functionref, review);
+    let functions = check_functions(&spec.functionref, review);
     check_exposure(&spec, review);
     let methods = check_methods(&spec, review);
     let host = Some(spec.host.to_ascii_lowercase()).filter(|host| !host.is_empty());
@@ -44,23 +49,37 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
         review
             .refuse("spec.host", "must be a host name such as api.example.com, without a port or a wildcard");
     }
+    let cors = spec.cors_config.as_ref().map(|config| Arc::new(cors::check(config, &methods, review)));
     let (path, rewrite) = check_path(&spec, review)?;
-    Some(HttpTrigger { function: spec.functionref.name, host, path, methods, rewrite })
+    let is_weighted = spec.functionref.kind == WEIGHTED;
+    Some(HttpTrigger { functions, is_weighted, host, path, methods, rewrite, cors })
 }
 
-fn check_function(reference: &FunctionReference, review: &mut Review) {
-    match reference.kind.as_str() {
-        "" | "name" => {
-            check_name(&reference.name, "spec.functionref.name", review);
-            if !reference.functionweights.is_empty() {
-                review.warn("spec.functionref.functionweights", "has no effect when the type is name");
-            }
+/// The functions, with their weights.
+fn check_functions(reference: &FunctionReference, review: &mut Review) -> BTreeMap<String, u32> {
+    let weights = &reference.functionweights;
+    if reference.kind != WEIGHTED {
+        if !["", "name"].contains(&reference.kind.as_str()) {
+            review.refuse("spec.functionref.type", format_args!("must be name or {WEIGHTED}"));
+        } else if !weights.is_empty() {
+            review.warn(WEIGHTS, format_args!("has no effect unless the type is {WEIGHTED}"));
         }
-        "function-weights" => {
-            review.refuse("spec.functionref.type", "function weights are not supported; name one function");
-        }
-        _ => review.refuse("spec.functionref.type", "must be name"),
+        check_name(&reference.name, "spec.functionref.name", review);
+        return [(reference.name.clone(), 1)].into();
     }
+    if weights.values().all(|weight| *weight == 0) {
+        review.refuse(WEIGHTS, "needs at least one function with a weight above 0");
+    }
+    if !reference.name.is_empty() && !weights.contains_key(&reference.name) {
+        review.warn("spec.functionref.name", format_args!("has no effect when the type is {WEIGHTED}"));
+    }
+    let checked = weights.iter().map(|(name, weight)| {
+        let field = format!("{WEIGHTS}.{name}");
+        check_name(name, &field, review);
+        check_maximum(*weight, u32::MAX.into(), &field, review);
+        (name.clone(), u32::try_from(*weight).unwrap_or(u32::MAX))
+    });
+    checked.collect()
 }
 
 fn check_methods(spec: &TriggerSpec, review: &mut Review) -> Vec<Method> {

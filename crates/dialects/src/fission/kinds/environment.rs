@@ -5,6 +5,7 @@ use crate::fission::images::{Unsupported, choose_runtime};
 use crate::kubernetes::pod::{CONTAINER, Container, POD_SPEC, PodSpec};
 use crate::kubernetes::resources::{RESOURCES, Resources};
 use crate::kubernetes::variables;
+use crate::kubernetes::volumes::Mounted;
 use crate::shape::Shape::{Any, Count, Flag, Object, Text};
 use crate::shape::{Field, field, warned};
 use crate::status::{Reason, Verdict};
@@ -58,6 +59,8 @@ pub(crate) struct EnvironmentSpec {
     pub poolsize: u64,
     pub resources: Resources,
     pub keeparchive: bool,
+    #[serde(rename = "allowedFunctionsPerContainer")]
+    pub allowed_functions_per_container: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,11 +76,22 @@ impl Environment {
         !self.spec.keeparchive
     }
 
-    /// The Secrets and ConfigMaps that its variables are read from.
+    /// The Secrets and ConfigMaps that its variables and volumes are read from.
     pub fn configs(&self, name: &ObjectRef) -> Vec<ObjectRef> {
-        self.containers()
-            .flat_map(|container| variables::references(&container.env, &container.env_from, &name.namespace))
-            .collect()
+        let namespace = &name.namespace;
+        let of_volumes = self.mounts().into_iter().flat_map(|(_, volume)| volume.references(namespace));
+        let of_variables = |it: &Container| variables::references(&it.env, &it.env_from, namespace);
+        self.containers().flat_map(of_variables).chain(of_volumes).collect()
+    }
+
+    pub(crate) fn mounts(&self) -> Vec<Mounted<'_>> {
+        let mounts = self.containers().flat_map(|container| &container.volume_mounts);
+        mounts.filter_map(|mount| mount.with(&self.spec.runtime.podspec.volumes)).collect()
+    }
+
+    /// Fission gives such an Environment one pod, which is never reaped and takes any number of requests.
+    pub(crate) fn keeps_one_instance(&self) -> bool {
+        ["infinite", "multiple"].contains(&self.spec.allowed_functions_per_container.as_str())
     }
 
     /// The overlays on the runtime container, weakest first. Admission has refused all other containers.

@@ -2,14 +2,17 @@ use hearth_model::ObjectRef;
 use serde::{Deserialize, Serialize};
 
 use super::{ENVIRONMENTS, PACKAGES, REFERENCE, Reference};
+use crate::kubernetes::autoscaling::{METRICS, Metric};
 use crate::kubernetes::resources::{RESOURCES, Resources};
 use crate::kubernetes::variables::{self, ENV, ENV_FROM, EnvFromSource, EnvVar};
 use crate::kubernetes::{CONFIG_MAPS, SECRETS};
 use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
-use crate::shape::{Field, Shape, field, refused, warned};
+use crate::shape::{Field, Shape, field, warned};
+
+/// While a Function has this, no new version of it is loaded, so that several objects can change as one.
+pub const PAUSE_ANNOTATION: &str = "hearth/paused";
 
 const UNSUPPORTED: &str = "has no effect: hearth does not support it";
-const NOT_POOLMGR: &str = "has no effect with the poolmgr executor; concurrency limits its instances";
 
 pub(crate) const SPEC: &[Field] = &[
     field("environment", REFERENCE),
@@ -26,7 +29,7 @@ pub(crate) const SPEC: &[Field] = &[
     field("requestsPerPod", Count),
     field("onceOnly", Flag),
     field("retainPods", Count),
-    refused("podspec", Any, "is not supported on a Function; use spec.env and spec.resources"),
+    field("podspec", Any),
     warned("streaming", Any, "has no effect: replies always stream, and functionTimeout limits them"),
     warned("tool", Any, UNSUPPORTED),
     warned("provisionedConcurrency", Any, UNSUPPORTED),
@@ -45,13 +48,18 @@ const MOUNTS: Shape =
 const EXECUTION: Shape = Object(&[
     field("ExecutorType", Text),
     field("SpecializationTimeout", Count),
-    warned("MinScale", Count, NOT_POOLMGR),
-    warned("MaxScale", Count, NOT_POOLMGR),
-    warned("TargetCPUPercent", Count, NOT_POOLMGR),
-    warned("hpaMetrics", Any, NOT_POOLMGR),
-    warned("hpaBehavior", Any, NOT_POOLMGR),
+    field("MinScale", Count),
+    field("MaxScale", Count),
+    field("TargetCPUPercent", Count),
+    field("hpaMetrics", METRICS),
+    warned(
+        "hpaBehavior",
+        Any,
+        "has no effect: instances are added at once, and a surplus goes after idletimeout",
+    ),
 ]);
 
+pub(crate) const DEFAULT_CONCURRENCY: u64 = 500;
 pub(crate) const DEFAULT_SPECIALIZATION_SECONDS: u64 = 120;
 /// A year, which any timer can add to the present.
 pub(crate) const MAX_SECONDS: u64 = 365 * 24 * 60 * 60;
@@ -77,6 +85,8 @@ pub struct Function {
     pub(crate) requests_per_pod: u64,
     pub(crate) once_only: bool,
     pub(crate) retain_pods: u64,
+    #[serde(skip)]
+    pub is_paused: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +108,12 @@ pub(crate) struct InvokeStrategy {
 pub(crate) struct ExecutionStrategy {
     pub executor_type: String,
     pub specialization_timeout: u64,
+    pub min_scale: u64,
+    pub max_scale: u64,
+    #[serde(rename = "TargetCPUPercent")]
+    pub target_cpu_percent: u64,
+    #[serde(rename = "hpaMetrics")]
+    pub hpa_metrics: Vec<Metric>,
 }
 
 /// A Secret or ConfigMap whose keys become files.
@@ -116,6 +132,17 @@ impl Function {
 
     pub fn package(&self, name: &ObjectRef) -> ObjectRef {
         self.package.packageref.resolve(PACKAGES, name)
+    }
+
+    pub fn is_newdeploy(&self) -> bool {
+        self.invoke_strategy.execution_strategy.executor_type == "newdeploy"
+    }
+
+    /// `requestsPerPod`, if a person chose it. Fission's CLI and CRD write poolmgr's two defaults into
+    /// every Function, also where Fission reads neither.
+    pub(crate) fn chosen_requests_per_pod(&self) -> Option<u64> {
+        let is_default = (self.concurrency, self.requests_per_pod) == (DEFAULT_CONCURRENCY, 1);
+        Some(self.requests_per_pod).filter(|limit| *limit > 0 && !is_default)
     }
 
     /// The Secrets and ConfigMaps that its files and its own variables are read from.

@@ -1,13 +1,15 @@
 //! For each kind, a table of all its fields, and a type that holds those that take effect.
 
+pub(super) mod canary;
 pub(super) mod environment;
 pub(super) mod event_trigger;
 pub(super) mod function;
 pub(super) mod package;
 pub(super) mod trigger;
 
+pub use canary::Canary;
 pub use environment::Environment;
-pub use function::Function;
+pub use function::{Function, PAUSE_ANNOTATION};
 use hearth_model::{KindInfo, ObjectRef};
 pub use package::{MAX_LITERAL_BYTES, Package, literal_of};
 use serde::{Deserialize, Serialize};
@@ -21,9 +23,10 @@ pub const ENVIRONMENTS: &str = "environments.fission.io";
 pub const PACKAGES: &str = "packages.fission.io";
 pub const FUNCTIONS: &str = "functions.fission.io";
 pub const HTTP_TRIGGERS: &str = "httptriggers.fission.io";
+pub const CANARY_CONFIGS: &str = "canaryconfigs.fission.io";
 
 /// Each comes after the kinds that it refers to.
-pub(crate) static KINDS: [KindInfo; 7] = [
+pub(crate) static KINDS: [KindInfo; 8] = [
     kind("Environment", "environments", &[]),
     kind("Package", "packages", &["pkg"]),
     kind("Function", "functions", &["fn"]),
@@ -31,6 +34,7 @@ pub(crate) static KINDS: [KindInfo; 7] = [
     kind("TimeTrigger", "timetriggers", &[]),
     kind("MessageQueueTrigger", "messagequeuetriggers", &[]),
     kind("KubernetesWatchTrigger", "kuberneteswatchtriggers", &[]),
+    kind("CanaryConfig", "canaryconfigs", &[]),
 ];
 
 const fn kind(kind: &'static str, plural: &'static str, short_names: &'static [&'static str]) -> KindInfo {

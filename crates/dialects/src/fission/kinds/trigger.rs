@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use hearth_model::{ObjectRef, PathMatch, PathRewrite};
+use hearth_model::{Cors, Destination, ObjectRef, PathMatch, PathRewrite};
 use http::Method;
 use serde::Deserialize;
 
@@ -19,14 +20,19 @@ pub(crate) const SPEC: &[Field] = &[
     field("methods", List(&Text)),
     field("method", Text),
     field("host", Text),
+    field("corsConfig", Object(CORS)),
     field("ingressconfig", Object(INGRESS)),
     warned("createingress", Flag, NO_INGRESS),
     warned("routeConfig", Object(ROUTE), NO_INGRESS),
-    warned(
-        "corsConfig",
-        Any,
-        "has no effect: the function must answer preflights and set CORS headers itself",
-    ),
+];
+
+const CORS: &[Field] = &[
+    field("allowOrigins", List(&Text)),
+    field("allowMethods", List(&Text)),
+    field("allowHeaders", List(&Text)),
+    field("exposeHeaders", List(&Text)),
+    field("allowCredentials", Flag),
+    field("maxAge", Text),
 ];
 
 pub(super) const FUNCTION_REFERENCE: &[Field] =
@@ -51,16 +57,27 @@ const ROUTE: &[Field] = &[
 /// An HTTPTrigger that can be routed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HttpTrigger {
-    pub(crate) function: String,
+    /// With their weights.
+    pub(crate) functions: BTreeMap<String, u32>,
+    pub(crate) is_weighted: bool,
     pub(crate) host: Option<String>,
     pub(crate) path: PathMatch,
     pub(crate) methods: Vec<Method>,
     pub(crate) rewrite: PathRewrite,
+    pub(crate) cors: Option<Arc<Cors>>,
 }
 
 impl HttpTrigger {
-    pub fn function(&self, name: &ObjectRef) -> ObjectRef {
-        ObjectRef::new(FUNCTIONS, &name.namespace, &self.function)
+    pub fn destinations(&self, name: &ObjectRef) -> Vec<Destination> {
+        let target = |function| ObjectRef::new(FUNCTIONS, &name.namespace, function);
+        self.functions
+            .iter()
+            .map(|(it, weight)| Destination { target: target(it), weight: *weight })
+            .collect()
+    }
+
+    pub(crate) fn weight(&self, function: &str) -> u64 {
+        self.functions.get(function).copied().unwrap_or_default().into()
     }
 }
 
@@ -76,6 +93,18 @@ pub(crate) struct TriggerSpec {
     pub host: String,
     pub ingressconfig: Exposure,
     pub route_config: Exposure,
+    pub cors_config: Option<CorsConfig>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CorsConfig {
+    pub allow_origins: Vec<String>,
+    pub allow_methods: Vec<String>,
+    pub allow_headers: Vec<String>,
+    pub expose_headers: Vec<String>,
+    pub allow_credentials: bool,
+    pub max_age: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -6,24 +6,21 @@ use crate::fission::Function;
 use crate::kubernetes::{Config, Configs};
 use crate::status::{Reason, Verdict};
 
-/// One file for each key of each Secret and ConfigMap, in the order of their paths.
+/// `in_volumes`, and one file for each key of each Secret and ConfigMap, in the order of their paths.
 pub(super) fn mounted_files(
     name: &ObjectRef,
     function: &Function,
     configs: &Configs,
+    in_volumes: Vec<MountedFile>,
 ) -> Result<Vec<MountedFile>, Verdict> {
-    let mut files = BTreeMap::new();
+    let mut files: BTreeMap<_, _> = in_volumes.into_iter().map(|file| (file.path, file.content)).collect();
     for (source, mount) in function.mounts(name) {
-        let config = Config::find(configs, &source)?;
-        let folder = mount.folder(&source);
-        for (key, content) in config.data.iter().chain(&config.binary_data) {
-            let is_file_name = !["", ".", ".."].contains(&key.as_str()) && !key.contains(['/', '\0']);
-            let Some(folder) = folder.as_ref().filter(|_| is_file_name) else {
-                let message = format!("key {key:?} of {} cannot be a file", Config::title(&source));
-                return Err(Verdict::new(Reason::ReferenceInvalid, message));
-            };
+        let outside =
+            || Verdict::new(Reason::InvalidSpec, "a mountPath must be beneath /secrets or /configs");
+        let folder = mount.folder(&source).ok_or_else(outside)?;
+        for (key, content) in Config::find(configs, &source)?.files(&source)? {
             let path = format!("{folder}/{key}");
-            if files.insert(path.clone(), content).is_some_and(|earlier| earlier != content) {
+            if files.insert(path.clone(), content.clone()).is_some_and(|earlier| earlier != *content) {
                 return Err(collision(&path));
             }
         }
@@ -32,7 +29,7 @@ pub(super) fn mounted_files(
     if let Some(folder) = folders.find(|folder| files.contains_key(*folder)) {
         return Err(collision(folder));
     }
-    Ok(files.into_iter().map(|(path, content)| MountedFile { path, content: content.clone() }).collect())
+    Ok(files.into_iter().map(|(path, content)| MountedFile { path, content }).collect())
 }
 
 fn collision(path: &str) -> Verdict {

@@ -3,10 +3,12 @@
 mod files;
 mod pool;
 mod routes;
+mod scaling;
 mod target;
 mod version;
 
 pub use pool::pool;
 pub use routes::{invocation_route, trigger_route};
+pub use scaling::policy;
 pub use target::unavailable_target;
 pub use version::Version;

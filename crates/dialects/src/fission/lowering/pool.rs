@@ -4,6 +4,7 @@ use crate::fission::Environment;
 use crate::fission::kinds::environment::{DEFAULT_POOL_SIZE, MAX_POOL_SIZE};
 use crate::kubernetes::Configs;
 use crate::kubernetes::variables::Resolver;
+use crate::kubernetes::volumes;
 use crate::status::Verdict;
 
 pub fn pool(
@@ -14,6 +15,7 @@ pub fn pool(
 ) -> Result<Pool, Verdict> {
     let spec = &environment.spec;
     let size = if spec.version < 3 { DEFAULT_POOL_SIZE } else { spec.poolsize.min(MAX_POOL_SIZE) };
+    let size = if environment.keeps_one_instance() { 1 } else { size };
     let mut resolver = Resolver::new(configs, &name.namespace, None);
     add_shared_variables(environment, &mut resolver)?;
     Ok(Pool {
@@ -21,6 +23,7 @@ pub fn pool(
         runtime: environment.runtime(languages)?,
         size: size as u32,
         env: resolver.finish(),
+        volumes: volumes::lower(&environment.mounts(), &name.namespace, configs)?,
     })
 }
 

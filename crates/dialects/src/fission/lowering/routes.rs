@@ -12,7 +12,8 @@ pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
         path: trigger.path.clone(),
         methods: Methods::Only(trigger.methods.clone()),
         rewrite: trigger.rewrite,
-        destinations: vec![Destination { target: trigger.function(&metadata.name), weight: 1 }],
+        destinations: trigger.destinations(&metadata.name),
+        cors: trigger.cors.clone(),
     }
 }
 
@@ -28,5 +29,6 @@ pub fn invocation_route(function: &Metadata) -> Option<Route> {
         methods: Methods::Any,
         rewrite: PathRewrite::StripMatched,
         destinations: vec![Destination { target: name.clone(), weight: 1 }],
+        cors: None,
     })
 }

@@ -5,11 +5,12 @@ use hearth_model::{Failure, HttpConventions, Policy, Target, Workload};
 use http::{HeaderName, HeaderValue};
 
 use crate::fission::Function;
-use crate::fission::kinds::function::{DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS};
+use crate::fission::kinds::function::{
+    DEFAULT_CONCURRENCY, DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS,
+};
 use crate::kubernetes::Metadata;
 use crate::status::{Reason, Verdict};
 
-const DEFAULT_CONCURRENCY: u64 = 500;
 const DEFAULT_IDLE_SECONDS: u64 = 120;
 const DEFAULT_FUNCTION_SECONDS: u64 = 60;
 
@@ -52,13 +53,13 @@ pub(super) fn target(
     Target {
         name: metadata.name.clone(),
         workload,
-        policy: policy(function),
+        policy: poolmgr_policy(function),
         request_headers: headers.into_iter().filter_map(header).collect(),
         conventions: CONVENTIONS.clone(),
     }
 }
 
-fn policy(function: &Function) -> Policy {
+pub(super) fn poolmgr_policy(function: &Function) -> Policy {
     let or_default = |value: u64, default: u64| if value == 0 { default } else { value };
     let count = |value: u64| value.min(MAX_COUNT) as u32;
     let seconds = |value: u64| Duration::from_secs(value.min(MAX_SECONDS));
@@ -66,6 +67,8 @@ fn policy(function: &Function) -> Policy {
     let function_timeout = seconds(or_default(function.function_timeout, DEFAULT_FUNCTION_SECONDS));
     let single_use = function.once_only;
     Policy {
+        min_instances: 0,
+        cpu_target_millis: None,
         max_instances: count(or_default(function.concurrency, DEFAULT_CONCURRENCY)),
         requests_per_instance: if single_use { 1 } else { count(function.requests_per_pod.max(1)) },
         single_use,

@@ -1,16 +1,17 @@
 use std::sync::Arc;
 
 use hearth_model::{
-    Code, Convention, Digest, Handler, Language, Limits, ObjectRef, Program, Target, Workload, WorkloadSpec,
+    Code, Convention, Digest, Handler, Language, ObjectRef, Program, Target, Workload, WorkloadSpec,
 };
 use serde::{Deserialize, Serialize};
 
 use super::files::mounted_files;
 use super::pool::add_shared_variables;
+use super::scaling::{limits, policy};
 use super::target::target;
 use crate::fission::{Environment, Function};
 use crate::kubernetes::variables::{Resolver, Variables};
-use crate::kubernetes::{Config, Configs, Metadata};
+use crate::kubernetes::{Config, Configs, Metadata, volumes};
 use crate::status::{Reason, Verdict};
 
 /// All that makes one version of a Function, apart from the content of Secrets and ConfigMaps. It is
@@ -31,15 +32,20 @@ impl Version {
         languages: &[Language],
     ) -> Result<(Target, Digest), Verdict> {
         let name = &metadata.name;
+        let env = self.variables(name, configs)?;
+        let mounts = self.environment.mounts();
+        let in_volumes = volumes::files(&mounts, &name.namespace, configs)?;
         let workload = Workload::new(WorkloadSpec {
             owner: name.clone(),
-            program: Program::Handler(self.handler(name, languages)?),
-            env: self.variables(name, configs)?,
-            files: mounted_files(name, &self.function, configs)?,
-            limits: self.limits(),
+            program: Program::Handler(self.handler(metadata, languages)?),
+            env,
+            volumes: volumes::lower(&mounts, &name.namespace, configs)?,
+            files: mounted_files(name, &self.function, configs, in_volumes)?,
+            limits: limits(&self.function, Some(&self.environment)),
         });
         let id = workload.id();
-        Ok((target(metadata, &self.function, Ok(Arc::new(workload))), id))
+        let policy = policy(&self.function, Some(&self.environment));
+        Ok((Target { policy, ..target(metadata, &self.function, Ok(Arc::new(workload))) }, id))
     }
 
     /// What has no effect in this combination of objects, which admission sees only one at a time.
@@ -53,10 +59,13 @@ impl Version {
         self.environment.spec.version == 1
     }
 
-    fn handler(&self, name: &ObjectRef, languages: &[Language]) -> Result<Handler, Verdict> {
-        let (path, entrypoint) = match self.is_version_1() {
-            true => ("/userfunc/user", ""),
-            false => ("/userfunc/deployarchive", self.function.package.function_name.as_str()),
+    fn handler(&self, metadata: &Metadata, languages: &[Language]) -> Result<Handler, Verdict> {
+        let entrypoint = self.function.package.function_name.as_str();
+        let is_named_by_uid = self.environment.keeps_one_instance() && !self.function.is_newdeploy();
+        let (file_name, entrypoint) = match self.is_version_1() {
+            true => ("user", ""),
+            false if is_named_by_uid => (metadata.uid.as_str(), entrypoint),
+            false => ("deployarchive", entrypoint),
         };
         Ok(Handler {
             runtime: self.environment.runtime(languages)?,
@@ -64,10 +73,10 @@ impl Version {
             code: Code {
                 artifact: self.artifact,
                 unpack: self.environment.unpacks_archives(),
-                path: path.to_owned(),
+                path: format!("/userfunc/{file_name}"),
             },
             entrypoint: entrypoint.to_owned(),
-            pool: Some(self.function.environment(name)),
+            pool: Some(self.function.environment(&metadata.name)),
         })
     }
 
@@ -89,13 +98,5 @@ impl Version {
         self.function.env_from.iter().try_for_each(|source| resolver.import(source))?;
         self.function.env.iter().try_for_each(|variable| resolver.define(variable))?;
         Ok(resolver.finish())
-    }
-
-    fn limits(&self) -> Limits {
-        let overlays = self.environment.containers().map(|container| &container.resources);
-        let layers = std::iter::once(&self.environment.spec.resources)
-            .chain(overlays)
-            .chain([&self.function.resources]);
-        layers.fold(Limits::default(), |limits, resources| resources.over(limits))
     }
 }

@@ -21,10 +21,15 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
         Environment {"poolsize": "3"} => spec.poolsize: must be a whole number, 0 or more, not "3"
         Environment {"poolsize": -1} => spec.poolsize: must be a whole number
         Environment {"runtime": null} => spec.runtime.image: is required
-        Environment {"runtime": {"container": {"securityContext": {"allowPrivilegeEscalation": false}}}} => spec.runtime.container.securityContext:
+        Environment {"runtime": {"container": {"securityContext": {"privileged": true}}}} => spec.runtime.container.securityContext.privileged:
+        Environment {"runtime": {"container": {"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}}}} => spec.runtime.container.securityContext.capabilities.add[0]:
+        Environment {"runtime": {"podspec": {"securityContext": {"seccompProfile": {"localhostProfile": "a"}}}}} => spec.runtime.podspec.securityContext.seccompProfile.localhostProfile:
         Environment {"runtime": {"podspec": {"hostNetwork": true}}} => spec.runtime.podspec.hostNetwork:
         Environment {"runtime": {"podspec": {"hostUsers": false}}} => spec.runtime.podspec.hostUsers:
-        Environment {"runtime": {"podspec": {"volumes": [{"name": "a"}]}}} => spec.runtime.podspec.volumes:
+        Environment {"runtime": {"podspec": {"volumes": [{"name": "a"}]}}} => spec.runtime.podspec.volumes[0]: needs exactly one
+        Environment {"runtime": {"podspec": {"volumes": [{"name": "a", "hostPath": {"path": "/"}}]}}} => spec.runtime.podspec.volumes[0].hostPath:
+        Environment {"runtime": {"podspec": {"volumes": [{"name": "a", "secret": {"secretName": "s", "items": [{"key": "k", "path": "../k"}]}}]}}} => spec.runtime.podspec.volumes[0]: needs a key
+        Environment {"runtime": {"container": {"volumeMounts": [{"name": "a", "mountPath": "/a"}]}}} => spec.runtime.container.volumeMounts[0].name:
         Environment {"runtime": {"podspec": {"containers": [{"name": "proxy"}]}}} => spec.runtime.podspec.containers[0]:
         Environment {"resources": {"limits": {"memory": "1GB"}}} => spec.resources.limits.memory: must be a quantity
         Environment {"resources": {"limits": {"memory": "128m"}}} => spec.resources.limits.memory: is less than 1Mi
@@ -36,7 +41,10 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
         Package {"deployment": {"literal": "", "url": "archive://a"}} => spec.deployment.url: names an ArchiveUploadSpec
         Package {"deployment": {"oci": {"image": "a"}}} => spec.deployment.oci:
         Package {"deployment": {"checksum": {"type": "md5"}}} => spec.deployment.checksum.type:
-        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy"}}} => spec.InvokeStrategy.ExecutionStrategy.ExecutorType:
+        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "container"}}} => spec.InvokeStrategy.ExecutionStrategy.ExecutorType:
+        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy"}}} => spec.InvokeStrategy.ExecutionStrategy.MaxScale: must be 1 or more
+        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", "MinScale": 2, "MaxScale": 1}}} => spec.InvokeStrategy.ExecutionStrategy.MaxScale: must not be less
+        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", "MaxScale": 1, "TargetCPUPercent": 101}}} => spec.InvokeStrategy.ExecutionStrategy.TargetCPUPercent:
         Function {"environment": {"name": ""}} => spec.environment.name: is required
         Function {"secrets": [{"name": "a", "namespace": "other"}]} => spec.secrets[0].namespace:
         Function {"secrets": [{"name": "a", "mountPath": "/etc/ssl"}]} => spec.secrets[0].mountPath:
@@ -47,7 +55,19 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
         Function {"env": [{"name": "A", "valueFrom": {}}]} => spec.env[0].valueFrom: needs exactly one
         Function {"env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}]} => spec.env[0].valueFrom.fieldRef.fieldPath:
         Function {"envFrom": [{"prefix": "A"}]} => spec.envFrom[0]: needs exactly one
-        HTTPTrigger {"functionref": {"type": "function-weights"}} => spec.functionref.type: function weights
+        HTTPTrigger {"functionref": {"type": "function-weights"}} => spec.functionref.functionweights: needs at least one
+        HTTPTrigger {"functionref": {"type": "function-weights", "functionweights": {"it": 1, "A": 1}}} => spec.functionref.functionweights.A:
+        HTTPTrigger {"corsConfig": {"allowOrigins": ["*"], "allowCredentials": true}} => spec.corsConfig.allowOrigins[0]: cannot be
+        HTTPTrigger {"corsConfig": {"allowOrigins": ["https://a.example/"]}} => spec.corsConfig.allowOrigins[0]: must be
+        HTTPTrigger {"corsConfig": {"allowOrigins": ["a.example"]}} => spec.corsConfig.allowOrigins[0]: must be
+        HTTPTrigger {"corsConfig": {"allowOrigins": ["https://*.example"]}} => spec.corsConfig.allowOrigins[0]: must be
+        HTTPTrigger {"corsConfig": {"allowHeaders": ["a\r\nb: c"]}} => spec.corsConfig.allowHeaders[0]:
+        HTTPTrigger {"corsConfig": {"maxAge": "600"}} => spec.corsConfig.maxAge: "600" is not a length of time
+        CanaryConfig {"newfunction": "old"} => spec.newfunction: must differ
+        CanaryConfig {"duration": "0s"} => spec.duration: must be at least
+        CanaryConfig {"duration": "-1m"} => spec.duration: "-1m" is not a length of time
+        CanaryConfig {"weightincrement": 101} => spec.weightincrement:
+        CanaryConfig {"failureType": "latency"} => spec.failureType:
         HTTPTrigger {"methods": ["GET", "get"]} => spec.methods[1]: must be one of
         HTTPTrigger {"host": "a.example:80"} => spec.host:
         HTTPTrigger {"relativeurl": ""} => spec.relativeurl: is required
@@ -79,11 +99,15 @@ fn what_has_no_effect_or_another_one_is_named() {
         Function {"onceOnly": true, "requestsPerPod": 2} => spec.requestsPerPod:
         Function {"InvokeStrategy": {"ExecutionStrategy": {"MaxScale": 1}}} => spec.InvokeStrategy.ExecutionStrategy.MaxScale:
         Function {"InvokeStrategy": {"ExecutionStrategy": {"SpecializationTimeout": 5}}} => spec.InvokeStrategy.ExecutionStrategy.SpecializationTimeout: applies
+        Function {"podspec": {"nodeName": "a"}} => spec.podspec: has no effect, as in Fission
+        Function {"concurrency": 5, "InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", "MaxScale": 1}}} => spec.concurrency:
+        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", "MaxScale": 2, "hpaMetrics": [{"type": "Object", "object": {}}]}}} => spec.InvokeStrategy.ExecutionStrategy.hpaMetrics[0]:
+        Environment {"runtime": {"podspec": {"securityContext": {"runAsUser": 0}}}} => spec.runtime.podspec.securityContext.runAsUser:
+        Environment {"runtime": {"podspec": {"volumes": [{"name": "a", "configMap": {"name": "c", "defaultMode": 493}}]}}} => spec.runtime.podspec.volumes[0]: has a mode
         HTTPTrigger {"methods": []} => spec.methods: is empty
         HTTPTrigger {"prefix": "/a"} => spec.relativeurl: has no effect
         HTTPTrigger {"createingress": true} => spec.createingress:
         HTTPTrigger {"ingressconfig": {"host": "a.example"}} => spec.ingressconfig.host:
-        HTTPTrigger {"corsConfig": {"allowOrigins": ["*"]}} => spec.corsConfig:
     "#;
     check_table(table, |findings| [findings.warnings, findings.errors]);
 }
@@ -136,7 +160,7 @@ fn letter_case_is_corrected_and_unknown_fields_are_removed_with_a_hint() {
 #[test]
 fn a_value_of_any_type_in_any_place_is_judged() {
     for kind in crate::kinds() {
-        for junk in [json!(null), json!(7), json!("x"), json!([null]), json!({"": {}})] {
+        for junk in [json!(null), json!(7), json!("?"), json!([null]), json!({"": {}})] {
             let valid = object(kind.kind, json!({}));
             let keys = valid["spec"].as_object().unwrap().keys().map(|key| format!("/spec/{key}"));
             for pointer in keys.chain(["".to_owned(), "/spec".to_owned()]) {
@@ -146,6 +170,25 @@ fn a_value_of_any_type_in_any_place_is_judged() {
             }
         }
     }
+}
+
+#[test]
+fn a_volume_may_go_anywhere_but_over_what_the_sandbox_provides() {
+    let is_accepted = |volume: &str, path: &str| {
+        let volumes =
+            json!([{"name": "scratch", "emptyDir": {}}, {"name": "files", "secret": {"secretName": "s"}}]);
+        let container = json!({"volumeMounts": [{"name": volume, "mountPath": path}]});
+        let runtime = json!({"container": container, "podspec": {"volumes": volumes}});
+        judge(&mut object("Environment", json!({"runtime": runtime})), None).errors.is_empty()
+    };
+    for path in ["/data", "/etc/app/", "/opt/app", "/secrets/a", "/tmp/a", "/usrx"] {
+        assert!(is_accepted("files", path), "{path}");
+    }
+    for path in ["", "/", "data", "/a/../usr", "//usr/./lib", "/etc", "/opt", "/proc/1", "/userfunc", "/tmp"]
+    {
+        assert!(!is_accepted("files", path), "{path}");
+    }
+    assert!(is_accepted("scratch", "/tmp") && is_accepted("scratch", "/dev/shm"));
 }
 
 #[test]

@@ -70,6 +70,48 @@ fn settings_become_the_policy_and_restart_nothing() {
 }
 
 #[test]
+fn newdeploy_scales_between_its_bounds_towards_a_share_of_the_requested_cpu() {
+    let cpu = |target| json!([{"type": "Resource", "resource": {"name": "cpu", "target": target}}]);
+    for (strategy, resources, expected) in [
+        (json!({"MinScale": 1, "MaxScale": 1, "TargetCPUPercent": 80}), json!({}), (1, 1, None)),
+        (json!({"MaxScale": 5}), json!({}), (0, 5, Some(800))),
+        (
+            json!({"MaxScale": 5, "TargetCPUPercent": 50}),
+            json!({"limits": {"cpu": "200m"}}),
+            (0, 5, Some(100)),
+        ),
+        (
+            json!({"MinScale": 2, "MaxScale": 5, "hpaMetrics": cpu(json!({"averageUtilization": 150}))}),
+            json!({"limits": {"cpu": 1}, "requests": {"cpu": "100m"}}),
+            (2, 5, Some(150)),
+        ),
+        (
+            json!({"MaxScale": 5, "TargetCPUPercent": 50, "hpaMetrics": cpu(json!({"averageValue": "30m"}))}),
+            json!({}),
+            (0, 5, Some(30)),
+        ),
+    ] {
+        let mut function = json!({"resources": resources, "InvokeStrategy": {"ExecutionStrategy": strategy}});
+        function["InvokeStrategy"]["ExecutionStrategy"]["ExecutorType"] = "newdeploy".into();
+        let it = lower(json!({}), function).unwrap().policy;
+        assert_eq!((it.min_instances, it.max_instances, it.cpu_target_millis), expected);
+    }
+}
+
+#[test]
+fn newdeploy_limits_requests_only_where_that_is_not_the_clis_default() {
+    let limit = |mut function: Value| {
+        function["InvokeStrategy"] =
+            json!({"ExecutionStrategy": {"ExecutorType": "newdeploy", "MaxScale": 1}});
+        lower(json!({}), function).unwrap().policy.requests_per_instance
+    };
+    assert_eq!(limit(json!({})), 65_535);
+    assert_eq!(limit(json!({"requestsPerPod": 1, "concurrency": 500})), 65_535);
+    assert_eq!(limit(json!({"requestsPerPod": 1})), 1);
+    assert_eq!(limit(json!({"requestsPerPod": 2, "concurrency": 500})), 2);
+}
+
+#[test]
 fn the_environment_decides_where_the_code_goes_and_how_large_the_pool_is() {
     for (environment, expected) in [
         (json!({"version": 1}), ("/userfunc/user", "", true, 3)),

@@ -1,6 +1,7 @@
 mod admission;
 mod event_triggers;
 mod lowering;
+mod rollout;
 mod status;
 
 use hearth_model::{Findings, Language};
@@ -29,6 +30,7 @@ fn object(kind: &str, changes: Value) -> Value {
         "Environment" => json!({"version": 3, "runtime": {"image": "fission/python-env"}}),
         "Package" => json!({"environment": {"name": "it"}, "deployment": {"literal": "aGk="}}),
         "Function" => json!({"environment": {"name": "it"}, "package": {"packageref": {"name": "it"}}}),
+        "CanaryConfig" => json!({"trigger": "it", "newfunction": "new", "oldfunction": "old"}),
         _ => json!({"functionref": {"type": "name", "name": "it"}, "relativeurl": "/it", "methods": ["GET"]}),
     };
     overlay(&mut spec, changes);

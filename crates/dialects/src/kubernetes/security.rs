@@ -1,0 +1,70 @@
+//! A `securityContext`. The sandbox already does what most of them ask.
+
+use serde::{Deserialize, Serialize};
+
+use crate::review::Review;
+use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
+use crate::shape::{Shape, field, refused, warned};
+
+const FIXED_USER: &str = "has no effect: an instance runs as a user of its own, who is not root";
+const NO_PRIVILEGE: &str = "is not allowed: an instance gets no privileges; remove it";
+pub(crate) const FIXED_SANDBOX: &str =
+    "cannot be enforced, as every instance gets the same sandbox; remove it";
+
+/// Any `type` that needs no profile from the node is met by the sandbox's own rules.
+const PROFILE: Shape = Object(&[field("type", Text), refused("localhostProfile", Text, FIXED_SANDBOX)]);
+
+pub(crate) const OF_CONTAINER: Shape = Object(&[
+    field("runAsNonRoot", Flag),
+    field("readOnlyRootFilesystem", Flag),
+    field("seccompProfile", PROFILE),
+    field("appArmorProfile", PROFILE),
+    field("capabilities", Object(&[field("drop", List(&Text)), field("add", List(&Text))])),
+    warned("allowPrivilegeEscalation", Flag, "has no effect: an instance can never gain privileges"),
+    warned("runAsUser", Any, FIXED_USER),
+    warned("runAsGroup", Any, FIXED_USER),
+    warned("procMount", Text, "has no effect: an instance sees only its own processes"),
+    warned("windowsOptions", Any, "has no effect on Linux"),
+    refused("privileged", Flag, NO_PRIVILEGE),
+    refused("seLinuxOptions", Any, FIXED_SANDBOX),
+]);
+
+pub(crate) const OF_POD: Shape = Object(&[
+    field("runAsNonRoot", Flag),
+    field("seccompProfile", PROFILE),
+    field("appArmorProfile", PROFILE),
+    warned("runAsUser", Any, FIXED_USER),
+    warned("runAsGroup", Any, FIXED_USER),
+    warned("fsGroup", Any, FIXED_USER),
+    warned("fsGroupChangePolicy", Text, FIXED_USER),
+    warned("supplementalGroups", List(&Count), FIXED_USER),
+    warned("supplementalGroupsPolicy", Text, FIXED_USER),
+    warned("seLinuxChangePolicy", Text, "has no effect: files get no labels"),
+    warned("windowsOptions", Any, "has no effect on Linux"),
+    refused("seLinuxOptions", Any, FIXED_SANDBOX),
+    refused("sysctls", Any, FIXED_SANDBOX),
+]);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SecurityContext {
+    capabilities: Capabilities,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Capabilities {
+    add: Vec<String>,
+}
+
+impl SecurityContext {
+    pub fn check(&self, path: &str, review: &mut Review) {
+        for (index, capability) in self.capabilities.add.iter().enumerate() {
+            let field = format_args!("{path}.securityContext.capabilities.add[{index}]");
+            match capability.as_str() {
+                "NET_BIND_SERVICE" => review.warn(field, "has no effect: a function needs no port"),
+                _ => review.refuse(field, NO_PRIVILEGE),
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A pod's `volumes` and a container's `volumeMounts`: those that need no storage outside an instance.
+
+mod check;
+mod resolve;
+
+pub(crate) use check::{check_mount, check_volume};
+use hearth_model::ObjectRef;
+pub(crate) use resolve::{files, lower};
+use serde::{Deserialize, Serialize};
+
+use super::{CONFIG_MAPS, SECRETS};
+use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
+use crate::shape::{Shape, field, refused, warned};
+
+const OTHER_SOURCE: &str =
+    "is not supported; a volume can be a secret, a configMap, projected or an emptyDir";
+
+const ITEMS: Shape = List(&Object(&[field("key", Text), field("path", Text), field("mode", Count)]));
+const PROJECTION: Shape = Object(&[field("name", Text), field("items", ITEMS), field("optional", Flag)]);
+
+const PROJECTED_SOURCE: Shape = Object(&[
+    field("secret", PROJECTION),
+    field("configMap", PROJECTION),
+    refused("downwardAPI", Any, "is not supported; an instance's name and namespace are in /etc/podinfo"),
+    refused("serviceAccountToken", Any, "is not supported: instances get no Kubernetes API token"),
+    refused("clusterTrustBundle", Any, OTHER_SOURCE),
+    refused("podCertificate", Any, OTHER_SOURCE),
+]);
+
+pub(crate) const VOLUMES: Shape = List(&Object(&[
+    field("name", Text),
+    field(
+        "secret",
+        Object(&[
+            field("secretName", Text),
+            field("items", ITEMS),
+            field("optional", Flag),
+            field("defaultMode", Count),
+        ]),
+    ),
+    field(
+        "configMap",
+        Object(&[
+            field("name", Text),
+            field("items", ITEMS),
+            field("optional", Flag),
+            field("defaultMode", Count),
+        ]),
+    ),
+    field("projected", Object(&[field("sources", List(&PROJECTED_SOURCE)), field("defaultMode", Count)])),
+    field(
+        "emptyDir",
+        Object(&[
+            field("medium", Text),
+            warned("sizeLimit", Any, "has no effect: it shares the 512 MiB of the instance's /tmp"),
+        ]),
+    ),
+    refused("hostPath", Any, "is not allowed: instances may not see the host's files; remove it"),
+    refused("persistentVolumeClaim", Any, OTHER_SOURCE),
+    refused("downwardAPI", Any, OTHER_SOURCE),
+    refused("ephemeral", Any, OTHER_SOURCE),
+    refused("csi", Any, OTHER_SOURCE),
+    refused("nfs", Any, OTHER_SOURCE),
+    refused("image", Any, OTHER_SOURCE),
+]));
+
+pub(crate) const VOLUME_MOUNTS: Shape = List(&Object(&[
+    field("name", Text),
+    field("mountPath", Text),
+    field("subPath", Text),
+    field("readOnly", Flag),
+    field("recursiveReadOnly", Text),
+    refused("subPathExpr", Text, "is not supported; use subPath"),
+    warned("mountPropagation", Text, "has no effect: nothing is ever mounted inside a volume"),
+]));
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Volume {
+    name: String,
+    secret: Option<Projection>,
+    config_map: Option<Projection>,
+    projected: Option<Projected>,
+    empty_dir: Option<EmptyDir>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct EmptyDir {}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Projected {
+    sources: Vec<ProjectedSource>,
+    default_mode: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ProjectedSource {
+    secret: Option<Projection>,
+    config_map: Option<Projection>,
+}
+
+/// Keys of one Secret or ConfigMap as files: those in `items`, or else all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Projection {
+    #[serde(alias = "secretName")]
+    name: String,
+    items: Vec<Item>,
+    optional: bool,
+    default_mode: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Item {
+    key: String,
+    path: String,
+    mode: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct VolumeMount {
+    name: String,
+    mount_path: String,
+    sub_path: String,
+    read_only: bool,
+}
+
+/// A mount, and the volume that it names.
+pub(crate) type Mounted<'a> = (&'a VolumeMount, &'a Volume);
+
+impl Volume {
+    fn projections(&self) -> impl Iterator<Item = (&'static str, &Projection)> {
+        let sources = self.projected.iter().flat_map(|projected| &projected.sources);
+        let pairs = sources.map(|source| (&source.secret, &source.config_map));
+        [(&self.secret, &self.config_map)].into_iter().chain(pairs).flat_map(|(secret, config_map)| {
+            secret.iter().map(|it| (SECRETS, it)).chain(config_map.iter().map(|it| (CONFIG_MAPS, it)))
+        })
+    }
+
+    /// The Secrets and ConfigMaps that its files are read from.
+    pub fn references(&self, namespace: &str) -> Vec<ObjectRef> {
+        self.projections().map(|(resource, it)| ObjectRef::new(resource, namespace, &it.name)).collect()
+    }
+}
+
+impl VolumeMount {
+    pub fn with<'a>(&'a self, volumes: &'a [Volume]) -> Option<Mounted<'a>> {
+        Some((self, volumes.iter().find(|volume| volume.name == self.name)?))
+    }
+
+    fn path(&self) -> String {
+        format!("/{}", tidy(&self.mount_path))
+    }
+}
+
+/// Without empty and `.` segments, and so with no `/` at either end.
+fn tidy(path: &str) -> String {
+    path.split('/').filter(|segment| !["", "."].contains(segment)).collect::<Vec<_>>().join("/")
+}
