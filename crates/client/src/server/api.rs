@@ -142,8 +142,8 @@ impl Api {
         let object = patched(object, &serde_json::json!({"metadata": {"resourceVersion": version}}));
         match self.call(Method::PUT, &(object_path(key) + write_query(mode)), Some(&object)).await {
             Ok(Reply { body, warnings }) => {
-                let is_same = body["metadata"]["resourceVersion"] == *version;
-                let change = if is_same { Change::Unchanged } else { Change::Configured };
+                // A dry run keeps the version, so that alone does not tell.
+                let change = if body == *live { Change::Unchanged } else { Change::Configured };
                 Ok(Some(Written { change, object: body, warnings }))
             }
             Err(error)
