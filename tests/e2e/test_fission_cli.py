@@ -140,6 +140,27 @@ def test_function_log_finds_the_lines_after_scale_to_zero(server, name, namespac
     server.run("delete", name)
 
 
+def test_function_update_may_miss_a_status_but_nothing_else(server, name):
+    url = server.serve(name, "python", "def main(): return 'first'")
+    api, path = server.kubernetes(), f"{FISSION}/functions/{name}"
+    read = api.call("GET", path)
+    package = manifests.package(name, name, "def main(): return 'second'")
+    api.call("PATCH", f"{FISSION}/packages/{name}", package)
+    wait_until(lambda: web.get(url).text == "second")
+    wait_until(lambda: api.call("GET", path)["status"] != read["status"])
+    assert api.request("PUT", f"{path}/status", read).status == 409
+
+    read["spec"]["functionTimeout"] = 7
+    written = api.call("PUT", path, read)
+    assert written["spec"]["functionTimeout"] == 7
+    wait_until(lambda: api.ready_condition(path)["observedGeneration"] == written["metadata"]["generation"])
+    assert api.request("PUT", path, read).status == 409
+    api.call("PATCH", path, {"metadata": {"labels": {"team": "a"}}})
+    api.call("PATCH", f"{path}/status", {"status": {"observedGeneration": 0}})
+    assert api.request("PUT", path, written).status == 409
+    server.run("delete", name)
+
+
 def test_check_and_version_find_what_they_look_for(server):
     api, variables = server.kubernetes(), exported(server)
     scope = f"namespaces/{variables['FISSION_NAMESPACE']}"

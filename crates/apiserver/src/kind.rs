@@ -19,6 +19,9 @@ pub struct Kind {
     pub namespaced: bool,
     /// Whether `status` is written through `/status`, and only there.
     pub status_subresource: bool,
+    /// Whether a PUT of the object may name an old version, if only the status has changed since.
+    /// A cluster answers 409, but nothing is lost, as such a PUT does not write the status.
+    pub forgives_missed_status: bool,
     pub admit: Option<Admit>,
     /// For `kubectl get`.
     pub columns: Vec<Column>,
@@ -66,6 +69,7 @@ impl Kind {
             categories: Vec::new(),
             namespaced: true,
             status_subresource: true,
+            forgives_missed_status: false,
             admit: None,
             columns: vec![Column::NAME, Column::AGE],
             schema: json!({"type": "object"}),

@@ -9,6 +9,7 @@ mod page;
 mod rows;
 mod schema;
 mod source;
+mod status_runs;
 mod transaction;
 mod writer;
 

@@ -103,7 +103,9 @@ pub fn open_writer(path: &Path) -> Result<Connection, OpenError> {
     }
     make_private(path).map_err(OpenError::file(path))?;
     connection.set_prepared_statement_cache_capacity(32);
-    connection.execute_batch(&format!("{EVERY_CONNECTION} {WRITER}")).map_err(&failed)?;
+    connection
+        .execute_batch(&format!("{EVERY_CONNECTION} {WRITER} {}", super::status_runs::TABLE))
+        .map_err(&failed)?;
     if found == 0 {
         let create = format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;");
         connection.execute_batch(&create).map_err(&failed)?;

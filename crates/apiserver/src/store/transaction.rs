@@ -67,6 +67,7 @@ impl<'a> Transaction<'a> {
     pub fn remove(&mut self, key: &Key, uid: &str) -> Result<()> {
         self.record(key, None)?;
         self.execute("DELETE FROM objects WHERE uid = ?", [uid])?;
+        self.execute("DELETE FROM status_runs WHERE uid = ?", [uid])?;
         self.execute("DELETE FROM owners WHERE dependant = ?", [uid])
     }
 
@@ -130,12 +131,12 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
-    fn execute(&self, statement: &str, parameters: impl Params) -> Result<()> {
+    pub(super) fn execute(&self, statement: &str, parameters: impl Params) -> Result<()> {
         self.sql.prepare_cached(statement)?.execute(parameters)?;
         Ok(())
     }
 
-    fn exists(&self, query: &str, parameters: impl Params) -> Result<bool> {
+    pub(super) fn exists(&self, query: &str, parameters: impl Params) -> Result<bool> {
         Ok(self.sql.prepare_cached(query)?.exists(parameters)?)
     }
 }

@@ -27,6 +27,7 @@ pub fn save(
         return object.to_bytes();
     }
     let body = transaction.put(key, &mut object)?;
+    old.map(|old| transaction.extend_status_run(old, &object)).transpose()?;
     let uid = &object.metadata.uid;
     if Owner::of(&object) != old.map_or(Owner::Present, Owner::of) {
         transaction.request_review_of_dependants(uid)?;

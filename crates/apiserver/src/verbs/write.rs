@@ -51,6 +51,7 @@ impl Write {
     ) -> Result<Written> {
         let sent = rules::decode(&self.resource.kind, &self.namespace, Some(name), parse_json(body)?)?;
         let old = self.stored(transaction, name)?;
+        let sent = self.catch_up(transaction, part, sent, &old)?;
         rules::require_version(&self.resource, &sent)?;
         let accepted = rules::update(&self.resource, part, &old, sent, self.validation)?;
         self.finish(transaction, Some(&old), accepted)
@@ -92,6 +93,21 @@ impl Write {
             collector::save(transaction, &self.key(&object.metadata.name), old, object)?
         };
         Ok(Written { body, warnings })
+    }
+
+    /// Gives `sent` the stored version, if all that its writer has missed is forgiven.
+    fn catch_up(
+        &self,
+        transaction: &Transaction,
+        part: Part,
+        mut sent: Object,
+        old: &Object,
+    ) -> Result<Object> {
+        let forgives = self.resource.kind.forgives_missed_status && part == Part::Main;
+        if forgives && transaction.missed_only_status(&sent, old)? {
+            sent.metadata.resource_version.clone_from(&old.metadata.resource_version);
+        }
+        Ok(sent)
     }
 
     fn key(&self, name: &str) -> Key {

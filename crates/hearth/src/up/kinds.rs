@@ -19,6 +19,8 @@ fn kind(info: &'static KindInfo) -> Kind {
         admit: Some(Arc::new(move |object, old| {
             verdict(hearth_dialects::admit(info, object, old, &languages))
         })),
+        // Fission's CLI writes a Package, and then the Function as it read it before that.
+        forgives_missed_status: true,
         columns: columns(info),
         schema: views::schema(info),
         ..Kind::custom(info.group, info.version, info.kind, info.plural)
