@@ -3,6 +3,7 @@
 import json
 
 from harness import REPOSITORY, wait_until, web
+from harness.origin import Origin
 from harness.server import COMMAND_TIMEOUT
 
 EXAMPLES = REPOSITORY / "examples"
@@ -41,3 +42,10 @@ def test_specs(make_server):
     assert web.get(f"{server.gateway}/clock").json()["now"].endswith("Z")
     assert web.request(f"{server.gateway}/words", "POST", body=b"to be, To go").json()["to"] == 2
     assert "0 errors, 0 warnings" in server.run("check", EXAMPLES / "specs").stdout
+
+
+def test_render(make_server, python_libraries):
+    with Origin() as index:
+        index.publish_wheel("markdown", "3.7", "def markdown(text):\n    return f'<p>{text}</p>'\n")
+        url = make_server(env=index.settings()).deploy(EXAMPLES / "render")
+    assert web.request(url, "POST", body=b"Hi").text == "<p>Hi</p>\n"

@@ -27,7 +27,12 @@ pub struct Kind {
     pub columns: Vec<Column>,
     /// OpenAPI v3 for `kubectl explain`, less the fields that every kind has. Only `admit` validates.
     pub schema: Value,
+    pub status_on_write: Option<StatusOnWrite>,
 }
+
+/// Lets a write to the main resource change the status after all. It is given the admitted object, the
+/// status that was sent and the stored object, and returns the status to store if that is another.
+pub type StatusOnWrite = fn(&Value, &Value, Option<&Value>) -> Option<Value>;
 
 /// Defaults and judges a new object, given the stored one if this is an update.
 ///
@@ -73,6 +78,7 @@ impl Kind {
             admit: None,
             columns: vec![Column::NAME, Column::AGE],
             schema: json!({"type": "object"}),
+            status_on_write: None,
         }
     }
 

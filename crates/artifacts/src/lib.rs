@@ -1,15 +1,25 @@
 //! Function code, stored and unpacked by digest.
 //!
-//! Every method blocks. What it returns is on disk and never changes, and any user may read it, since
+//! Every method but `fetch` blocks. What it returns is on disk and never changes, and any user may read it, since
 //! it is mounted into sandboxes: keeping others out is the job of the folder above the store.
 
+mod cache;
+mod collect;
 mod disk;
 mod error;
+mod fetch;
+mod pack;
 mod paths;
 mod store;
 mod unpack;
 mod writer;
 
+pub use collect::{Collected, Hold};
 pub use error::{Error, Refusal, Result};
+pub use fetch::FetchError;
+pub use pack::Listing;
 pub use store::Store;
 pub use writer::Writer;
+
+/// Of an archive that comes from outside.
+pub const MAX_ARCHIVE_BYTES: u64 = 512 << 20;

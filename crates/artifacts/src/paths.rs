@@ -23,7 +23,8 @@ pub fn entry_path(name: &str) -> Result<Option<PathBuf>, Refusal> {
     {
         return Err(Refusal::InvalidName(name.chars().take(MAX_NAME_BYTES).collect()));
     }
-    Ok(parts.first().is_some_and(|first| *first != "__MACOSX").then(|| parts.iter().collect()))
+    let is_left_out = matches!(parts[..], [] | ["__MACOSX", ..] | [.., ".DS_Store"]);
+    Ok((!is_left_out).then(|| parts.iter().collect()))
 }
 
 /// A target may climb only at its start, through the link's own parents, which are real folders. A
@@ -49,6 +50,7 @@ mod tests {
         assert_eq!(entry_path("./a//b/"), Ok(Some("a/b".into())));
         assert_eq!(entry_path("./"), Ok(None));
         assert_eq!(entry_path("__MACOSX/._main.py"), Ok(None));
+        assert_eq!(entry_path("a/.DS_Store"), Ok(None));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use hearth_model::Digest;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
+use crate::collect::Uses;
 use crate::error::{Error, Result, failed_to};
 use crate::{Writer, disk, unpack};
 
@@ -22,7 +23,10 @@ struct Shared {
     blobs: PathBuf,
     /// A folder for each zip. Any other blob is linked here, so that one look answers for both.
     unpacked: PathBuf,
+    /// For each build's key, a link to the blob that it made.
+    builds: PathBuf,
     temporaries: PathBuf,
+    uses: Arc<Uses>,
     unpacking: Mutex<HashMap<Digest, Weak<Mutex<()>>>>,
 }
 
@@ -30,21 +34,23 @@ impl Store {
     /// Creates the store if need be, and clears what a crash left unfinished.
     pub fn open(dir: &Path) -> Result<Self> {
         let dir = std::path::absolute(dir).map_err(failed_to("find", dir))?;
-        let [blobs, unpacked, temporaries] = ["blobs", "unpacked", "tmp"].map(|name| dir.join(name));
+        let [blobs, unpacked, builds, temporaries] =
+            ["blobs", "unpacked", "builds", "tmp"].map(|name| dir.join(name));
         if temporaries.exists() {
             fs::remove_dir_all(&temporaries).map_err(failed_to("clear", &temporaries))?;
         }
-        for folder in [&dir, &blobs, &unpacked, &temporaries] {
+        for folder in [&dir, &blobs, &unpacked, &builds, &temporaries] {
             fs::create_dir_all(folder).map_err(failed_to("create", folder))?;
             fs::set_permissions(folder, disk::mode(true)).map_err(failed_to("set the mode of", folder))?;
         }
         dir.ancestors().take(2).try_for_each(disk::sync)?;
-        Ok(Self(Arc::new(Shared { blobs, unpacked, temporaries, unpacking: Mutex::default() })))
+        let (uses, unpacking) = Default::default();
+        Ok(Self(Arc::new(Shared { blobs, unpacked, builds, temporaries, uses, unpacking })))
     }
 
     pub fn put(&self, content: &[u8]) -> Result<Digest> {
         let digest = Digest::of(content);
-        if self.contains(digest) {
+        if self.renew(digest) {
             return disk::sync(&self.0.blobs).map(|()| digest);
         }
         let mut writer = self.writer()?;
@@ -53,7 +59,7 @@ impl Store {
     }
 
     pub fn writer(&self) -> Result<Writer> {
-        Writer::new(&self.0.temporaries, self.0.blobs.clone())
+        Writer::new(&self.0.temporaries, self.0.blobs.clone(), self.0.uses.clone())
     }
 
     pub fn contains(&self, digest: Digest) -> bool {
@@ -81,6 +87,26 @@ impl Store {
             }
         }
         Ok(place)
+    }
+
+    pub(crate) fn blobs(&self) -> &Path {
+        &self.0.blobs
+    }
+
+    pub(crate) fn unpacked(&self) -> &Path {
+        &self.0.unpacked
+    }
+
+    pub(crate) fn builds(&self) -> &Path {
+        &self.0.builds
+    }
+
+    pub(crate) fn temporaries(&self) -> &Path {
+        &self.0.temporaries
+    }
+
+    pub(crate) fn uses(&self) -> &Arc<Uses> {
+        &self.0.uses
     }
 
     fn lock_for(&self, digest: Digest) -> Arc<Mutex<()>> {

@@ -56,6 +56,10 @@ pub fn unpack(zip: File, root: &Path, limits: Limits) -> Result<()> {
             tree.count_bytes(target.len())?;
             links.push((path, target));
         } else {
+            // An honest size spares writing gigabytes only to refuse them.
+            if entry.size() > limits.bytes {
+                return Err(Refusal::TooLarge(limits.bytes).into());
+            }
             let executable = entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0);
             tree.add_file(path, executable, &mut entry)?;
         }

@@ -1,10 +1,12 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hearth_model::Digest;
 use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::collect::Uses;
 use crate::disk;
 use crate::error::{Result, failed_to};
 
@@ -14,19 +16,25 @@ pub struct Writer {
     file: NamedTempFile,
     hasher: Sha256,
     blobs: PathBuf,
+    uses: Arc<Uses>,
 }
 
 impl Writer {
-    pub(crate) fn new(temporaries: &Path, blobs: PathBuf) -> Result<Self> {
+    pub(crate) fn new(temporaries: &Path, blobs: PathBuf, uses: Arc<Uses>) -> Result<Self> {
         let file = NamedTempFile::new_in(temporaries).map_err(failed_to("create a file in", temporaries))?;
-        Ok(Self { file, hasher: Sha256::new(), blobs })
+        Ok(Self { file, hasher: Sha256::new(), blobs, uses })
+    }
+
+    /// Of what has been written so far.
+    pub fn digest(&self) -> Digest {
+        <[u8; 32]>::from(self.hasher.clone().finalize()).into()
     }
 
     pub fn finish(self) -> Result<Digest> {
-        let digest = Digest::from(<[u8; 32]>::from(self.hasher.finalize()));
+        let digest = self.digest();
         let blob = self.blobs.join(digest.to_string());
         let file = self.file.as_file();
-        if !blob.exists() {
+        if !self.uses.renew(&blob) {
             file.set_permissions(disk::mode(false)).map_err(failed_to("set the mode of", &blob))?;
             file.sync_all().map_err(failed_to("flush", &blob))?;
             // A blob may already be mounted somewhere, so the first writer's file stays.

@@ -1,11 +1,12 @@
 #![cfg(test)]
 
-use std::fs;
+use std::fs::{self, File, Permissions};
 use std::io::{Cursor, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
-use hearth_artifacts::{Error, Refusal, Store};
+use hearth_artifacts::{Error, Listing, Refusal, Store};
 use hearth_model::Digest;
 use tempfile::TempDir;
 use zip::ZipWriter;
@@ -107,4 +108,52 @@ fn opening_keeps_blobs_and_clears_unfinished_writes() {
     std::mem::forget(store.writer().unwrap());
     assert!(Store::open(folder.path()).unwrap().contains(digest));
     assert_eq!(entries(&folder.path().join("tmp")), 0);
+}
+
+#[test]
+fn a_packed_folder_unpacks_to_the_same_without_what_leads_outside() {
+    let ((_folder, store), made) = (store(), tempfile::tempdir().unwrap());
+    let place = |name| made.path().join(name);
+    fs::create_dir(place("bin")).unwrap();
+    fs::write(place("run"), "code").unwrap();
+    fs::set_permissions(place("run"), Permissions::from_mode(0o700)).unwrap();
+    symlink("../run", place("bin/inside")).unwrap();
+    symlink(made.path(), place("outside")).unwrap();
+    let listing = Listing::of(made.path(), "").unwrap();
+    assert_eq!(listing.left_out, [Path::new("outside")]);
+    let digest = store.put_zip(&listing).unwrap();
+    assert_eq!(store.put_zip(&listing).unwrap(), digest);
+    let root = store.materialize(digest, true).unwrap();
+    assert_eq!(
+        (fs::read(root.join("bin/inside")).unwrap(), mode(&root.join("run"))),
+        (b"code".into(), 0o755)
+    );
+    assert_eq!(entries(&root), 2);
+}
+
+#[test]
+fn only_what_nothing_has_needed_for_a_while_is_collected() {
+    const HOUR: Duration = Duration::from_secs(3600);
+    let (folder, store) = store();
+    let archive = |name| zip(&[(name, 0o644)], &[]);
+    let [needed, held, uploaded_again, cached, unused] = ["a", "b", "c", "d", "e"].map(|name| {
+        let digest = store.put(&archive(name)).unwrap();
+        store.materialize(digest, true).unwrap();
+        store.record_build(Digest::of(name.as_bytes()), digest).unwrap();
+        File::open(store.path(digest)).unwrap().set_modified(SystemTime::now() - 2 * HOUR).unwrap();
+        digest
+    });
+    let hold = store.hold(held);
+    drop(store.hold(held));
+    assert_eq!(store.put(&archive("c")).unwrap(), uploaded_again);
+    assert_eq!(store.built(Digest::of(b"d")), Some(cached));
+    assert_eq!(store.collect(&[needed].into(), HOUR).unwrap().archives, 1);
+    assert!(!store.contains(unused));
+    let counts = || ["blobs", "unpacked", "builds", "tmp"].map(|name| entries(&folder.path().join(name)));
+    assert_eq!(counts(), [4, 4, 4, 0]);
+
+    drop(hold);
+    assert_eq!(store.collect(&[].into(), HOUR).unwrap().archives, 0);
+    assert_eq!(store.collect(&[].into(), Duration::ZERO).unwrap().archives, 4);
+    assert_eq!(counts(), [0; 4]);
 }

@@ -1,8 +1,9 @@
-//! Runs instances as sandboxes on this machine.
+//! Runs instances and builds as sandboxes on this machine.
 //!
 //! A `runtime` is a language made ready. From it come generic `worker`s, which wait in a `pool` until
 //! a function claims one. `host` is what this machine allows, and `network` a sandbox's way out.
 
+mod build;
 mod host;
 mod network;
 mod pool;
@@ -61,6 +62,7 @@ impl LocalBackend {
     async fn start_instance(&self, workload: &Arc<Workload>, log: Log) -> Result<Instance, Failure> {
         let Program::Handler(handler) = &workload.program;
         let runtime = self.runtimes.get(&handler.runtime).await?;
+        let hold = self.artifacts.hold(handler.code.artifact);
         // The control plane has unpacked it, so this is one look at the disk.
         let code = self.artifacts.materialize(handler.code.artifact, handler.code.unpack);
         let code = code.map_err(|error| Failure::new(Reason::SpecializationFailed, error.to_string()))?;
@@ -71,6 +73,7 @@ impl LocalBackend {
             Some(worker) => worker.assign(&assignment).await?,
             None => Worker::start(runtime, outfit, Some(assignment)).await?,
         };
+        worker.keep(hold);
         worker.load(workload, log).await
     }
 }

@@ -22,6 +22,10 @@ pub fn suits(environment: &Value, wanted: Language) -> bool {
         && spec["keeparchive"] != true
 }
 
+pub fn builds(environment: &Value) -> bool {
+    !text(environment, "/spec/builder/image").is_empty()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

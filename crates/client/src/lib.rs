@@ -2,6 +2,8 @@
 //! and everything else goes to a [`Progress`].
 
 mod apply;
+mod build_log;
+mod builds;
 mod check;
 mod data_dir;
 mod delete;
@@ -27,6 +29,7 @@ mod verdict;
 mod wait;
 
 pub use apply::{ApplyOptions, apply};
+pub use build_log::{BuildLog, build_log};
 pub use check::{Difference, Finding, Level, Report, check};
 pub use data_dir::{DataDir, Endpoints};
 pub use delete::delete;

@@ -27,10 +27,14 @@ pub async fn logs(
     let key = Key::new(FUNCTION, namespace, name);
     let function = function::find(server, &key).await?;
     let body = server.internal.logs(&function::target(&key), follow, tail).await?;
-    Ok(LogStream { body, unfinished: Vec::new(), function, url: server.internal.url.clone() })
+    Ok(LogStream::new(server, body, function))
 }
 
 impl LogStream {
+    pub(crate) fn new(server: &Server, body: Incoming, function: Value) -> Self {
+        Self { body, unfinished: Vec::new(), function, url: server.internal.url.clone() }
+    }
+
     /// The lines that have arrived since the last call.
     pub async fn next(&mut self) -> Result<Option<Vec<LogLine>>> {
         let Some(frame) = self.body.frame().await else { return Ok(None) };

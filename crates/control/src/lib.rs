@@ -4,6 +4,8 @@
 //! reconciled from memory without waiting. Whatever is slow is a job, whose outcome marks its owner again.
 
 mod api;
+mod builds;
+mod collector;
 mod dependencies;
 mod fission;
 mod jobs;
@@ -14,7 +16,9 @@ mod views;
 mod watch;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use builds::Builds;
 use futures::StreamExt;
 use hearth_artifacts::Store;
 use hearth_dispatch::Dispatcher;
@@ -34,6 +38,9 @@ pub struct Control {
     pub dispatcher: Dispatcher,
     pub routes: Arc<dyn RouteSink>,
     pub artifacts: Store,
+    /// How long an artifact stays after the last thing that needed it has gone.
+    pub keep_unused: Duration,
+    pub builds: Builds,
     pub logs: Logs,
     pub views: Views,
     pub languages: Vec<Language>,
@@ -50,6 +57,7 @@ impl Control {
         let mut unlisted = watches.len();
         let mut changes = futures::stream::select_all(watches).ready_chunks(MAX_CHANGES_AT_ONCE);
         let views = self.views.clone();
+        let mut collector = collector::Collector::new(self.artifacts.clone(), self.keep_unused);
         let mut controller = fission::Controller::new(self);
         let mut restored = Some(restored);
         loop {
@@ -65,6 +73,7 @@ impl Control {
                     }
                 }
                 () = controller.progress() => {}
+                () = collector.due(), if unlisted == 0 => collector.start(controller.needed_artifacts()),
             }
             // Until every kind is listed, an object that exists could be taken for missing.
             if unlisted > 0 {

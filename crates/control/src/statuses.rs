@@ -47,6 +47,10 @@ impl Statuses {
         Some(&self.stored.get(name)?.status)
     }
 
+    pub fn resource_version(&self, name: &ObjectRef) -> Option<&str> {
+        Some(&self.stored.get(name)?.resource_version)
+    }
+
     pub fn says_ready(&self, name: &ObjectRef) -> bool {
         let ready = self.stored.get(name).and_then(|stored| stored.status.ready_at(stored.generation));
         ready.is_some_and(|ready| ready.status == Truth::True)

@@ -19,6 +19,14 @@ pub fn kinds() -> &'static [KindInfo] {
     &fission::KINDS
 }
 
+/// From an admitted object, the status that was sent with it and the stored object, the status to store.
+pub type StatusOnWrite = fn(&Value, &Value, Option<&Value>) -> Option<Value>;
+
+/// For a kind whose status a write to the object itself can change.
+pub fn status_on_write(kind: &KindInfo) -> Option<StatusOnWrite> {
+    (kind.group == fission::GROUP && kind.kind == "Package").then_some(fission::package_status::on_write)
+}
+
 /// Judges an object that is about to be stored in place of `old`. Keys get their proper letter case
 /// and unknown fields are removed; no default is filled in. Kinds of no dialect pass untouched.
 pub fn admit(kind: &KindInfo, object: &mut Value, old: Option<&Value>, languages: &[Language]) -> Findings {

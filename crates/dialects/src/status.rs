@@ -155,11 +155,16 @@ pub enum Reason {
     Serving,
     RuntimeReady,
     ArchiveReady,
+    BuildSucceeded,
+    NoBuildRequired,
     RouteAdmitted,
     RolledOut,
 
     PreparingRuntime,
     CheckingArchive,
+    FetchingArchive,
+    BuildPending,
+    BuildRunning,
     Loading,
     Recording,
     InProgress,
@@ -171,6 +176,9 @@ pub enum Reason {
     ReferenceInvalid,
     RuntimeUnavailable,
     ArchiveUnusable,
+    FetchFailed,
+    NoBuilder,
+    BuildFailed,
     LoadFailed,
     LoadTimedOut,
     RouteConflict,
@@ -190,6 +198,8 @@ impl Reason {
             }
             Self::RolledOut => Truth::True,
             Self::InProgress | Self::Paused => Truth::Unknown,
+            Self::BuildSucceeded | Self::NoBuildRequired => Truth::True,
+            Self::FetchingArchive | Self::BuildPending | Self::BuildRunning => Truth::Unknown,
             _ => Truth::False,
         }
     }

@@ -5,6 +5,7 @@
 
 mod backend;
 mod body;
+mod builder;
 mod cpu;
 mod dispatcher;
 pub mod frames;
@@ -15,4 +16,5 @@ mod stats;
 
 pub use backend::{Backend, Instance, Process, Transport};
 pub use body::{BoxError, ResponseBody};
+pub use builder::Builder;
 pub use dispatcher::{Dispatcher, Endpoint};

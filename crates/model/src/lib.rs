@@ -3,7 +3,9 @@
 //! A dialect lowers its objects to these types. Past that point nothing asks which dialect it
 //! serves: whatever differs between them is a value here.
 
+mod address;
 mod admission;
+mod build;
 mod cors;
 mod digest;
 mod failure;
@@ -15,7 +17,9 @@ mod route;
 mod target;
 mod workload;
 
+pub use address::is_link_local_or_metadata;
 pub use admission::{FieldIssue, Findings, KindInfo};
+pub use build::{Build, DEFAULT_BUILD};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};
 pub use failure::{Failure, Reason};

@@ -1,5 +1,7 @@
 use hearth_model::Language;
 
+use crate::builders::{self, Builder};
+
 /// How to find, equip and start one language's worker.
 ///
 /// In arguments and variables, `{toolchain}` is the language's executable, `{worker}` the folder of
@@ -13,6 +15,7 @@ pub struct Worker {
     pub probe: &'static [&'static str],
     pub minimum_version: &'static str,
     pub installer: Installer,
+    pub builder: Builder,
     /// Run once on `{worker}`, to save each start some work.
     pub precompile: Option<&'static [&'static str]>,
     pub command: &'static [&'static str],
@@ -67,6 +70,7 @@ const PYTHON: Worker = Worker {
         ],
         remedy: "check that pip is installed (python3-pip on Debian) and can reach its package index",
     },
+    builder: builders::PYTHON,
     precompile: Some(&["{toolchain}", "-IS", "-m", "compileall", "-q", "{worker}"]),
     command: &["{toolchain}", "-S", "{worker}/main.py", "{libraries}"],
     template_command: Some(&["{toolchain}", "-S", "{worker}/template.py", "{libraries}"]),
@@ -94,6 +98,7 @@ const NODE: Worker = Worker {
         commands: &[&["npm", "ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"]],
         remedy: "check that npm is installed and can reach its registry",
     },
+    builder: builders::NODE,
     precompile: None,
     command: &["{toolchain}", "{worker}/main.js", "{libraries}"],
     template_command: None,

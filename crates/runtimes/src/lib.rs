@@ -3,9 +3,11 @@
 //! Each language is one folder under `workers` and one entry in [`catalogue`]. What a worker must do
 //! is in `docs/worker-protocol.md`.
 
+mod builders;
 mod catalogue;
 mod files;
 
+pub use builders::{Builder, PackageManager};
 pub use catalogue::{Installer, Worker, catalogue};
 
 use hearth_model::Language;

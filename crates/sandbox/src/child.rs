@@ -45,9 +45,14 @@ impl Child {
 
     /// Only the first call to finish learns the status.
     pub async fn wait(&self) -> Exit {
+        self.wait_for_status(STATUS_WAIT).await
+    }
+
+    /// Like `wait`, for a caller to whom the status matters more than the moment.
+    pub async fn wait_for_status(&self, patience: Duration) -> Exit {
         _ = self.pidfd.readable().await;
         let Some(status) = self.status.lock().take() else { return Exit(None) };
-        let status = tokio::time::timeout(STATUS_WAIT, status).await;
+        let status = tokio::time::timeout(patience, status).await;
         Exit(status.ok().and_then(|status| status.ok()).map(ExitStatus::from_raw))
     }
 

@@ -181,6 +181,11 @@ impl Keeper {
         self.mounts.call(Operation::Mount(bind), &[cell.namespace.as_fd()]).await.map(drop)
     }
 
+    /// Like `mount`, for a folder that the sandbox may change.
+    pub async fn mount_writable(&self, cell: &Cell, bind: Bind) -> Result<()> {
+        self.mounts.call(Operation::MountWritable(bind), &[cell.namespace.as_fd()]).await.map(drop)
+    }
+
     /// Starts a confined process: by forking the template if there is one, else by running the command.
     pub async fn spawn(&self, launch: Launch<'_>, template: Option<&Template>) -> Result<Child> {
         let ruleset = if self.isolation == Isolation::None { None } else { launch.access.ruleset()? };

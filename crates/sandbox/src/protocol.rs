@@ -79,6 +79,7 @@ pub enum Operation {
     MakeNetwork(NetworkSpec),
     /// Takes a cell's namespace.
     Mount(Bind),
+    MountWritable(Bind),
     /// Takes one descriptor per role. Returns a pidfd, and later a second reply with `exit`.
     Spawn(Spawn),
     /// Ends the processes that instances have left behind.

@@ -32,6 +32,11 @@ impl Logs {
         self.0.lock().entry(owner.clone()).or_default().clone()
     }
 
+    /// Unlike `open`, never makes one.
+    pub fn find(&self, owner: &ObjectRef) -> Option<Log> {
+        self.0.lock().get(owner).cloned()
+    }
+
     /// Followers end once the last writer has gone too.
     pub fn remove(&self, owner: &ObjectRef) {
         self.0.lock().remove(owner);
@@ -71,6 +76,22 @@ impl Log {
     /// Records something that happened to the function, as opposed to something it printed.
     pub fn note(&self, text: &str) {
         self.append(&"hearth".into(), text.lines().map(str::to_owned));
+    }
+
+    /// The newest lines that fit in `max_bytes`, as plain text.
+    pub fn text(&self, max_bytes: usize) -> String {
+        let ring = self.0.borrow();
+        let mut bytes = 0;
+        let fits = |line: &&LogLine| {
+            bytes += line.text.len() + 1;
+            bytes <= max_bytes
+        };
+        let skipped = ring.lines.len() - ring.lines.iter().rev().take_while(fits).count();
+        let start = match ring.dropped + skipped as u64 {
+            0 => String::new(),
+            count => format!("[{count} earlier lines are left out]\n"),
+        };
+        ring.lines.iter().skip(skipped).fold(start, |text, line| text + &line.text + "\n")
     }
 
     /// Starts at the oldest line that is kept, or `tail` lines from the end.

@@ -71,7 +71,9 @@ pub fn create(
     };
     let mut verdict = Verdict::default();
     metadata::drop_unknown_fields(&mut object.metadata, &mut verdict);
-    let object = admit(resource, object, None, &mut verdict)?;
+    let sent_status = object.content.get("status").cloned();
+    let mut object = admit(resource, object, None, &mut verdict)?;
+    amend_status(&resource.kind, &mut object, sent_status, None)?;
     accept(resource, object, verdict, validation)
 }
 
@@ -106,10 +108,12 @@ pub fn update(
         }
         Part::Main => {
             sent.metadata = metadata::with_edits(&old.metadata, sent.metadata);
+            let sent_status = sent.content.get("status").cloned();
             object = admit(resource, sent, Some(old), &mut verdict)?;
             if object.content != old.content {
                 object.metadata.generation = old.metadata.generation.map(|generation| generation + 1);
             }
+            amend_status(&resource.kind, &mut object, sent_status, Some(old))?;
         }
     }
     accept(resource, object, verdict, validation)
@@ -153,6 +157,15 @@ fn admit(
     }
     metadata::check(resource, &object.metadata, old.map(|old| &old.metadata), verdict);
     Ok(object)
+}
+
+fn amend_status(kind: &Kind, object: &mut Object, sent: Option<Value>, old: Option<&Object>) -> Result<()> {
+    let Some(hook) = kind.status_on_write else { return Ok(()) };
+    let old = old.map(Object::to_value).transpose()?;
+    if let Some(status) = hook(&object.to_value()?, &sent.unwrap_or_default(), old.as_ref()) {
+        object.set_status(Some(&status));
+    }
+    Ok(())
 }
 
 fn accept(

@@ -54,6 +54,15 @@ impl Networks {
         Ok(networks)
     }
 
+    /// One in which further ports of the host are `localhost`, and that is therefore never reused.
+    pub async fn lend_with_ports(&self, keeper: &Keeper, ports: &[u16]) -> Result<Loan, String> {
+        let mut spec = self.spec.clone();
+        spec.forwarded.extend(ports.iter().map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, *port))));
+        spec.forwarded.sort();
+        spec.forwarded.dedup();
+        Self { spec, relay: self.relay.clone(), spare: Arc::default() }.lend(keeper).await
+    }
+
     pub async fn lend(&self, keeper: &Keeper) -> Result<Loan, String> {
         let spare = self.spare.lock().pop();
         let namespace = match spare {

@@ -2,13 +2,12 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 
+use hearth_model::is_link_local_or_metadata;
+
 // All three lie in 192.0.0.0/24, which no network routes.
 pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 0, 8);
 pub const NAME_SERVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(192, 0, 0, 53), 53);
 const WORKLOAD_SIDE: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(192, 0, 0, 80), 80);
-
-/// Alibaba's and Azure's. Other clouds serve a machine's credentials on a link-local address.
-const METADATA_SERVICES: [Ipv4Addr; 2] = [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16)];
 
 const WORKLOAD_SIDE_NAMES: &str = "router.fission router.fission.svc router.fission.svc.cluster.local";
 
@@ -31,7 +30,7 @@ pub fn destination(
     match address {
         WORKLOAD_SIDE => Destination::WorkloadSide,
         NAME_SERVER => Destination::NameServer,
-        _ if is_reserved || ip.is_loopback() || ip.is_link_local() || METADATA_SERVICES.contains(ip) => {
+        _ if is_reserved || ip.is_loopback() || is_link_local_or_metadata((*ip).into()) => {
             Destination::Refused
         }
         _ if operator_ports.contains(&address.port()) && is_the_host() => Destination::Refused,

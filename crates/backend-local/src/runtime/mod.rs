@@ -20,7 +20,7 @@ use crate::host::Host;
 use crate::unavailable;
 pub use install::Paths;
 use toolchain::Toolchain;
-pub use view::system_paths;
+pub use view::{system_paths, with_volumes};
 
 pub type Variables = BTreeMap<String, Sensitive<String>>;
 
@@ -34,7 +34,7 @@ pub struct Prepared {
     pub paths: Paths,
     pub view: View,
     /// What the private root was made from.
-    root_spec: Option<RootSpec>,
+    pub root_spec: Option<RootSpec>,
     toolchain: Toolchain,
     template: tokio::sync::Mutex<Option<Arc<Template>>>,
 }

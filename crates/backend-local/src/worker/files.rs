@@ -45,8 +45,7 @@ impl Files {
                 let with_volumes = runtime.root_with(volumes).await?;
                 let root = with_volumes.as_ref().unwrap_or(root);
                 let (cell, access) = runtime.host.keeper.make_cell(root).await.map_err(unavailable)?;
-                let top = format!("/proc/self/fd/{}", cell.private.as_raw_fd()).into();
-                (Self { top, cell: Some(cell) }, access, None)
+                (Self { top: cell_folder(&cell), cell: Some(cell) }, access, None)
             }
             View::Host(readable) => {
                 let files = Self { top: runtime.host.scratch.join(name), cell: None };
@@ -67,10 +66,7 @@ impl Files {
         fs::create_dir_all(&code)?;
         fs::create_dir(&temporary)?;
         rustix::fs::chmod(&temporary, Mode::from_raw_mode(0o1777))?;
-        let open = |path: &Path| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
-        let read: Vec<OwnedFd> = readable.iter().chain([&code]).filter_map(|path| open(path)).collect();
-        let write = DEVICES.map(Path::new).into_iter().chain([&*temporary]).filter_map(open).collect();
-        Ok(Access { read, write })
+        Ok(host_access(readable.iter().chain([&code]), &temporary))
     }
 
     pub fn cell(&self) -> Option<&Cell> {
@@ -89,7 +85,7 @@ impl Files {
         let Assignment { workload, code: source } = assignment;
         let Program::Handler(handler) = &workload.program;
         let code_path = &handler.code.path;
-        let place = self.checked(code_path, &[])?;
+        let place = private_place(&self.top, code_path, &[])?;
         let cannot = |error| unavailable(format!("cannot put the function's files in place: {error}"));
         let Some(cell) = &self.cell else {
             let volumes = workload.volumes.iter().map(|volume| &volume.path);
@@ -119,21 +115,11 @@ impl Files {
         fs::write(self.reach("/etc/podinfo/name"), format!("{}-{name}", owner.name)).map_err(cannot)?;
         fs::write(self.reach("/etc/podinfo/namespace"), &*owner.namespace).map_err(cannot)?;
         for file in &workload.files {
-            let place = self.checked(&file.path, &workload.volumes)?;
+            let place = private_place(&self.top, &file.path, &workload.volumes)?;
             place.parent().into_iter().try_for_each(fs::create_dir_all).map_err(cannot)?;
             fs::write(place, &file.content.0).map_err(cannot)?;
         }
         Ok(())
-    }
-
-    fn checked(&self, path: &str, volumes: &[Volume]) -> Result<PathBuf, Failure> {
-        let is_in = |volume: &Volume| Path::new(path).strip_prefix(&volume.path).is_ok_and(is_plain);
-        if !is_in_private_folder(Path::new(path)) && !volumes.iter().any(is_in) {
-            let detail =
-                format!("cannot mount {path}: it must be in a volume or in {}", PRIVATE_FOLDERS.join(", "));
-            return Err(Failure::new(Reason::SpecializationFailed, detail));
-        }
-        Ok(self.reach(path))
     }
 
     fn reach(&self, path: &str) -> PathBuf {
@@ -148,6 +134,29 @@ impl Files {
 
 fn is_plain(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// Where a sandbox's own file is, beneath the folder that stands for its `/`.
+pub fn private_place(top: &Path, path: &str, volumes: &[Volume]) -> Result<PathBuf, Failure> {
+    let is_in = |volume: &Volume| Path::new(path).strip_prefix(&volume.path).is_ok_and(is_plain);
+    if !is_in_private_folder(Path::new(path)) && !volumes.iter().any(is_in) {
+        let detail =
+            format!("cannot mount {path}: it must be in a volume or in {}", PRIVATE_FOLDERS.join(", "));
+        return Err(Failure::new(Reason::SpecializationFailed, detail));
+    }
+    Ok(top.join(path.trim_start_matches('/')))
+}
+
+/// Where the server reaches the folders that a cell has of its own.
+pub fn cell_folder(cell: &Cell) -> PathBuf {
+    format!("/proc/self/fd/{}", cell.private.as_raw_fd()).into()
+}
+
+/// For a sandbox on the host's own file system.
+pub fn host_access<'a>(readable: impl Iterator<Item = &'a PathBuf>, writable: &Path) -> Access {
+    let open = |path: &Path| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
+    let read: Vec<OwnedFd> = readable.filter_map(|path| open(path)).collect();
+    Access { read, write: DEVICES.map(Path::new).into_iter().chain([writable]).filter_map(open).collect() }
 }
 
 fn is_in_private_folder(path: &Path) -> bool {

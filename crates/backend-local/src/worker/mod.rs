@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use hearth_artifacts::Hold;
 use hearth_dispatch::frames::{Channel, HandshakeError, Load};
 use hearth_dispatch::{Instance, Process, Transport};
 use hearth_model::{Failure, Handler, Program, Reason, Resident, Volume, VolumeKind, Workload};
@@ -18,8 +19,9 @@ use tokio::sync::Notify;
 use crate::runtime::{Prepared, Variables};
 use crate::unavailable;
 use files::Files;
-pub use process::server_log_pipe;
+pub use files::{cell_folder, host_access, private_place};
 use process::{Resources, Sandboxed};
+pub use process::{output_pipe, server_log_pipe};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(60);
 /// A start that takes longer is waiting for something, and gives its turn to the next.
@@ -115,7 +117,7 @@ impl Worker {
             files.fill(&runtime, &name, assignment).await?;
         }
         let (mut channel, ends) = Channel::pair().map_err(unavailable)?;
-        let (output, their_output) = process::output_pipe().map_err(unavailable)?;
+        let (output, their_output) = output_pipe().map_err(unavailable)?;
 
         let mut command = runtime.paths.expand_all(runtime.worker.command);
         command.extend(assignment.is_none().then(|| "--warm".to_owned()));
@@ -159,6 +161,11 @@ impl Worker {
 
     pub fn notify_on_exit(&self, notify: Arc<Notify>) {
         self.process.notify_on_exit(notify);
+    }
+
+    /// Keeps its code from collection for as long as it lives.
+    pub fn keep(&self, code: Hold) {
+        self.process.keep(code);
     }
 
     pub fn suits(&self, runtime: &Arc<Prepared>, outfit: &Outfit) -> bool {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use hearth_artifacts::Hold;
 use hearth_dispatch::Process;
 use hearth_model::{Failure, Limits, Reason};
 use hearth_sandbox::{Cgroup, Child, Exit};
@@ -54,6 +55,7 @@ struct State {
     last_output: Vec<u8>,
     memory_limit: Option<u64>,
     on_exit: Option<Arc<Notify>>,
+    code: Option<Hold>,
 }
 
 pub fn output_pipe() -> io::Result<(pipe::Receiver, OwnedFd)> {
@@ -90,6 +92,10 @@ impl Sandboxed {
 
     pub fn notify_on_exit(&self, notify: Arc<Notify>) {
         self.shared.state.lock().on_exit = Some(notify);
+    }
+
+    pub fn keep(&self, code: Hold) {
+        self.shared.state.lock().code = Some(code);
     }
 
     pub fn last_output(&self) -> String {

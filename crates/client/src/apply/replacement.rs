@@ -25,7 +25,7 @@ pub fn replacement(object: &Value, live: Option<&Value>) -> Value {
     if package(object) == package(live) {
         keep(&["spec", "package", "packageref", "resourceversion"]);
     }
-    desired
+    crate::builds::retrying(desired, Some(live))
 }
 
 #[cfg(test)]

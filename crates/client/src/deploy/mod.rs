@@ -7,8 +7,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hearth_model::Language;
-
 pub(crate) use packages::{packages_made_for, remove_unused};
 pub(crate) use plan::FILE_NAME_ANNOTATION;
 use plan::Plan;
@@ -42,7 +40,7 @@ pub async fn deploy(
         None => source::default_name(&deployment.path)?,
     };
     let source = read_source(server, &deployment, progress).await?;
-    let environment = choose_environment(server, &deployment.namespace, source.language).await?;
+    let environment = choose_environment(server, &deployment.namespace, &source).await?;
     let plan = Plan::new(deployment, &name, source, environment);
     let (live_function, live_trigger) =
         (server.api.get(&plan.function).await?, server.api.get(&plan.trigger).await?);
@@ -101,18 +99,21 @@ async fn read_source(server: &Server, deployment: &Deployment, progress: &dyn Pr
 }
 
 /// The one named after the language, unless the user has given that name to something else.
-async fn choose_environment(server: &Server, namespace: &str, language: Language) -> Result<Key> {
+async fn choose_environment(server: &Server, namespace: &str, source: &Source) -> Result<Key> {
+    let language = source.language;
+    let suits =
+        |live| environment::suits(&live, language) && (environment::builds(&live) || !source.needs_build);
     let names = [language.name.to_owned(), format!("hearth-{}", language.name)];
     for name in &names {
         let key = Key::new(ENVIRONMENT, namespace, name);
-        if server.api.get(&key).await?.is_none_or(|live| environment::suits(&live, language)) {
+        if server.api.get(&key).await?.is_none_or(suits) {
             return Ok(key);
         }
     }
     Err(Error::input(
         format!("the Environments {} exist, but neither can run this code", names.join(" and ")),
         format!(
-            "make one of them a {} Environment of version 3 without keeparchive, or use -n",
+            "make one of them a {} Environment of version 3 with a builder and no keeparchive, or use -n",
             language.title
         ),
     ))

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hearth_dialects::fission::{MAX_LITERAL_BYTES, archive_url};
-use hearth_model::Digest;
+use hearth_dialects::fission::{MAX_LITERAL_BYTES, archive_url, builder_image};
+use hearth_model::{DEFAULT_BUILD, Digest};
 use serde_json::{Value, json};
 
 use super::Deployment;
@@ -91,8 +91,9 @@ impl Plan {
     }
 
     pub fn environment_object(&self) -> Value {
-        let spec =
-            json!({"version": 3, "poolsize": 3, "runtime": {"image": self.source.language.default_image}});
+        let image = self.source.language.default_image;
+        let builder = json!({"image": builder_image(image), "command": DEFAULT_BUILD});
+        let spec = json!({"version": 3, "poolsize": 3, "runtime": {"image": image}, "builder": builder});
         patched(self.environment.blank(), &json!({ "spec": spec }))
     }
 
@@ -108,9 +109,14 @@ impl Plan {
             json!({"type": "url", "url": archive_url(*digest)})
         };
         let archive = patched(archive, &json!({"checksum": {"type": "sha256", "sum": digest}}));
+        let worker = hearth_runtimes::worker(self.source.language.name).filter(|_| self.source.needs_build);
+        let code = match worker {
+            Some(worker) => json!({"source": archive, "buildcmd": worker.builder.deploy_command}),
+            None => json!({"deployment": archive}),
+        };
         let package = json!({
             "metadata": {"labels": {FUNCTION_LABEL: self.function.name}},
-            "spec": {"environment": reference(&self.environment), "deployment": archive},
+            "spec": patched(json!({"environment": reference(&self.environment)}), &code),
         });
         patched(self.package.blank(), &package)
     }
@@ -201,6 +207,7 @@ mod tests {
             digest: Digest::of(code),
             language: hearth_runtimes::worker("python").unwrap().language,
             entrypoint: "main".into(),
+            needs_build: code.len() > 1,
             file_name: None,
             warnings: Vec::new(),
         };

@@ -1,63 +1,33 @@
-//! Warns of dependencies that a project lists but does not bring along.
+//! Tells whether a project lists dependencies that it does not bring along.
 
 use hearth_model::Language;
 use serde_json::Value;
 
 use super::Outline;
-use super::folder::IGNORE_FILE;
 
-const MAX_LISTED: usize = 5;
-
-pub fn warning(outline: &Outline, language: Language) -> Option<String> {
-    let list = outline.text(language.dependency_file)?;
-    let (missing, remedy) = match language.name {
-        "python" => {
-            (missing_in_python(outline, list), "run `pip install -r requirements.txt --target .`".to_owned())
-        }
-        "node" if outline.ignores_node_modules => (
-            missing_in_node(outline, list),
-            format!(
-                "node_modules is left out because it is git-ignored, so add the line `!node_modules` to {IGNORE_FILE}"
-            ),
-        ),
-        "node" => (
-            missing_in_node(outline, list),
-            format!(
-                "run `npm install --omit=dev`, and if node_modules is git-ignored, \
-                 add the line `!node_modules` to {IGNORE_FILE}"
-            ),
-        ),
-        _ => return None,
-    };
-    let more = if missing.len() > MAX_LISTED { ", ..." } else { "" };
-    let names = missing.iter().take(MAX_LISTED).map(String::as_str).collect::<Vec<_>>().join(", ");
-    (!missing.is_empty()).then(|| {
-        format!(
-            "the dependencies in {} are not installed by hearth ({names}{more})\n\
-             To bundle them: {remedy} in the function's folder, then deploy again.",
-            language.dependency_file
-        )
+pub fn need_installing(outline: &Outline, language: Language) -> bool {
+    outline.text(language.dependency_file).is_some_and(|list| match language.dependency_file {
+        "requirements.txt" => lacks_in_python(outline, list),
+        "package.json" => lacks_in_node(outline, list),
+        _ => true,
     })
 }
 
-fn missing_in_python(outline: &Outline, requirements: &str) -> Vec<String> {
+fn lacks_in_python(outline: &Outline, requirements: &str) -> bool {
     let normal = |name: &str| name.to_ascii_lowercase().replace(['-', '.'], "_");
     let folders = outline.paths().filter_map(|path| path.split_once(".dist-info/"));
     let bundled: Vec<_> = folders.filter_map(|(folder, _)| Some(normal(folder.split_once('-')?.0))).collect();
+    let is_option =
+        |line: &str| line.starts_with("--") && !line.starts_with("--r") && !line.starts_with("--ed");
     requirements
         .lines()
-        .map(str::trim)
-        .filter(|line| !line.starts_with("--"))
-        .filter_map(|line| match line.split('#').next()?.trim() {
-            option if option.starts_with('-') => Some(option),
-            line => line.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next(),
-        })
-        .filter(|name| !name.is_empty() && !bundled.contains(&normal(name)))
-        .map(str::to_owned)
-        .collect()
+        .filter_map(|line| line.split('#').next().map(str::trim))
+        .filter(|line| !line.is_empty() && !is_option(line))
+        .filter_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next())
+        .any(|name| !bundled.contains(&normal(name)))
 }
 
-fn missing_in_node(outline: &Outline, package: &str) -> Vec<String> {
+fn lacks_in_node(outline: &Outline, package: &str) -> bool {
     let package: Value = serde_json::from_str(package).unwrap_or_default();
     let is_bundled = |name: &str| {
         let folder = format!("node_modules/{name}");
@@ -66,8 +36,9 @@ fn missing_in_node(outline: &Outline, package: &str) -> Vec<String> {
             .filter_map(|path| path.strip_prefix(&folder))
             .any(|rest| rest.is_empty() || rest.starts_with('/'))
     };
-    let names = package["dependencies"].as_object().into_iter().flat_map(|dependencies| dependencies.keys());
-    names.filter(|name| !is_bundled(name)).cloned().collect()
+    let lists =
+        ["dependencies", "optionalDependencies"].into_iter().filter_map(|list| package[list].as_object());
+    lists.flat_map(|list| list.keys()).any(|name| !is_bundled(name))
 }
 
 #[cfg(test)]
@@ -75,21 +46,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_is_listed_and_not_bundled_is_missing() {
+    fn only_what_is_listed_and_not_bundled_needs_installing() {
         let outline =
             Outline::of_folder(&[("py_yaml-6.0.dist-info/RECORD", ""), ("node_modules/a/index.js", "")]);
-        let requirements = "# tools\nPy-YAML==6\n\nnumpy>=2 # fast\n  --hash=sha256:1\n-r base.txt";
-        assert_eq!(missing_in_python(&outline, requirements), ["numpy", "-r base.txt"]);
-        let package = r#"{"dependencies": {"a": "1", "ab": "1"}, "devDependencies": {"c": "1"}}"#;
-        assert_eq!(missing_in_node(&outline, package), ["ab"]);
-    }
-
-    #[test]
-    fn an_ignored_node_modules_is_named_as_the_cause() {
-        let node = hearth_runtimes::worker("node").unwrap().language;
-        assert_eq!(warning(&Outline::of_folder(&[("package.json", "{}")]), node), None);
-        let mut outline = Outline::of_folder(&[("package.json", r#"{"dependencies": {"a": "1"}}"#)]);
-        outline.ignores_node_modules = true;
-        assert!(warning(&outline, node).unwrap().contains("left out because it is git-ignored"));
+        assert!(!lacks_in_python(&outline, "# tools\n--no-index\nPy-YAML==6 # a\n  --hash=sha256:1\n\n"));
+        for line in ["numpy>=2", "-r base.txt", "--requirement base.txt", "./a.whl", "\u{fffd}\u{fffd}a\0"] {
+            assert!(lacks_in_python(&outline, line), "{line}");
+        }
+        assert!(!lacks_in_node(&outline, r#"{"dependencies": {"a": "1"}, "devDependencies": {"c": "1"}}"#));
+        assert!(lacks_in_node(&outline, r#"{"dependencies": {"a": "1", "ab": "1"}}"#));
     }
 }

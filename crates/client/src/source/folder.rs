@@ -31,11 +31,9 @@ pub fn pack(folder: &Path, data_dir: &Path) -> Result<Packed> {
         packer.add(&entry).map_err(Error::reading(entry.path()))?;
         check_size(folder, packer.zip.get_ref().map_or(0, Cursor::position))?;
     }
-    let Packer { zip, mut outline, mut warnings, .. } = packer;
+    let Packer { zip, outline, mut warnings, .. } = packer;
     let content = zip.finish().map_err(Error::reading(folder))?.into_inner();
     check_size(folder, content.len() as u64)?;
-    let has_node_modules = outline.paths().any(|path| path.starts_with("node_modules/"));
-    outline.ignores_node_modules = !has_node_modules && root.join("node_modules").is_dir();
     if root.join(".env").is_file() {
         warnings.push(".env is left out, since it may hold secrets; set variables with --env".into());
     }
@@ -178,7 +176,7 @@ mod tests {
             folder(&[(".git/HEAD", ""), (".gitignore", "node_modules/"), ("f/node_modules/a.js", "")]);
         let function = repository.path().join("f");
         let outline = || pack(&function, Path::new("data")).unwrap().outline;
-        assert!(outline().ignores_node_modules);
+        assert!(outline().text("node_modules/a.js").is_none());
         fs::write(function.join(IGNORE_FILE), "!node_modules").unwrap();
         assert!(outline().text("node_modules/a.js").is_some());
     }

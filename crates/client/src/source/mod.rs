@@ -31,6 +31,7 @@ pub struct Source {
     pub digest: Digest,
     pub language: Language,
     pub entrypoint: String,
+    pub needs_build: bool,
     /// The name of the one file, which the runtime does not learn.
     pub file_name: Option<String>,
     pub warnings: Vec<String>,
@@ -46,17 +47,17 @@ impl Source {
     /// Blocks. `data_dir` is never packed, since it holds credentials.
     pub fn read(path: &Path, entrypoint: Option<&str>, data_dir: &Path) -> Result<Self> {
         let metadata = fs::metadata(path).map_err(Error::reading(path))?;
-        let Packed { content, outline, mut warnings } =
+        let Packed { content, outline, warnings } =
             if metadata.is_dir() { folder::pack(path, data_dir)? } else { read_file(path, &metadata)? };
         let language = detect::language(path, &outline, entrypoint)?;
         let entrypoint = detect::entrypoint(path, &outline, language, entrypoint)?;
-        warnings.extend(dependencies::warning(&outline, language));
         let file_name = outline.single_file().map(str::to_owned);
         Ok(Self {
             digest: Digest::of(&content),
             content: content.into(),
             language,
             entrypoint,
+            needs_build: dependencies::need_installing(&outline, language),
             file_name,
             warnings,
         })

@@ -13,8 +13,6 @@ pub struct Outline {
     files: BTreeMap<String, String>,
     text_bytes: usize,
     is_single_file: bool,
-    /// Whether `node_modules` is on disk but left out by an ignore rule.
-    pub ignores_node_modules: bool,
 }
 
 impl Outline {

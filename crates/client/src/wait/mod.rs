@@ -15,7 +15,7 @@ use crate::{Error, Progress, Result, Server};
 use tally::Tally;
 
 const QUICK_POLL: Duration = Duration::from_millis(5);
-const SLOW_POLL: Duration = Duration::from_millis(30);
+const SLOW_POLL: Duration = Duration::from_millis(200);
 const PARALLEL_READS: usize = 8;
 /// Steps that end sooner are not worth a line.
 const QUIET_START: Duration = Duration::from_millis(200);

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use hearth_dialects::status::{Condition, Truth};
 use serde_json::Value;
 
-use crate::object::{FUNCTION, HTTP_TRIGGER, Key, rank};
+use crate::object::{FUNCTION, HTTP_TRIGGER, Key, PACKAGE, rank};
 use crate::verdict::{self, Snapshot};
-use crate::{Error, function, routes};
+use crate::{Error, builds, function, routes};
 
 pub struct Tally(Vec<Entry>);
 
@@ -53,6 +53,14 @@ impl Tally {
                 entry.verdict.status = Truth::Unknown;
                 blamed.extend(entry.upstream.clone());
             }
+            if entry.key.kind == FUNCTION && builds::is_about_package(&entry.verdict) {
+                // Likewise: its build may have been started again.
+                entry.verdict.status = Truth::Unknown;
+                blamed.extend(entry.upstream.iter().filter(|key| key.kind == PACKAGE).cloned());
+            }
+            if let Some(line) = builds::latest_line(object) {
+                entry.verdict.message = format!("{}: {line}", entry.verdict.message);
+            }
         }
         self.add(blamed);
     }
@@ -66,6 +74,13 @@ impl Tally {
             self.roots(Truth::False).find(|entry| entry.key.kind == FUNCTION && entry.printed_something());
         let hint =
             function.map(|entry| format!("`hearth logs {}` shows what it printed", entry.key.arguments()));
+        let build = self.roots(Truth::False).find(|entry| builds::has_failed(&entry.verdict));
+        let hint = hint.or(build.map(|entry| {
+            let command = format!("hearth logs --build {}", entry.key.arguments());
+            format!(
+                "`{command}` shows more of the log; a function that was serving keeps its previous version"
+            )
+        }));
         (!causes.is_empty()).then_some(Error::NotReady { causes, hint })
     }
 
@@ -76,7 +91,8 @@ impl Tally {
 
     /// The one that the others are likeliest to be waiting for.
     pub fn activity(&self) -> Option<String> {
-        self.roots(Truth::Unknown).min_by_key(|entry| verdict::is_unseen(&entry.verdict)).map(Entry::activity)
+        let order = |entry: &&Entry| (verdict::is_unseen(&entry.verdict), entry.key.kind != PACKAGE);
+        self.roots(Truth::Unknown).min_by_key(order).map(Entry::activity)
     }
 
     /// Each once, although a Function repeats its Environment's.

@@ -23,6 +23,11 @@ impl State {
     pub fn new() -> Self {
         Self { preparations: Lane::new(PREPARATIONS), pools: HashMap::new() }
     }
+
+    /// What an Environment runs on, once it is prepared.
+    pub fn toolchain(&self, name: &ObjectRef) -> Option<String> {
+        Some(self.preparations.outcome(name)?.1.ok()?.toolchain)
+    }
 }
 
 impl Controller {

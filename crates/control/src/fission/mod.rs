@@ -92,8 +92,12 @@ impl Controller {
     pub fn applied(&mut self, metadata: Metadata, object: Value) {
         let name = metadata.name.clone();
         if &*name.resource == REVISIONS {
+            self.packages.observe_revision(&name, Some(&object));
             let owner = self.functions.revisions.history.insert(&name, &object);
             return owner.iter().for_each(|owner| self.mark(owner));
+        }
+        if &*name.resource == PACKAGES {
+            self.packages.observe(&metadata, &object);
         }
         if Stage::of(&name).is_some() {
             self.statuses.observe(&metadata, &object);
@@ -107,6 +111,7 @@ impl Controller {
     /// Acts at once, since another object of the same name may follow before anything is reconciled.
     pub fn deleted(&mut self, name: &ObjectRef) {
         if &*name.resource == REVISIONS {
+            self.packages.observe_revision(name, None);
             let owner = self.functions.revisions.history.remove(name);
             return owner.iter().for_each(|owner| self.mark(owner));
         }

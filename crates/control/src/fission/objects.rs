@@ -9,7 +9,7 @@ use hearth_dialects::fission::{
 };
 use hearth_dialects::kubernetes::{CONFIG_MAPS, Config, Configs, Metadata, SECRETS};
 use hearth_dialects::status::{Input, Verdict};
-use hearth_model::{Language, ObjectRef};
+use hearth_model::{Digest, Language, ObjectRef};
 use serde_json::Value;
 
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub struct Objects {
     pub event_triggers: HashMap<ObjectRef, Object<fission::EventTrigger>>,
     pub canaries: HashMap<ObjectRef, Object<Canary>>,
     pub configs: Configs,
+    /// The code that each Package stands for. One that is being fetched or built may have none.
+    pub artifacts: HashMap<ObjectRef, Digest>,
     /// What each Environment, Package and Function last offered to those that refer to it.
     pub offers: HashMap<ObjectRef, Offer>,
 }
@@ -80,6 +82,7 @@ impl Objects {
         self.event_triggers.remove(name);
         self.canaries.remove(name);
         self.configs.remove(name);
+        self.artifacts.remove(name);
         self.offers.remove(name);
     }
 

@@ -41,13 +41,14 @@ pub async fn logs(
 ) -> Result<Response, Refusal> {
     let Path(name) = name.map_err(Refusal::bad_request)?;
     let Query(options) = options.map_err(Refusal::bad_request)?;
-    if dispatcher.observe(&name).is_none() {
+    // Besides targets, a build has one while it runs.
+    let Some(log) = logs.find(&name).or_else(|| dispatcher.observe(&name).map(|_| logs.open(&name))) else {
         return Err(Refusal::new(
             StatusCode::NOT_FOUND,
             format!("there is no {name} among {}", name.resource),
         ));
-    }
-    let mut reader = logs.open(&name).reader(options.tail);
+    };
+    let mut reader = log.reader(options.tail);
     let body = if options.follow {
         Body::from_stream(stream::unfold(reader, |mut reader| async {
             Some((json_lines(&reader.follow().await?), reader))

@@ -200,7 +200,7 @@ fn is_elsewhere(namespace: &Value, object: &Value) -> bool {
 }
 
 fn is_fetched(url: &Value, _: &Value) -> bool {
-    url.as_str().is_some_and(|url| url.starts_with("http") && super::names::archive_of_url(url).is_none())
+    url.as_str().is_some_and(|url| url.starts_with("http") && super::names::storage_url(url).is_none())
 }
 
 fn has_five_fields(_: &Value, object: &Value) -> bool {

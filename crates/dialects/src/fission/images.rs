@@ -10,6 +10,17 @@ pub fn language_of_image(image: &str, languages: &[Language]) -> Option<Runtime>
     official(image, languages).filter(|runtime| !is_python_2(runtime))
 }
 
+/// The builder image that goes with a runtime image.
+pub fn builder_image(runtime_image: &str) -> String {
+    runtime_image.replacen("-env", "-builder", 1)
+}
+
+pub(super) fn is_official_builder(image: &str, languages: &[Language]) -> bool {
+    ["-builder", "-build-env"]
+        .iter()
+        .any(|mark| image.contains(mark) && official(&image.replace(mark, "-env"), languages).is_some())
+}
+
 pub(super) enum Unsupported {
     Annotation(String),
     Image(String),

@@ -6,6 +6,7 @@ mod images;
 mod kinds;
 mod lowering;
 mod names;
+pub mod package_status;
 pub mod rollout;
 pub mod spec_folder;
 pub mod status;
@@ -17,9 +18,10 @@ pub(crate) use admission::admit;
 pub use admission::read_event_trigger;
 pub use admission::{read_canary, read_environment, read_function, read_package, read_trigger};
 pub use differences::{Difference, differences};
-pub use images::{RUNTIME_ANNOTATION, language_of_image};
+pub use images::{RUNTIME_ANNOTATION, builder_image, language_of_image};
 pub(crate) use kinds::KINDS;
 pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};
+pub use kinds::package::{Archive, deployment_patch};
 pub use kinds::{
     CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS,
     HttpTrigger, MAX_LITERAL_BYTES, PACKAGES, PAUSE_ANNOTATION, Package, literal_of,

@@ -23,10 +23,24 @@ pub fn storage_login(token: &str) -> String {
     format!("storage:{}", Digest::of(format!("hearth storage login\n{token}").as_bytes()))
 }
 
-/// The inverse of [`archive_url`], for the storage service in any namespace.
-pub(super) fn archive_of_url(url: &str) -> Option<Digest> {
-    let (host, id) = url.strip_prefix("http://")?.split_once("/v1/archive?id=")?;
+/// The URL also says which build made the archive. Unlike an annotation or a status field, that
+/// survives every client's reading and writing of the Package, and an export.
+pub(super) fn built_archive_url(digest: Digest, build: Digest) -> String {
+    format!("{}&build={build}", archive_url(digest))
+}
+
+pub(super) struct StorageUrl {
+    /// `None` if the id is not one of hearth's.
+    pub archive: Option<Digest>,
+    pub build: Option<Digest>,
+}
+
+/// Reads a URL of the storage service, in any namespace.
+pub(super) fn storage_url(url: &str) -> Option<StorageUrl> {
+    let (host, query) = url.strip_prefix("http://")?.split_once("/v1/archive?id=")?;
     let host = host.strip_suffix(".svc.cluster.local").or(host.strip_suffix(".svc")).unwrap_or(host);
     let (service, namespace) = host.split_once('.').unwrap_or((host, ""));
-    (service == "storagesvc" && !namespace.contains(['.', '/'])).then(|| id.parse().ok())?
+    let (id, build) = query.split_once("&build=").unwrap_or((query, ""));
+    (service == "storagesvc" && !namespace.contains(['.', '/']))
+        .then(|| StorageUrl { archive: id.parse().ok(), build: build.parse().ok() })
 }

@@ -105,11 +105,6 @@ pub fn environment_report(ready: Verdict, inputs: Vec<Input>) -> Report {
     Report { conditions: vec![(READY, ready)], inputs, fields: Vec::new() }
 }
 
-pub fn package_report(ready: Verdict, inputs: Vec<Input>) -> Report {
-    let build_status = if ready.status == Truth::False { "failed" } else { "none" };
-    Report { conditions: vec![(READY, ready)], inputs, fields: vec![("buildstatus", build_status.into())] }
-}
-
 /// `ready` is about the newest version; `older_serves` says that another answers in its place.
 pub fn function_report(
     mut ready: Verdict,

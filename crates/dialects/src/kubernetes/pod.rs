@@ -1,11 +1,12 @@
 //! Containers and pod specs, as far as a sandbox on one machine can honour them.
 
+use hearth_model::ObjectRef;
 use serde::{Deserialize, Serialize};
 
 use super::resources::{RESOURCES, Resources};
 use super::security::{self, FIXED_SANDBOX, SecurityContext};
 use super::variables::{self, ENV, ENV_FROM, EnvFromSource, EnvVar};
-use super::volumes::{VOLUME_MOUNTS, VOLUMES, Volume, VolumeMount};
+use super::volumes::{Mounted, VOLUME_MOUNTS, VOLUMES, Volume, VolumeMount};
 use crate::review::Review;
 use crate::shape::Shape::{Any, Flag, List, Object, Text};
 use crate::shape::{Shape, field, refused, warned};
@@ -105,6 +106,25 @@ pub(crate) struct Container {
 pub(crate) struct PodSpec {
     pub containers: Vec<Container>,
     pub volumes: Vec<Volume>,
+}
+
+impl PodSpec {
+    /// `overlays` make up one container of this pod.
+    pub fn mounts_of<'a>(&'a self, overlays: impl Iterator<Item = &'a Container>) -> Vec<Mounted<'a>> {
+        overlays.flat_map(|it| &it.volume_mounts).filter_map(|mount| mount.with(&self.volumes)).collect()
+    }
+
+    /// The Secrets and ConfigMaps that such a container's variables and volumes are read from.
+    pub fn configs_of<'a>(
+        &'a self,
+        overlays: impl Iterator<Item = &'a Container> + Clone,
+        namespace: &str,
+    ) -> Vec<ObjectRef> {
+        let mounts = self.mounts_of(overlays.clone());
+        let of_volumes = mounts.into_iter().flat_map(|(_, volume)| volume.references(namespace));
+        let of_variables = overlays.flat_map(|it| variables::references(&it.env, &it.env_from, namespace));
+        of_variables.chain(of_volumes).collect()
+    }
 }
 
 impl Container {

@@ -1,3 +1,4 @@
+use hearth_client::{BuildLog, LogStream};
 use hearth_telemetry::LogLine;
 
 use super::connect;
@@ -6,8 +7,11 @@ use crate::output::{self, Reader};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The function
+    /// The function, or with --build also a package
     name: String,
+    /// Print what its latest build has printed
+    #[arg(long)]
+    build: bool,
     /// Keep printing new lines
     #[arg(short, long)]
     follow: bool,
@@ -17,10 +21,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let server = connect(globals).await?;
-    let mut stream =
-        hearth_client::logs(&server, &globals.namespace, &args.name, args.follow, args.tail).await?;
-    let render = |LogLine { time, instance, text }| format!("{time:.3} {instance} {text}");
+    let (server, Args { name, build, follow, tail }) = (connect(globals).await?, args);
+    if !build {
+        let stream = hearth_client::logs(&server, &globals.namespace, &name, follow, tail).await?;
+        return print(stream, |LogLine { time, instance, text }| format!("{time:.3} {instance} {text}"))
+            .await;
+    }
+    match hearth_client::build_log(&server, &globals.namespace, &name, follow, tail).await? {
+        BuildLog::Running(stream) => print(*stream, |line| line.text).await,
+        BuildLog::Stored(lines) => output::print_lines(lines).map(drop),
+    }
+}
+
+async fn print(mut stream: LogStream, render: fn(LogLine) -> String) -> anyhow::Result<()> {
     while let Some(lines) = stream.next().await? {
         if output::print_lines(lines.into_iter().map(render))? == Reader::Gone {
             break;

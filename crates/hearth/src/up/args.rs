@@ -1,5 +1,7 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use hearth_backend_local::IsolationChoice;
@@ -24,6 +26,15 @@ pub struct Args {
     /// How functions are kept apart
     #[arg(long, value_enum, default_value_t = Isolation::Auto)]
     pub isolation: Isolation,
+    /// How long one build may run
+    #[arg(long, value_name = "SECONDS", default_value = "900", value_parser = seconds)]
+    pub build_timeout: Duration,
+    /// How many builds run at once [default: half the cores, and at least 2]
+    #[arg(long, value_name = "COUNT")]
+    parallel_builds: Option<NonZeroU16>,
+    /// How long code stays stored after the last thing that needed it has gone
+    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
+    pub keep_unused: Duration,
     /// Where languages' libraries are installed [default: hearth in the XDG cache home]
     #[arg(long, value_name = "DIR", env = "HEARTH_CACHE_DIR")]
     cache_dir: Option<PathBuf>,
@@ -57,6 +68,11 @@ impl Args {
         self.host_port.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
+    pub fn parallel_builds(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.parallel_builds.map_or((cores / 2).max(2), |count| count.get().into())
+    }
+
     pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {
         let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let default =
@@ -66,6 +82,11 @@ impl Args {
             folder.context("there is no home folder to install libraries in; pass --cache-dir")?,
         )?)
     }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds: NonZeroU32 = text.parse().map_err(|_| "write a whole number of seconds, 1 or more")?;
+    Ok(Duration::from_secs(seconds.get().into()))
 }
 
 /// A bare port is on loopback.

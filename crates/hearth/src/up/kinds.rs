@@ -23,6 +23,7 @@ fn kind(info: &'static KindInfo) -> Kind {
         forgives_missed_status: true,
         columns: columns(info),
         schema: views::schema(info),
+        status_on_write: hearth_dialects::status_on_write(info),
         ..Kind::custom(info.group, info.version, info.kind, info.plural)
     }
 }

@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 use hearth_apiserver::{ApiServer, Credentials};
 use hearth_artifacts::Store;
 use hearth_backend_local::{LocalBackend, Settings};
-use hearth_control::{Control, OPERATOR_PATHS, Views, operator_api};
+use hearth_control::{Builds, Control, OPERATOR_PATHS, Views, operator_api};
 use hearth_dispatch::Dispatcher;
 use hearth_gateway::{Gateway, RouteTable, Side};
 use hearth_telemetry::Logs;
@@ -108,9 +108,11 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         client,
         dispatcher,
         routes,
+        views,
+        builds: Builds::new(backend.clone(), artifacts.clone(), args.parallel_builds(), args.build_timeout),
+        keep_unused: args.keep_unused,
         artifacts,
         logs,
-        views,
         languages,
         cross_namespace_references: true,
     };

@@ -28,7 +28,8 @@ const DEVICE_LINKS: [(&str, &str); 4] = [
     ("/dev/stderr", "/proc/self/fd/2"),
 ];
 const WRITABLE_FOLDERS: [&str; 2] = ["/dev/shm", "/tmp"];
-const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY.union(MountAttrFlags::MOUNT_ATTR_NOSUID);
+pub const WRITABLE: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
+pub const READ_ONLY: MountAttrFlags = WRITABLE.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
 
 pub fn make_root(alone: SingleThreaded, spec: &RootSpec) -> Result<Vec<OwnedFd>> {
     if let Some(Bind { target, .. }) = spec.binds.iter().find(|bind| bind.target.starts_with("/tmp")) {
@@ -99,7 +100,7 @@ pub fn make_cell(alone: SingleThreaded, root: OwnedFd, places: &[Place]) -> Resu
     // All are cloned first, since covering `/tmp` hides the workshop.
     let trees: Vec<_> = places.iter().map(|place| clone_tree(&staged(&place.path))).collect::<Result<_>>()?;
     for (place, tree) in places.iter().zip(trees) {
-        attach(if place.is_writable { tree } else { read_only(tree)? }, &place.path)?;
+        attach(if place.is_writable { tree } else { restricted(tree, READ_ONLY)? }, &place.path)?;
     }
     Ok(vec![current_namespace()?, private.into()])
 }
@@ -114,8 +115,8 @@ fn make_place(place: &Place) -> Result<()> {
     file.map(drop).step(format_args!("make {}", place.path.display()))
 }
 
-pub fn mount(cell: OwnedFd, bind: &Bind) -> Result<Vec<OwnedFd>> {
-    let tree = read_only(clone_tree(&bind.source)?)?;
+pub fn mount(cell: OwnedFd, bind: &Bind, mode: MountAttrFlags) -> Result<Vec<OwnedFd>> {
+    let tree = restricted(clone_tree(&bind.source)?, mode)?;
     enter::namespace(cell.as_fd(), Some(LinkNameSpaceType::Mount))?;
     attach(tree, &bind.target)?;
     Ok(Vec::new())
@@ -145,9 +146,9 @@ fn clone_tree(source: &Path) -> Result<OwnedFd> {
     rustix::mount::open_tree(CWD, source, flags).step(format_args!("bind {}", source.display()))
 }
 
-fn read_only(tree: OwnedFd) -> Result<OwnedFd> {
-    let attributes = READ_ONLY | MountAttrFlags::MOUNT_ATTR_NODEV;
-    sys::restrict_mounts(tree.as_fd(), attributes).step("make a mount read-only")?;
+fn restricted(tree: OwnedFd, mode: MountAttrFlags) -> Result<OwnedFd> {
+    let attributes = mode | MountAttrFlags::MOUNT_ATTR_NODEV;
+    sys::restrict_mounts(tree.as_fd(), attributes).step("restrict a mount")?;
     Ok(tree)
 }
 

@@ -8,6 +8,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, PidfdFlags, WaitOptions};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags};
 
+use super::filesystem::{READ_ONLY, WRITABLE};
 use super::{enter, filesystem, network, orphans};
 use crate::error::{Result, Step};
 use crate::lane::exactly;
@@ -80,7 +81,12 @@ impl Server {
             Operation::MakeCell(places) => {
                 exactly(fds).and_then(|[root]| filesystem::make_cell(self.alone, root, &places))
             }
-            Operation::Mount(bind) => exactly(fds).and_then(|[cell]| filesystem::mount(cell, &bind)),
+            Operation::Mount(bind) => {
+                exactly(fds).and_then(|[cell]| filesystem::mount(cell, &bind, READ_ONLY))
+            }
+            Operation::MountWritable(bind) => {
+                exactly(fds).and_then(|[cell]| filesystem::mount(cell, &bind, WRITABLE))
+            }
         };
         enter::namespace(self.own_mounts.as_fd(), Some(LinkNameSpaceType::Mount))?;
         Ok(result)

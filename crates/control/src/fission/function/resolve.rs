@@ -39,6 +39,8 @@ pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
     let package = follow(objects, &objects.packages, name, &package_name);
 
     let mut sources = vec![environment_name.clone(), package_name.clone()];
+    // What the Package is built from decides the code as much as the Package itself does.
+    sources.extend(objects.offers.get(&package_name).iter().flat_map(|it| &it.inputs).map(|it| it.object()));
     sources.retain(|source| objects.may_refer(name, source));
     sources.extend(configs(name, spec, environment.as_deref().ok().map(Arc::as_ref)));
 
@@ -51,8 +53,9 @@ pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
     let package_verdict = package.as_ref().map_or_else(Clone::clone, |_| offer(&package_name));
     let obstacles = [offer(&environment_name), package_verdict.clone()].into_iter();
     let release = environment.and_then(|environment| {
-        let version =
-            Version { function: spec.clone(), environment: environment.clone(), artifact: package?.artifact };
+        let artifact =
+            package.and(objects.artifacts.get(&package_name).copied().ok_or(package_verdict.clone()))?;
+        let version = Version { function: spec.clone(), environment: environment.clone(), artifact };
         lower(objects, &function.metadata, version)
     });
     Wanted {

@@ -69,6 +69,7 @@ impl World {
             PACKAGES,
             json!({"spec": {"environment": {"name": "it"}, "deployment": {"literal": literal}}}),
         );
+        self.objects.artifacts.insert(name(PACKAGES), Digest::of(literal.as_bytes()));
         self.objects.offers.insert(name(PACKAGES), status::archive(Some(Ok(()))).into());
     }
 

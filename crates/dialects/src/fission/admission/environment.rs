@@ -5,7 +5,7 @@ use super::{annotation_field, check_maximum, metadata, runtime_annotation};
 use crate::fission::Environment;
 use crate::fission::images::{Unsupported, choose_runtime};
 use crate::fission::kinds::environment::{DEFAULT_POOL_SIZE, EnvironmentSpec, MAX_POOL_SIZE, SPEC};
-use crate::kubernetes::pod::ONE_CONTAINER;
+use crate::kubernetes::pod::{Container, ONE_CONTAINER, PodSpec};
 use crate::kubernetes::volumes;
 use crate::review::Review;
 
@@ -18,8 +18,10 @@ pub(super) fn check(
     let spec: EnvironmentSpec = review.read_spec(object, SPEC)?;
     check_version(&spec, old, review);
     check_containers(&spec, metadata(object, "name"), review);
-    check_volumes(&spec, review);
+    check_volumes("spec.runtime", &spec.runtime.container, &spec.runtime.podspec, review);
+    check_volumes("spec.builder", &spec.builder.container, &spec.builder.podspec, review);
     check_isolation(&object["spec"], review);
+    super::builder::check(&spec.builder, spec.version, languages, review);
     spec.resources.check("spec.resources", review);
 
     let annotation = runtime_annotation(object);
@@ -65,19 +67,17 @@ fn check_containers(spec: &EnvironmentSpec, name: &str, review: &mut Review) {
     }
 }
 
-fn check_volumes(spec: &EnvironmentSpec, review: &mut Review) {
-    let pod = &spec.runtime.podspec;
+fn check_volumes(parent: &str, container: &Container, pod: &PodSpec, review: &mut Review) {
     for (index, volume) in pod.volumes.iter().enumerate() {
-        let path = format!("spec.runtime.podspec.volumes[{index}]");
+        let path = format!("{parent}.podspec.volumes[{index}]");
         volumes::check_volume(volume, &pod.volumes[..index], &path, review);
     }
     let in_pod =
         pod.containers.iter().enumerate().map(|(index, it)| (format!("podspec.containers[{index}]"), it));
     let mut earlier = Vec::new();
-    for (place, container) in std::iter::once(("container".to_owned(), &spec.runtime.container)).chain(in_pod)
-    {
+    for (place, container) in std::iter::once(("container".to_owned(), container)).chain(in_pod) {
         for (index, mount) in container.volume_mounts.iter().enumerate() {
-            let path = format!("spec.runtime.{place}.volumeMounts[{index}]");
+            let path = format!("{parent}.{place}.volumeMounts[{index}]");
             volumes::check_mount(mount, &earlier, &pod.volumes, &path, review);
             earlier.push(mount);
         }

@@ -49,7 +49,7 @@ fn check_scaling(function: &Function, review: &mut Review) {
     }
 }
 
-fn check_mount(mount: &Mount, config: &ObjectRef, path: &str, review: &mut Review) {
+pub(super) fn check_mount(mount: &Mount, config: &ObjectRef, path: &str, review: &mut Review) {
     if !is_dns_subdomain(&mount.name) {
         review.refuse(
             format_args!("{path}.name"),
@@ -61,7 +61,7 @@ fn check_mount(mount: &Mount, config: &ObjectRef, path: &str, review: &mut Revie
     if !namespace.is_empty() && !["", namespace].contains(&mount.namespace.as_str()) {
         review.refuse(
             format_args!("{path}.namespace"),
-            format_args!("must be the Function's own namespace; copy {:?} into {namespace}", mount.name),
+            format_args!("must be this object's own namespace; copy {:?} into {namespace}", mount.name),
         );
     }
     if mount.folder(config).is_none() {

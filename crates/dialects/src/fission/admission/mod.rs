@@ -1,6 +1,7 @@
 //! What a Fission object must be like. The control plane reads objects through the same checks, so one
 //! that was stored without them fails in its status with the same words.
 
+mod builder;
 mod canary;
 mod cors;
 mod environment;
@@ -33,7 +34,7 @@ pub(crate) fn admit(
     let mut review = Review::new(reading);
     match kind.kind {
         "Environment" => _ = environment::check(object, old, languages, &mut review),
-        "Package" => _ = package::check(object, &mut review),
+        "Package" => _ = package::check(object, old, &mut review),
         "Function" => _ = function::check(object, &mut review),
         "HTTPTrigger" => _ = trigger::check(object, &mut review),
         "TimeTrigger" => _ = event_trigger::check_time(object, &mut review),
@@ -58,7 +59,7 @@ pub fn read_environment(object: &mut Value, languages: &[Language]) -> Result<En
 }
 
 pub fn read_package(object: &mut Value) -> Result<Package, Verdict> {
-    read(|review| package::check(object, review))
+    read(|review| package::check(object, None, review))
 }
 
 pub fn read_function(object: &mut Value) -> Result<Function, Verdict> {

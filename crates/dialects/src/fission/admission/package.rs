@@ -1,59 +1,130 @@
-use hearth_model::Digest;
+use hearth_model::{Digest, Sensitive};
 use serde_json::Value;
 
+use super::builder::check_command;
 use super::check_reference;
-use crate::fission::kinds::package::{Archive, Checksum, PackageSpec, SPEC};
-use crate::fission::names::archive_of_url;
-use crate::fission::{MAX_LITERAL_BYTES, Package};
-use crate::kubernetes::decode_base64;
+use super::function::check_mount;
+use crate::fission::kinds::package::{ArchiveSpec, Checksum, PackageSpec, SPEC};
+use crate::fission::names::{StorageUrl, storage_url};
+use crate::fission::{Archive, MAX_LITERAL_BYTES, PACKAGES, Package};
+use crate::kubernetes::{Metadata, decode_base64};
 use crate::review::Review;
 
-const SUM: &str = "spec.deployment.checksum.sum";
-
-pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Package> {
-    let PackageSpec { environment, source, deployment } = review.read_spec(object, SPEC)?;
+pub(super) fn check(object: &mut Value, old: Option<&Value>, review: &mut Review) -> Option<Package> {
+    let spec: PackageSpec = review.read_spec(object, SPEC)?;
+    let PackageSpec { environment, source, deployment, buildcmd, configmaps } = spec;
     check_reference(&environment, "spec.environment", review);
-    match (source.is_empty(), deployment.is_empty()) {
-        (true, false) => {}
-        (false, false) => review.warn("spec.source", "is not built: spec.deployment is what runs"),
-        (true, true) => {
-            review.refuse("spec.deployment", "needs a literal or a url");
-            return None;
-        }
-        (false, true) => {
-            review.refuse(
-                "spec.source",
-                "needs a build, and hearth does not build packages; give the code, with its dependencies, \
-                 as spec.deployment",
-            );
-            return None;
+    check_command(&buildcmd, "spec.buildcmd", review);
+    if source.is_empty() && deployment.is_empty() {
+        review.refuse("spec.deployment", "needs a literal or a url, unless spec.source has one to build");
+        return None;
+    }
+    for (field, is_set) in
+        [("spec.buildcmd", !buildcmd.is_empty()), ("spec.configmaps", !configmaps.is_empty())]
+    {
+        if is_set && source.is_empty() {
+            review.warn(field, "has no effect without a spec.source to build");
         }
     }
-    if !["", "literal", "url"].contains(&deployment.kind.as_str()) {
-        review.refuse("spec.deployment.type", "must be literal or url");
+    // A manifest has no deployment, and applying it again is not meant to take the built one away.
+    if let Some(built) = old.map(|old| &old["spec"]["deployment"])
+        && deployment.is_empty()
+        && built["url"].as_str().and_then(build_of).is_some()
+    {
+        object["spec"]["deployment"] = built.clone();
     }
-    let sum = check_sum(&deployment.checksum, review);
-    let is_literal = !deployment.literal.is_empty();
-    let artifact = if is_literal {
-        check_literal(&deployment, sum, review)
-    } else {
-        check_url(&deployment, sum, review)
+
+    let is_usable = |archive: &ArchiveSpec| !archive.is_empty() && !is_in_foreign_storage(archive);
+    let package = Package {
+        environment,
+        built_by: build_of(&deployment.url).filter(|_| deployment.literal.is_empty() && is_usable(&source)),
+        source: check_archive(&source, "spec.source", is_usable(&deployment), review),
+        deployment: check_archive(&deployment, "spec.deployment", is_usable(&source), review),
+        buildcmd,
+        configmaps,
     };
-    Some(Package { environment, artifact: artifact?, is_literal })
+    for (index, (config, mount)) in package.mounts(&Metadata::of(PACKAGES, object).name).enumerate() {
+        check_mount(mount, &config, &format!("spec.configmaps[{index}]"), review);
+    }
+    Some(package)
 }
 
-fn check_sum(checksum: &Checksum, review: &mut Review) -> Option<Digest> {
+fn build_of(url: &str) -> Option<Digest> {
+    storage_url(url)?.build
+}
+
+/// As in an export from a cluster that runs Fission.
+fn is_in_foreign_storage(archive: &ArchiveSpec) -> bool {
+    archive.literal.is_empty() && storage_url(&archive.url).is_some_and(|url| url.archive.is_none())
+}
+
+/// `is_optional` says that the Package's other archive can stand in for it.
+fn check_archive(
+    archive: &ArchiveSpec,
+    path: &str,
+    is_optional: bool,
+    review: &mut Review,
+) -> Option<Archive> {
+    if archive.is_empty() {
+        return None;
+    }
+    if !["", "literal", "url"].contains(&archive.kind.as_str()) {
+        review.refuse(format_args!("{path}.type"), "must be literal or url");
+    }
+    let sum = check_sum(&archive.checksum, path, review);
+    if !archive.literal.is_empty() {
+        return check_literal(archive, sum, path, review).map(Archive::Literal);
+    }
+    let field = format!("{path}.url");
+    const FOREIGN: &str = "names an archive in the storage of another Fission";
+    match storage_url(&archive.url) {
+        // An upload's id is its checksum.
+        Some(StorageUrl { archive: Some(digest), .. }) if sum.is_some_and(|sum| sum != digest) => review.refuse(
+            format_args!("{path}.checksum.sum"),
+            format_args!("does not match the archive, whose checksum is {digest}"),
+        ),
+        Some(StorageUrl { archive: Some(digest), .. }) => return Some(Archive::Stored(digest)),
+        Some(_) if is_optional => review.warn(field, format_args!("{FOREIGN}, so the other archive is used")),
+        Some(_) => review.refuse(
+            field,
+            format_args!("{FOREIGN}; download it there with `fission pkg getsrc` or `getdeploy`, and upload it"),
+        ),
+        None if archive.url.starts_with("archive://") => review.refuse(
+            field,
+            "names an ArchiveUploadSpec, which only a client can resolve; use `hearth apply` on the spec folder",
+        ),
+        None if is_web_url(&archive.url) => {
+            return Some(Archive::Remote { url: Sensitive(archive.url.clone()), sum });
+        }
+        None => review.refuse(field, "must be an http:// or https:// URL"),
+    }
+    None
+}
+
+fn is_web_url(url: &str) -> bool {
+    url.split_once("://").is_some_and(|(scheme, rest)| {
+        ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+            && rest.starts_with(|first: char| first.is_alphanumeric() || first == '[')
+    })
+}
+
+fn check_sum(checksum: &Checksum, path: &str, review: &mut Review) -> Option<Digest> {
     if !["", "sha256"].contains(&checksum.kind.as_str()) {
-        review.refuse("spec.deployment.checksum.type", "must be sha256");
+        review.refuse(format_args!("{path}.checksum.type"), "must be sha256");
     }
     if checksum.sum.is_empty() {
         return None;
     }
-    checksum.sum.parse().map_err(|error| review.refuse(SUM, error)).ok()
+    checksum.sum.parse().map_err(|error| review.refuse(format_args!("{path}.checksum.sum"), error)).ok()
 }
 
-fn check_literal(archive: &Archive, sum: Option<Digest>, review: &mut Review) -> Option<Digest> {
-    let field = "spec.deployment.literal";
+fn check_literal(
+    archive: &ArchiveSpec,
+    sum: Option<Digest>,
+    path: &str,
+    review: &mut Review,
+) -> Option<Digest> {
+    let field = format!("{path}.literal");
     let Some(code) = decode_base64(&archive.literal) else {
         review.refuse(field, "must be base64");
         return None;
@@ -66,28 +137,15 @@ fn check_literal(archive: &Archive, sum: Option<Digest>, review: &mut Review) ->
         );
     }
     if !archive.url.is_empty() {
-        review.warn("spec.deployment.url", "has no effect beside a literal");
+        review.warn(format_args!("{path}.url"), "has no effect beside a literal");
     }
     let digest = Digest::of(&code);
     // Upstream never checks a literal, so manifests that work there may carry an outdated sum.
     if sum.is_some_and(|sum| sum != digest) {
-        review.warn(SUM, format_args!("is not the literal's checksum, {digest}; the literal is used anyway"));
-    }
-    Some(digest)
-}
-
-fn check_url(archive: &Archive, sum: Option<Digest>, review: &mut Review) -> Option<Digest> {
-    let Some(digest) = archive_of_url(&archive.url) else {
-        let cause = match archive.url.starts_with("archive://") {
-            true => "names an ArchiveUploadSpec, which only a client can resolve",
-            false => "is not an archive uploaded to hearth, and hearth fetches no others",
-        };
-        review.refuse("spec.deployment.url", format_args!("{cause}; use `hearth deploy`, or a literal"));
-        return None;
-    };
-    // An upload's id is its checksum.
-    if sum.is_some_and(|sum| sum != digest) {
-        review.refuse(SUM, format_args!("does not match the archive, whose checksum is {digest}"));
+        review.warn(
+            format_args!("{path}.checksum.sum"),
+            format_args!("is not the literal's checksum, {digest}; the literal is used anyway"),
+        );
     }
     Some(digest)
 }

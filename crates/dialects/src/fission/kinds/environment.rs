@@ -1,12 +1,12 @@
 use hearth_model::{Language, ObjectRef, Runtime};
 use serde::{Deserialize, Serialize};
 
+use super::builder::{BUILDER, BuilderSpec};
 use crate::fission::images::{Unsupported, choose_runtime};
 use crate::kubernetes::pod::{CONTAINER, Container, POD_SPEC, PodSpec};
 use crate::kubernetes::resources::{RESOURCES, Resources};
-use crate::kubernetes::variables;
 use crate::kubernetes::volumes::Mounted;
-use crate::shape::Shape::{Any, Count, Flag, Object, Text};
+use crate::shape::Shape::{Count, Flag, Object, Text};
 use crate::shape::{Field, field, warned};
 use crate::status::{Reason, Verdict};
 
@@ -20,7 +20,7 @@ pub(crate) const SPEC: &[Field] = &[
     field("keeparchive", Flag),
     field("allowedFunctionsPerContainer", Text),
     field("allowAccessToExternalNetwork", Flag),
-    warned("builder", Object(BUILDER), "has no effect: hearth does not build packages"),
+    field("builder", BUILDER),
     warned("imagepullsecret", Text, "has no effect: no image is pulled"),
     warned(
         "terminationGracePeriod",
@@ -37,9 +37,6 @@ const RUNTIME: &[Field] = &[
     warned("loadendpointpath", Text, RETIRED),
     warned("functionendpointport", Count, RETIRED),
 ];
-
-const BUILDER: &[Field] =
-    &[field("image", Text), field("command", Text), field("container", Any), field("podspec", Any)];
 
 pub(crate) const DEFAULT_POOL_SIZE: u64 = 3;
 pub(crate) const MAX_POOL_SIZE: u64 = 256;
@@ -61,6 +58,7 @@ pub(crate) struct EnvironmentSpec {
     pub keeparchive: bool,
     #[serde(rename = "allowedFunctionsPerContainer")]
     pub allowed_functions_per_container: String,
+    pub builder: BuilderSpec,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,15 +76,11 @@ impl Environment {
 
     /// The Secrets and ConfigMaps that its variables and volumes are read from.
     pub fn configs(&self, name: &ObjectRef) -> Vec<ObjectRef> {
-        let namespace = &name.namespace;
-        let of_volumes = self.mounts().into_iter().flat_map(|(_, volume)| volume.references(namespace));
-        let of_variables = |it: &Container| variables::references(&it.env, &it.env_from, namespace);
-        self.containers().flat_map(of_variables).chain(of_volumes).collect()
+        self.spec.runtime.podspec.configs_of(self.containers(), &name.namespace)
     }
 
     pub(crate) fn mounts(&self) -> Vec<Mounted<'_>> {
-        let mounts = self.containers().flat_map(|container| &container.volume_mounts);
-        mounts.filter_map(|mount| mount.with(&self.spec.runtime.podspec.volumes)).collect()
+        self.spec.runtime.podspec.mounts_of(self.containers())
     }
 
     /// Fission gives such an Environment one pod, which is never reaped and takes any number of requests.
@@ -95,7 +89,7 @@ impl Environment {
     }
 
     /// The overlays on the runtime container, weakest first. Admission has refused all other containers.
-    pub(crate) fn containers(&self) -> impl Iterator<Item = &Container> {
+    pub(crate) fn containers(&self) -> impl Iterator<Item = &Container> + Clone {
         std::iter::once(&self.spec.runtime.container).chain(&self.spec.runtime.podspec.containers)
     }
 

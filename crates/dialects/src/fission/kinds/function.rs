@@ -42,7 +42,7 @@ pub(crate) const SPEC: &[Field] = &[
 const PACKAGE_REFERENCE: Shape =
     Object(&[field("name", Text), field("namespace", Text), field("resourceversion", Text)]);
 
-const MOUNTS: Shape =
+pub(super) const MOUNTS: Shape =
     List(&Object(&[field("name", Text), field("namespace", Text), field("mountPath", Text)]));
 
 const EXECUTION: Shape = Object(&[

@@ -1,5 +1,6 @@
 //! For each kind, a table of all its fields, and a type that holds those that take effect.
 
+pub(super) mod builder;
 pub(super) mod canary;
 pub(super) mod environment;
 pub(super) mod event_trigger;

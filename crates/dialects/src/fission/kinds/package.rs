@@ -1,22 +1,22 @@
-use hearth_model::{Digest, ObjectRef};
+use hearth_model::{Digest, ObjectRef, Sensitive};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::function::{MOUNTS, Mount};
 use super::{ENVIRONMENTS, REFERENCE, Reference};
-use crate::kubernetes::decode_base64;
+use crate::fission::names::built_archive_url;
+use crate::kubernetes::{CONFIG_MAPS, decode_base64};
 use crate::shape::Shape::{Any, Object, Text};
-use crate::shape::{Field, field, refused, warned};
+use crate::shape::{Field, field, refused};
 
 pub const MAX_LITERAL_BYTES: usize = 256 << 10;
-
-const NO_BUILDS: &str = "has no effect: hearth does not build packages";
 
 pub(crate) const SPEC: &[Field] = &[
     field("environment", REFERENCE),
     field("source", Object(ARCHIVE)),
     field("deployment", Object(ARCHIVE)),
-    warned("buildcmd", Text, NO_BUILDS),
-    warned("configmaps", Any, NO_BUILDS),
+    field("buildcmd", Text),
+    field("configmaps", MOUNTS),
 ];
 
 const ARCHIVE: &[Field] = &[
@@ -27,37 +27,89 @@ const ARCHIVE: &[Field] = &[
     refused("oci", Any, "archives in OCI images are not supported; upload the code, or give it as a literal"),
 ];
 
-/// A Package that can be deployed. It holds no code, so that many can be kept in memory.
+/// A Package with at least one archive. It holds no code, so that many can be kept in memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Package {
     pub(in crate::fission) environment: Reference,
-    pub artifact: Digest,
-    /// Whether the code is in the object itself, for [`literal_of`], and not an upload.
-    pub is_literal: bool,
+    pub source: Option<Archive>,
+    pub deployment: Option<Archive>,
+    /// The key of the build that made `deployment`. `None` if the user gave it.
+    pub built_by: Option<Digest>,
+    pub(crate) buildcmd: String,
+    pub(crate) configmaps: Vec<Mount>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Archive {
+    /// In the object itself, for [`literal_of`].
+    Literal(Digest),
+    /// Uploaded or built.
+    Stored(Digest),
+    Remote {
+        url: Sensitive<String>,
+        sum: Option<Digest>,
+    },
+}
+
+impl Archive {
+    /// `None` if only fetching it can tell.
+    pub fn digest(&self) -> Option<Digest> {
+        match self {
+            Self::Literal(digest) | Self::Stored(digest) => Some(*digest),
+            Self::Remote { sum, .. } => *sum,
+        }
+    }
+
+    /// Tells it from any other archive, without giving its URL away.
+    pub fn identity(&self) -> Digest {
+        match self {
+            Self::Literal(digest) | Self::Stored(digest) => *digest,
+            Self::Remote { url, sum } => sum.unwrap_or_else(|| Digest::of(url.0.as_bytes())),
+        }
+    }
 }
 
 impl Package {
     pub fn environment(&self, name: &ObjectRef) -> ObjectRef {
         self.environment.resolve(ENVIRONMENTS, name)
     }
+
+    /// The deployment, unless it is the result of a build.
+    pub fn given_deployment(&self) -> Option<&Archive> {
+        self.deployment.as_ref().filter(|_| self.built_by.is_none())
+    }
+
+    /// Always in the Package's own namespace, whatever the reference says.
+    pub(crate) fn mounts(&self, name: &ObjectRef) -> impl Iterator<Item = (ObjectRef, &Mount)> {
+        self.configmaps.iter().map(|mount| (ObjectRef::new(CONFIG_MAPS, &name.namespace, &mount.name), mount))
+    }
 }
 
-/// The code that a stored Package carries in itself.
-pub fn literal_of(package: &Value) -> Option<Vec<u8>> {
-    decode_base64(package["spec"]["deployment"]["literal"].as_str()?)
+/// The code with this digest that a stored Package carries in itself.
+pub fn literal_of(package: &Value, digest: Digest) -> Option<Vec<u8>> {
+    let literal = |field: &str| decode_base64(package["spec"][field]["literal"].as_str()?);
+    ["deployment", "source"].into_iter().filter_map(literal).find(|code| Digest::of(code) == digest)
+}
+
+/// The merge patch that makes a build's result a Package's deployment.
+pub fn deployment_patch(artifact: Digest, build: Digest) -> Value {
+    let (url, checksum) = (built_archive_url(artifact, build), json!({"type": "sha256", "sum": artifact}));
+    json!({"spec": {"deployment": {"type": "url", "url": url, "checksum": checksum, "literal": null}}})
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(in crate::fission) struct PackageSpec {
     pub environment: Reference,
-    pub source: Archive,
-    pub deployment: Archive,
+    pub source: ArchiveSpec,
+    pub deployment: ArchiveSpec,
+    pub buildcmd: String,
+    pub configmaps: Vec<Mount>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Archive {
+pub(crate) struct ArchiveSpec {
     #[serde(rename = "type")]
     pub kind: String,
     pub literal: String,
@@ -73,7 +125,7 @@ pub(crate) struct Checksum {
     pub sum: String,
 }
 
-impl Archive {
+impl ArchiveSpec {
     pub fn is_empty(&self) -> bool {
         self.literal.is_empty() && self.url.is_empty()
     }

@@ -2,19 +2,18 @@ use std::collections::BTreeMap;
 
 use hearth_model::{MountedFile, ObjectRef};
 
-use crate::fission::Function;
+use crate::fission::kinds::function::Mount;
 use crate::kubernetes::{Config, Configs};
 use crate::status::{Reason, Verdict};
 
 /// `in_volumes`, and one file for each key of each Secret and ConfigMap, in the order of their paths.
-pub(super) fn mounted_files(
-    name: &ObjectRef,
-    function: &Function,
+pub(super) fn mounted_files<'a>(
+    mounts: impl Iterator<Item = (ObjectRef, &'a Mount)>,
     configs: &Configs,
     in_volumes: Vec<MountedFile>,
 ) -> Result<Vec<MountedFile>, Verdict> {
     let mut files: BTreeMap<_, _> = in_volumes.into_iter().map(|file| (file.path, file.content)).collect();
-    for (source, mount) in function.mounts(name) {
+    for (source, mount) in mounts {
         let outside =
             || Verdict::new(Reason::InvalidSpec, "a mountPath must be beneath /secrets or /configs");
         let folder = mount.folder(&source).ok_or_else(outside)?;

@@ -1,5 +1,6 @@
 //! From Fission's objects to the model.
 
+mod build;
 mod files;
 mod pool;
 mod routes;

@@ -40,7 +40,7 @@ impl Version {
             program: Program::Handler(self.handler(metadata, languages)?),
             env,
             volumes: volumes::lower(&mounts, &name.namespace, configs)?,
-            files: mounted_files(name, &self.function, configs, in_volumes)?,
+            files: mounted_files(self.function.mounts(name), configs, in_volumes)?,
             limits: limits(&self.function, Some(&self.environment)),
         });
         let id = workload.id();

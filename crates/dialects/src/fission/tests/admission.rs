@@ -1,4 +1,4 @@
-use hearth_model::{Digest, FieldIssue};
+use hearth_model::FieldIssue;
 
 use super::*;
 
@@ -36,8 +36,8 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
         Environment {"resources": {"limits": {"cpu": "1"}, "requests": {"cpu": 2}}} => spec.resources.requests.cpu:
         Package {"deployment": {"literal": ""}} => spec.deployment: needs
         Package {"deployment": {"literal": "!"}} => spec.deployment.literal: must be base64
-        Package {"deployment": null, "source": {"literal": "aGk="}} => spec.source: needs a build
-        Package {"deployment": {"literal": "", "url": "https://example.com/a.zip"}} => spec.deployment.url: is not
+        Package {"source": {"literal": "aGk="}, "configmaps": [{"name": "a", "namespace": "b"}]} => spec.configmaps[0].namespace:
+        Package {"deployment": {"literal": "", "url": "file:///a.zip"}} => spec.deployment.url: must be an http
         Package {"deployment": {"literal": "", "url": "archive://a"}} => spec.deployment.url: names an ArchiveUploadSpec
         Package {"deployment": {"oci": {"image": "a"}}} => spec.deployment.oci:
         Package {"deployment": {"checksum": {"type": "md5"}}} => spec.deployment.checksum.type:
@@ -89,12 +89,13 @@ fn what_has_no_effect_or_another_one_is_named() {
         Environment {"version": 2, "poolsize": 5} => spec.poolsize: counts as 3
         Environment {"poolsize": 1e30} => spec.poolsize: counts as 256
         Environment {"TerminationGracePeriod": 360} => spec.terminationGracePeriod:
-        Environment {"builder": {"image": "fission/python-builder"}} => spec.builder:
+        Environment {"builder": {"image": "example/builder"}} => spec.builder.image: is not pulled
         Environment {"allowedFunctionsPerContainer": "infinite"} => spec.allowedFunctionsPerContainer:
         Environment {"runtime": {"loadendpointport": 8888}} => spec.runtime.loadendpointport:
         Environment {"runtime": {"podspec": {"nodeSelector": {"a": "b"}}}} => spec.runtime.podspec.nodeSelector:
         Environment {"resources": {"limits": {"example.com/gpu": 1}}} => spec.resources.limits.example.com/gpu:
-        Package {"source": {"url": "archive://a"}} => spec.source: is not built
+        Package {"buildcmd": "make"} => spec.buildcmd: has no effect
+        Package {"source": {"literal": "aGk="}, "buildcmd": "a && b"} => spec.buildcmd: is split at spaces
         Function {"streaming": {"protocol": "sse"}} => spec.streaming:
         Function {"onceOnly": true, "requestsPerPod": 2} => spec.requestsPerPod:
         Function {"InvokeStrategy": {"ExecutionStrategy": {"MaxScale": 1}}} => spec.InvokeStrategy.ExecutionStrategy.MaxScale:
@@ -195,26 +196,6 @@ fn a_volume_may_go_anywhere_but_over_what_the_sandbox_provides() {
 fn an_environment_keeps_its_version() {
     let old = object("Environment", json!({"version": 2}));
     assert_eq!(judge(&mut object("Environment", json!({})), Some(&old)).errors[0].field, "spec.version");
-}
-
-#[test]
-fn a_checksum_must_match_an_upload_and_a_literal_must_fit() {
-    let digest = Digest::of(b"hi");
-    let upload = |url: String, sum: Digest| {
-        read_package(&mut object(
-            "Package",
-            json!({"deployment": {"literal": "", "url": url, "checksum": {"sum": sum}}}),
-        ))
-    };
-    assert_eq!(upload(archive_url(digest), digest).unwrap().artifact, digest);
-    assert!(upload(archive_url(digest).replace(".fission", ".ops.svc.cluster.local"), digest).is_ok());
-    assert!(upload(archive_url(digest).replace(".fission", ".example.com"), digest).is_err());
-    assert!(upload(archive_url(digest), Digest::of(b"")).unwrap_err().message.contains("does not match"));
-
-    let literal =
-        |text: String| read_package(&mut object("Package", json!({"deployment": {"literal": text}})));
-    assert_eq!(literal("aG\nk=\n".into()).unwrap().artifact, digest);
-    assert!(literal("AAAA".repeat(MAX_LITERAL_BYTES / 3 + 1)).unwrap_err().message.contains("the limit is"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 mod admission;
 mod event_triggers;
 mod lowering;
+mod packages;
 mod rollout;
 mod status;
 

@@ -13,13 +13,12 @@ fn at(second: i64) -> Timestamp {
 #[test]
 fn a_status_is_written_once_and_read_back_only_for_its_generation() {
     let input = Input::missing(&ObjectRef::new(ENVIRONMENTS, "default", "it"));
-    let report = says::package_report(says::archive(Some(Err("bad zip"))), vec![input.clone()]);
+    let report = says::environment_report(says::archive(Some(Err("bad zip"))), vec![input.clone()]);
     let mut package = object("Package", json!({}));
     assert_eq!(readiness(&package), None);
     package["status"] = json!(report.update(&Status::of(&package), 2, at(60)).unwrap());
     let expected = json!({
         "observedGeneration": 2,
-        "buildstatus": "failed",
         "conditions": [{
             "type": "Ready", "status": "False", "reason": "ArchiveUnusable", "message": "bad zip",
             "observedGeneration": 2, "lastTransitionTime": "1970-01-01T00:01:00Z",
@@ -37,7 +36,7 @@ fn a_status_is_written_once_and_read_back_only_for_its_generation() {
 fn the_transition_time_moves_only_with_the_truth() {
     let mut status = Status::default();
     for (now, outcome, since) in [(1, Err("a"), 1), (2, Err("b"), 1), (3, Ok(()), 3)] {
-        let report = says::package_report(says::archive(Some(outcome)), Vec::new());
+        let report = says::environment_report(says::archive(Some(outcome)), Vec::new());
         status = report.update(&status, 1, at(now)).unwrap();
         assert_eq!(status.conditions[0].last_transition_time, at(since));
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::glossary::FISSION;
 use crate::fission::kinds::{environment, event_trigger, function, package, trigger};
+use crate::fission::package_status;
 use crate::kubernetes::glossary::KUBERNETES;
 use crate::shape::Shape::{Count, Flag, List, Object, Text};
 use crate::shape::schema::{self, Glossary};
@@ -41,7 +42,7 @@ const STATUS: &[Field] = &[
 fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {
     match kind {
         "Environment" => (environment::SPEC, &[]),
-        "Package" => (package::SPEC, const { &[field("buildstatus", Text)] }),
+        "Package" => (package::SPEC, package_status::FIELDS),
         "Function" => (function::SPEC, &[]),
         "HTTPTrigger" => (trigger::SPEC, &[]),
         "TimeTrigger" => (event_trigger::TIME_SPEC, &[]),

@@ -16,10 +16,28 @@ function findEntrypoint(code, entrypoint) {
   const [stem, name = ""] = entrypoint.trim().split(".");
   if (isFile(code)) return { file: code, name };
 
-  const file = stem === "" ? mainFile(code) : resolveFile(path.join(code, stem));
+  const file = findFile(code, stem) ?? findInWrapper(code, stem);
   if (file !== undefined) return { file, name };
   const problem = stem === "" ? "no JavaScript file to load" : `no file "${stem}.js" for entrypoint "${entrypoint}"`;
   throw new Error(`${problem}; the function has: ${listOf(fs.readdirSync(code).sort())}`);
+}
+
+/**
+ * @param {string} folder
+ * @param {string} stem
+ */
+function findFile(folder, stem) {
+  return stem === "" ? mainFile(folder) : resolveFile(path.join(folder, stem));
+}
+
+/**
+ * For a zip of the folder itself, not of what is in it.
+ * @param {string} code
+ * @param {string} stem
+ */
+function findInWrapper(code, stem) {
+  const [only, ...others] = fs.readdirSync(code, { withFileTypes: true });
+  return only?.isDirectory() && others.length === 0 ? findFile(path.join(code, only.name), stem) : undefined;
 }
 
 function extensions() {

@@ -61,12 +61,32 @@ def _import_from_folder(folder: str, name: str) -> ModuleType:
         loader.exec_module(module)
         return module
 
+    if (only := _only_entry(folder)) is not None:
+        if only.is_dir():
+            # A zip of the folder itself, not of what is in it. The entrypoint may start at either.
+            is_inside = _has_module(only.path, name) and not _has_module(folder, name)
+            sys.path.insert(-1 if is_inside else len(sys.path), only.path)
+        elif "." not in only.name:
+            # A build turns a single file into a folder that holds it, still with no extension.
+            return _import_file(only.path)
+
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
         raise LoadError(_explain_missing_module(folder, name)) from None
+
+
+def _only_entry(folder: str) -> os.DirEntry[str] | None:
+    with os.scandir(folder) as entries:
+        first = next(entries, None)
+        return first if next(entries, None) is None else None
+
+
+def _has_module(folder: str, name: str) -> bool:
+    stem = f"{folder}/{name.replace('.', '/')}"
+    return os.path.isfile(f"{stem}.py") or os.path.isfile(f"{stem}/__init__.py")
 
 
 def _explain_missing_module(folder: str, name: str) -> str:

@@ -1,0 +1,118 @@
+//! Removes what nothing has needed for a while.
+//!
+//! A blob's modification time is when it was last known to be needed. That outlives a restart, and
+//! covers the moments between an upload and the write of the object that names it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use hearth_model::Digest;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use crate::Store;
+use crate::error::{Result, failed_to};
+
+#[derive(Debug, Default)]
+pub(crate) struct Uses {
+    holds: Mutex<HashMap<Digest, usize>>,
+    /// Makes one step of looking at a blob's age and then renewing or removing it.
+    judging: Mutex<()>,
+}
+
+/// Keeps an artifact from collection until it is dropped.
+#[derive(Debug)]
+pub struct Hold {
+    uses: Arc<Uses>,
+    digest: Digest,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Collected {
+    pub archives: usize,
+    /// Of the archives themselves, without what they unpacked to.
+    pub bytes: u64,
+}
+
+impl Uses {
+    /// Returns whether the blob exists.
+    pub fn renew(&self, blob: &Path) -> bool {
+        let _judging = self.judging.lock();
+        File::open(blob).inspect(|file| _ = file.set_modified(SystemTime::now())).is_ok()
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut holds = self.uses.holds.lock();
+        let count = holds.entry(self.digest).or_insert(1);
+        *count -= 1;
+        if *count == 0 {
+            holds.remove(&self.digest);
+        }
+    }
+}
+
+impl Store {
+    /// Does no I/O.
+    pub fn hold(&self, digest: Digest) -> Hold {
+        *self.uses().holds.lock().entry(digest).or_default() += 1;
+        Hold { uses: self.uses().clone(), digest }
+    }
+
+    /// Counts a blob as needed now. Returns whether it exists.
+    pub fn renew(&self, digest: Digest) -> bool {
+        self.uses().renew(&self.path(digest))
+    }
+
+    /// Renews what is `needed` or held, and removes each other blob that has been neither for `grace`,
+    /// with its unpacked folder and the record of its build.
+    pub fn collect(&self, needed: &HashSet<Digest>, grace: Duration) -> Result<Collected> {
+        let bin = TempDir::new_in(self.temporaries()).map_err(failed_to("use", self.temporaries()))?;
+        let mut collected = Collected::default();
+        let named = [self.blobs(), self.unpacked()].map(entries).into_iter().collect::<Result<Vec<_>>>()?;
+        let digest = |path: &PathBuf| path.file_name()?.to_str()?.parse().ok();
+        for digest in named.iter().flatten().filter_map(digest).collect::<HashSet<Digest>>() {
+            if needed.contains(&digest) || self.uses().holds.lock().contains_key(&digest) {
+                self.renew(digest);
+            } else if let Some(bytes) =
+                self.discard(digest, grace, bin.path()).map_err(failed_to("remove", &self.path(digest)))?
+            {
+                collected.archives += 1;
+                collected.bytes += bytes;
+            }
+        }
+        for entry in entries(self.builds())?.iter().filter(|entry| !entry.exists()) {
+            _ = fs::remove_file(entry);
+        }
+        Ok(collected)
+    }
+
+    /// Only renames, so that a folder is never seen half removed. Returns the size of a blob that went.
+    fn discard(&self, digest: Digest, grace: Duration, bin: &Path) -> io::Result<Option<u64>> {
+        let _judging = self.uses().judging.lock();
+        let (blob, tree) = (self.path(digest), self.unpacked().join(digest.to_string()));
+        let about = blob.try_exists()?.then(|| fs::metadata(&blob)).transpose()?;
+        if let Some(about) = &about
+            && !about.modified()?.elapsed().is_ok_and(|unused| unused >= grace)
+        {
+            return Ok(None);
+        }
+        for (path, kind) in [(tree, "unpacked"), (blob, "blob")] {
+            if path.try_exists()? {
+                fs::rename(path, bin.join(format!("{digest}.{kind}")))?;
+            }
+        }
+        Ok(about.map(|about| about.len()))
+    }
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    fs::read_dir(folder)
+        .and_then(|all| all.map(|entry| Ok(entry?.path())).collect())
+        .map_err(failed_to("read", folder))
+}

@@ -1,0 +1,173 @@
+//! Runs a build in a sandbox, on a folder of its own.
+//!
+//! `workspace` is that folder, `scripts` and `tools` make it run what Fission's builder images would,
+//! `settings` is what the operator passes in, `secrecy` keeps its credentials from coming out, and
+//! `process` is the sandbox.
+
+mod process;
+mod result;
+mod scripts;
+mod secrecy;
+mod settings;
+mod tools;
+mod workspace;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use hearth_artifacts::Store;
+use hearth_dispatch::Builder;
+use hearth_model::{Build, Digest};
+use hearth_telemetry::Log;
+use tokio_util::sync::CancellationToken;
+
+use crate::LocalBackend;
+use crate::runtime::Prepared;
+use crate::worker::private_place;
+use secrecy::Secrets;
+use settings::Settings;
+use workspace::{Workspace, write_file};
+
+/// A build, with all that it needs in place. Dropping it blocks.
+struct Job {
+    name: String,
+    build: Build,
+    runtime: Arc<Prepared>,
+    settings: Settings,
+    secrets: Secrets,
+    workspace: Workspace,
+    /// The one folder that wraps the whole source, if the build runs inside it.
+    wrapper: Option<String>,
+    command: Vec<String>,
+    /// As the build sees it, like `directory`.
+    source: PathBuf,
+    directory: PathBuf,
+    /// What it may read of the host, beyond what a function may.
+    host_paths: Vec<PathBuf>,
+}
+
+impl Builder for LocalBackend {
+    fn build(&self, build: Build, log: Log) -> BoxFuture<'_, Result<Digest, String>> {
+        async move {
+            let runtime = self.runtimes.get(&build.runtime).await.map_err(|failure| failure.detail)?;
+            // A task of its own, which clears up after a build that nobody waits for any more.
+            let cancelled = CancellationToken::new();
+            let task = tokio::spawn(run(build, runtime, self.artifacts.clone(), log, cancelled.clone()));
+            let _cancel_on_drop = cancelled.drop_guard();
+            task.await.map_err(|panic| panic.to_string())?
+        }
+        .boxed()
+    }
+}
+
+async fn run(
+    build: Build,
+    runtime: Arc<Prepared>,
+    store: Store,
+    log: Log,
+    cancelled: CancellationToken,
+) -> Result<Digest, String> {
+    let toolchain = runtime.report(&build.runtime).toolchain;
+    log.note(&format!("hearth: running `{}` with {toolchain}", build.command.join(" ")));
+    let job = off_thread({
+        let store = store.clone();
+        move || Job::prepare(build, runtime, &store)
+    });
+    let job = job.await?;
+    if !job.build.files.is_empty() && !job.workspace.is_mounted() {
+        log.note("hearth: this server's isolation allows no mounts, so /configs is at $CONFIGS_DIR instead");
+    }
+    let ran = process::run(&job, &log, &cancelled).await;
+    off_thread(move || ran.and_then(|()| result::store(&job, &store, &log))).await
+}
+
+impl Job {
+    fn prepare(build: Build, runtime: Arc<Prepared>, store: &Store) -> Result<Self, String> {
+        let _hold = store.hold(build.source);
+        let unpacked = store.materialize(build.source, true).map_err(|error| error.to_string())?;
+        let builder = &runtime.worker.builder;
+        let settings = Settings::of_operator(&builder.package_manager);
+        let secrets = Secrets::new(&settings.credentials(), &build.secrets)?;
+        let name = format!("build-{:012x}", fastrand::u64(..1 << 48));
+        let wrapper = scripts::wrapper(&unpacked, &build.command);
+        let top = wrapper.as_ref().map_or(unpacked.clone(), |folder| unpacked.join(folder));
+
+        let cannot = |error| format!("cannot make a folder to build in: {error}");
+        let workspace = Workspace::create(&runtime.host, &name).map_err(cannot)?;
+        workspace.copy_source(&top).map_err(cannot)?;
+        let config_file = workspace.on_host(workspace::HOME).join(builder.package_manager.own_config_file);
+        write_file(&config_file, settings.config_file.as_bytes()).map_err(cannot)?;
+        if !workspace.is_mounted() {
+            place_without_mounts(&build, &workspace)?;
+        }
+        let mut host_paths = tools::install(&workspace, &runtime).map_err(cannot)?;
+        host_paths.extend(settings.paths());
+        let command = scripts::make_runnable(&workspace.on_host(workspace::SOURCE), &build.command)?;
+        workspace.hand_over(&runtime.host);
+
+        let source = workspace.as_seen(workspace::SOURCE);
+        let directory = if top.is_dir() { source.clone() } else { workspace.as_seen("") };
+        Ok(Self {
+            name,
+            build,
+            runtime,
+            settings,
+            secrets,
+            workspace,
+            wrapper,
+            command,
+            source,
+            directory,
+            host_paths,
+        })
+    }
+
+    /// Its whole environment. Later layers win.
+    fn env(&self) -> BTreeMap<String, String> {
+        let place = |name: &str| self.workspace.as_seen(name).to_string_lossy().into_owned();
+        let configs = match self.workspace.is_mounted() {
+            true => "/configs".to_owned(),
+            false => place(&format!("{}/configs", workspace::FILES)),
+        };
+        let defaults = [
+            ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".to_owned()),
+            ("HOME", place(workspace::HOME)),
+            ("TMPDIR", place(workspace::TEMPORARY)),
+            ("LANG", "C.UTF-8".to_owned()),
+            ("CONFIGS_DIR", configs),
+        ];
+        let of_language =
+            self.runtime.worker.builder.env.iter().map(|(name, value)| (*name, value.to_string()));
+        let mut env: BTreeMap<_, _> =
+            defaults.into_iter().chain(of_language).map(|(name, value)| (name.to_owned(), value)).collect();
+        env.extend(self.settings.variables.clone());
+        env.extend(self.build.env.iter().map(|(name, value)| (name.clone(), value.0.clone())));
+        env.entry("PATH".into()).and_modify(|path| *path = format!("{}:{path}", place(workspace::TOOLS)));
+        env.insert("SRC_PKG".into(), self.source.to_string_lossy().into_owned());
+        env.insert("DEPLOY_PKG".into(), place(workspace::RESULT));
+        env
+    }
+}
+
+fn place_without_mounts(build: &Build, workspace: &Workspace) -> Result<(), String> {
+    if let Some(volume) = build.volumes.first() {
+        let path = &volume.path;
+        return Err(format!(
+            "{path} needs a mount, which this server's isolation does not allow; use a variable"
+        ));
+    }
+    build.files.iter().try_for_each(|file| {
+        let place =
+            private_place(&workspace.on_host(workspace::FILES), &file.path, &[]).map_err(|it| it.detail)?;
+        write_file(&place, &file.content.0).map_err(|error| format!("cannot write {}: {error}", file.path))
+    })
+}
+
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    tokio::task::spawn_blocking(work).await.map_err(|panic| panic.to_string())?
+}

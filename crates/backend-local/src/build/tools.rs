@@ -1,0 +1,50 @@
+//! The programs at the front of a build's `PATH`.
+
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use hearth_model::DEFAULT_BUILD;
+
+use super::workspace::{TOOLS, Workspace, make_executable};
+use crate::runtime::Prepared;
+
+/// Fission's builders are Alpine images, whose `sh` knows `[[` and `pipefail`. Debian's does not.
+const SHELLS: [&str; 3] = ["/bin/bash", "/usr/bin/bash", "/bin/sh"];
+
+/// Returns what they need of the host, beyond what a function sees.
+pub fn install(workspace: &Workspace, runtime: &Prepared) -> io::Result<Vec<PathBuf>> {
+    let (builder, toolchain) = (&runtime.worker.builder, &runtime.paths.toolchain);
+    let place = |name: &str| workspace.on_host(TOOLS).join(name);
+    let wrappers =
+        builder.wrappers.iter().map(|(name, start)| (*name, format!("#!/bin/sh\nexec {start} \"$@\"\n")));
+    for (name, script) in wrappers.chain([(DEFAULT_BUILD, builder.script.to_owned())]) {
+        std::fs::write(place(name), script)?;
+        make_executable(&place(name))?;
+    }
+    builder.aliases.iter().try_for_each(|name| symlink(toolchain, place(name)))?;
+    if let Some(shell) = SHELLS.into_iter().find(|shell| Path::new(shell).exists()) {
+        symlink(shell, place("sh"))?;
+    }
+
+    // Headers, for dependencies that have to be compiled.
+    let mut needed = Vec::from_iter(toolchain.ancestors().nth(2).map(|prefix| prefix.join("include")));
+    for name in builder.companions {
+        let Some(program) = find(name, toolchain) else { continue };
+        symlink(&program, place(name))?;
+        needed.extend(package_of(&program));
+    }
+    Ok(needed)
+}
+
+fn find(name: &str, toolchain: &Path) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders = toolchain.parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&path));
+    folders.find_map(|folder| folder.join(name).canonicalize().ok())
+}
+
+/// A program in a `node_modules` needs the rest of its package.
+fn package_of(program: &Path) -> Option<PathBuf> {
+    let is_package = |folder: &&Path| folder.parent().is_some_and(|parent| parent.ends_with("node_modules"));
+    program.ancestors().find(is_package).map(Path::to_owned)
+}

@@ -1,0 +1,59 @@
+//! Reads what a build has printed.
+
+use std::time::Duration;
+
+use hearth_dialects::fission::{PACKAGES, package_status};
+use hearth_dialects::status::{Status, Truth};
+use hearth_model::ObjectRef;
+use http::StatusCode;
+
+use crate::object::{FUNCTION, Key, PACKAGE};
+use crate::{Error, LogStream, Result, Server, verdict};
+
+const POLL: Duration = Duration::from_millis(100);
+
+pub enum BuildLog {
+    /// With `follow`, it lasts until the build ends.
+    Running(Box<LogStream>),
+    /// The end of it, as the Package's status keeps it.
+    Stored(Vec<String>),
+}
+
+/// `name` is a Function's or else a Package's. With `follow`, it waits for a build that is yet to start.
+pub async fn build_log(
+    server: &Server,
+    namespace: &str,
+    name: &str,
+    follow: bool,
+    tail: Option<usize>,
+) -> Result<BuildLog> {
+    let key = match server.api.get(&Key::new(FUNCTION, namespace, name)).await? {
+        Some(function) => Key::referenced(PACKAGE, &function, "/spec/package/packageref"),
+        None => Key::new(PACKAGE, namespace, name),
+    };
+    loop {
+        match server.internal.logs(&ObjectRef::new(PACKAGES, &key.namespace, &key.name), follow, tail).await {
+            Err(error) if error.has_status(StatusCode::NOT_FOUND) => {}
+            body => {
+                return Ok(BuildLog::Running(Box::new(LogStream::new(server, body?, Default::default()))));
+            }
+        }
+        let package = server.api.get(&key).await?.ok_or_else(|| {
+            let message =
+                format!("there is no function or package {:?} in namespace {}", key.name, key.namespace);
+            Error::input(message, "`hearth list -A` shows all functions")
+        })?;
+        let status = Status::of(&package);
+        if package["status"][package_status::BUILD_STATUS] == "none" {
+            let message = format!("{key} has no build: its code was given ready to run");
+            return Err(Error::input(message, "leave out --build to see what a function has printed"));
+        }
+        if !follow || verdict::unchecked(&package).status != Truth::Unknown {
+            let lines: Vec<_> = package_status::log(&status).lines().map(str::to_owned).collect();
+            return Ok(BuildLog::Stored(
+                lines[lines.len().saturating_sub(tail.unwrap_or(usize::MAX))..].into(),
+            ));
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}

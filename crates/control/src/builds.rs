@@ -1,0 +1,82 @@
+//! Runs builds of any dialect: each once, a few at a time, and within a time limit.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use hearth_artifacts::Store;
+use hearth_dispatch::Builder;
+use hearth_model::{Build, Digest};
+use hearth_telemetry::Log;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+#[derive(Clone)]
+pub struct Builds(Arc<Shared>);
+
+struct Shared {
+    builder: Arc<dyn Builder>,
+    store: Store,
+    turns: Semaphore,
+    time_limit: Duration,
+    under_way: Mutex<HashMap<Digest, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+/// One build, as both its job and whoever reports on it see it.
+pub(crate) struct Order {
+    pub build: Build,
+    pub key: Digest,
+    pub may_reuse: bool,
+    pub log: Log,
+    pub has_begun: AtomicBool,
+}
+
+impl Builds {
+    pub fn new(builder: Arc<dyn Builder>, store: Store, parallel: usize, time_limit: Duration) -> Self {
+        let (turns, under_way) = (Semaphore::new(parallel), Mutex::default());
+        Self(Arc::new(Shared { builder, store, turns, time_limit, under_way }))
+    }
+
+    pub(crate) async fn run(&self, order: &Order) -> Result<Digest, String> {
+        let (Shared { builder, store, turns, time_limit, .. }, key) = (&*self.0, order.key);
+        // The second of two identical builds waits, and then finds the first one's result.
+        let twins = self.lock_for(key);
+        let _first = twins.lock().await;
+        if order.may_reuse
+            && let Some(result) = on_disk(store, move |store| store.built(key)).await?
+        {
+            order.has_begun.store(true, Relaxed);
+            order.log.note("hearth: using the result of an earlier build of the same source and settings");
+            return Ok(result);
+        }
+        let _turn = turns.acquire().await;
+        order.has_begun.store(true, Relaxed);
+        let building =
+            tokio::time::timeout(*time_limit, builder.build(order.build.clone(), order.log.clone()));
+        let result = building.await.map_err(|_| {
+            format!("it did not finish within {} s (the server's --build-timeout)", time_limit.as_secs())
+        })??;
+        if let Err(error) = on_disk(store, move |store| store.record_build(key, result)).await? {
+            tracing::warn!("a build's result will not be reused: {error}");
+        }
+        Ok(result)
+    }
+
+    fn lock_for(&self, key: Digest) -> Arc<tokio::sync::Mutex<()>> {
+        let mut locks = self.0.under_way.lock();
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(key, Arc::downgrade(&lock));
+        lock
+    }
+}
+
+pub(crate) async fn on_disk<T: Send + 'static>(
+    store: &Store,
+    work: impl FnOnce(&Store) -> T + Send + 'static,
+) -> Result<T, String> {
+    let store = store.clone();
+    let done = tokio::task::spawn_blocking(move || work(&store)).await;
+    done.map_err(|panic| format!("cannot use the artifact store: {panic}"))
+}

@@ -1,0 +1,183 @@
+//! A Package: its code is put into the store and unpacked, by way of a build if it has only source.
+
+mod archive;
+mod build;
+
+use std::collections::{HashMap, HashSet};
+
+use hearth_dialects::fission::package_status::{self, Notes, Request, Standing};
+use hearth_dialects::fission::{Archive, Package, status};
+use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::status::{Status, Truth, Verdict};
+use hearth_model::{Digest, ObjectRef};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Controller;
+use super::objects::Offer;
+
+pub struct State {
+    archives: archive::State,
+    builds: build::State,
+    memories: HashMap<ObjectRef, Memory>,
+    /// The artifact of each ControllerRevision.
+    revisions: HashMap<ObjectRef, Digest>,
+}
+
+/// What a Package's spec does not tell.
+#[derive(Default)]
+struct Memory {
+    notes: Notes,
+    /// Seen, and not acted on yet.
+    request: Option<Request>,
+}
+
+/// How far a Package has come.
+struct Outcome {
+    ready: Verdict,
+    /// The code for its Functions. It may be known before it is ready.
+    artifact: Option<Digest>,
+    log: Option<String>,
+}
+
+impl From<Verdict> for Outcome {
+    /// Fission's CLI shows only the log, so a cause goes there too.
+    fn from(ready: Verdict) -> Self {
+        let log = (ready.status == Truth::False).then(|| format!("{}\n", ready.message));
+        Self { ready, artifact: None, log }
+    }
+}
+
+impl State {
+    pub fn new() -> Self {
+        let (memories, revisions) = Default::default();
+        Self { archives: archive::State::new(), builds: build::State::new(), memories, revisions }
+    }
+
+    pub fn observe(&mut self, metadata: &Metadata, package: &Value) {
+        let status = Status::of(package);
+        let memory = self.memories.entry(metadata.name.clone()).or_insert_with(|| {
+            if package_status::says_running(&status) {
+                self.builds.resume(&metadata.name);
+            }
+            Memory { notes: Notes::of(&status), request: None }
+        });
+        memory.request = package_status::request(&status, metadata.generation).or(memory.request);
+    }
+
+    pub fn observe_revision(&mut self, name: &ObjectRef, revision: Option<&Value>) {
+        match revision.and_then(|it| it["data"]["artifact"].as_str()?.parse().ok()) {
+            Some(artifact) => self.revisions.insert(name.clone(), artifact),
+            None => self.revisions.remove(name),
+        };
+    }
+
+    fn notes(&mut self, name: &ObjectRef) -> &mut Notes {
+        &mut self.memories.entry(name.clone()).or_default().notes
+    }
+}
+
+impl Controller {
+    pub(super) fn reconcile_package(&mut self, name: &ObjectRef) {
+        let Some(package) = self.objects.packages.get(name) else { return };
+        let (outcome, needs_build, needs) = match package.spec.clone() {
+            Ok(package) => self.provide(name, &package),
+            Err(cause) => {
+                self.packages.archives.cancel(name);
+                self.cancel_build(name);
+                (cause.into(), false, Vec::new())
+            }
+        };
+        let Outcome { ready, artifact, log } = outcome;
+        // For a given deployment, the Environment decides only whether it must be a sound zip.
+        let relies_on_needs = needs_build || ready.status == Truth::False;
+        let inputs = if relies_on_needs { self.objects.inputs(needs.clone()) } else { Vec::new() };
+        self.dependencies.set(name, needs);
+
+        let standing = Standing { ready: ready.clone(), needs_build, log, notes: *self.packages.notes(name) };
+        if let Some(stored) = self.statuses.stored(name) {
+            let report = standing.report(stored, inputs.clone(), Timestamp::now());
+            self.statuses.report(&mut self.jobs, name, report);
+        }
+        let previous = match artifact {
+            Some(artifact) => self.objects.artifacts.insert(name.clone(), artifact),
+            None => self.objects.artifacts.remove(name),
+        };
+        if previous != artifact {
+            self.mark_dependants(name);
+        }
+        self.offer(name, Offer { verdict: ready, inputs });
+    }
+
+    pub(super) fn remove_package(&mut self, name: &ObjectRef) {
+        self.packages.archives.cancel(name);
+        self.cancel_build(name);
+        self.packages.memories.remove(name);
+    }
+
+    /// All that an object names. What is running or under way holds its artifacts by itself.
+    pub fn needed_artifacts(&self) -> HashSet<Digest> {
+        let State { memories, revisions, builds, .. } = &self.packages;
+        let packages = self.objects.packages.values().flat_map(|package| &package.spec);
+        let named =
+            packages.flat_map(|it| it.source.iter().chain(&it.deployment)).filter_map(Archive::digest);
+        let fetched = memories.values().filter_map(|memory| Some(memory.notes.fetched?.1));
+        named.chain(fetched).chain(revisions.values().copied()).chain(builds.results()).collect()
+    }
+
+    /// Also returns whether the Package is one to build, and the objects that were looked for.
+    fn provide(&mut self, name: &ObjectRef, package: &Package) -> (Outcome, bool, Vec<ObjectRef>) {
+        self.take_request(name, package);
+        let environment_name = Some(package.environment(name)).filter(|it| self.objects.may_refer(name, it));
+        let environment =
+            environment_name.as_ref().and_then(|it| self.objects.environments.get(it)?.spec.clone().ok());
+        let mut needs = Vec::from_iter(environment_name);
+        let unpack = environment.as_ref().is_none_or(|environment| environment.unpacks_archives());
+
+        let replaced = self.packages.notes(name).replaces;
+        match (package.given_deployment().filter(|given| Some(given.identity()) != replaced), &package.source)
+        {
+            (Some(deployment), _) => {
+                self.cancel_build(name);
+                let mut outcome = self.check_deployment(name, deployment, unpack);
+                outcome.log.get_or_insert_default();
+                (outcome, false, needs)
+            }
+            (None, Some(source)) => {
+                needs.extend(package.configs(name, environment.as_deref()));
+                (self.build(name, package, source), true, needs)
+            }
+            // Admission lets no such Package through.
+            (None, None) => (status::archive(Some(Err("there is no archive"))).into(), false, needs),
+        }
+    }
+
+    fn take_request(&mut self, name: &ObjectRef, package: &Package) {
+        let State { memories, archives, builds, .. } = &mut self.packages;
+        let Memory { notes, request } = memories.entry(name.clone()).or_default();
+        let given = package.given_deployment().map(Archive::identity).filter(|_| package.source.is_some());
+        notes.replaces = given.filter(|_| request.is_some() || notes.replaces == given);
+        let mut identities = package.source.iter().chain(&package.deployment).map(Archive::identity);
+        notes.fetched.take_if(|(from, _)| !identities.any(|identity| identity == *from));
+        let Some(request) = request.take() else { return };
+        // A request beside a build that is under way is answered by that build.
+        if builds.accept(name, request) {
+            archives.cancel(name);
+            notes.fetched.take_if(|_| request != Request::Build);
+        }
+    }
+
+    fn check_deployment(&mut self, name: &ObjectRef, deployment: &Archive, unpack: bool) -> Outcome {
+        let (artifact, obtained) = self.obtain(name, deployment, unpack);
+        let ready = match obtained {
+            // Otherwise every restart would write the status of each Package and Function twice.
+            Err(wait)
+                if wait.status == Truth::Unknown && artifact.is_some() && self.statuses.says_ready(name) =>
+            {
+                status::archive(Some(Ok(())))
+            }
+            obtained => obtained.err().unwrap_or_else(|| status::archive(Some(Ok(())))),
+        };
+        Outcome { artifact, ..ready.into() }
+    }
+}

@@ -1,0 +1,38 @@
+//! What turns source code into code that a worker can load.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{Digest, Limits, MountedFile, Runtime, Sensitive, Volume};
+
+/// The program that is the language's own build, wherever a build runs.
+pub const DEFAULT_BUILD: &str = "build";
+
+/// A command that reads the file or folder at `$SRC_PKG`, and makes one at `$DEPLOY_PKG`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Build {
+    pub runtime: Runtime,
+    /// A zip becomes a folder, and anything else one file.
+    pub source: Digest,
+    /// A program and its arguments. No shell reads them.
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, Sensitive<String>>,
+    pub volumes: Vec<Volume>,
+    pub files: Vec<MountedFile>,
+    /// Whether the result is zipped. If not, it must be one file.
+    pub packs_result: bool,
+    /// Values in `env` and `files` that its log must not show.
+    #[serde(skip)]
+    pub secrets: Vec<Sensitive<String>>,
+    #[serde(skip)]
+    pub limits: Limits,
+}
+
+impl Build {
+    /// A hash of all that decides the result: builds with one key are interchangeable.
+    pub fn key(&self, toolchain: &str) -> Digest {
+        // Serialising cannot fail: every map has string keys.
+        Digest::of(&serde_json::to_vec(&(self, toolchain)).unwrap_or_default())
+    }
+}
