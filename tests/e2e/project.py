@@ -6,6 +6,7 @@ from pathlib import Path
 from harness import manifests, write_files
 from harness.paths import Files
 
+BUILDER = {"image": "ghcr.io/fission/python-builder"}
 HANDLER = "def main(): return 'first'"
 
 

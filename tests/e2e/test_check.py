@@ -6,7 +6,7 @@ import pty
 import subprocess
 
 import pytest
-from e2e.project import HANDLER, Project, archive, documents, package
+from e2e.project import BUILDER, HANDLER, Project, archive, documents, package
 from harness import PATIENCE, manifests, write_files
 
 GO = manifests.environment("go", "python", runtime={"image": "ghcr.io/fission/go-env"})
@@ -99,6 +99,14 @@ def test_an_image_without_a_worker_is_an_error_only_for_a_function_that_needs_it
     assert findings(judge(GO)) == [warning]
     with_function = judge(GO, manifests.package("f", "go", "code"), manifests.function("f", "go"))
     assert findings(with_function) == [warning, ("error", "Function f", "spec.environment")]
+
+
+def test_a_source_that_its_environment_cannot_build_is_warned_about(judge):
+    source = SOUND[1] | {"spec": {"environment": {"name": "a"}, "source": {"literal": "aGk="}}}
+    report = judge(SOUND[0], source)
+    assert findings(report) == [("warning", "Package a", "spec.source")]
+    assert "has no builder" in report["findings"][0]["message"]
+    assert findings(judge(manifests.environment("a", "python", builder=BUILDER), source)) == []
 
 
 def test_each_absent_object_is_a_warning_on_its_field(judge):

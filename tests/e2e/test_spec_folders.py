@@ -7,7 +7,7 @@ import random
 import zipfile
 
 import pytest
-from e2e.project import HANDLER, Project, archive, documents, package
+from e2e.project import BUILDER, HANDLER, Project, archive, documents, package
 from harness import manifests, web
 from harness.kubernetes import CORE, FISSION
 
@@ -94,6 +94,29 @@ def test_a_large_archive_is_uploaded_once(server, project, name):
     again = server.run("apply", project.root)
     assert "uploading" not in again.stderr
     assert changes(again) == {"unchanged"}
+
+
+def test_a_source_is_built_again_only_when_its_files_change(server, project, name):
+    script = "#!/bin/sh\ncat /proc/sys/kernel/random/uuid > made && cp -r $SRC_PKG $DEPLOY_PKG\n"
+    code = "import pathlib\ndef main(): return pathlib.Path(__file__).with_name('made').read_text()"
+    project.write({"src/build.sh": script, "src/main.py": code})
+    (project.root / "src/build.sh").chmod(0o755)
+    source = package(name, name, "source", buildcmd="./build.sh") | {"status": {"buildstatus": "pending"}}
+    project.spec("environment", manifests.environment(name, "python", poolsize=0, builder=BUILDER))
+    project.spec(name, archive(name, "src/*"), source, manifests.function(name, name))
+    server.run("apply", project.root)
+    first_build = server.run("invoke", name).stdout
+    built = server.kubernetes().call("GET", f"{FISSION}/packages/{name}")
+
+    assert changes(server.run("apply", project.write({"src/main.py": code}).root)) == {"unchanged"}
+    assert server.kubernetes().call("GET", f"{FISSION}/packages/{name}") == built
+    assert built["spec"]["deployment"]["url"]
+    assert server.run(
+        "apply", project.write({"src/build.sh": script + "exit 1"}).root, check=False
+    ).returncode
+    assert server.run("invoke", name).stdout == first_build
+    server.run("apply", project.write({"src/build.sh": script, "src/more.txt": "more"}).root)
+    assert server.run("invoke", name).stdout != first_build
 
 
 def test_ignored_files_and_other_kinds_are_skipped(server, project, name):

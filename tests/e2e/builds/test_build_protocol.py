@@ -13,7 +13,7 @@ from harness import manifests, web, write_files
 USERS_SCRIPTS = {
     "python": "#!/bin/sh\nset -euxo pipefail\n"
     "pip3 install -r ${SRC_PKG}/requirements.txt -t ${SRC_PKG} && cp -r ${SRC_PKG} ${DEPLOY_PKG}\n",
-    "node": '#!/bin/sh\ncd ${SRC_PKG}\n'
+    "node": "#!/bin/sh\ncd ${SRC_PKG}\n"
     '[[ -f package.json ]] && npm install && cp -r "${SRC_PKG}" ${DEPLOY_PKG}\n',
 }
 SINGLE_FILES = {

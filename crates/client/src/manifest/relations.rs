@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use hearth_dialects::conflicts::Claims;
-use hearth_dialects::fission::{self, HTTP_TRIGGERS};
+use hearth_dialects::fission::{self, HTTP_TRIGGERS, PACKAGES};
 use hearth_dialects::kubernetes::Metadata;
 
 use super::{Manifest, references};
@@ -13,6 +13,7 @@ use crate::{Problem, Severity, function};
 /// Also marks the objects that will be stored and do nothing.
 pub fn contradictions(objects: &mut [Manifest]) -> Vec<Problem> {
     let mut problems = missing_workers(objects);
+    problems.extend(missing_builders(objects));
     problems.extend(route_conflicts(objects));
     problems
 }
@@ -41,6 +42,23 @@ fn missing_workers(objects: &mut [Manifest]) -> Vec<Problem> {
         }
     }
     problems
+}
+
+/// Only a warning: the Package is built as soon as its Environment gets a builder.
+fn missing_builders(objects: &[Manifest]) -> Vec<Problem> {
+    let languages = hearth_runtimes::languages();
+    let by_key: HashMap<_, _> = objects.iter().map(|manifest| (&manifest.key, &manifest.object)).collect();
+    let problem = |manifest: &Manifest| {
+        let name = Metadata::of(PACKAGES, &manifest.object).name;
+        let package = fission::read_package(&mut manifest.object.clone()).ok()?;
+        package.source.as_ref().filter(|_| package.given_deployment().is_none())?;
+        let wanted = package.environment(&name);
+        let mut environment = (*by_key.get(&Key::of_ref(&wanted)?)?).clone();
+        let environment = fission::read_environment(&mut environment, &languages).ok()?;
+        let cause = fission::check_builder(&name, &wanted, &environment).err()?;
+        Some(manifest.origin.warning("spec.source", cause.message))
+    };
+    objects.iter().filter(|it| it.key.kind == PACKAGE && !it.is_dormant).filter_map(problem).collect()
 }
 
 /// By the server's own rules, as if the triggers were made in the order of the input.

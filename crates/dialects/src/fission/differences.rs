@@ -74,7 +74,7 @@ const RULES: &[Rule] = &[
         applies: |_, _| true,
         subject: "Bursts",
         message: "Requests wait in a bounded queue, within their timeout, and instances are added only while \
-                  they shorten the wait. Fission starts a pod for each and answers 429 at the limit.",
+                  they shorten the wait. Fission's poolmgr takes a pod for each, and answers 429 at its limit.",
     },
     Rule {
         kinds: &["Function"],

@@ -26,5 +26,7 @@ pub use kinds::{
     CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS,
     HttpTrigger, MAX_LITERAL_BYTES, PACKAGES, PAUSE_ANNOTATION, Package, literal_of,
 };
-pub use lowering::{Version, invocation_route, policy, pool, trigger_route, unavailable_target};
+pub use lowering::{
+    Version, check_builder, invocation_route, policy, pool, trigger_route, unavailable_target,
+};
 pub use names::{archive_url, invocation_path, storage_login};

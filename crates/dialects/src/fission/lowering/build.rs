@@ -48,7 +48,12 @@ impl Package {
     }
 }
 
-fn check_builder(package: &ObjectRef, name: &ObjectRef, environment: &Environment) -> Result<(), Verdict> {
+/// Whether the Environment `name` can build this Package at all.
+pub fn check_builder(
+    package: &ObjectRef,
+    name: &ObjectRef,
+    environment: &Environment,
+) -> Result<(), Verdict> {
     let builder = &environment.spec.builder;
     let (reason, problem) = if environment.spec.version < 2 {
         (Reason::NoBuilder, "has version 1, and so no builder; use one of version 3 that has one".to_owned())

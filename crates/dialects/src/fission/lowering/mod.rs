@@ -8,6 +8,7 @@ mod scaling;
 mod target;
 mod version;
 
+pub use build::check_builder;
 pub use pool::pool;
 pub use routes::{invocation_route, trigger_route};
 pub use scaling::policy;
