@@ -170,6 +170,14 @@ def test_a_pool_is_a_deployment(kubectl, probe):
     wait_until(lambda: kubectl("get", "deploy", pool, "--ignore-not-found").stdout == "")
 
 
+def test_a_newdeploy_function_is_a_deployment(kubectl, probe):
+    strategy = {"ExecutorType": "newdeploy", "MinScale": 2, "MaxScale": 3}
+    probe.apply(InvokeStrategy={"ExecutionStrategy": strategy})
+    kubectl("rollout", "status", f"deployment/newdeploy-{probe.name}", f"--timeout={PATIENCE}s")
+    assert table(kubectl, "deploy", f"newdeploy-{probe.name}")[0]["READY"] == "2/2"
+    assert len(table(kubectl, "pods", f"--selector=functionName={probe.name},executorType=newdeploy")) == 2
+
+
 def test_the_installation_shows_and_cannot_be_changed(kubectl):
     installation = kubectl.within("fission")
     assert {"service/router", "deployment.apps/router"} <= set(installation("get", "all").stdout.split())

@@ -35,9 +35,8 @@ pub struct Event {
     is_warning: bool,
     reason: Arc<str>,
     message: Arc<str>,
-    /// In seconds since 1970.
-    first: i64,
-    last: i64,
+    first: Timestamp,
+    last: Timestamp,
     count: u64,
 }
 
@@ -55,7 +54,7 @@ impl Events {
             self.record(Event {
                 id: hash((&metadata.uid, &ready.reason, &ready.message)),
                 is_warning: ready.status == Truth::False,
-                ..Event::new(metadata, &ready.reason, &ready.message, now.as_second())
+                ..Event::new(metadata, &ready.reason, &ready.message, now)
             });
         }
     }
@@ -82,7 +81,7 @@ impl Events {
 }
 
 impl Event {
-    fn new(about: &Metadata, reason: &str, message: &str, time: i64) -> Self {
+    fn new(about: &Metadata, reason: &str, message: &str, time: Timestamp) -> Self {
         Self {
             id: hash((&about.uid, reason)),
             object: about.name.clone(),
@@ -97,29 +96,30 @@ impl Event {
     }
 
     pub fn of_incident(about: &Metadata, Incident { failure, first, last, count }: Incident) -> Self {
-        let seconds = |time: SystemTime| Timestamp::try_from(time).unwrap_or_default().as_second();
-        let event = Self::new(about, &format!("{:?}", failure.reason), &failure.detail, seconds(last));
-        Self { first: seconds(first), count, ..event }
+        let stamp = |time: SystemTime| Timestamp::try_from(time).unwrap_or_default();
+        let event = Self::new(about, &format!("{:?}", failure.reason), &failure.detail, stamp(last));
+        Self { first: stamp(first), count, ..event }
     }
 
     pub fn to_json(&self) -> Value {
         let ObjectRef { namespace, name, .. } = &self.object;
         let kind = Kind::of(&self.object).map(|kind| (kind.api.api_version, kind.api.kind));
         let (api_version, kind) = kind.unwrap_or_default();
+        let [first, last] = [self.first, self.last].map(|stamp| time(stamp.as_second()));
         json!({
             "metadata": {
                 // Lists are in the order of names, which thus shows an object's events as they came.
-                "name": format!("{name}.{:x}{:016x}", self.first, self.id),
+                "name": format!("{name}.{:x}", self.first.as_nanosecond()),
                 "namespace": namespace,
-                "creationTimestamp": time(self.first),
+                "creationTimestamp": first,
             },
             "involvedObject":
                 {"apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": self.uid},
             "type": if self.is_warning { "Warning" } else { "Normal" },
             "reason": self.reason,
             "message": self.message,
-            "firstTimestamp": time(self.first),
-            "lastTimestamp": time(self.last),
+            "firstTimestamp": first,
+            "lastTimestamp": last,
             "count": self.count.min(i32::MAX as u64),
             "source": {"component": "hearth"},
             "reportingComponent": "hearth",

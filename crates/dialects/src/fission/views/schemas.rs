@@ -4,7 +4,7 @@ use hearth_model::KindInfo;
 use serde_json::{Value, json};
 
 use super::glossary::FISSION;
-use crate::fission::kinds::{environment, event_trigger, function, package, trigger};
+use crate::fission::kinds::{canary, environment, event_trigger, function, package, trigger};
 use crate::fission::package_status;
 use crate::kubernetes::glossary::KUBERNETES;
 use crate::shape::Shape::{Count, Flag, List, Object, Text};
@@ -48,6 +48,7 @@ fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {
         "TimeTrigger" => (event_trigger::TIME_SPEC, &[]),
         "MessageQueueTrigger" => (event_trigger::QUEUE_SPEC, &[]),
         "KubernetesWatchTrigger" => (event_trigger::WATCH_SPEC, &[]),
+        "CanaryConfig" => (canary::SPEC, const { &[field("status", Text)] }),
         _ => (&[], &[]),
     }
 }
@@ -97,6 +98,17 @@ mod tests {
             walk(&schema, kind.kind, &mut found);
         }
         found
+    }
+
+    #[test]
+    fn the_glossaries_cover_every_field_and_name_no_other() {
+        let fields = all_fields();
+        let unexplained = Vec::from_iter(fields.iter().filter(|(_, text)| text.is_empty()).map(|it| &it.0));
+        assert!(unexplained.is_empty(), "add these to a glossary: {unexplained:#?}");
+        let is_used = |meaning: &str| fields.iter().any(|(_, text)| text == meaning);
+        let unused = Vec::from_iter(GLOSSARIES.concat().into_iter().filter(|(_, meaning)| !is_used(meaning)));
+        assert!(unused.is_empty(), "no field has these: {unused:#?}");
+        assert!(crate::kinds().iter().all(|kind| !tables(kind.kind).0.is_empty()));
     }
 
     #[test]
