@@ -75,9 +75,8 @@ impl Store {
         let bin = TempDir::new_in(self.temporaries()).map_err(failed_to("use", self.temporaries()))?;
         let mut collected = Collected::default();
         let named = [self.blobs(), self.unpacked()].map(entries).into_iter().collect::<Result<Vec<_>>>()?;
-        let digest = |path: &PathBuf| path.file_name()?.to_str()?.parse().ok();
-        for digest in named.iter().flatten().filter_map(digest).collect::<HashSet<Digest>>() {
-            if needed.contains(&digest) || self.uses().holds.lock().contains_key(&digest) {
+        for digest in named.iter().flatten().filter_map(|path| digest_of(path)).collect::<HashSet<Digest>>() {
+            if needed.contains(&digest) || self.is_held(digest) {
                 self.renew(digest);
             } else if let Some(bytes) =
                 self.discard(digest, grace, bin.path()).map_err(failed_to("remove", &self.path(digest)))?
@@ -92,8 +91,12 @@ impl Store {
         Ok(collected)
     }
 
+    pub(crate) fn is_held(&self, digest: Digest) -> bool {
+        self.uses().holds.lock().contains_key(&digest)
+    }
+
     /// Only renames, so that a folder is never seen half removed. Returns the size of a blob that went.
-    fn discard(&self, digest: Digest, grace: Duration, bin: &Path) -> io::Result<Option<u64>> {
+    pub(crate) fn discard(&self, digest: Digest, grace: Duration, bin: &Path) -> io::Result<Option<u64>> {
         let _judging = self.uses().judging.lock();
         let (blob, tree) = (self.path(digest), self.unpacked().join(digest.to_string()));
         let about = blob.try_exists()?.then(|| fs::metadata(&blob)).transpose()?;
@@ -111,7 +114,11 @@ impl Store {
     }
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn digest_of(path: &Path) -> Option<Digest> {
+    path.file_name()?.to_str()?.parse().ok()
+}
+
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     fs::read_dir(folder)
         .and_then(|all| all.map(|entry| Ok(entry?.path())).collect())
         .map_err(failed_to("read", folder))

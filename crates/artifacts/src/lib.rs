@@ -8,6 +8,7 @@ mod collect;
 mod disk;
 mod error;
 mod fetch;
+mod listing;
 mod pack;
 mod paths;
 mod store;

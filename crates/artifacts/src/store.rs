@@ -1,5 +1,3 @@
-mod listing;
-
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};

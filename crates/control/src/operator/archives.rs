@@ -67,12 +67,16 @@ pub async fn remove(
     let user = archive_users::find(&client, &dispatcher, id).await;
     let user =
         user.map_err(|error| Refusal::internal(format!("cannot tell what needs the archive: {error}")))?;
+    let needed =
+        |user: &str| Refusal::new(StatusCode::CONFLICT, format!("{user} needs archive {id}, so it stays"));
     if let Some(user) = user {
-        return Err(Refusal::new(StatusCode::CONFLICT, format!("{user} needs archive {id}, so it stays")));
+        return Err(needed(&user));
     }
     match tokio::task::spawn_blocking(move || store.remove(id)).await.map_err(Refusal::internal)? {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(needed("an instance or a build")),
         Err(Error::Missing(_)) => Err(not_found(id)),
-        outcome => outcome.map_err(Refusal::internal),
+        Err(error) => Err(Refusal::internal(error)),
     }
 }
 

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::api::Kind;
 
 const MOST_EVENTS: usize = 4096;
-/// As in Kubernetes. The status and the log have the whole text.
+/// Of its first line. The status and the log have the whole text.
 const LONGEST_MESSAGE: usize = 1024;
 
 #[derive(Default)]
@@ -47,7 +47,9 @@ impl Events {
         }
         let status = Status::of(object);
         let ready = status.condition(READY);
-        let seen = hash(ready.map(|it| (&it.reason, &it.message, it.observed_generation)));
+        // A verdict on a new spec is news, but work that goes on across one is not.
+        let judged = ready.filter(|it| it.status != Truth::Unknown).map(|it| it.observed_generation);
+        let seen = hash((ready.map(|it| (&it.reason, &it.message)), judged));
         // What an object says when it is first seen is from before this server started.
         let has_changed = self.conditions.insert(metadata.name.clone(), seen).is_some_and(|it| it != seen);
         if let Some(ready) = ready.filter(|_| has_changed) {
@@ -82,6 +84,7 @@ impl Events {
 
 impl Event {
     fn new(about: &Metadata, reason: &str, message: &str, time: Timestamp) -> Self {
+        let message = message.lines().next().unwrap_or_default();
         Self {
             id: hash((&about.uid, reason)),
             object: about.name.clone(),

@@ -32,7 +32,6 @@ pub(super) const FISSION: Glossary = &[
     ("checksum.type", "sha256."),
     ("checksum.sum", "The sum, in hexadecimal."),
     ("buildstatus", "pending, running, succeeded or failed, or none if there is nothing to build."),
-    //
     ("buildlog", "The end of what the latest build printed."),
     ("lastUpdateTimestamp", "When buildstatus or buildlog last changed."),
     ("fetchedFrom", "A hash of the URL that was fetched without a checksum."),
@@ -42,6 +41,7 @@ pub(super) const FISSION: Glossary = &[
     ("Package.spec.configmaps", "ConfigMaps whose keys the build finds as files below /configs."),
     ("builder", "How source is built. Without an image, none is."),
     ("builder.command", "What builds a Package that has no buildcmd. `build` is the language's default."),
+    //
     ("Function", "Code from a Package that answers requests in an Environment."),
     ("package", "The code."),
     ("packageref", "The Package that holds it."),
