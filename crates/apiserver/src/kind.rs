@@ -17,6 +17,7 @@ pub struct Kind {
     pub short_names: Vec<String>,
     pub categories: Vec<String>,
     pub namespaced: bool,
+    pub merging: Merging,
     /// Whether `status` is written through `/status`, and only there.
     pub status_subresource: bool,
     /// Whether a PUT of the object may name an old version, if only the status has changed since.
@@ -34,11 +35,23 @@ pub struct Kind {
 /// status that was sent and the stored object, and returns the status to store if that is another.
 pub type StatusOnWrite = fn(&Value, &Value, Option<&Value>) -> Option<Value>;
 
+/// Where server-side apply departs from its rule that a list has one owner and a map one for each key.
+///
+/// A path such as `containers.*.env` matches at any depth, and `.spec.methods` only from the top.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Merging {
+    /// Lists whose items have owners, each with the fields that identify an item: none for a set.
+    pub lists: &'static [(&'static str, &'static [&'static str])],
+    /// Maps that have one owner.
+    pub atomic_maps: &'static [&'static str],
+}
+
 /// Defaults and judges a new object, given the stored one if this is an update.
 ///
 /// It runs on writes to the main resource, before the generation and no-ops are decided. Of the
 /// metadata it may change labels, annotations, finalizers and owners. It runs on the store's only
-/// writer, so it must not wait for anything.
+/// writer, so it must not wait for anything. Server-side apply also shows it the applied configuration,
+/// which may be any part of an object, to learn how fields are spelt and which are unknown.
 pub type Admit = Arc<dyn Fn(&mut Value, Option<&Value>) -> Verdict + Send + Sync>;
 
 /// A hook's judgement. The object is stored only if `errors` is empty.
@@ -73,6 +86,7 @@ impl Kind {
             short_names: Vec::new(),
             categories: Vec::new(),
             namespaced: true,
+            merging: Merging::default(),
             status_subresource: true,
             forgives_missed_status: false,
             admit: None,

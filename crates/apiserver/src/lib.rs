@@ -1,7 +1,7 @@
 //! An embedded Kubernetes API server on SQLite. Kinds and their admission hooks are registered.
 //!
 //! `web` reads a request and `verbs` carries it out on the `store`. What may be written is decided by
-//! the pure `rules`, `patch` and `builtin`. `tls` guards the way in from the network.
+//! the pure `rules`, `ownership`, `patch` and `builtin`. `tls` guards the way in from the network.
 //! The `live` kinds are read like the rest, but from the embedding program.
 
 mod builtin;
@@ -11,6 +11,7 @@ mod live;
 mod names;
 mod object;
 mod offline;
+mod ownership;
 mod patch;
 mod registry;
 mod rules;
@@ -26,7 +27,7 @@ mod web;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use kind::{Admit, FieldIssue, Kind, Verdict};
+pub use kind::{Admit, FieldIssue, Kind, Merging, Verdict};
 pub use live::{LiveKind, LiveState, PodLog, PodLogLine};
 pub use offline::judge_offline;
 pub use store::OpenError;

@@ -11,6 +11,9 @@ pub const DATA_BYTES: usize = MIB;
 /// serde_json reads 128 levels, and lists and events wrap an object in a few more.
 pub const OBJECT_DEPTH: usize = 100;
 pub const PATCH_OPERATIONS: usize = 10_000;
+/// Managers of one object that update it. As on a cluster, those that apply are not counted.
+pub const UPDATERS: usize = 10;
+pub const MANAGER_NAME_BYTES: usize = 128;
 
 pub const HISTORY_BYTES: usize = 4 * MIB;
 /// A page of a list, a batch of events or a round of deletions ends once it holds this much.

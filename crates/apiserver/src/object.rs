@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::ownership::Records;
 use crate::status::{ApiError, Result};
 
 pub const NAMESPACES: &str = "namespaces";
@@ -67,6 +68,9 @@ pub struct Metadata {
     pub owner_references: Vec<OwnerReference>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
+    /// Never empty when stored. From a client, `None` keeps the stored records and an empty list clears them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed_fields: Option<Records>,
     /// Reported and emptied before the object is stored.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -92,6 +96,7 @@ impl Object {
     pub fn from_value(mut value: Value) -> Result<Self> {
         if let Some(metadata) = value.get_mut("metadata") {
             settle_nulls(metadata);
+            settle_blank_record(metadata);
         }
         serde_path_to_error::deserialize(value)
             .map_err(|error| ApiError::bad_request(format!("cannot read the object: {error}")))
@@ -143,6 +148,16 @@ pub fn depth(value: &Value) -> usize {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
         _ => 0,
+    }
+}
+
+/// `managedFields: [{}]` is how clients that cannot send an empty list clear the records.
+fn settle_blank_record(metadata: &mut Value) {
+    if let Some(Value::Array(records)) = metadata.get_mut("managedFields")
+        && let [Value::Object(only)] = records.as_slice()
+        && only.values().all(|value| value.is_null() || value == "")
+    {
+        records.clear();
     }
 }
 

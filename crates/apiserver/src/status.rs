@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 
 use crate::kind::{FieldIssue, Kind};
 use crate::limits::MIB;
+use crate::ownership::Conflict;
+
+const MOST_CAUSES: usize = 100;
 
 pub type Result<T, E = ApiError> = std::result::Result<T, E>;
 
@@ -89,6 +92,31 @@ impl ApiError {
         Self { message, ..Self::about(StatusCode::CONFLICT, "Conflict", kind, name, "") }
     }
 
+    pub fn apply_conflicts(mut conflicts: Vec<Conflict>) -> Self {
+        let count = conflicts.len();
+        conflicts.sort_by(|a, b| a.manager.cmp(&b.manager));
+        conflicts.truncate(MOST_CAUSES);
+        let of_one_manager = |conflicts: &[Conflict]| {
+            let fields: String = conflicts.iter().map(|it| format!("\n- {}", it.field)).collect();
+            format!("conflicts with {}:{fields}", conflicts[0].manager)
+        };
+        let message = match conflicts.as_slice() {
+            [Conflict { manager, field }] => {
+                format!("Apply failed with 1 conflict: conflict with {manager}: {field}")
+            }
+            several => {
+                let lists: Vec<_> =
+                    several.chunk_by(|a, b| a.manager == b.manager).map(of_one_manager).collect();
+                format!("Apply failed with {count} conflicts: {}", lists.join("\n"))
+            }
+        };
+        let causes = conflicts.iter().map(|Conflict { manager, field }| {
+            json!({"reason": "FieldManagerConflict", "field": field, "message": format!("conflict with {manager}")})
+        });
+        let details = json!({"causes": causes.collect::<Value>()});
+        Self { details, ..Self::new(StatusCode::CONFLICT, "Conflict", message) }
+    }
+
     pub fn expired(version: u64) -> Self {
         let message = format!("too old resource version: {version}; list again from the start");
         Self::new(StatusCode::GONE, "Expired", message)
@@ -125,7 +153,6 @@ impl ApiError {
     }
 
     fn invalid_fields(subject: &str, issues: &[FieldIssue]) -> Self {
-        const MOST_CAUSES: usize = 100;
         let issues = issues.iter().take(MOST_CAUSES);
         let summary = issues.clone().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let causes: Vec<Value> = issues

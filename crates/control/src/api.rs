@@ -15,6 +15,8 @@ use serde_json::Value;
 
 pub const REVISIONS: &str = "controllerrevisions.apps";
 
+/// In `managedFields`.
+const MANAGER: &str = "hearth-control";
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A kind that is watched.
@@ -131,15 +133,15 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
     let kind = Kind::of(&object).ok_or(CallError::NotFound)?;
     let api = Api::<Raw>::namespaced_with(client, &object.namespace, &kind.api);
     let name = object.name.clone();
+    let posting = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+    let patching = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
     let request = async move {
         match call {
             Call::Get => api.get(&name).await.map(Value::from),
-            Call::Create(object) => api.create(&PostParams::default(), &object.into()).await.map(Value::from),
-            Call::Patch(patch) => {
-                api.patch(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(Value::from)
-            }
+            Call::Create(object) => api.create(&posting, &object.into()).await.map(Value::from),
+            Call::Patch(patch) => api.patch(&name, &patching, &Patch::Merge(patch)).await.map(Value::from),
             Call::PatchStatus(patch) => {
-                api.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(Value::from)
+                api.patch_status(&name, &patching, &Patch::Merge(patch)).await.map(Value::from)
             }
             Call::Delete => api.delete(&name, &DeleteParams::default()).await.map(|_| Value::Null),
         }

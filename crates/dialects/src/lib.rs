@@ -6,6 +6,7 @@ pub mod cron;
 mod duration;
 pub mod fission;
 pub mod kubernetes;
+pub mod merging;
 mod review;
 mod shape;
 pub mod status;

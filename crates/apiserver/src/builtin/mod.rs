@@ -21,6 +21,7 @@ type Hook = fn(&mut Value, Option<&Value>) -> Verdict;
 pub fn resources() -> Vec<Resource> {
     let mut revisions = core("ControllerRevision", "controllerrevisions", &[], records::admit_revision);
     revisions.kind.group = "apps".into();
+    revisions.kind.merging.atomic_maps = &[".data"];
     let stored = [
         namespaces(),
         Resource { selectable_fields: &["type"], ..core("Secret", "secrets", &[], data::admit_secret) },

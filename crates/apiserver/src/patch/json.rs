@@ -2,6 +2,7 @@
 
 use json_patch::PatchOperation;
 use serde_json::Value;
+use serde_json::map::{Entry, VacantEntry};
 
 use crate::limits;
 use crate::object::depth;
@@ -31,11 +32,25 @@ pub fn apply(target: &mut Value, patch: Value) -> Result<()> {
                 return Err(refuse(format!("nests more than {} levels deep", limits::OBJECT_DEPTH)));
             }
         }
+        match (operation, absent_field(operation, target)) {
+            // To Kubernetes, unlike the RFC, an absent field can be replaced, and is null to a test.
+            (PatchOperation::Replace(_), Some(field)) => _ = field.insert(Value::Null),
+            (PatchOperation::Test(test), Some(_)) if test.value.is_null() => continue,
+            _ => {}
+        }
         // The target is a copy that is thrown away on failure, so nothing needs undoing.
         json_patch::patch_unsafe(target, std::slice::from_ref(operation))
             .map_err(|error| refuse(error.kind.to_string()))?;
     }
     Ok(())
+}
+
+fn absent_field<'a>(operation: &PatchOperation, target: &'a mut Value) -> Option<VacantEntry<'a>> {
+    let (parent, name) = operation.path().split_back()?;
+    match target.pointer_mut(parent.as_str())?.as_object_mut()?.entry(name.decoded()) {
+        Entry::Vacant(field) => Some(field),
+        Entry::Occupied(_) => None,
+    }
 }
 
 fn placed_value<'a>(operation: &'a PatchOperation, target: &'a Value) -> Option<&'a Value> {

@@ -10,6 +10,8 @@ use crate::status::{ApiError, Result};
 
 pub const MERGE: &str = "application/merge-patch+json";
 pub const JSON: &str = "application/json-patch+json";
+/// Server-side apply, which needs more than the object and the patch: see `rules::apply`.
+pub const APPLY: &str = "application/apply-patch+yaml";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +30,7 @@ impl PatchFormat {
             STRATEGIC => {
                 "custom kinds take no strategic merge patch; use `kubectl patch --type merge`".into()
             }
-            "application/apply-patch+yaml" | "application/apply-patch+cbor" => {
-                "server-side apply is not served; use `kubectl apply` without --server-side".into()
-            }
-            other => format!("{other:?} is not a patch format; send {MERGE} or {JSON}"),
+            other => format!("{other:?} is not a patch format; send {MERGE}, {JSON} or {APPLY}"),
         };
         Err(ApiError::unsupported_media_type(why))
     }

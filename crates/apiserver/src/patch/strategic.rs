@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 
 use crate::status::{ApiError, Result};
 
+const SET_ORDER: &str = "$setElementOrder/";
+
 /// How the items of a merged list are told apart.
 #[derive(Clone, Copy)]
 enum Identity {
@@ -28,6 +30,31 @@ impl Identity {
             Self::Itself => item.to_string(),
             Self::Field(name) => item[name].to_string(),
         }
+    }
+}
+
+/// Where the items of a list are in the patch, and where they were before it.
+struct Order {
+    identity: Identity,
+    wanted: HashMap<String, usize>,
+    stored: HashMap<String, usize>,
+}
+
+impl Order {
+    /// The patch's items in its order. Any other goes before the first of those that it used to precede.
+    fn arrange(&self, list: Vec<Value>) -> Vec<Value> {
+        let wanted = |item: &Value| self.wanted.get(&self.identity.of(item));
+        let stored = |item: &Value| self.stored.get(&self.identity.of(item));
+        let (mut named, others): (Vec<_>, Vec<_>) = list.into_iter().partition(|item| wanted(item).is_some());
+        named.sort_by_cached_key(wanted);
+        let mut others = others.into_iter().peekable();
+        let mut arranged = Vec::new();
+        for item in named {
+            arranged.extend(std::iter::from_fn(|| others.next_if(|other| stored(other) < stored(&item))));
+            arranged.push(item);
+        }
+        arranged.extend(others);
+        arranged
     }
 }
 
@@ -60,10 +87,19 @@ fn merge_map(target: Value, mut patch: Map<String, Value>, path: &str) -> Result
         merged.retain(|name, _| retained.contains(name.as_str()));
     }
     let mut orders = Vec::new();
-    for (name, value) in patch {
-        if let Some(list) = name.strip_prefix("$setElementOrder/") {
-            orders.push((list.to_owned(), value));
-        } else if let Some(list) = name.strip_prefix("$deleteFromPrimitiveList/") {
+    for (name, order) in &patch {
+        if let Some(list) = name.strip_prefix(SET_ORDER)
+            && let Some(identity) = Identity::for_list(&format!("{path}.{list}"))
+        {
+            let stored = positions(merged.get(list).into_iter().flat_map(items), identity);
+            orders.push((
+                list.to_owned(),
+                Order { identity, wanted: positions(items(order), identity), stored },
+            ));
+        }
+    }
+    for (name, value) in patch.into_iter().filter(|(name, _)| !name.starts_with(SET_ORDER)) {
+        if let Some(list) = name.strip_prefix("$deleteFromPrimitiveList/") {
             let unwanted: HashSet<String> = items(&value).map(Value::to_string).collect();
             if let Some(Value::Array(list)) = merged.get_mut(list) {
                 list.retain(|item| !unwanted.contains(&item.to_string()));
@@ -76,11 +112,8 @@ fn merge_map(target: Value, mut patch: Map<String, Value>, path: &str) -> Result
         }
     }
     for (name, order) in orders {
-        if let Some(identity) = Identity::for_list(&format!("{path}.{name}"))
-            && let Some(Value::Array(list)) = merged.get_mut(&name)
-        {
-            let ranks = positions(items(&order), identity);
-            list.sort_by_cached_key(|item| ranks.get(&identity.of(item)).copied().unwrap_or(usize::MAX));
+        if let Some(Value::Array(list)) = merged.get_mut(&name) {
+            *list = order.arrange(std::mem::take(list));
         }
     }
     Ok(merged.into())
@@ -93,6 +126,7 @@ fn merge_list(target: Value, patch: Vec<Value>, identity: Identity, path: &str) 
         _ => Vec::new(),
     };
     let mut known = positions(merged.iter(), identity);
+    let order = Order { identity, wanted: positions(patch.iter(), identity), stored: known.clone() };
     for item in patch {
         let position = *known.entry(identity.of(&item)).or_insert_with(|| {
             merged.push(Value::Null);
@@ -100,7 +134,7 @@ fn merge_list(target: Value, patch: Vec<Value>, identity: Identity, path: &str) 
         });
         merged[position] = merge(merged[position].take(), item, &format!("{path}[]"))?;
     }
-    Ok(merged.into_iter().filter(|item| !item.is_null()).collect())
+    Ok(order.arrange(merged.into_iter().filter(|item| !item.is_null()).collect()).into())
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -130,6 +164,12 @@ mod tests {
         });
         let merged = metadata(json!({"finalizers": ["a", "b", "theirs"]}), patch);
         assert_eq!(merged, json!({"finalizers": ["new", "a", "theirs"]}));
+    }
+
+    #[test]
+    fn without_an_order_new_items_come_first() {
+        let merged = metadata(json!({"finalizers": ["a", "b", "c"]}), json!({"finalizers": ["new", "b"]}));
+        assert_eq!(merged, json!({"finalizers": ["new", "a", "b", "c"]}));
     }
 
     #[test]

@@ -54,7 +54,7 @@ pub fn review(key: &Key, mut object: Object, relatives: &Relatives, now: &str) -
     if relatives.namespace_terminating {
         object = deletion::mark(key, object, Some(Propagation::Background), now);
     } else if !kept && !relatives.owners.is_empty() && !object.is_terminating() {
-        let wait = has(Owner::Waiting) && relatives.dependants.blocking && !relatives.in_cycle;
+        let wait = has(Owner::Waiting) && relatives.dependants.any && !relatives.in_cycle;
         object = deletion::mark(key, object, wait.then_some(Propagation::Foreground), now);
     }
     if object.is_terminating() && !relatives.dependants.any {

@@ -9,12 +9,12 @@ use crate::names;
 use crate::object::Metadata;
 use crate::registry::Resource;
 
-/// Fields that a cluster's exports carry and this server does not keep.
-const NOT_KEPT: [&str; 2] = ["managedFields", "selfLink"];
+/// Exports from old clusters carry it.
+const NOT_KEPT: &str = "selfLink";
 
 pub fn drop_unknown_fields(metadata: &mut Metadata, verdict: &mut Verdict) {
     for (name, _) in mem::take(&mut metadata.unknown) {
-        if !NOT_KEPT.contains(&name.as_str()) {
+        if name != NOT_KEPT {
             verdict.note_unknown(format!("metadata.{name}"));
         }
     }
@@ -27,8 +27,8 @@ pub fn drop_unknown_fields(metadata: &mut Metadata, verdict: &mut Verdict) {
 
 /// The fields that clients own, from `edited`, with those that the server owns from `base`.
 pub fn with_edits(base: &Metadata, edited: Metadata) -> Metadata {
-    let Metadata { labels, annotations, owner_references, finalizers, .. } = edited;
-    Metadata { labels, annotations, owner_references, finalizers, ..base.clone() }
+    let Metadata { generate_name, labels, annotations, owner_references, finalizers, .. } = edited;
+    Metadata { generate_name, labels, annotations, owner_references, finalizers, ..base.clone() }
 }
 
 pub fn check(resource: &Resource, metadata: &Metadata, old: Option<&Metadata>, verdict: &mut Verdict) {

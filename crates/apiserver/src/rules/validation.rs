@@ -7,23 +7,30 @@ use crate::status::{ApiError, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FieldValidation {
     Strict,
+    /// The fault is then the patch's, which is a 422. On that code `kubectl edit` reopens the editor.
+    StrictInPatch,
     #[default]
     Warn,
     Ignore,
 }
 
 impl FieldValidation {
+    pub fn in_patch(self) -> Self {
+        if self == Self::Strict { Self::StrictInPatch } else { self }
+    }
+
     /// The warnings for an accepted object.
     pub fn enforce(self, kind: &Kind, name: &str, verdict: Verdict) -> Result<Vec<String>> {
         let unknown: Vec<String> = verdict.unknown_fields.iter().map(describe_unknown).collect();
+        let refusal = || format!("strict decoding error: {}", unknown.join(", "));
         let mut warnings = match self {
             Self::Strict if !unknown.is_empty() => {
-                let (kind, fields) = (&kind.kind, unknown.join(", "));
-                return Err(ApiError::bad_request(format!(
-                    "{kind} {name:?}: strict decoding error: {fields}"
-                )));
+                return Err(ApiError::bad_request(format!("{} {name:?}: {}", kind.kind, refusal())));
             }
-            Self::Strict | Self::Ignore => Vec::new(),
+            Self::StrictInPatch if !unknown.is_empty() => {
+                return Err(ApiError::invalid(kind, name, &[FieldIssue::new("patch", refusal())]));
+            }
+            Self::Strict | Self::StrictInPatch | Self::Ignore => Vec::new(),
             Self::Warn => unknown,
         };
         warnings.extend(verdict.warnings.iter().map(ToString::to_string));

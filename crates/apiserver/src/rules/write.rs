@@ -1,12 +1,14 @@
 //! From what a client sent to what is stored.
 
-use serde_json::Value;
+use jiff::Timestamp;
+use serde_json::{Map, Value};
 
-use super::{FieldValidation, deletion, metadata};
+use super::{FieldValidation, deletion, managers, metadata};
 use crate::builtin::namespace;
 use crate::kind::{FieldIssue, Kind, Verdict};
 use crate::limits;
 use crate::object::{Metadata, Object, depth};
+use crate::ownership::Operation;
 use crate::registry::Resource;
 use crate::status::{ApiError, Result};
 
@@ -17,6 +19,15 @@ pub enum Part {
     Status,
 }
 
+/// Who writes, when, and how strictly.
+pub struct Terms {
+    pub manager: String,
+    /// An apply comes with its `managedFields` settled.
+    pub operation: Operation,
+    pub now: Timestamp,
+    pub validation: FieldValidation,
+}
+
 #[derive(Debug)]
 pub struct Accepted {
     pub object: Object,
@@ -24,12 +35,12 @@ pub struct Accepted {
 }
 
 /// Reads an object that was sent to a URL, which must not contradict it.
-pub fn decode(kind: &Kind, namespace: &str, name: Option<&str>, value: Value) -> Result<Object> {
-    if depth(&value) > limits::OBJECT_DEPTH {
-        let limit = limits::OBJECT_DEPTH;
-        return Err(ApiError::bad_request(format!("the object is nested more than {limit} levels deep")));
+pub fn decode(resource: &Resource, namespace: &str, name: Option<&str>, mut value: Value) -> Result<Object> {
+    check_depth(&mut value)?;
+    let (kind, mut object) = (&resource.kind, Object::from_value(value)?);
+    if !resource.built_in {
+        drop_nulls(&mut object.content);
     }
-    let mut object = Object::from_value(value)?;
     fill_or_match("apiVersion", &mut object.api_version, &kind.api_version())?;
     fill_or_match("kind", &mut object.kind, &kind.kind)?;
     if !kind.namespaced {
@@ -42,6 +53,35 @@ pub fn decode(kind: &Kind, namespace: &str, name: Option<&str>, value: Value) ->
     Ok(object)
 }
 
+/// The records mirror the object a few levels further down, and must not make it too deep to write again.
+fn check_depth(object: &mut Value) -> Result<()> {
+    const RECORDS: &str = "/metadata/managedFields";
+    /// The list, a record, and the `{}` that stands for a value.
+    const LEVELS_OF_RECORDS: usize = 3;
+    let records = object.pointer_mut(RECORDS).map(Value::take).unwrap_or_default();
+    let limit = limits::OBJECT_DEPTH;
+    if depth(object) > limit || depth(&records) > limit + LEVELS_OF_RECORDS {
+        return Err(ApiError::bad_request(format!("the object is nested more than {limit} levels deep")));
+    }
+    if let Some(slot) = object.pointer_mut(RECORDS) {
+        *slot = records;
+    }
+    Ok(())
+}
+
+/// As under a CRD's schema, a null field is an absent one, so that it is no change and has no owner.
+fn drop_nulls(fields: &mut Map<String, Value>) {
+    fn within(value: &mut Value) {
+        match value {
+            Value::Object(fields) => drop_nulls(fields),
+            Value::Array(items) => items.iter_mut().for_each(within),
+            _ => {}
+        }
+    }
+    fields.retain(|_, value| !value.is_null());
+    fields.values_mut().for_each(within);
+}
+
 fn fill_or_match(field: &str, actual: &mut String, expected: &str) -> Result<()> {
     if !actual.is_empty() && actual != expected {
         let message = format!("the object's {field} is {actual:?}, but its URL calls for {expected:?}");
@@ -51,19 +91,13 @@ fn fill_or_match(field: &str, actual: &mut String, expected: &str) -> Result<()>
     Ok(())
 }
 
-pub fn create(
-    resource: &Resource,
-    mut object: Object,
-    uid: String,
-    now: String,
-    validation: FieldValidation,
-) -> Result<Accepted> {
+pub fn create(resource: &Resource, mut object: Object, uid: String, terms: &Terms) -> Result<Accepted> {
     if !object.metadata.resource_version.is_empty() {
         return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created"));
     }
     object.metadata = Metadata {
         uid,
-        creation_timestamp: now,
+        creation_timestamp: terms.now.to_string(),
         generation: (!resource.built_in).then_some(1),
         deletion_timestamp: None,
         deletion_grace_period_seconds: None,
@@ -71,10 +105,12 @@ pub fn create(
     };
     let mut verdict = Verdict::default();
     metadata::drop_unknown_fields(&mut object.metadata, &mut verdict);
+    let sent_records = object.metadata.managed_fields.take();
     let sent_status = object.content.get("status").cloned();
     let mut object = admit(resource, object, None, &mut verdict)?;
     amend_status(&resource.kind, &mut object, sent_status, None)?;
-    accept(resource, object, verdict, validation)
+    managers::settle(resource, Part::Main, None, &mut object, sent_records, terms)?;
+    accept(resource, object, verdict, terms.validation)
 }
 
 /// A PUT of a custom resource has to say which version it replaces.
@@ -86,17 +122,29 @@ pub fn require_version(resource: &Resource, object: &Object) -> Result<()> {
     Err(ApiError::invalid(&resource.kind, &object.metadata.name, &[issue]))
 }
 
+/// In a patch a uid is no precondition, but a field that cannot be changed.
+pub fn require_same_uid(resource: &Resource, old: &Object, patched: &Object) -> Result<()> {
+    check_preconditions(&resource.kind, old, "", &patched.metadata.resource_version)?;
+    if ["", &old.metadata.uid].contains(&patched.metadata.uid.as_str()) {
+        return Ok(());
+    }
+    let issue =
+        FieldIssue::new("metadata.uid", "field is immutable; this is another object of the same name");
+    Err(ApiError::invalid(&resource.kind, &old.metadata.name, &[issue]))
+}
+
 /// The result equals `old` if the write changes nothing.
 pub fn update(
     resource: &Resource,
     part: Part,
     old: &Object,
     mut sent: Object,
-    validation: FieldValidation,
+    terms: &Terms,
 ) -> Result<Accepted> {
     check_preconditions(&resource.kind, old, &sent.metadata.uid, &sent.metadata.resource_version)?;
     let mut verdict = Verdict::default();
     metadata::drop_unknown_fields(&mut sent.metadata, &mut verdict);
+    let sent_records = sent.metadata.managed_fields.take();
     let mut object;
     match part {
         Part::Status => {
@@ -116,7 +164,8 @@ pub fn update(
             amend_status(&resource.kind, &mut object, sent_status, Some(old))?;
         }
     }
-    accept(resource, object, verdict, validation)
+    managers::settle(resource, part, Some(old), &mut object, sent_records, terms)?;
+    accept(resource, object, verdict, terms.validation)
 }
 
 /// An empty `uid` or `version` sets no condition.

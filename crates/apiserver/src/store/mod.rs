@@ -93,9 +93,14 @@ impl Store {
     ) -> Result<Page> {
         let selector = selector.clone();
         let after = from.as_ref().and_then(|from| from.after.clone());
+        // Rewinding a change can take an object off the page, so one more is read for each.
+        let to_rewind =
+            from.as_ref().and_then(|from| self.history.since(from.revision, &selector, usize::MAX).ok());
+        let generous =
+            limit.map(|limit| limit.saturating_add(to_rewind.map_or(0, |batch| batch.changes.len())));
         let page = {
             let selector = selector.clone();
-            self.read(move |connection| rows::page(connection, &selector, after.as_ref(), limit)).await?
+            self.read(move |connection| rows::page(connection, &selector, after.as_ref(), generous)).await?
         };
         let Some(from) = from.filter(|from| from.revision != page.revision) else { return Ok(page) };
         if from.revision > page.revision {

@@ -86,7 +86,7 @@ fn review(transaction: &mut Transaction, registry: &Registry, key: &Key) -> Resu
         in_cycle: owners.contains(&Owner::Waiting) && transaction.blocks_itself(uid)?,
         owners,
     };
-    let reviewed = collection::review(key, old.clone(), &relatives, &super::now());
+    let reviewed = collection::review(key, old.clone(), &relatives, &super::now().to_string());
     save(transaction, key, Some(&old), reviewed).map(drop)
 }
 

@@ -81,7 +81,7 @@ impl Delete {
     /// Returns the object if it stays for now.
     fn delete(&self, transaction: &mut Transaction, key: &Key, old: &Object) -> Result<Option<Bytes>> {
         check_preconditions(&self.resource.kind, old, &self.uid, &self.resource_version)?;
-        let marked = deletion::mark(key, old.clone(), self.policy, &super::now());
+        let marked = deletion::mark(key, old.clone(), self.policy, &super::now().to_string());
         let stays = key.is_namespace() || !deletion::is_released(&marked);
         let body = if self.dry_run {
             marked.to_bytes()?

@@ -8,16 +8,20 @@ pub mod watch;
 pub mod write;
 
 use bytes::Bytes;
+use jiff::Timestamp;
 
 pub use collector::collect_garbage;
 pub use write::ensure_default_namespace;
 
 /// The JSON that answers a write.
 pub struct Written {
+    pub created: bool,
     pub body: Bytes,
     pub warnings: Vec<String>,
 }
 
-fn now() -> String {
-    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+/// To the second, as in Kubernetes.
+fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_second(now.as_second()).unwrap_or(now)
 }

@@ -1,4 +1,4 @@
-//! Create, replace and patch. Each runs whole on the writer, so a patch never loses a race.
+//! Create, replace, patch and apply. Each runs whole on the writer, so a patch never loses a race.
 
 use std::sync::Arc;
 
@@ -6,11 +6,13 @@ use serde_json::json;
 
 use super::{Written, collector};
 use crate::object::{DEFAULT_NAMESPACE, Key, Object, parse_json};
+use crate::ownership::Operation;
 use crate::patch::PatchFormat;
 use crate::registry::{Registry, Resource};
 use crate::rules::FieldValidation;
+use crate::rules::apply::{Configuration, Intent};
 use crate::rules::collection::Owner;
-use crate::rules::write::{self as rules, Accepted, Part};
+use crate::rules::write::{self as rules, Accepted, Part, Terms};
 use crate::status::{ApiError, Result};
 use crate::store::Transaction;
 use crate::{builtin, names};
@@ -20,26 +22,18 @@ pub struct Write {
     pub registry: Arc<Registry>,
     pub resource: Arc<Resource>,
     pub namespace: String,
+    pub manager: String,
     pub validation: FieldValidation,
     pub dry_run: bool,
 }
 
 impl Write {
     pub fn create(&self, transaction: &mut Transaction, body: &[u8]) -> Result<Written> {
-        let kind = &self.resource.kind;
-        let mut object = rules::decode(kind, &self.namespace, None, parse_json(body)?)?;
+        let mut object = rules::decode(&self.resource, &self.namespace, None, parse_json(body)?)?;
         if object.metadata.name.is_empty() && !object.metadata.generate_name.is_empty() {
             object.metadata.name = self.generate_name(transaction, &object.metadata.generate_name)?;
         }
-        let key = self.key(&object.metadata.name);
-        if kind.namespaced {
-            self.require_open_namespace(transaction, &key.name)?;
-        }
-        let accepted = rules::create(&self.resource, object, new_uid(), super::now(), self.validation)?;
-        if transaction.get(&key)?.is_some() {
-            return Err(ApiError::already_exists(kind, &key.name));
-        }
-        self.finish(transaction, None, accepted)
+        self.insert(transaction, object, &self.terms(Operation::Update))
     }
 
     pub fn replace(
@@ -49,11 +43,11 @@ impl Write {
         part: Part,
         body: &[u8],
     ) -> Result<Written> {
-        let sent = rules::decode(&self.resource.kind, &self.namespace, Some(name), parse_json(body)?)?;
+        let sent = rules::decode(&self.resource, &self.namespace, Some(name), parse_json(body)?)?;
         let old = self.stored(transaction, name)?;
         let sent = self.catch_up(transaction, part, sent, &old)?;
         rules::require_version(&self.resource, &sent)?;
-        let accepted = rules::update(&self.resource, part, &old, sent, self.validation)?;
+        let accepted = rules::update(&self.resource, part, &old, sent, &self.terms(Operation::Update))?;
         self.finish(transaction, Some(&old), accepted)
     }
 
@@ -67,9 +61,67 @@ impl Write {
     ) -> Result<Written> {
         let old = self.stored(transaction, name)?;
         let patched = format.apply(old.to_value()?, parse_json(body)?)?;
-        let sent = rules::decode(&self.resource.kind, &self.namespace, Some(name), patched)?;
-        let accepted = rules::update(&self.resource, part, &old, sent, self.validation)?;
+        let sent = rules::decode(&self.resource, &self.namespace, Some(name), patched)?;
+        rules::require_same_uid(&self.resource, &old, &sent)?;
+        let terms = Terms { validation: self.validation.in_patch(), ..self.terms(Operation::Update) };
+        let accepted = rules::update(&self.resource, part, &old, sent, &terms)?;
         self.finish(transaction, Some(&old), accepted)
+    }
+
+    /// Creates the object if it is absent, unless only its status is applied.
+    pub fn apply(
+        &self,
+        transaction: &mut Transaction,
+        name: &str,
+        part: Part,
+        force: bool,
+        body: &[u8],
+    ) -> Result<Written> {
+        let (resource, terms) = (&self.resource, self.terms(Operation::Apply));
+        let configuration = Configuration::read(resource, &self.namespace, name, parse_json(body)?)?;
+        let old = match part {
+            Part::Main => transaction.get(&self.key(name))?,
+            Part::Status => Some(self.stored(transaction, name)?),
+        };
+        let Intent { mut object, warnings } =
+            configuration.apply(resource, part, old.as_ref(), &terms, force)?;
+        let mut outcome = match old {
+            Some(old) => rules::require_same_uid(resource, &old, &object)
+                .and_then(|()| rules::update(resource, part, &old, object, &terms))
+                .and_then(|accepted| self.finish(transaction, Some(&old), accepted)),
+            None if !object.metadata.uid.is_empty() => {
+                let why = format!(
+                    "uid mismatch: no object has the UID {}; remove it to create a new one",
+                    object.metadata.uid
+                );
+                Err(ApiError::conflict(&resource.kind, name, &why))
+            }
+            None => {
+                object.metadata.resource_version.clear();
+                self.insert(transaction, object, &terms)
+            }
+        };
+        match &mut outcome {
+            Ok(written) => written.warnings.extend(warnings),
+            Err(refusal) => refusal.warnings.extend(warnings),
+        }
+        outcome
+    }
+
+    fn terms(&self, operation: Operation) -> Terms {
+        Terms { manager: self.manager.clone(), operation, now: super::now(), validation: self.validation }
+    }
+
+    fn insert(&self, transaction: &mut Transaction, object: Object, terms: &Terms) -> Result<Written> {
+        let (kind, key) = (&self.resource.kind, self.key(&object.metadata.name));
+        if kind.namespaced {
+            self.require_open_namespace(transaction, &key.name)?;
+        }
+        let accepted = rules::create(&self.resource, object, new_uid(), terms)?;
+        if transaction.get(&key)?.is_some() {
+            return Err(ApiError::already_exists(kind, &key.name));
+        }
+        self.finish(transaction, None, accepted)
     }
 
     fn finish(
@@ -92,7 +144,7 @@ impl Write {
         } else {
             collector::save(transaction, &self.key(&object.metadata.name), old, object)?
         };
-        Ok(Written { body, warnings })
+        Ok(Written { created: old.is_none(), body, warnings })
     }
 
     /// Gives `sent` the stored version, if all that its writer has missed is forgiven.
@@ -106,6 +158,8 @@ impl Write {
         let forgives = self.resource.kind.forgives_missed_status && part == Part::Main;
         if forgives && transaction.missed_only_status(&sent, old)? {
             sent.metadata.resource_version.clone_from(&old.metadata.resource_version);
+            // Those that it has read would undo who owns the status.
+            sent.metadata.managed_fields = None;
         }
         Ok(sent)
     }
@@ -155,8 +209,14 @@ pub fn ensure_default_namespace(transaction: &mut Transaction) -> Result<()> {
         return Ok(());
     }
     let resource = builtin::namespaces();
-    let object = rules::decode(&resource.kind, "", Some(DEFAULT_NAMESPACE), json!({}))?;
-    let accepted = rules::create(&resource, object, new_uid(), super::now(), FieldValidation::Strict)?;
+    let object = rules::decode(&resource, "", Some(DEFAULT_NAMESPACE), json!({}))?;
+    let terms = Terms {
+        manager: "apiserver".into(),
+        operation: Operation::Update,
+        now: super::now(),
+        validation: FieldValidation::Strict,
+    };
+    let accepted = rules::create(&resource, object, new_uid(), &terms)?;
     collector::save(transaction, &key, None, accepted.object).map(drop)
 }
 

@@ -4,10 +4,15 @@ use axum::body::Body;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, header};
 use http_body_util::BodyExt;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use serde_saphyr::{Budget, Options, UserMessageFormatter};
 use tokio::time::timeout;
 
+use super::protobuf;
 use crate::limits;
 use crate::status::{ApiError, Result};
+use crate::store::blocking;
 
 pub fn header_text(headers: &HeaderMap, name: HeaderName) -> &str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -27,19 +32,42 @@ pub async fn read(body: Body) -> Result<Bytes> {
     timeout(limits::BODY_WAIT, collect(body)).await.map_err(too_slow)?
 }
 
-/// The body of anything but a patch.
+/// The body of anything but a patch, as JSON.
 pub async fn read_json(headers: &HeaderMap, body: Body) -> Result<Bytes> {
     let body = read(body).await?;
     match media_type(headers).as_str() {
         _ if body.is_empty() => Ok(body),
         "" | "application/json" => Ok(body),
-        "application/vnd.kubernetes.protobuf" => Err(ApiError::unsupported_media_type(
-            "protobuf is not served; send JSON, or add `--dry-run=client -o yaml | kubectl apply -f -`",
-        )),
+        "application/yaml" => yaml_as_json(body).await,
+        protobuf::MEDIA_TYPE => blocking(move || Ok(protobuf::to_json(&body)?.to_string().into())).await,
         other => {
             Err(ApiError::unsupported_media_type(format!("cannot read {other:?}; send application/json")))
         }
     }
+}
+
+pub async fn yaml_as_json(body: Bytes) -> Result<Bytes> {
+    blocking(move || {
+        // Most clients send JSON under YAML's name.
+        if serde_json::from_slice::<IgnoredAny>(&body).is_ok() {
+            return Ok(body);
+        }
+        let mut budget = Budget::default();
+        budget.enforce_alias_anchor_ratio = false;
+        // Aliases count each time that they are expanded.
+        budget.max_total_scalar_bytes = limits::BODY_BYTES;
+        let mut options = Options::default();
+        options.budget = Some(budget);
+        options.legacy_octal_numbers = true;
+        // A snippet could show a Secret's value.
+        options.with_snippet = false;
+        let value: Value = serde_saphyr::from_slice_with_options(&body, options).map_err(|error| {
+            let why = error.render_with_formatter(&UserMessageFormatter);
+            ApiError::bad_request(format!("the request body is not valid YAML: {why}"))
+        })?;
+        Ok(value.to_string().into())
+    })
+    .await
 }
 
 async fn collect(mut body: Body) -> Result<Bytes> {

@@ -4,6 +4,7 @@ mod body;
 mod discovery;
 mod openapi;
 mod pod_log;
+mod protobuf;
 mod query;
 mod reads;
 mod resources;

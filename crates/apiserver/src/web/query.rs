@@ -51,6 +51,41 @@ impl Query {
         is_dry_run(self.all("dryRun"))
     }
 
+    /// Without a `fieldManager`, it is the first word of the `User-Agent`.
+    pub fn manager(&self, user_agent: &str) -> Result<String> {
+        let limit = limits::MANAGER_NAME_BYTES;
+        match self.text("fieldManager") {
+            Some(name) if name.len() <= limit && !name.contains(char::is_control) => Ok(name.into()),
+            Some(_) => Err(ApiError::invalid_request(
+                "fieldManager",
+                format!("must be at most {limit} printable bytes"),
+            )),
+            None => {
+                let product = user_agent.split('/').next().filter(|it| !it.is_empty()).unwrap_or("unknown");
+                Ok(product.chars().filter(|c| !c.is_control()).take(limit).collect())
+            }
+        }
+    }
+
+    /// Whether an apply takes the fields that it conflicts over.
+    pub fn apply_force(&self) -> Result<bool> {
+        match self.text("fieldManager") {
+            Some(_) => Ok(self.flag("force") == Some(true)),
+            None => {
+                Err(ApiError::invalid_request("fieldManager", "Required value: is required for apply patch"))
+            }
+        }
+    }
+
+    pub fn refuse_force(&self) -> Result<()> {
+        match self.flag("force") {
+            Some(_) => {
+                Err(ApiError::invalid_request("force", "Forbidden: may not be specified for non-apply patch"))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn field_validation(&self) -> Result<FieldValidation> {
         match self.text("fieldValidation") {
             Some("Strict") => Ok(FieldValidation::Strict),

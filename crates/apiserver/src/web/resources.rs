@@ -10,7 +10,7 @@ use super::target::Target;
 use super::{body, response};
 use crate::ApiServer;
 use crate::object::Key;
-use crate::patch::PatchFormat;
+use crate::patch::{self, PatchFormat};
 use crate::rules::write::Part;
 use crate::status::{ApiError, Result};
 use crate::store::{Transaction, blocking};
@@ -45,22 +45,26 @@ pub async fn handle(server: &ApiServer, target: Target, request: Request) -> Res
 impl Call<'_> {
     async fn create(self, body: Body) -> Result<Response> {
         let body = body::read_json(&self.headers, body).await?;
-        self.write(StatusCode::CREATED, move |write, transaction| write.create(transaction, &body)).await
+        self.write(move |write, transaction| write.create(transaction, &body)).await
     }
 
     async fn replace(self, name: String, part: Part, body: Body) -> Result<Response> {
         let body = body::read_json(&self.headers, body).await?;
-        self.write(StatusCode::OK, move |write, transaction| write.replace(transaction, &name, part, &body))
-            .await
+        self.write(move |write, transaction| write.replace(transaction, &name, part, &body)).await
     }
 
     async fn patch(self, name: String, part: Part, body: Body) -> Result<Response> {
         let body = body::read(body).await?;
-        let format = PatchFormat::of(&body::media_type(&self.headers), &self.target.resource)?;
-        self.write(StatusCode::OK, move |write, transaction| {
-            write.patch(transaction, &name, part, format, &body)
-        })
-        .await
+        let media_type = body::media_type(&self.headers);
+        if media_type == patch::APPLY {
+            let (force, body) = (self.query.apply_force()?, body::yaml_as_json(body).await?);
+            return self
+                .write(move |write, transaction| write.apply(transaction, &name, part, force, &body))
+                .await;
+        }
+        let format = PatchFormat::of(&media_type, &self.target.resource)?;
+        self.query.refuse_force()?;
+        self.write(move |write, transaction| write.patch(transaction, &name, part, format, &body)).await
     }
 
     async fn delete(self, name: &str, body: Body) -> Result<Response> {
@@ -79,19 +83,19 @@ impl Call<'_> {
 
     async fn write(
         self,
-        code: StatusCode,
         verb: impl FnOnce(&Write, &mut Transaction) -> Result<Written> + Send + 'static,
     ) -> Result<Response> {
         let write = Write {
             registry: self.server.registry.clone(),
             resource: self.target.resource,
             namespace: self.target.namespace.unwrap_or_default(),
+            manager: self.query.manager(body::header_text(&self.headers, header::USER_AGENT))?,
             validation: self.query.field_validation()?,
             dry_run: self.query.dry_run()?,
         };
-        let Written { body, warnings } =
+        let Written { created, body, warnings } =
             self.server.store.write(move |transaction| verb(&write, transaction)).await?;
-        let view = self.view;
+        let (code, view) = (if created { StatusCode::CREATED } else { StatusCode::OK }, self.view);
         Ok(response::json(code, blocking(move || view.object(body)).await?, &warnings))
     }
 

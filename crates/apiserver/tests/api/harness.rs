@@ -32,6 +32,16 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub async fn read(response: Response<Body>) -> Self {
+        let (head, body) = response.into_parts();
+        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+        Self {
+            code: head.status.as_u16(),
+            body: serde_json::from_slice(&body).unwrap(),
+            warnings: head.headers.get_all("warning").iter().map(|it| it.to_str().unwrap().into()).collect(),
+        }
+    }
+
     #[track_caller]
     pub fn ok(self) -> Value {
         assert!(self.code < 300, "{self:?}");
@@ -70,13 +80,7 @@ impl Fixture {
     }
 
     pub async fn send_as(&self, method: &str, url: &str, media_type: &str, body: String) -> Reply {
-        let (head, body) = self.respond(method, url, media_type, body).await.into_parts();
-        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-        Reply {
-            code: head.status.as_u16(),
-            body: serde_json::from_slice(&body).unwrap(),
-            warnings: head.headers.get_all("warning").iter().map(|it| it.to_str().unwrap().into()).collect(),
-        }
+        Reply::read(self.respond(method, url, media_type, body).await).await
     }
 
     pub async fn send(&self, method: &str, url: &str, body: Value) -> Reply {

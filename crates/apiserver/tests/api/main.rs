@@ -4,11 +4,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod admission;
+mod apply;
 mod deletion;
 mod discovery;
 mod harness;
 mod lists;
 mod live;
+mod protobuf;
 mod store;
 mod tls;
 mod watches;

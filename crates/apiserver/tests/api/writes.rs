@@ -60,7 +60,7 @@ async fn stale_and_unversioned_writes_are_refused() {
     api.send("PATCH", &widget("a/status"), json!({"metadata": created["metadata"]}))
         .await
         .refused(409, "Conflict");
-    api.send("PATCH", &widget("a"), json!({"metadata": {"uid": "other"}})).await.refused(409, "Conflict");
+    api.send("PATCH", &widget("a"), json!({"metadata": {"uid": "other"}})).await.refused(422, "Invalid");
     let status = api.send("PUT", &widget("a"), json!({})).await.refused(422, "Invalid");
     assert_eq!(status["details"]["causes"][0]["field"], "metadata.resourceVersion");
     api.send("POST", WIDGETS, json!({"metadata": {"name": "a"}})).await.refused(409, "AlreadyExists");
@@ -147,9 +147,9 @@ async fn malformed_objects_are_refused_with_the_cause() {
 async fn formats_that_are_not_served_name_the_way_round() {
     let api = Fixture::start().await;
     for (method, url, media_type, advice) in [
-        ("PATCH", widget("a"), "application/apply-patch+yaml", "--server-side"),
+        ("PATCH", widget("a"), "application/apply-patch+cbor", "application/apply-patch+yaml"),
         ("PATCH", widget("a"), "application/strategic-merge-patch+json", "--type merge"),
-        ("POST", SECRETS.into(), "application/vnd.kubernetes.protobuf", "--dry-run=client"),
+        ("POST", SECRETS.into(), "application/cbor", "application/json"),
     ] {
         let status =
             api.send_as(method, &url, media_type, "{}".into()).await.refused(415, "UnsupportedMediaType");

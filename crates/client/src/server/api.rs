@@ -192,8 +192,8 @@ fn found(result: Result<Reply>) -> Result<Option<Reply>> {
 
 fn write_query(mode: Mode) -> &'static str {
     match mode {
-        Mode::Store => "?fieldValidation=Strict",
-        Mode::DryRun => "?fieldValidation=Strict&dryRun=All",
+        Mode::Store => "?fieldManager=hearth&fieldValidation=Strict",
+        Mode::DryRun => "?fieldManager=hearth&fieldValidation=Strict&dryRun=All",
     }
 }
 

@@ -38,6 +38,9 @@ pub struct Args {
     /// Where languages' libraries are installed [default: hearth in the XDG cache home]
     #[arg(long, value_name = "DIR", env = "HEARTH_CACHE_DIR")]
     cache_dir: Option<PathBuf>,
+    /// Store objects, but run nothing and write no status. For comparing the API with a cluster's
+    #[arg(long, hide = true, conflicts_with = "paths")]
+    pub api_only: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use hearth_apiserver::{Column, FieldIssue, Kind, Verdict};
+use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
 use hearth_dialects::fission::views;
+use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
 use hearth_model::{Findings, KindInfo};
 
 pub fn all() -> Vec<Kind> {
@@ -16,6 +17,7 @@ fn kind(info: &'static KindInfo) -> Kind {
     Kind {
         short_names: owned(info.short_names),
         categories: owned(info.categories),
+        merging: Merging { lists: MERGED_LISTS, atomic_maps: ATOMIC_MAPS },
         admit: Some(Arc::new(move |object, old| {
             verdict(hearth_dialects::admit(info, object, old, &languages))
         })),

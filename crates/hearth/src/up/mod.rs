@@ -117,6 +117,13 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         cross_namespace_references: true,
     };
     let (restored, is_restored) = oneshot::channel();
+    let run_control = async {
+        if !args.api_only {
+            return control.run(restored).await;
+        }
+        _ = restored.send(());
+        std::future::pending().await
+    };
 
     let open_doors = async {
         is_restored.await.context("the control plane stopped")?;
@@ -142,7 +149,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let outcome = tokio::select! {
         failed = open_doors => failed,
         served = api.serve(TcpListener::from_std(listeners.api)?, &credentials) => Ok(served?),
-        () = control.run(restored) => Err(anyhow::anyhow!("the control plane stopped")),
+        () = run_control => Err(anyhow::anyhow!("the control plane stopped")),
         () = backend.lost() => Err(anyhow::anyhow!("the process that keeps the sandboxes was killed; start hearth again")),
         () = stop() => Ok(()),
     };
