@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import manifests, wait_until
+from harness import manifests, wait_until, web
 from harness.kubernetes import FISSION
 
 
@@ -45,6 +45,12 @@ def test_a_printed_line_is_in_the_log_and_stays_after_scale_to_zero(probe):
     assert re.findall(r"^\d{4}-\S+ \S+ (one|two é)$", probe.logs(), re.MULTILINE) == ["one", "two é"]
     last = probe.server.run("logs", probe.name, "--tail", "1").stdout
     assert last.splitlines() == probe.logs().splitlines()[-1:]
+
+
+def test_output_with_no_final_newline_shows_while_its_instance_lives(server, name):
+    web.get(server.serve(name, "python", "def main(): return str(print('so far', end='', flush=True))"))
+    wait_until(lambda: "so far" in server.logs(name))
+    assert server.function(name)["instances"] == 1
 
 
 def test_following_a_log_shows_old_lines_and_new_ones_across_an_update(probe, tmp_path):

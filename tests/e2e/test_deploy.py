@@ -97,3 +97,20 @@ def test_what_is_not_a_function_is_refused_by_name(server, tmp_path, file):
     result = server.run("deploy", tmp_path / file, check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert file in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "advice"),
+    [
+        ({"index.js": "", "package.json": '{"a": 1,}'}, ["deploy", "."], "not valid JSON: trailing comma"),
+        ({"main.py": "def main(): ..."}, ["deploy", ".", "--entrypoint=main.py"], "write FILE.FUNCTION"),
+        ({"main.py": "def main(): ..."}, ["deploy", ".", "--entrypoint=main:main"], "write FILE.FUNCTION"),
+        ({"main.py": "def main(): ..."}, ["apply", "main.py"], "use `hearth deploy`"),
+    ],
+)
+def test_a_common_slip_gets_its_real_cause(server, tmp_path, files, command, advice):
+    for file, text in files.items():
+        (tmp_path / file).write_text(text)
+    verb, path, *flags = command
+    result = server.run(verb, tmp_path / path, *flags, check=False)
+    assert (result.returncode, advice in result.stderr) == (1, True), result.stderr

@@ -79,6 +79,11 @@ def test_a_missing_secret_fails_apply_and_the_previous_version_serves(probe, ver
     assert probe.get()["version"] == "first"
 
 
+def test_every_missing_secret_and_config_map_is_named_at_once(probe):
+    result = probe.try_apply(secrets=[{"name": "no-a"}, {"name": "no-b"}], configmaps=[{"name": "no-c"}])
+    assert all(f"default/no-{letter} does not exist" in result.stderr for letter in "abc"), result.stderr
+
+
 def test_a_missing_entrypoint_is_named(probe):
     files = {f"main.{EXTENSIONS[probe.language]}": HANDLERS[probe.language]}
     result = probe.try_apply(code=files, entrypoint="main.absent_handler")

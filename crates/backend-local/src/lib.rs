@@ -17,8 +17,10 @@ use futures::future::BoxFuture;
 use hearth_artifacts::Store;
 use hearth_dispatch::{Backend, Instance};
 use hearth_model::{
-    Failure, ObjectRef, Pool, PoolObservation, Program, Reason, Runtime, RuntimeReport, Workload,
+    Failure, ObjectRef, Pool, PoolObservation, Program, Reason, Restrictions, Runtime, RuntimeReport,
+    Workload,
 };
+use hearth_sandbox::Isolation;
 use hearth_telemetry::Log;
 
 pub use host::{IsolationChoice, Settings, StartError};
@@ -60,6 +62,7 @@ impl LocalBackend {
     }
 
     async fn start_instance(&self, workload: &Arc<Workload>, log: Log) -> Result<Instance, Failure> {
+        self.restrictions().admit(workload)?;
         let Program::Handler(handler) = &workload.program;
         let runtime = self.runtimes.get(&handler.runtime).await?;
         let hold = self.artifacts.hold(handler.code.artifact);
@@ -101,6 +104,10 @@ impl Backend for LocalBackend {
 
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
         self.pools.observe(name)
+    }
+
+    fn restrictions(&self) -> Restrictions {
+        Restrictions { no_mounts: self.host.keeper.isolation() != Isolation::Namespaces }
     }
 
     fn cores(&self) -> u32 {

@@ -35,8 +35,8 @@ pub enum Error {
     Invocation { status: StatusCode, reason: String, message: String, detail: Option<String> },
     #[error("the function answered with status {0}")]
     FunctionStatus(StatusCode),
-    #[error("the function's reply broke off: {0}")]
-    ReplyCut(String),
+    #[error("the function's reply broke off before its end")]
+    ReplyCut,
 }
 
 /// The server's answer to a request that it did not carry out.
@@ -60,7 +60,7 @@ impl Error {
             Self::Timeout { .. } => {
                 Some("the server keeps trying: follow it with `hearth list`, or pass a longer --timeout")
             }
-            Self::ReplyCut(_) => Some("`hearth describe` and `hearth logs` show why"),
+            Self::ReplyCut => Some("it may have thrown or timed out; `hearth logs NAME` shows why"),
             Self::Read { .. }
             | Self::Refused(_)
             | Self::Manifests(_)

@@ -9,7 +9,6 @@ use hyper::body::Incoming;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::error::root_cause;
 use crate::object::{FUNCTION, Key, text};
 use crate::{Error, Progress, Result, Server, function, url, verdict};
 
@@ -80,7 +79,7 @@ impl Reply {
     /// The next part of the body, as soon as it arrives.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
         while let Some(frame) = self.body.frame().await {
-            if let Ok(data) = frame.map_err(|error| Error::ReplyCut(root_cause(&error)))?.into_data() {
+            if let Ok(data) = frame.map_err(|_| Error::ReplyCut)?.into_data() {
                 return Ok(Some(data));
             }
         }

@@ -130,6 +130,9 @@ fn conform_fields(map: &mut Map<String, Value>, fields: &[Field], parent: &str, 
                     review.warn(path(field.name), format_args!("is replaced by the value of {key:?}"));
                 }
             }
+            None if let [place] = &places_of(&key, fields)[..] => {
+                review.unknown(path(&key), format_args!("unknown field; it belongs at {}", path(place)));
+            }
             None => match nearest(&key, fields) {
                 Some(name) => {
                     review.unknown(path(&key), format_args!("unknown field; did you mean {name:?}?"))
@@ -154,6 +157,18 @@ fn conform_fields(map: &mut Map<String, Value>, fields: &[Field], parent: &str, 
         }
     }
     well_typed
+}
+
+/// The paths, from an object with these fields, of each field of that name within it.
+fn places_of(key: &str, fields: &[Field]) -> Vec<String> {
+    let places = fields.iter().flat_map(|field| match field.shape {
+        _ if field.name.eq_ignore_ascii_case(key) => vec![field.name.to_owned()],
+        Shape::Object(inner) => {
+            places_of(key, inner).iter().map(|it| format!("{}.{it}", field.name)).collect()
+        }
+        _ => Vec::new(),
+    });
+    places.collect()
 }
 
 fn nearest(key: &str, fields: &[Field]) -> Option<&'static str> {

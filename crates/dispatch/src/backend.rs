@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use hearth_model::{Failure, ObjectRef, Pool, PoolObservation, Runtime, RuntimeReport, Workload};
+use hearth_model::{
+    Failure, ObjectRef, Pool, PoolObservation, Restrictions, Runtime, RuntimeReport, Workload,
+};
 use hearth_telemetry::Log;
 
 use crate::frames::Channel;
@@ -21,6 +23,8 @@ pub trait Backend: Send + Sync + 'static {
     fn remove_pool(&self, name: &ObjectRef);
 
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation>;
+
+    fn restrictions(&self) -> Restrictions;
 
     /// How many cores the instances of one workload can use between them.
     fn cores(&self) -> u32;

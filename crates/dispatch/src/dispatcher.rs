@@ -8,8 +8,8 @@ use std::time::Instant;
 use arc_swap::ArcSwap;
 use bytes::Bytes;
 use hearth_model::{
-    Failure, Incident, ObjectRef, Observation, Pool, PoolObservation, Reason, Resident, Runtime,
-    RuntimeReport, Target,
+    Failure, Incident, ObjectRef, Observation, Pool, PoolObservation, Reason, Resident, Restrictions,
+    Runtime, RuntimeReport, Target,
 };
 use hearth_telemetry::{Log, Logs};
 use http::{Request, Response};
@@ -130,6 +130,10 @@ impl Dispatcher {
         let previous = self.resolve(name);
         self.0.endpoints.store(Arc::new(self.0.endpoints.load().without(name)));
         previous.iter().flat_map(|previous| &previous.queue).for_each(close);
+    }
+
+    pub fn restrictions(&self) -> Restrictions {
+        self.0.backend.restrictions()
     }
 
     pub fn set_pool(&self, pool: Pool) {

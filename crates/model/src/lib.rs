@@ -13,6 +13,7 @@ mod language;
 mod object;
 mod observation;
 mod path_template;
+mod restrictions;
 mod route;
 mod target;
 mod workload;
@@ -27,6 +28,7 @@ pub use language::{Language, RuntimeReport};
 pub use object::ObjectRef;
 pub use observation::{Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
+pub use restrictions::Restrictions;
 pub use route::{Destination, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility};
 pub use target::{HttpConventions, Policy, Target};
 pub use workload::{

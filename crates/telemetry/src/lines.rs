@@ -28,13 +28,21 @@ impl LineWriter {
         self.log.append(&self.instance, lines);
         self.unfinished = rest.to_vec();
     }
+
+    pub fn is_mid_line(&self) -> bool {
+        !self.unfinished.is_empty()
+    }
+
+    pub fn finish_line(&mut self) {
+        if self.is_mid_line() {
+            self.write(b"\n");
+        }
+    }
 }
 
 impl Drop for LineWriter {
     fn drop(&mut self) {
-        if !self.unfinished.is_empty() {
-            self.write(b"\n");
-        }
+        self.finish_line();
     }
 }
 

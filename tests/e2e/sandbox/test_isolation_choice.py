@@ -2,6 +2,7 @@
 
 import pytest
 from e2e.sandbox.probes import UNREADABLE, Probe
+from harness import manifests, wait_until
 
 # Each user namespace has its own such limit, so the host's is untouched.
 FORBID = 'echo 0 >/proc/sys/user/max_user_namespaces && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
@@ -62,3 +63,14 @@ def test_auto_falls_back_to_landlock_and_gives_the_remedy(user, no_namespaces):
             assert probe.code_canary in probe.do("read", probe.do("code_path"))
             for path in [*hearth.canary_files, f"/proc/{hearth.process.pid}/environ"]:
                 assert probe.error("read", path) in UNREADABLE
+
+
+def test_a_function_that_needs_mounts_is_not_ready_after_a_restart_that_allows_none(make_server, name):
+    server = make_server()
+    server.apply(manifests.secret(name, token="t"))
+    server.serve(name, "python", "def main(): return 'ok'", secrets=[{"name": name}])
+    server.stop()
+    server.args = ["--isolation=landlock"]
+    server.start()
+    wait_until(lambda: "needs a mount" in server.function(name)["message"])
+    assert not server.function(name)["ready"]

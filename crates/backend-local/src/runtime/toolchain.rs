@@ -57,7 +57,20 @@ impl Toolchain {
         let prefix = self.executable.parent().and_then(Path::parent);
         let folders =
             prefix.into_iter().flat_map(|prefix| ["lib", "lib64", "ssl"].map(|name| prefix.join(name)));
-        folders.filter(|folder| folder.exists()).chain([self.executable.clone()]).collect()
+        folders
+            .filter(|folder| folder.exists())
+            .chain([self.executable.clone()])
+            .chain(self.aliases())
+            .collect()
+    }
+
+    /// Its other names, such as `python3`, by which a function may start it. All of `/usr` shows anyway.
+    fn aliases(&self) -> Vec<PathBuf> {
+        let folder = self.executable.parent().filter(|folder| !folder.starts_with("/usr"));
+        let siblings = folder.into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|it| it.path());
+        siblings
+            .filter(|it| it.is_symlink() && it.canonicalize().is_ok_and(|it| it == self.executable))
+            .collect()
     }
 }
 

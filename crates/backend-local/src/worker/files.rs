@@ -88,13 +88,6 @@ impl Files {
         let place = private_place(&self.top, code_path, &[])?;
         let cannot = |error| unavailable(format!("cannot put the function's files in place: {error}"));
         let Some(cell) = &self.cell else {
-            let volumes = workload.volumes.iter().map(|volume| &volume.path);
-            if let Some(path) = workload.files.iter().map(|file| &file.path).chain(volumes).next() {
-                return Err(unavailable(format!(
-                    "{path} needs a mount, which this server's isolation does not allow; pass the value as a \
-                     variable, or see the warning that `hearth up` printed"
-                )));
-            }
             let source = source.to_owned();
             tokio::task::spawn_blocking(move || link_tree(&source, &place))
                 .await

@@ -26,6 +26,8 @@ const KEPT_OUTPUT: usize = 2 << 10;
 const READ_SIZE: usize = 16 << 10;
 /// Enough reads to empty a pipe of the largest size that a process may give it.
 const LAST_READS: usize = (1 << 20) / READ_SIZE;
+/// How long output with no final newline waits for the rest of its line.
+const LINE_PATIENCE: Duration = Duration::from_millis(500);
 const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(25);
 
 /// What must last as long as the process, and no longer.
@@ -187,6 +189,10 @@ impl Shared {
         while output.readable().await.is_ok() && self.read_once(output) {
             // A function that floods its log gets one read per turn.
             tokio::task::yield_now().await;
+            let is_mid_line = self.state.lock().log.as_ref().is_some_and(LineWriter::is_mid_line);
+            if is_mid_line && tokio::time::timeout(LINE_PATIENCE, output.readable()).await.is_err() {
+                self.state.lock().log.iter_mut().for_each(LineWriter::finish_line);
+            }
         }
     }
 

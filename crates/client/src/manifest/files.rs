@@ -26,8 +26,18 @@ pub fn is_manifests(path: &Path, data_dir: &Path) -> bool {
     path == Path::new(STANDARD_INPUT) || has_manifest_extension(path)
 }
 
-/// A file is taken whatever its name. A folder gives its manifests in order, and a project its specs.
+/// A file is taken unless it is code. A folder gives its manifests in order, and a project its specs.
 pub fn find(path: &Path, data_dir: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let extension = path.extension().unwrap_or_default();
+    let source_extensions = hearth_runtimes::languages().into_iter().flat_map(|language| language.extensions);
+    if path.is_file() && source_extensions.chain(&["zip"]).any(|known| extension.eq_ignore_ascii_case(known))
+    {
+        return Err(Problem::in_file(
+            &label(path),
+            None,
+            "is code, not a manifest; use `hearth deploy`".into(),
+        ));
+    }
     if !path.is_dir() || path == Path::new(STANDARD_INPUT) {
         return Ok(vec![path.to_owned()]);
     }

@@ -1,9 +1,25 @@
 //! Tells whether a project lists dependencies that it does not bring along.
 
+use std::path::Path;
+
 use hearth_model::Language;
 use serde_json::Value;
 
 use super::Outline;
+use crate::{Error, Result};
+
+/// A list that cannot be read would otherwise show as a missing entrypoint or a missing library.
+pub fn check_list(path: &Path, outline: &Outline, language: Language) -> Result<()> {
+    let file = language.dependency_file;
+    let json = outline.text(file).filter(|text| file.ends_with(".json") && !text.is_empty());
+    match json.map(|text| serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}'))) {
+        Some(Err(error)) => Err(Error::input(
+            format!("{file} in {} is not valid JSON: {error}", path.display()),
+            "correct it; JSON allows no comments and no comma after the last item",
+        )),
+        _ => Ok(()),
+    }
+}
 
 pub fn need_installing(outline: &Outline, language: Language) -> bool {
     outline.text(language.dependency_file).is_some_and(|list| match language.dependency_file {

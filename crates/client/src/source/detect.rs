@@ -78,6 +78,13 @@ pub fn entrypoint(
     language: Language,
     chosen: Option<&str>,
 ) -> Result<String> {
+    let is_file = |name: &str| stem(name, &language).is_some() && outline.paths().any(|it| it == name);
+    if let Some(chosen) = chosen.filter(|chosen| chosen.contains(':') || is_file(chosen)) {
+        return Err(Error::input(
+            format!("--entrypoint {chosen} does not name a function"),
+            "write FILE.FUNCTION, without the file's extension, as in main.handler",
+        ));
+    }
     let candidates = match (language.name, chosen) {
         ("node", Some(chosen)) => return Ok(node::chosen_entrypoint(outline, &language, chosen)),
         (_, Some(chosen)) => return Ok(chosen.to_owned()),

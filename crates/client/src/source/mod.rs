@@ -50,6 +50,7 @@ impl Source {
         let Packed { content, outline, warnings } =
             if metadata.is_dir() { folder::pack(path, data_dir)? } else { read_file(path, &metadata)? };
         let language = detect::language(path, &outline, entrypoint)?;
+        dependencies::check_list(path, &outline, language)?;
         let entrypoint = detect::entrypoint(path, &outline, language, entrypoint)?;
         let file_name = outline.single_file().map(str::to_owned);
         Ok(Self {

@@ -21,7 +21,10 @@ pub fn read(path: &Path, content: Vec<u8>) -> Result<Packed> {
             "make it again, unencrypted and with Deflate compression, or deploy the folder itself",
         )
     })?;
-    Ok(Packed { content: unwrapped.unwrap_or(content), outline, warnings: Vec::new() })
+    let holds_variables = outline.paths().any(|path| path == ".env");
+    let warning = ".env is deployed with the rest of the zip; if it holds secrets, take it out and use --env";
+    let warnings = holds_variables.then(|| warning.to_owned()).into_iter().collect();
+    Ok(Packed { content: unwrapped.unwrap_or(content), outline, warnings })
 }
 
 fn inspect(content: &[u8]) -> ZipResult<(Outline, Option<Vec<u8>>)> {
@@ -80,6 +83,12 @@ mod tests {
             read(Path::new("f.zip"), zip(&[r"f\main.py", "f/lib/a.py", "__MACOSX/f/._main.py"])).unwrap();
         assert_eq!(packed.outline.text("main.py"), Some("code"));
         assert_eq!(inspect(&packed.content).unwrap().0.paths().collect::<Vec<_>>(), ["lib/a.py", "main.py"]);
+    }
+
+    #[test]
+    fn a_file_of_variables_is_pointed_out() {
+        let warnings = |names| read(Path::new("f.zip"), zip(names)).unwrap().warnings.len();
+        assert_eq!((warnings(&["f/main.py", "f/.env"]), warnings(&["main.py"])), (1, 0));
     }
 
     #[test]

@@ -74,6 +74,7 @@ impl Controller {
             objects: Objects {
                 languages: control.languages.clone(),
                 cross_namespace_references: control.cross_namespace_references,
+                restrictions: control.dispatcher.restrictions(),
                 ..Objects::default()
             },
             dependencies: Dependencies::default(),

@@ -9,13 +9,14 @@ use hearth_dialects::fission::{
 };
 use hearth_dialects::kubernetes::{CONFIG_MAPS, Config, Configs, Metadata, SECRETS};
 use hearth_dialects::status::{Input, Verdict};
-use hearth_model::{Digest, Language, ObjectRef};
+use hearth_model::{Digest, Language, ObjectRef, Restrictions};
 use serde_json::Value;
 
 #[derive(Default)]
 pub struct Objects {
     pub languages: Vec<Language>,
     pub cross_namespace_references: bool,
+    pub restrictions: Restrictions,
     pub environments: HashMap<ObjectRef, Object<Arc<Environment>>>,
     pub packages: HashMap<ObjectRef, Object<Package>>,
     pub functions: HashMap<ObjectRef, Object<Arc<Function>>>,

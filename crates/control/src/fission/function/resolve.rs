@@ -68,6 +68,8 @@ pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
 
 pub fn lower(objects: &Objects, metadata: &Metadata, version: Version) -> Result<Release, Verdict> {
     let (target, workload) = version.lower(metadata, &objects.configs, &objects.languages)?;
+    let admitted = target.workload.iter().try_for_each(|workload| objects.restrictions.admit(workload));
+    admitted.map_err(|failure| status::trial(Some(&failure)))?;
     Ok(Release { revision: Revision { version, workload }, target })
 }
 

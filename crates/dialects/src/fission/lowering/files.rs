@@ -12,6 +12,11 @@ pub(super) fn mounted_files<'a>(
     configs: &Configs,
     in_volumes: Vec<MountedFile>,
 ) -> Result<Vec<MountedFile>, Verdict> {
+    let mounts: Vec<_> = mounts.collect();
+    let missing = mounts.iter().filter_map(|(source, _)| Some(Config::find(configs, source).err()?.message));
+    if let Some(message) = missing.reduce(|all, next| format!("{all}, and {next}")) {
+        return Err(Verdict::new(Reason::ReferenceMissing, message));
+    }
     let mut files: BTreeMap<_, _> = in_volumes.into_iter().map(|file| (file.path, file.content)).collect();
     for (source, mount) in mounts {
         let outside =

@@ -159,6 +159,15 @@ fn letter_case_is_corrected_and_unknown_fields_are_removed_with_a_hint() {
 }
 
 #[test]
+fn a_field_at_too_high_a_level_is_told_its_place() {
+    let unknown = judge(&mut object("Function", json!({"minScale": 1})), None).unknown_fields;
+    assert_eq!(
+        unknown[0].message,
+        "unknown field; it belongs at spec.InvokeStrategy.ExecutionStrategy.MinScale"
+    );
+}
+
+#[test]
 fn a_value_of_any_type_in_any_place_is_judged() {
     for kind in crate::kinds() {
         for junk in [json!(null), json!(7), json!("?"), json!([null]), json!({"": {}})] {
