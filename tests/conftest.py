@@ -9,8 +9,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, Server, cache_dir
+from harness import REPOSITORY, Server
 from harness.gate import Gatehouse
+from harness.paths import installed_libraries
 
 SERVERS = pytest.StashKey[list[Server]]()
 STDERR_SHOWN = 8000
@@ -88,11 +89,6 @@ def serve_function(server):
         return server.deploy(path, f"--name=served-{next(_numbers)}", *flags)
 
     return serve
-
-
-def installed_libraries(language: str, version: str) -> Path:
-    [folder] = (path for path in cache_dir().glob(f"{language}-{version}-libraries-*") if path.is_dir())
-    return folder
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import base64
 
 from harness.paths import Files, as_bytes, zipped
 
-IMAGES = {"python": "ghcr.io/fission/python-env", "node": "ghcr.io/fission/node-env"}
+IMAGES = {language: f"ghcr.io/fission/{language}-env" for language in ("python", "python-fastapi", "node")}
 
 
 def _fission(kind: str, name: str, spec: dict) -> dict:

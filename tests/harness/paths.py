@@ -9,7 +9,12 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).parents[2]
 WORKERS = REPOSITORY / "crates/runtimes/workers"
-LIBRARY_PINS = ["python/requirements.txt", "node/package.json", "node/package-lock.json"]
+LIBRARY_PINS = [
+    "python/requirements.txt",
+    "python/requirements-fastapi.txt",
+    "node/package.json",
+    "node/package-lock.json",
+]
 
 Files = Mapping[str, str | bytes]
 
@@ -18,6 +23,11 @@ def cache_dir() -> Path:
     """Outlives a run, as installing is slow. Its name follows the pins, so it holds no older install."""
     pins = b"".join((WORKERS / name).read_bytes() for name in LIBRARY_PINS)
     return REPOSITORY / "target/test-cache" / hashlib.sha256(pins).hexdigest()[:12]
+
+
+def installed_libraries(language: str, version: str) -> Path:
+    [folder] = (path for path in cache_dir().glob(f"{language}-{version}-libraries-*") if path.is_dir())
+    return folder
 
 
 def as_bytes(content: str | bytes) -> bytes:

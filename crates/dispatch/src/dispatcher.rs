@@ -85,7 +85,7 @@ impl Dispatcher {
                 Err(Refusal::CannotStart(failure)) => return Err(failure),
             };
             let added = &endpoint.target.request_headers;
-            match admission.link.send(&head, added, body, admission.lease, admission.timeout).await {
+            match admission.link.send(&head, added, body, admission.lease, admission.limits).await {
                 Outcome::Replied(response) => return Ok(response),
                 Outcome::Failed(failure) => return Err(failure),
                 Outcome::NotStarted(returned) => body = returned,

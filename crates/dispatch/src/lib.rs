@@ -13,8 +13,10 @@ mod lifecycle;
 mod queue;
 mod scheduler;
 mod stats;
+mod upgrade;
 
 pub use backend::{Backend, Instance, Process, Transport};
 pub use body::{BoxError, ResponseBody};
 pub use builder::Builder;
 pub use dispatcher::{Dispatcher, Endpoint};
+pub use upgrade::{UpgradeOffer, Uplink};

@@ -11,7 +11,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, Instance, Process};
-use crate::frames::Link;
+use crate::frames::{Link, TimeLimits};
 use crate::lifecycle;
 use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step, Work};
 use crate::stats::Stats;
@@ -44,7 +44,7 @@ struct Member {
 /// Where to send a request, for how long, and the right to do so.
 pub struct Admission {
     pub link: Arc<Link>,
-    pub timeout: Duration,
+    pub limits: TimeLimits,
     pub lease: Lease,
 }
 
@@ -125,7 +125,7 @@ impl Queue {
 
     /// Reports an event, and does all that follows from it.
     pub fn update<T>(self: &Arc<Self>, event: impl FnOnce(&mut Scheduler<Waiter>, Instant) -> T) -> T {
-        let mut answers = Vec::new();
+        let (mut answers, mut winding_down) = (Vec::new(), Vec::new());
         let mut state = self.state.lock();
         let now = Instant::now();
         let result = event(&mut state.scheduler, now);
@@ -134,6 +134,9 @@ impl Queue {
                 Step::Grant(waiter, slot) => answers.push((waiter, self.admission(&mut state, slot))),
                 Step::Refuse(waiter, refusal) => answers.push((waiter, Err(refusal))),
                 Step::Start(id) => self.launch(&mut state, id, None),
+                Step::WindDown(id) => {
+                    winding_down.extend(state.instances.get(&id).and_then(|member| member.running.clone()))
+                }
                 Step::Stop(id) => {
                     state.instances.get(&id).into_iter().for_each(|member| member.stop.cancel())
                 }
@@ -141,6 +144,8 @@ impl Queue {
         }
         self.set_timer(&mut state, now);
         drop(state);
+        // Not before, since a link locks the queue while it is itself locked.
+        winding_down.iter().for_each(|(link, _)| link.wind_down(now));
         for (waiter, answer) in answers {
             // If the caller has just left, the lease comes back and is released.
             _ = waiter.send(answer);
@@ -156,7 +161,7 @@ impl Queue {
             return Err(Refusal::Moved);
         };
         let lease = Lease { queue: self.clone(), slot, work: Work::Unfinished };
-        Ok(Admission { link: link.clone(), timeout: state.scheduler.policy().request_timeout, lease })
+        Ok(Admission { link: link.clone(), limits: state.scheduler.policy().into(), lease })
     }
 
     fn launch(self: &Arc<Self>, state: &mut State, id: InstanceId, running: Option<Instance>) {

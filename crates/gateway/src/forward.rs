@@ -92,11 +92,6 @@ pub fn rewrite(
 
 /// Removes what belongs to one connection only, and what would pass for a path parameter.
 fn remove_untrusted(headers: &mut HeaderMap, parameter_prefix: Option<&str>) {
-    let is_named_by_connection = |name: &HeaderName| {
-        let tokens =
-            headers.get_all(CONNECTION).iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-        tokens.into_iter().any(|token| token.trim_ascii().eq_ignore_ascii_case(name.as_str().as_bytes()))
-    };
     // WSGI reads `_` as `-`.
     let starts_like = |name: &str, prefix: &str| {
         name.len() >= prefix.len()
@@ -106,10 +101,16 @@ fn remove_untrusted(headers: &mut HeaderMap, parameter_prefix: Option<&str>) {
         [CONNECTION, TE, TRAILER, TRANSFER_ENCODING, UPGRADE].contains(name)
             || matches!(name.as_str(), "keep-alive" | "proxy-connection" | "proxy-authorization")
             || parameter_prefix.is_some_and(|prefix| starts_like(name.as_str(), prefix))
-            || is_named_by_connection(name)
+            || lists(headers, &CONNECTION, name.as_str())
     };
     let untrusted: Vec<_> = headers.keys().filter(is_untrusted).cloned().collect();
     untrusted.into_iter().for_each(|name| _ = headers.remove(name));
+}
+
+/// Whether a header that is a list has this member.
+pub fn lists(headers: &HeaderMap, name: &HeaderName, wanted: &str) -> bool {
+    let mut tokens = headers.get_all(name).iter().flat_map(|value| value.as_bytes().split(|it| *it == b','));
+    tokens.any(|token| token.trim_ascii().eq_ignore_ascii_case(wanted.as_bytes()))
 }
 
 fn add_forwarded(headers: &mut HeaderMap, peer: &Peer) {

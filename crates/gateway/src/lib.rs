@@ -8,6 +8,8 @@ mod proxy;
 mod replies;
 mod routes;
 mod tally;
+mod tunnel;
+mod websocket;
 
 pub use listen::{Gateway, Side};
 pub use routes::RouteTable;

@@ -1,6 +1,7 @@
 //! Accepts connections and speaks HTTP on them.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use http_body_util::Either;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -19,6 +21,7 @@ use tower::ServiceExt;
 use crate::forward::Peer;
 use crate::proxy::Proxy;
 use crate::routes::RouteTable;
+use crate::tunnel::Tunnel;
 
 /// Per side. Further connections wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 16 << 10;
@@ -102,25 +105,40 @@ impl Gateway {
         let Ok(address) = stream.peer_addr() else { return };
         _ = stream.set_nodelay(true);
         let (inner, peer) = (&*self.0, &Peer::from(address.ip()));
-        let service = hyper::service::service_fn(|request: Request<Incoming>| async move {
+        let tunnel = &Mutex::new(None);
+        let service = hyper::service::service_fn(|mut request: Request<Incoming>| async move {
             if side == Side::Internal
                 && inner.operator_paths.iter().any(|it| request.uri().path().starts_with(it))
             {
                 let response = inner.operator_api.clone().oneshot(request).await?;
                 return Ok(response.map(|body| Either::Right(until(inner.draining.clone(), body))));
             }
-            Ok::<_, Infallible>(inner.proxy.handle(request, side, peer).await.map(Either::Left))
+            let offered = Tunnel::offer(&mut request);
+            let mut response = inner.proxy.handle(request, side, peer).await;
+            if let Some(connection) = offered {
+                *tunnel.lock() = Tunnel::open(connection, &mut response).map(Box::new);
+            }
+            Ok::<_, Infallible>(response.map(Either::Left))
         });
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER);
-        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-        let draining = inner.draining.child_token();
-        tokio::select! {
-            biased;
-            _ = connection.as_mut() => return,
-            () = draining.cancelled(), if side != Side::Workload => connection.as_mut().graceful_shutdown(),
+        let draining =
+            if side == Side::Workload { CancellationToken::new() } else { inner.draining.child_token() };
+        {
+            let mut connection =
+                pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
+            tokio::select! {
+                biased;
+                _ = connection.as_mut() => {}
+                () = draining.cancelled() => {
+                    connection.as_mut().graceful_shutdown();
+                    _ = connection.await;
+                }
+            }
         }
-        _ = connection.await;
+        let Some(tunnel) = tunnel.lock().take() else { return };
+        // Boxed, so that a connection that never upgrades has no room kept for it.
+        Box::pin(tunnel.run(draining)).await;
     }
 }
 

@@ -21,8 +21,12 @@ pub enum Reason {
     RuntimeUnavailable,
     /// The handler threw.
     FunctionError,
+    /// The handler threw when it was offered a WebSocket, or is not one that takes them.
+    WebsocketRefused,
     FunctionTimeout,
     InstanceExited,
+    /// A request that had no end of its own was in the way of an update or a shutdown.
+    InstanceReplaced,
     OutOfMemory,
 }
 
@@ -40,8 +44,10 @@ impl Reason {
             Self::SpecializationTimeout => "the function took too long to load",
             Self::RuntimeUnavailable => "the function's runtime is not available",
             Self::FunctionError => "the function failed",
+            Self::WebsocketRefused => "the function did not accept the WebSocket connection",
             Self::FunctionTimeout => "the function did not finish in time",
             Self::InstanceExited => "the function's instance exited",
+            Self::InstanceReplaced => "the function's instance is going away",
             Self::OutOfMemory => "the function passed its memory limit",
         }
     }

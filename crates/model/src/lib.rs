@@ -30,7 +30,7 @@ pub use observation::{Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
 pub use restrictions::Restrictions;
 pub use route::{Destination, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility};
-pub use target::{HttpConventions, Policy, Target};
+pub use target::{HttpConventions, Policy, Streaming, Target};
 pub use workload::{
     Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,
     Workload, WorkloadSpec,

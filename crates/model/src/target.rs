@@ -40,6 +40,16 @@ pub struct Policy {
     pub queue_timeout: Duration,
     /// From then until the last byte of the reply.
     pub request_timeout: Duration,
+    /// Takes the place of `request_timeout`.
+    pub streaming: Option<Streaming>,
+}
+
+/// The limits of replies that may go on for as long as they make progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Streaming {
+    /// For the reply to begin, and then for each further part. An open WebSocket has no such limit.
+    pub idle_timeout: Duration,
+    pub max_duration: Option<Duration>,
 }
 
 /// What callers and handlers of one dialect expect of the proxy between them.
@@ -78,7 +88,9 @@ impl HttpConventions {
             | Reason::SpecializationTimeout
             | Reason::RuntimeUnavailable
             | Reason::FunctionError
+            | Reason::WebsocketRefused
             | Reason::InstanceExited
+            | Reason::InstanceReplaced
             | Reason::OutOfMemory => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }

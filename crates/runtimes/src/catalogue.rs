@@ -9,6 +9,8 @@ use crate::builders::{self, Builder};
 #[derive(Debug)]
 pub struct Worker {
     pub language: Language,
+    /// Where its source is, in `workers`.
+    pub folder: &'static str,
     /// Names to look for on `PATH`. `{}` stands for a requested version.
     pub executables: &'static [&'static str],
     /// Makes an executable print its version and, on a second line, its real path.
@@ -26,8 +28,6 @@ pub struct Worker {
     pub startup_variables: &'static [&'static str],
     /// A folder in `{libraries}` that must also be found beside the function's code.
     pub beside_code: Option<&'static str>,
-    /// Whether a handler occupies the whole worker until it returns.
-    pub serial: bool,
 }
 
 /// Installs a worker's pinned libraries with the language's own package manager.
@@ -42,7 +42,7 @@ pub struct Installer {
 }
 
 pub fn catalogue() -> &'static [Worker] {
-    &[PYTHON, NODE]
+    &[PYTHON, PYTHON_FASTAPI, NODE]
 }
 
 const PYTHON: Worker = Worker {
@@ -55,6 +55,7 @@ const PYTHON: Worker = Worker {
         dependency_file: "requirements.txt",
         requests_per_instance: 32,
     },
+    folder: "python",
     executables: &["python{}", "python3"],
     probe: &[
         "-ISc",
@@ -77,7 +78,33 @@ const PYTHON: Worker = Worker {
     env: &[],
     startup_variables: &["PYTHON*"],
     beside_code: None,
-    serial: true,
+};
+
+const FASTAPI_PINS: &str = "requirements-fastapi.txt";
+
+/// The same worker, with FastAPI in the place of Flask.
+const PYTHON_FASTAPI: Worker = Worker {
+    language: Language {
+        name: "python-fastapi",
+        title: "Python (FastAPI)",
+        image_names: &["python-fastapi-env"],
+        default_image: "ghcr.io/fission/python-fastapi-env",
+        // No file's name tells it from Python.
+        extensions: &[],
+        ..PYTHON.language
+    },
+    minimum_version: "3.11",
+    installer: Installer {
+        manifests: &[FASTAPI_PINS],
+        commands: &[
+            &["{toolchain}", "-m", "pip", "install", "--no-input", "--target", ".", "-r", FASTAPI_PINS],
+            &["pip3", "--python", "{toolchain}", "install", "--target", ".", "-r", FASTAPI_PINS],
+        ],
+        ..PYTHON.installer
+    },
+    command: &["{toolchain}", "-S", "{worker}/main.py", "{libraries}", "--fastapi"],
+    template_command: Some(&["{toolchain}", "-S", "{worker}/template.py", "{libraries}", "--fastapi"]),
+    ..PYTHON
 };
 
 const NODE: Worker = Worker {
@@ -90,6 +117,7 @@ const NODE: Worker = Worker {
         dependency_file: "package.json",
         requests_per_instance: 100,
     },
+    folder: "node",
     executables: &["node{}", "node", "nodejs"],
     probe: &["-p", "process.versions.node + '\\n' + process.execPath"],
     minimum_version: "18",
@@ -112,5 +140,4 @@ const NODE: Worker = Worker {
         "UV_*",
     ],
     beside_code: Some("node_modules"),
-    serial: false,
 };

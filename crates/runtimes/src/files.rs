@@ -11,7 +11,7 @@ struct Sources;
 impl Worker {
     /// The worker's source files, by relative path, in order.
     pub fn files(&self) -> Vec<(String, Cow<'static, [u8]>)> {
-        let folder = format!("{}/", self.language.name);
+        let folder = format!("{}/", self.folder);
         let is_source =
             |path: &str| !path.split('/').any(|part| matches!(part, "__pycache__" | "node_modules"));
         let mut files: Vec<_> = Sources::iter()

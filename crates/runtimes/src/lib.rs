@@ -1,6 +1,6 @@
 //! hearth's language workers, embedded in the binary, and their catalogue.
 //!
-//! Each language is one folder under `workers` and one entry in [`catalogue`]. What a worker must do
+//! Each language has a folder under `workers` and one entry in [`catalogue`]. What a worker must do
 //! is in `docs/worker-protocol.md`.
 
 mod builders;

@@ -1,96 +1,18 @@
 """Sends the same requests to hearth and to plain Flask, and expects the same replies."""
 
-import ast
-import contextlib
-import http.client
 import json
-import subprocess
-import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
+from differential.pairs import FORM, JSON, LARGE, MULTIPART, case_names, fetch, pair_with, upload
 
 HERE = Path(__file__).parent
 FUNCTIONS = HERE / "functions"
-SERVERS_OWN_HEADERS = {"date", "server", "connection", "transfer-encoding", "x-fission-request-id"}
-
-JSON = ("Content-Type", "application/json")
-FORM = ("Content-Type", "application/x-www-form-urlencoded")
-MULTIPART = ("Content-Type", "multipart/form-data; boundary=edge")
-LARGE = bytes(range(256)) * 12_000
 
 
-def case_names(table: str) -> list[str]:
-    """The keys of a table in cases.py, which only a server can import."""
-    statements = ast.parse((FUNCTIONS / "cases.py").read_text()).body
-    (cases,) = (s.value for s in statements if isinstance(s, ast.Assign) and s.targets[0].id == table)
-    return [key.value for key in cases.keys]
-
-
-def upload(content: bytes) -> bytes:
-    return (
-        b'--edge\r\nContent-Disposition: form-data; name="note"\r\n\r\nhello\r\n'
-        b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a.bin"\r\n\r\n%s\r\n--edge--\r\n'
-    ) % content
-
-
-@dataclass
-class Reply:
-    status: int
-    headers: dict[str, list[str]]
-    body: bytes
-
-
-def fetch(base: str, target: str, method: str = "GET", headers=(), body=None) -> Reply:
-    """A list as `body` is sent in chunks."""
-    url = urlsplit(base)
-    chunked = isinstance(body, list)
-    with contextlib.closing(http.client.HTTPConnection(url.netloc, timeout=60)) as connection:
-        connection.putrequest(method, url.path + target, skip_host=True)
-        for name, value in (("Host", "127.0.0.1:8888"), *headers):
-            connection.putheader(name, value)
-        if chunked:
-            connection.putheader("Transfer-Encoding", "chunked")
-        elif body is not None:
-            connection.putheader("Content-Length", str(len(body)))
-        connection.endheaders(body, encode_chunked=chunked)
-        response = connection.getresponse()
-        received: dict[str, list[str]] = {}
-        for name, value in response.getheaders():
-            if name.lower() not in SERVERS_OWN_HEADERS:
-                received.setdefault(name.lower(), []).append(value)
-        # Flask lists methods in the order of a set.
-        if "allow" in received:
-            received["allow"] = sorted(received["allow"][0].split(", "))
-        return Reply(response.status, received, response.read())
-
-
-@dataclass
-class Pair:
-    hearth: str
-    flask: str
-
-    def agree(self, *request, **details) -> Reply:
-        expected, actual = fetch(self.flask, *request, **details), fetch(self.hearth, *request, **details)
-        # hearth may know the length of a body that Flask's server streams.
-        if "content-length" not in expected.headers:
-            actual.headers.pop("content-length", None)
-        assert actual == expected
-        return actual
-
-
-@contextlib.contextmanager
-def serve_both(module: str, serve_function, libraries: Path) -> Iterator[Pair]:
-    command = [sys.executable, "-SB", HERE / "reference.py", FUNCTIONS, module]
-    with subprocess.Popen(command, env={"PYTHONPATH": str(libraries)}, stdout=subprocess.PIPE) as reference:
-        try:
-            port = int(reference.stdout.readline())
-            yield Pair(serve_function(FUNCTIONS, entrypoint=f"{module}.main"), f"http://127.0.0.1:{port}")
-        finally:
-            reference.kill()
+def serve_both(module: str, serve_function, libraries: Path):
+    url = serve_function(FUNCTIONS, entrypoint=f"{module}.main")
+    return pair_with(url, [HERE / "reference.py", FUNCTIONS, module], libraries)
 
 
 @pytest.fixture(scope="module")
@@ -111,15 +33,15 @@ def either(request):
 
 
 @pytest.mark.parametrize("method", ["GET", "HEAD"])
-@pytest.mark.parametrize("case", case_names("ANSWERS"))
+@pytest.mark.parametrize("case", case_names(FUNCTIONS / "cases.py", "ANSWERS"))
 def test_return_values(either, case, method):
     reply = either.agree(f"/?case={case}", method)
     assert reply.status != 500 or case in ("error_status", "abort_500")
 
 
-@pytest.mark.parametrize("case", case_names("FAILURES"))
+@pytest.mark.parametrize("case", case_names(FUNCTIONS / "cases.py", "FAILURES"))
 def test_what_fails_in_flask_is_a_function_error(plain, case):
-    assert fetch(plain.flask, f"/?case={case}").status == 500
+    assert fetch(plain.reference, f"/?case={case}").status == 500
     reply = fetch(plain.hearth, f"/?case={case}")
     assert (reply.status, json.loads(reply.body)["reason"]) == (500, "function_error")
 
@@ -216,6 +138,6 @@ def test_teardown_follows_each_request(hooked):
 
 
 def test_each_accepts_the_others_session(hooked):
-    for first, second in ((hooked.flask, hooked.hearth), (hooked.hearth, hooked.flask)):
+    for first, second in ((hooked.reference, hooked.hearth), (hooked.hearth, hooked.reference)):
         cookie = fetch(first, "/visits").headers["set-cookie"][0].partition(";")[0]
         assert fetch(second, "/visits", headers=[("Cookie", cookie)]).body == b"2"

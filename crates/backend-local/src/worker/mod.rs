@@ -186,10 +186,10 @@ impl Worker {
         env.extend(workload.env.clone());
         let Handler { convention, entrypoint, .. } = handler;
         let load = Load { convention: *convention, code: &code.to_string_lossy(), entrypoint, env: &env };
-        if let Err(error) = self.channel.load(&load).await {
-            return Err(explain(error, &self.process).await);
-        }
-        let serial = self.runtime.worker.serial;
+        let serial = match self.channel.load(&load).await {
+            Ok(loaded) => loaded.serial,
+            Err(error) => return Err(explain(error, &self.process).await),
+        };
         Ok(Instance {
             name: self.name,
             transport: Transport::Frames(self.channel),

@@ -60,6 +60,7 @@ fn named_files(entrypoint: &str) -> [String; 2] {
 fn unknown_language(path: &Path, outline: &Outline, all: &[Language]) -> Error {
     let known: Vec<_> = all
         .iter()
+        .filter(|language| !language.extensions.is_empty())
         .map(|language| format!("{} (.{})", language.title, language.extensions.join(", .")))
         .collect();
     let hint = if outline.paths().any(|path| crate::manifest::has_manifest_extension(Path::new(path))) {

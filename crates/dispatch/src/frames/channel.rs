@@ -33,6 +33,12 @@ pub struct Load<'a> {
     pub env: &'a BTreeMap<String, Sensitive<String>>,
 }
 
+/// What a worker says of the function that it has loaded.
+pub struct Loaded {
+    /// Whether a call occupies the whole worker until it returns.
+    pub serial: bool,
+}
+
 #[derive(Debug)]
 pub enum HandshakeError {
     /// The worker has gone, and its exit says why.
@@ -55,10 +61,10 @@ impl Channel {
     }
 
     pub async fn ready(&mut self) -> Result<(), HandshakeError> {
-        self.expect(Kind::Ready).await
+        self.expect(Kind::Ready).await.map(drop)
     }
 
-    pub async fn load(&mut self, load: &Load<'_>) -> Result<(), HandshakeError> {
+    pub async fn load(&mut self, load: &Load<'_>) -> Result<Loaded, HandshakeError> {
         let payload = serde_json::to_vec(load).map_err(|error| HandshakeError::Failed(error.to_string()))?;
         if payload.len() > MAX_PAYLOAD {
             let advice = "the function's variables take more than 1 MiB; mount large values as files";
@@ -67,10 +73,10 @@ impl Channel {
         let mut frame = BytesMut::new();
         codec::put(&mut frame, Header::new(Kind::Load, 0), &payload);
         self.socket.write_all(&frame).await.map_err(|_| HandshakeError::Closed)?;
-        self.expect(Kind::Loaded).await
+        self.expect(Kind::Loaded).await.map(|header| Loaded { serial: header.argument != 0 })
     }
 
-    async fn expect(&mut self, kind: Kind) -> Result<(), HandshakeError> {
+    async fn expect(&mut self, kind: Kind) -> Result<Header, HandshakeError> {
         let broken = |what| HandshakeError::Failed(format!("the worker broke the protocol: {what}"));
         let mut header = [0; HEADER_LENGTH];
         self.socket.read_exact(&mut header).await.map_err(|_| HandshakeError::Closed)?;
@@ -79,7 +85,7 @@ impl Channel {
         self.socket.read_exact(&mut payload).await.map_err(|_| HandshakeError::Closed)?;
         match header.kind {
             Kind::Failed => Err(HandshakeError::Failed(codec::failure_text(&payload))),
-            found if found == kind => Ok(()),
+            found if found == kind => Ok(header),
             _ => Err(broken("a frame out of turn")),
         }
     }

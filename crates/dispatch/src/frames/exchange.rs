@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::{Duration, Instant};
 
 use hearth_model::Failure;
 use http::Response;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::deadline::Deadline;
 use super::download::Inbox;
 use crate::body::{RequestBody, ResponseBody};
 use crate::queue::Lease;
@@ -40,12 +40,20 @@ impl Caller {
     }
 }
 
+/// How far a request is on its way to being a WebSocket.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Upgrade {
+    None,
+    Offered,
+    Accepted,
+}
+
 pub struct Exchange {
     pub lease: Lease,
     pub caller: Caller,
     pub is_head: bool,
-    pub timeout: Duration,
-    pub deadline: Instant,
+    pub upgrade: Upgrade,
+    pub deadline: Deadline,
     /// It has had all its time, and nothing but the end of the worker will end it.
     pub hung: bool,
     /// Kept until the worker is known to have started, in case the request must go elsewhere.

@@ -1,9 +1,13 @@
 //! HTTP heads as the newline-separated fields that frames carry.
 
 use bytes::{BufMut, Bytes, BytesMut};
-use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
+
+use crate::upgrade::UpgradeOffer;
+
+const TOO_MANY: &str = "the function set too many headers";
 
 pub fn put_request(out: &mut BytesMut, head: &Parts, added: &[(HeaderName, HeaderValue)], streamed: bool) {
     out.extend_from_slice(head.method.as_str().as_bytes());
@@ -24,6 +28,10 @@ pub fn put_request(out: &mut BytesMut, head: &Parts, added: &[(HeaderName, Heade
     if streamed && !head.headers.contains_key(CONTENT_LENGTH) {
         put(&TRANSFER_ENCODING, b"chunked");
     }
+    if head.extensions.get::<UpgradeOffer>().is_some() {
+        put(&CONNECTION, b"upgrade");
+        put(&UPGRADE, b"websocket");
+    }
 }
 
 /// `whole_length` is the length of the body, if all of it is known and it will be sent.
@@ -36,6 +44,19 @@ pub fn parse_response(
         .ok()
         .filter(|status| !status.is_informational())
         .ok_or_else(|| format!("the function answered with status {status}; use 200 to 999"))?;
+    parse(status, head, whole_length)
+}
+
+/// The head of a reply that accepts a WebSocket.
+pub fn parse_upgrade(head: &Bytes) -> Result<Response<()>, String> {
+    let mut response = parse(StatusCode::SWITCHING_PROTOCOLS, head, Some(0))?;
+    for (name, value) in [(CONNECTION, "Upgrade"), (UPGRADE, "websocket")] {
+        response.headers_mut().try_insert(name, HeaderValue::from_static(value)).map_err(|_| TOO_MANY)?;
+    }
+    Ok(response)
+}
+
+fn parse(status: StatusCode, head: &Bytes, whole_length: Option<usize>) -> Result<Response<()>, String> {
     let mut headers = HeaderMap::with_capacity(6);
     let mut fields = head.split(|byte| *byte == b'\n').filter(|_| !head.is_empty());
     while let Some(name) = fields.next() {
@@ -46,7 +67,7 @@ pub fn parse_response(
         // A length that disagrees with the body would corrupt the caller's connection.
         let is_ours = name == CONTENT_LENGTH && whole_length.is_some();
         if !(is_ours || name == CONNECTION || name == TRANSFER_ENCODING || name == "keep-alive") {
-            headers.try_append(name, value).map_err(|_| "the function set too many headers")?;
+            headers.try_append(name, value).map_err(|_| TOO_MANY)?;
         }
     }
     let mut response = Response::new(());

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::{BufMut, BytesMut};
 use hearth_model::Reason;
@@ -12,13 +12,12 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::codec::{self, HEADER_LENGTH, Header, Kind};
-use super::exchange::{Caller, Exchange, Outcome, RESPONSE_WINDOW};
+use super::deadline::{Deadline, TimeLimits};
+use super::exchange::{Caller, Exchange, Outcome, RESPONSE_WINDOW, Upgrade};
 use super::head;
 use crate::body::RequestBody;
 use crate::queue::Lease;
-
-/// Keeps deadlines representable, whatever timeout is asked for.
-const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+use crate::upgrade::UpgradeOffer;
 
 /// An `Exchange` or a `Caller` is never dropped while this is locked, since either may lock it again.
 #[derive(Default)]
@@ -36,6 +35,8 @@ pub(super) struct Shared {
     pub next_deadline: Option<Instant>,
     /// Recalled requests that the worker has yet to skip.
     pub unskipped: usize,
+    /// The instance is being replaced.
+    pub winding_down: bool,
     pub closed: bool,
     pub driver: Option<Waker>,
     /// Uploads that wait for the outbox to drain.
@@ -54,9 +55,10 @@ impl Link {
         added: &[(HeaderName, HeaderValue)],
         body: RequestBody,
         lease: Lease,
-        timeout: Duration,
+        limits: TimeLimits,
     ) -> Outcome {
         let (reply, outcome) = oneshot::channel();
+        let upgrade = head.extensions.get::<UpgradeOffer>().map_or(Upgrade::None, |_| Upgrade::Offered);
         let id = {
             let mut shared = self.0.lock();
             if shared.closed || shared.unskipped > 0 {
@@ -64,13 +66,17 @@ impl Link {
                 return Outcome::NotStarted(body);
             }
             let id = shared.put_request(head, added, &body);
-            let deadline = Instant::now() + timeout.min(FOREVER);
-            shared.wake_by(deadline);
+            let now = Instant::now();
+            let mut deadline = Deadline::new(limits, now);
+            if shared.winding_down {
+                deadline.wind_down(now);
+            }
+            shared.wake_by(deadline.at());
             let exchange = Exchange {
                 lease,
                 caller: Caller::Waiting(reply),
                 is_head: head.method == Method::HEAD,
-                timeout,
+                upgrade,
                 deadline,
                 hung: false,
                 unsent_body: Some(body),
@@ -88,6 +94,15 @@ impl Link {
         outcome
     }
 
+    /// Sees that every request ends in bounded time, so that the instance can be replaced.
+    pub fn wind_down(&self, now: Instant) {
+        let mut shared = self.0.lock();
+        shared.winding_down = true;
+        shared.exchanges.values_mut().for_each(|exchange| exchange.deadline.wind_down(now));
+        shared.wake_by(now);
+        shared.wake_driver();
+    }
+
     /// Tells the worker that nobody is listening. The slot stays taken until it ends the request.
     pub(super) fn cancel(&self, id: u32) -> Caller {
         let mut shared = self.0.lock();
@@ -95,6 +110,9 @@ impl Link {
         let caller = exchange.take_caller();
         if !matches!(caller, Caller::Gone) {
             exchange.lease.abandon();
+            exchange.deadline.abandon(Instant::now());
+            let deadline = exchange.deadline.at();
+            shared.wake_by(deadline);
             shared.put(Header::new(Kind::Cancel, id), &[]);
         }
         caller

@@ -2,6 +2,7 @@
 
 mod channel;
 mod codec;
+mod deadline;
 mod download;
 mod driver;
 mod exchange;
@@ -9,7 +10,8 @@ mod head;
 mod link;
 mod upload;
 
-pub use channel::{Channel, HandshakeError, Load, WorkerEnds};
+pub use channel::{Channel, HandshakeError, Load, Loaded, WorkerEnds};
+pub(crate) use deadline::TimeLimits;
 pub(crate) use download::Download;
 pub(crate) use driver::{Driver, End, Event};
 pub(crate) use exchange::Outcome;

@@ -89,6 +89,7 @@ pub struct Scheduler<W> {
     /// Serving instances with nothing in flight, longest idle first.
     idle: VecDeque<InstanceId>,
     to_stop: Vec<InstanceId>,
+    to_wind_down: Vec<InstanceId>,
     next_id: InstanceId,
     in_flight: u32,
     serial: bool,
@@ -110,6 +111,7 @@ impl<W> Scheduler<W> {
             seats: BTreeMap::new(),
             idle: VecDeque::new(),
             to_stop: Vec::new(),
+            to_wind_down: Vec::new(),
             next_id: 0,
             in_flight: 0,
             serial: true,
@@ -251,6 +253,8 @@ impl<W> Scheduler<W> {
         if seat.in_flight == 0 {
             seat.phase = Phase::Stopping;
             self.to_stop.push(id);
+        } else {
+            self.to_wind_down.push(id);
         }
     }
 

@@ -19,6 +19,8 @@ pub enum Step<W> {
     Grant(W, Slot),
     Refuse(W, Refusal),
     Start(InstanceId),
+    /// It gets no more requests, and is stopped once those that it has are brought to an end.
+    WindDown(InstanceId),
     /// Nothing that anybody waits for is running there.
     Stop(InstanceId),
 }
@@ -43,7 +45,7 @@ impl<W> Scheduler<W> {
         if let Some((id, _)) = self.next_idle_expiry().filter(|(_, expiry)| *expiry <= now) {
             self.retire(id);
         }
-        self.to_stop.pop().map(Step::Stop)
+        self.to_stop.pop().map(Step::Stop).or_else(|| self.to_wind_down.pop().map(Step::WindDown))
     }
 
     pub fn next_wake(&self, now: Instant) -> Option<Instant> {

@@ -15,6 +15,7 @@ const POLICY: Policy = Policy {
     start_timeout: Duration::from_secs(120),
     queue_timeout: Duration::from_secs(60),
     request_timeout: Duration::from_secs(60),
+    streaming: None,
 };
 
 /// A scheduler with a clock that the test moves, and a record of its steps.
@@ -26,6 +27,7 @@ struct Rig {
     refused: Vec<(u64, Refusal)>,
     starting: Vec<InstanceId>,
     stopping: Vec<InstanceId>,
+    winding_down: Vec<InstanceId>,
 }
 
 impl Rig {
@@ -40,6 +42,7 @@ impl Rig {
             refused,
             starting,
             stopping,
+            winding_down: Vec::new(),
         }
     }
 
@@ -61,6 +64,7 @@ impl Rig {
                 Step::Grant(request, slot) => self.granted.push((request, slot)),
                 Step::Refuse(request, refusal) => self.refused.push((request, refusal)),
                 Step::Start(id) => self.starting.push(id),
+                Step::WindDown(id) => self.winding_down.push(id),
                 Step::Stop(id) => self.stopping.push(id),
             }
         }
@@ -188,6 +192,15 @@ fn a_quick_handler_on_a_busy_machine_stays_at_one_instance_per_core() {
         }
     }
     assert_eq!(rig.scheduler.seats.len(), 2);
+}
+
+#[test]
+fn a_busy_instance_is_wound_down_when_it_is_replaced_but_not_for_being_single_use() {
+    let mut rig = Rig::busy(Policy { single_use: true, ..POLICY }, 1);
+    assert!(rig.winding_down.is_empty());
+    rig.scheduler.close();
+    rig.settle();
+    assert_eq!((rig.winding_down, rig.stopping), (vec![rig.granted[0].1.instance], vec![]));
 }
 
 #[test]

@@ -203,10 +203,26 @@ class Exchange {
       logError("After the reply:", error);
       return;
     }
-    this.#connection.send(Kind.FAILED, this.#id, require("./errors.js").describeError(error));
+    this.refuse(require("./errors.js").describeError(error));
+  }
+
+  /**
+   * Like `fail`, with the text for the log.
+   *
+   * @param {string} text
+   */
+  refuse(text) {
+    if (this.#ended) return;
+    this.#connection.send(Kind.FAILED, this.#id, text);
     this.aborted = true;
     this.#end();
     this.observer?.onAbort();
+  }
+
+  /** Ends the reply with what there is credit for, and drops the rest. */
+  cut() {
+    this.flush();
+    this.#abandon();
   }
 
   skip() {

@@ -1,4 +1,4 @@
-"""Starts one worker without a template: `python3 -S main.py LIBRARIES [--warm]`."""
+"""Starts one worker without a template: `python3 -S main.py LIBRARIES [--fastapi] [--warm]`."""
 
 import gc
 import sys
@@ -12,11 +12,12 @@ def main() -> None:
     gc.disable()
     import hearth_worker
 
+    framework = hearth_worker.import_framework(sys.argv[2:])
     if warm:
-        hearth_worker.preload()
+        hearth_worker.preload(framework)
     gc.freeze()
     gc.enable()
-    hearth_worker.serve(warm)
+    hearth_worker.serve(framework, warm)
 
 
 if __name__ == "__main__":

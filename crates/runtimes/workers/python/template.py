@@ -108,7 +108,8 @@ def main() -> NoReturn:
     sys.path.append(sys.argv[1])
     import hearth_worker
 
-    hearth_worker.preload()
+    framework = hearth_worker.import_framework(sys.argv[2:])
+    hearth_worker.preload(framework)
     template = Template()
     # A collection would write to every object, and so copy the pages that children share.
     gc.collect()
@@ -121,7 +122,7 @@ def main() -> NoReturn:
         os.write(2, f"hearth's sandbox {error}\n".encode())
         os._exit(SET_UP_FAILED)
     del sys.modules["confine"]
-    hearth_worker.serve(warm)
+    hearth_worker.serve(framework, warm)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Function>
     check_reference(&function.environment, "spec.environment", review);
     check_reference(&function.package.packageref, "spec.package.packageref", review);
     check_scaling(&function, review);
+    check_streaming(&function, review);
     function.resources.check("spec.resources", review);
     variables::check(&function.env, &function.env_from, "spec", review);
     for (resource, mounts) in [(SECRETS, &function.secrets), (CONFIG_MAPS, &function.configmaps)] {
@@ -47,6 +48,22 @@ fn check_scaling(function: &Function, review: &mut Review) {
     ] {
         check_maximum(value, maximum, field, review);
     }
+}
+
+fn check_streaming(function: &Function, review: &mut Review) {
+    let Some(streaming) = &function.streaming else { return };
+    if !["", "auto", "sse", "chunked", "websocket"].contains(&streaming.protocol.as_str()) {
+        review.refuse("spec.streaming.protocol", "must be auto, sse, chunked or websocket");
+    }
+    let (idle, duration) = (streaming.idle_timeout_seconds, streaming.max_duration_seconds);
+    if (1..idle).contains(&duration) {
+        review.refuse(
+            "spec.streaming.maxDurationSeconds",
+            format_args!("must be at least idleTimeoutSeconds ({idle}), or 0 for no limit"),
+        );
+    }
+    check_maximum(idle, MAX_SECONDS, "spec.streaming.idleTimeoutSeconds", review);
+    check_maximum(duration, MAX_SECONDS, "spec.streaming.maxDurationSeconds", review);
 }
 
 pub(super) fn check_mount(mount: &Mount, config: &ObjectRef, path: &str, review: &mut Review) {

@@ -30,7 +30,7 @@ pub(crate) const SPEC: &[Field] = &[
     field("onceOnly", Flag),
     field("retainPods", Count),
     field("podspec", Any),
-    warned("streaming", Any, "has no effect: replies always stream, and functionTimeout limits them"),
+    field("streaming", STREAMING),
     warned("tool", Any, UNSUPPORTED),
     warned("provisionedConcurrency", Any, UNSUPPORTED),
     warned("invocation", Any, UNSUPPORTED),
@@ -44,6 +44,12 @@ const PACKAGE_REFERENCE: Shape =
 
 pub(super) const MOUNTS: Shape =
     List(&Object(&[field("name", Text), field("namespace", Text), field("mountPath", Text)]));
+
+const STREAMING: Shape = Object(&[
+    field("protocol", Text),
+    field("idleTimeoutSeconds", Count),
+    field("maxDurationSeconds", Count),
+]);
 
 const EXECUTION: Shape = Object(&[
     field("ExecutorType", Text),
@@ -85,8 +91,19 @@ pub struct Function {
     pub(crate) requests_per_pod: u64,
     pub(crate) once_only: bool,
     pub(crate) retain_pods: u64,
+    pub(crate) streaming: Option<Streaming>,
     #[serde(skip)]
     pub is_paused: bool,
+}
+
+/// Being there at all turns it on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Streaming {
+    /// Only a hint, as upstream: every reply is carried in the way that the function gives it.
+    pub protocol: String,
+    pub idle_timeout_seconds: u64,
+    pub max_duration_seconds: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

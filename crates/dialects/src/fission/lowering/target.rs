@@ -1,7 +1,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use hearth_model::{Failure, HttpConventions, Policy, Target, Workload};
+use hearth_model::{Failure, HttpConventions, Policy, Streaming, Target, Workload};
 use http::{HeaderName, HeaderValue};
 
 use crate::fission::Function;
@@ -13,6 +13,7 @@ use crate::status::{Reason, Verdict};
 
 const DEFAULT_IDLE_SECONDS: u64 = 120;
 const DEFAULT_FUNCTION_SECONDS: u64 = 60;
+const DEFAULT_STREAM_IDLE_SECONDS: u64 = 60;
 
 static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     Arc::new(HttpConventions {
@@ -77,5 +78,9 @@ pub(super) fn poolmgr_policy(function: &Function) -> Policy {
         start_timeout: seconds(or_default(start_seconds, DEFAULT_SPECIALIZATION_SECONDS)),
         queue_timeout: function_timeout,
         request_timeout: function_timeout,
+        streaming: function.streaming.as_ref().map(|streaming| Streaming {
+            idle_timeout: seconds(or_default(streaming.idle_timeout_seconds, DEFAULT_STREAM_IDLE_SECONDS)),
+            max_duration: Some(seconds(streaming.max_duration_seconds)).filter(|limit| !limit.is_zero()),
+        }),
     }
 }

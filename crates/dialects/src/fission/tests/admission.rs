@@ -51,6 +51,9 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
         Function {"secrets": [{"name": "a", "mountPath": "/secretsx/a"}]} => spec.secrets[0].mountPath:
         Function {"configmaps": [{"name": "a", "mountPath": "a/../../etc"}]} => spec.configmaps[0].mountPath:
         Function {"env": [{"name": "PORT", "value": 80}]} => spec.env[0].value: must be a string, not 80; put it in quotes
+        Function {"streaming": {"protocol": "grpc"}} => spec.streaming.protocol: must be auto
+        Function {"streaming": {"idleTimeoutSeconds": -1}} => spec.streaming.idleTimeoutSeconds: must be a whole number
+        Function {"streaming": {"idleTimeoutSeconds": 9, "maxDurationSeconds": 8}} => spec.streaming.maxDurationSeconds: must be at least
         Function {"env": [{"name": "A=B"}]} => spec.env[0].name:
         Function {"env": [{"name": "A", "valueFrom": {}}]} => spec.env[0].valueFrom: needs exactly one
         Function {"env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}]} => spec.env[0].valueFrom.fieldRef.fieldPath:
@@ -96,7 +99,7 @@ fn what_has_no_effect_or_another_one_is_named() {
         Environment {"resources": {"limits": {"example.com/gpu": 1}}} => spec.resources.limits.example.com/gpu:
         Package {"buildcmd": "make"} => spec.buildcmd: has no effect
         Package {"source": {"literal": "aGk="}, "buildcmd": "a && b"} => spec.buildcmd: is split at spaces
-        Function {"streaming": {"protocol": "sse"}} => spec.streaming:
+        Function {"streaming": {"maxDurationSeconds": 1e9}} => spec.streaming.maxDurationSeconds: counts as
         Function {"onceOnly": true, "requestsPerPod": 2} => spec.requestsPerPod:
         Function {"InvokeStrategy": {"ExecutionStrategy": {"MaxScale": 1}}} => spec.InvokeStrategy.ExecutionStrategy.MaxScale:
         Function {"InvokeStrategy": {"ExecutionStrategy": {"SpecializationTimeout": 5}}} => spec.InvokeStrategy.ExecutionStrategy.SpecializationTimeout: applies

@@ -70,6 +70,22 @@ fn settings_become_the_policy_and_restart_nothing() {
 }
 
 #[test]
+fn streaming_is_on_when_it_is_present_and_restarts_nothing() {
+    for (streaming, expected) in [
+        (json!(null), None),
+        (json!({}), Some((60, None))),
+        (json!({"protocol": "sse", "maxDurationSeconds": 5}), Some((60, Some(5)))),
+        (json!({"idleTimeoutSeconds": 7, "maxDurationSeconds": 7}), Some((7, Some(7)))),
+    ] {
+        let target = lower(json!({}), json!({"streaming": streaming})).unwrap();
+        let limits = target.policy.streaming;
+        let seconds = limits.map(|it| (it.idle_timeout.as_secs(), it.max_duration.map(|it| it.as_secs())));
+        assert_eq!(seconds, expected);
+        assert_eq!(target.workload.unwrap().id(), workload(json!({}), json!({})).id());
+    }
+}
+
+#[test]
 fn newdeploy_scales_between_its_bounds_towards_a_share_of_the_requested_cpu() {
     let cpu = |target| json!([{"type": "Resource", "resource": {"name": "cpu", "target": target}}]);
     for (strategy, resources, expected) in [

@@ -48,6 +48,8 @@ pub struct Driver<F> {
     /// Frames whose tickets have been issued, and that the socket has not yet taken.
     output: BytesMut,
     lookout: Option<Lookout>,
+    /// The worker is known to have started this many requests. While that is all, it needs no watching.
+    seen_started: u64,
     /// When to give up on a worker that has not skipped what was recalled.
     skip_deadline: Option<Instant>,
     has_hung: bool,
@@ -55,8 +57,18 @@ pub struct Driver<F> {
 
 impl<F: Fn(Event<'_>)> Driver<F> {
     pub fn new(channel: Channel, report: F) -> Self {
-        let (link, input, output) = Default::default();
-        Self { link, channel, report, input, output, lookout: None, skip_deadline: None, has_hung: false }
+        let (link, input, output, lookout, skip_deadline) = Default::default();
+        Self {
+            link,
+            channel,
+            report,
+            input,
+            output,
+            lookout,
+            seen_started: 0,
+            skip_deadline,
+            has_hung: false,
+        }
     }
 
     pub fn link(&self) -> Arc<Link> {
@@ -135,8 +147,10 @@ impl<F: Fn(Event<'_>)> Driver<F> {
                 tickets = std::mem::take(&mut shared.unissued_tickets);
                 shared.blocked_uploads.drain(..).for_each(std::task::Waker::wake);
             }
-            if self.lookout.is_none() && shared.exchanges.len() > 1 && shared.unskipped == 0 {
-                self.lookout = Some(Lookout::new(self.started(&shared, tickets), shared.sent));
+            let may_stall = shared.exchanges.len() > 1 && self.seen_started < shared.sent;
+            if self.lookout.is_none() && may_stall && shared.unskipped == 0 {
+                self.seen_started = self.started(&shared, tickets);
+                self.lookout = Some(Lookout::new(self.seen_started, shared.sent));
             }
             if shared.driver.is_none() {
                 shared.driver = Some(cx.waker().clone());

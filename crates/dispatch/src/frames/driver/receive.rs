@@ -1,18 +1,27 @@
 //! What each frame from a worker does.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use hearth_model::{Failure, Reason};
+use http::StatusCode;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::super::codec::{self, Header, Kind, Violation};
 use super::super::download::{Download, Inbox};
-use super::super::exchange::{Caller, Exchange, Outcome};
+use super::super::exchange::{Caller, Exchange, Outcome, Upgrade};
 use super::super::head;
 use super::super::upload::upload;
 use super::{Driver, Event};
 use crate::body::{RequestBody, ResponseBody};
+use crate::upgrade::Uplink;
+
+struct Ended {
+    caller: Caller,
+    is_head: bool,
+    upgrade: Upgrade,
+}
 
 impl<F: Fn(Event<'_>)> Driver<F> {
     pub(super) fn receive(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
@@ -29,17 +38,21 @@ impl<F: Fn(Event<'_>)> Driver<F> {
     }
 
     /// Frees the slot before the caller hears, so that its next request finds the instance idle.
-    fn end(&self, header: Header) -> Option<(Caller, bool)> {
+    fn end(&self, header: Header) -> Option<Ended> {
         let exchange = self.link.0.lock().exchanges.remove(&header.id);
-        let Exchange { lease, caller, is_head, .. } = exchange?;
-        lease.finish(header.elapsed());
-        Some((caller, is_head))
+        let Exchange { lease, caller, is_head, upgrade, .. } = exchange?;
+        match upgrade {
+            // How long a caller stayed connected says nothing about the handler's pace.
+            Upgrade::Accepted => drop(lease),
+            _ => lease.finish(header.elapsed()),
+        }
+        Some(Ended { caller, is_head, upgrade })
     }
 
     fn reply(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
         let (head, body) = split(header, payload)?;
         match self.end(header) {
-            Some((Caller::Waiting(reply), is_head)) => {
+            Some(Ended { caller: Caller::Waiting(reply), is_head, .. }) => {
                 let is_sent = !is_head && header.status != 304;
                 let outcome = match head::parse_response(header.status, &head, is_sent.then_some(body.len()))
                 {
@@ -48,15 +61,25 @@ impl<F: Fn(Event<'_>)> Driver<F> {
                 };
                 _ = reply.send(outcome);
             }
-            Some((Caller::Reading(inbox), _)) => inbox.end(Err(Reason::InstanceExited.into())),
-            Some((Caller::Gone, _)) | None => {}
+            Some(Ended { caller: Caller::Reading(inbox), .. }) => {
+                inbox.end(Err(Reason::InstanceExited.into()))
+            }
+            Some(Ended { caller: Caller::Gone, .. }) | None => {}
         }
         Ok(())
     }
 
     fn begin_stream(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
         let (head, start) = split(header, payload)?;
-        let response = match head::parse_response(header.status, &head, None) {
+        let was_offered =
+            || self.link.0.lock().exchanges.get(&header.id).is_some_and(|it| it.upgrade == Upgrade::Offered);
+        let upgrades = header.status == StatusCode::SWITCHING_PROTOCOLS && was_offered();
+        let parsed = if upgrades {
+            head::parse_upgrade(&head)
+        } else {
+            head::parse_response(header.status, &head, None)
+        };
+        let mut response = match parsed {
             Ok(response) => response,
             Err(problem) => {
                 self.link.cancel(header.id).fail(self.function_error(problem));
@@ -66,11 +89,18 @@ impl<F: Fn(Event<'_>)> Driver<F> {
         let inbox = Arc::new(Inbox::default());
         inbox.push(&start);
         let mut shared = self.link.0.lock();
+        let winding_down = shared.winding_down;
         let Some(exchange) = shared.exchanges.get_mut(&header.id) else { return Ok(()) };
         spend_credit(exchange, start.len())?;
         match exchange.take_caller() {
             Caller::Waiting(reply) => {
                 exchange.caller = Caller::Reading(inbox.clone());
+                exchange.deadline.progress(Instant::now);
+                if upgrades {
+                    response.extensions_mut().insert(upgrade(exchange, winding_down));
+                    let deadline = exchange.deadline.at();
+                    shared.wake_by(deadline);
+                }
                 drop(shared);
                 let body = ResponseBody::from(Download::new(self.link(), header.id, inbox));
                 _ = reply.send(Outcome::Replied(response.map(|()| body)));
@@ -84,13 +114,16 @@ impl<F: Fn(Event<'_>)> Driver<F> {
         if let Some(exchange) = self.link.0.lock().exchanges.get_mut(&header.id) {
             spend_credit(exchange, payload.len())?;
             match &exchange.caller {
-                Caller::Reading(inbox) => inbox.push(payload),
+                Caller::Reading(inbox) => {
+                    inbox.push(payload);
+                    exchange.deadline.progress(Instant::now);
+                }
                 Caller::Waiting(_) => return Err("a body before its head"),
                 Caller::Gone => {}
             }
         }
         if !header.more
-            && let Some((Caller::Reading(inbox), _)) = self.end(header)
+            && let Some(Ended { caller: Caller::Reading(inbox), .. }) = self.end(header)
         {
             inbox.end(Ok(()));
         }
@@ -111,9 +144,10 @@ impl<F: Fn(Event<'_>)> Driver<F> {
     }
 
     fn fail(&self, header: Header, text: &[u8]) {
-        if let Some((caller, _)) = self.end(header) {
-            caller.fail(self.function_error(codec::failure_text(text)));
-        }
+        let Some(Ended { caller, upgrade, .. }) = self.end(header) else { return };
+        let refused = upgrade == Upgrade::Offered && matches!(caller, Caller::Waiting(_));
+        let reason = if refused { Reason::WebsocketRefused } else { Reason::FunctionError };
+        caller.fail(self.reported(Failure::new(reason, codec::failure_text(text))));
     }
 
     fn skipped(&self) -> Result<(), Violation> {
@@ -127,10 +161,25 @@ impl<F: Fn(Event<'_>)> Driver<F> {
     }
 
     fn function_error(&self, detail: String) -> Failure {
-        let failure = Failure::new(Reason::FunctionError, detail);
+        self.reported(Failure::new(Reason::FunctionError, detail))
+    }
+
+    fn reported(&self, failure: Failure) -> Failure {
         (self.report)(Event::Failed(&failure));
         failure
     }
+}
+
+/// From here on the caller's bytes are the request's body, which starts with the worker's first credit.
+fn upgrade(exchange: &mut Exchange, winding_down: bool) -> Uplink {
+    let (uplink, body) = Uplink::new();
+    exchange.unsent_body = Some(RequestBody::Stream(body));
+    exchange.upgrade = Upgrade::Accepted;
+    exchange.deadline.upgrade();
+    if winding_down {
+        exchange.deadline.wind_down(Instant::now());
+    }
+    uplink
 }
 
 /// A response's head and body, copied so that a slow caller does not pin the read buffer.

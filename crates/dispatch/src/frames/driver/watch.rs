@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use hearth_model::{Failure, Reason};
+use hearth_model::Reason;
 
-use super::super::exchange::{Caller, Exchange};
+use super::super::exchange::{Caller, Exchange, Upgrade};
 use super::super::link::{Shared, request_id};
 use super::{Driver, Event};
 
@@ -60,12 +60,19 @@ impl<F: Fn(Event<'_>)> Driver<F> {
         if started > lookout.started || started >= lookout.sent || !is_running_one {
             return;
         }
+        // Sockets share an instance in order to talk to each other, which is worth a wait.
+        let mut unstarted = (started..shared.sent).filter_map(|it| shared.exchanges.get(&request_id(it)));
+        if unstarted.any(|exchange| exchange.upgrade == Upgrade::Offered)
+            || shared.exchanges.values().any(|exchange| exchange.upgrade == Upgrade::Accepted)
+        {
+            return;
+        }
         let (count, recalled) = self.take_back(&mut shared);
         shared.unskipped += count;
         drop(shared);
         if count > 0 {
             (self.report)(Event::Stalled);
-            self.skip_deadline = recalled.iter().map(|exchange| exchange.deadline).max();
+            self.skip_deadline = recalled.iter().map(|exchange| exchange.deadline.at()).max();
             recalled.into_iter().for_each(|exchange| exchange.hand_back(&Reason::InstanceExited.into()));
         }
     }
@@ -76,24 +83,27 @@ impl<F: Fn(Event<'_>)> Driver<F> {
             return;
         }
         let mut overdue = Vec::new();
-        for (id, exchange) in shared.exchanges.iter_mut().filter(|(_, it)| !it.hung && it.deadline <= now) {
+        for (id, exchange) in
+            shared.exchanges.iter_mut().filter(|(_, it)| !it.hung && it.deadline.at() <= now)
+        {
             // A handler that is reading or writing a stream will notice that it was cancelled.
             let is_streaming = matches!(exchange.caller, Caller::Reading(_))
                 || (exchange.upload.is_some() && matches!(exchange.caller, Caller::Waiting(_)));
             exchange.hung = !is_streaming;
-            exchange.deadline = now + CANCEL_GRACE;
-            overdue.push((*id, exchange.timeout, exchange.hung));
+            let failure = exchange.deadline.expire(now + CANCEL_GRACE);
+            overdue.push((*id, failure, exchange.hung));
         }
-        shared.next_deadline = shared.exchanges.values().filter(|it| !it.hung).map(|it| it.deadline).min();
+        shared.next_deadline =
+            shared.exchanges.values().filter(|it| !it.hung).map(|it| it.deadline.at()).min();
         drop(shared);
-        for (id, timeout, hung) in overdue {
+        for (id, failure, hung) in overdue {
             if hung {
                 (self.report)(Event::Hung);
                 self.has_hung = true;
             }
-            let detail = format!("the function did not finish within {} s", timeout.as_secs());
-            let failure = Failure::new(Reason::FunctionTimeout, detail);
-            (self.report)(Event::Failed(&failure));
+            if failure.reason != Reason::InstanceReplaced {
+                (self.report)(Event::Failed(&failure));
+            }
             self.link.cancel(id).fail(failure);
         }
     }

@@ -55,7 +55,10 @@ async function load(code, entrypoint) {
     }
   }
 
-  return (exchange) => new Call(exchange, arity >= 2).parseBody(invoke);
+  return (exchange) => {
+    if (exchange.header("upgrade") === undefined) new Call(exchange, arity >= 2).parseBody(invoke);
+    else require("./websockets.js").connect(handler, exchange);
+  };
 }
 
 /**

@@ -4,6 +4,7 @@
 // does, and so uses members that Node.js does not document. No convention is assumed.
 
 const { IncomingMessage, ServerResponse } = require("node:http");
+const { toFrameHead } = require("./head.js");
 const { ExchangeSocket } = require("./socket.js");
 
 /** @import { Exchange } from "../exchange.js" */
@@ -148,21 +149,6 @@ class Messages {
       request._dump();
     }
   }
-}
-
-/**
- * @param {string} header An HTTP/1.1 head, whose names and values Node.js has checked.
- * @param {number} start Where its fields begin.
- */
-function toFrameHead(header, start) {
-  let head = "";
-  for (let at = start; at < header.length - 2; ) {
-    const colon = header.indexOf(":", at);
-    const end = header.indexOf("\r", colon);
-    head += `${at === start ? "" : "\n"}${header.slice(at, colon)}\n${header.slice(colon + 2, end)}`;
-    at = end + 2;
-  }
-  return head;
 }
 
 module.exports = { Messages };

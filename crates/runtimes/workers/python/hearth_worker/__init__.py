@@ -4,38 +4,43 @@ import gc
 import importlib
 from typing import NoReturn
 
-from . import fission, process, serving
+from . import process, serving
 from .frames import Connection, Disconnected
+from .framework import Framework
 from .rehearsal import rehearse
 
-__all__ = ["preload", "serve"]
-
-# Fission's server has imported requests before a function loads. It imports the others on first use.
-_SHARED_MODULES = ("requests", "encodings.idna", "netrc")
+__all__ = ["import_framework", "preload", "serve"]
 
 # The interpreter rewrites code that has run a few times, and forks should share the result.
 _PRELOAD_ROUNDS = 10
 
 
-def preload() -> None:
+def import_framework(options: list[str]) -> Framework:
+    """A worker has one, and the libraries of that one only."""
+    package = importlib.import_module(".fission_fastapi" if "--fastapi" in options else ".fission", __name__)
+    framework: Framework = package.FRAMEWORK
+    return framework
+
+
+def preload(framework: Framework) -> None:
     """Does the work that forked workers can share. Leaves no thread and no descriptor open."""
-    for name in _SHARED_MODULES:
+    for name in framework.shared_modules:
         importlib.import_module(name)
     for _ in range(_PRELOAD_ROUNDS):
-        rehearse()
+        rehearse(framework)
     gc.collect()
 
 
-def serve(warm: bool) -> NoReturn:
+def serve(framework: Framework, warm: bool) -> NoReturn:
     """Speaks the protocol on descriptors 3 and 4, then ends the process."""
     try:
         process.prepare()
-        fission.start_logging()
+        framework.start_logging()
         if warm:
-            rehearse()
+            rehearse(framework)
             # Resets the collector's counts, so that it does not run during the first request.
             gc.collect(0)
-        serving.run(Connection(process.FRAMES_FD), process.TICKETS_FD)
+        serving.run(framework, Connection(process.FRAMES_FD), process.TICKETS_FD)
     except Disconnected:
         process.leave(0)
     except BaseException as error:

@@ -2,6 +2,7 @@
 
 import io
 from collections import deque
+from contextlib import AbstractContextManager
 from threading import RLock
 from time import monotonic_ns
 from typing import TYPE_CHECKING, Final
@@ -36,15 +37,39 @@ class CallerGone(ConnectionError):
         super().__init__("the caller has gone")
 
 
-class Inbox:
-    """Hands out requests in order, and holds those that arrive while another is being served."""
+def encode_head(fields: list[str]) -> bytes:
+    """Joins the names and values of a response's headers."""
+    text = "\n".join(fields)
+    if fields and (text.count("\n") >= len(fields) or "\r" in text):
+        raise ValueError("Header values must not contain newline characters.")
+    return text.encode("latin-1")
 
-    __slots__ = ("_waiting", "connection", "lock")
+
+class Inbox:
+    """Where the frames of an exchange come from."""
+
+    __slots__ = ("connection", "lock")
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         # A handler may read its body on another thread. Exchanges with no streaming never lock.
-        self.lock = RLock()
+        self.lock: AbstractContextManager[object] = RLock()
+
+    def catch_up(self, current: "Exchange") -> None:
+        """Handles the frames that have arrived, unless an event loop does."""
+
+    def wait(self, current: "Exchange") -> None:
+        """Blocks until there may be news of `current`."""
+        raise RuntimeError("this worker's requests cannot block")
+
+
+class SerialInbox(Inbox):
+    """Hands out requests in order, and holds those that arrive while another is being served."""
+
+    __slots__ = ("_waiting",)
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
         self._waiting: dict[int, Exchange] = {}
 
     def next_request(self) -> "Exchange":
@@ -55,8 +80,11 @@ class Inbox:
             if kind == REQUEST:
                 return Exchange(self, request_id, more, head_size, payload)
 
-    def receive_during(self, current: "Exchange") -> None:
-        """Waits for one frame and gives it to the request that it is for."""
+    def catch_up(self, current: "Exchange") -> None:
+        while self.connection.has_input():
+            self.wait(current)
+
+    def wait(self, current: "Exchange") -> None:
         kind, request_id, more, argument, payload = self.connection.receive()
         if kind == REQUEST:
             if len(self._waiting) >= _MAX_WAITING:
@@ -64,14 +92,8 @@ class Inbox:
             self._waiting[request_id] = Exchange(self, request_id, more, argument, payload)
             return
         exchange = current if request_id == current.id else self._waiting.get(request_id)
-        if exchange is None:
-            return
-        if kind == CREDIT:
-            exchange.credit += argument
-        elif kind == CANCEL:
-            exchange.cancelled = True
-        elif kind == DATA and exchange.incoming is not None:
-            exchange.incoming.add(payload, more)
+        if exchange is not None:
+            exchange.hear(kind, more, argument, payload)
 
 
 class Exchange:
@@ -100,6 +122,14 @@ class Exchange:
         self.responding = False
         self.ended = False
 
+    def hear(self, kind: int, more: int, argument: int, payload: bytes) -> None:
+        if kind == CREDIT:
+            self.credit += argument
+        elif kind == CANCEL:
+            self.cancelled = True
+        elif kind == DATA and self.incoming is not None:
+            self.incoming.add(payload, more)
+
     def open_body(self) -> io.BufferedIOBase:
         return io.BytesIO(self.body) if self.incoming is None else io.BufferedReader(self.incoming)
 
@@ -116,33 +146,36 @@ class Exchange:
             self.end_response()
 
     def begin_response(self, status: int, head: bytes, start: bytes) -> None:
+        with self.inbox.lock:
+            self.write(start, self.send_head(status, head, start))
+
+    def send_head(self, status: int, head: bytes, start: bytes) -> int:
+        """Never waits. Returns how much of `start` went with it."""
         if len(head) > _MAX_RESPONSE_HEAD:
             raise ValueError(f"the response's headers take {len(head)} bytes, over {_MAX_RESPONSE_HEAD}")
-        with self.inbox.lock:
-            self.responding = True
-            allowed = start[:RESPONSE_CREDIT]
-            self.credit -= len(allowed)
-            self.inbox.connection.send(encode(RESPONSE, self.id, head + allowed, 1, status, len(head)))
-            self.write(start, len(allowed))
+        self.responding = True
+        allowed = start[:RESPONSE_CREDIT]
+        self.credit -= len(allowed)
+        self.inbox.connection.send(encode(RESPONSE, self.id, head + allowed, 1, status, len(head)))
+        return len(allowed)
 
     def write(self, chunk: bytes, offset: int = 0) -> None:
         """Sends more of the response as credit allows. Raises CallerGone once nobody reads it."""
-        connection = self.inbox.connection
         with self.inbox.lock:
-            while True:
-                while connection.has_input():
-                    self.inbox.receive_during(self)
-                if self.cancelled:
-                    raise CallerGone
-                if offset >= len(chunk):
-                    return
-                if not self.credit:
-                    self.inbox.receive_during(self)
-                    continue
-                piece = chunk[offset : offset + min(self.credit, MAX_PAYLOAD)]
-                offset += len(piece)
-                self.credit -= len(piece)
-                connection.send(encode(DATA, self.id, piece, 1))
+            self.inbox.catch_up(self)
+            while (offset := self.send_some(chunk, offset)) < len(chunk):
+                self.inbox.wait(self)
+
+    def send_some(self, chunk: bytes, offset: int) -> int:
+        """Like `write`, but never waits. Returns how far it got."""
+        if self.cancelled or self.ended:
+            raise CallerGone
+        while self.credit and offset < len(chunk):
+            piece = chunk[offset : offset + min(self.credit, MAX_PAYLOAD)]
+            offset += len(piece)
+            self.credit -= len(piece)
+            self.inbox.connection.send(encode(DATA, self.id, piece, 1))
+        return offset
 
     def end_response(self) -> None:
         self.end(encode(DATA, self.id))
@@ -175,24 +208,32 @@ class IncomingBody(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def is_exhausted(self) -> bool:
+        return self._complete and not self._chunks
+
+    def take(self, most: int = MAX_PAYLOAD) -> memoryview:
+        """Never waits. With nothing to give, it asks hearth for more."""
+        if not self._chunks:
+            if not (self._complete or self._exchange.cancelled or self._exchange.ended):
+                self._grant_credit()
+            return memoryview(b"")
+        chunk = self._chunks.popleft()
+        if most < len(chunk):
+            self._chunks.appendleft(chunk[most:])
+        self._promised -= min(most, len(chunk))
+        return chunk[:most]
+
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        exchange = self._exchange
+        exchange, target = self._exchange, memoryview(buffer).cast("B")
         with exchange.inbox.lock:
-            while not self._chunks:
-                if self._complete:
+            while not (chunk := self.take(len(target))):
+                if self._complete or not target:
                     return 0
                 if exchange.cancelled or exchange.ended:
                     raise CallerGone
-                self._grant_credit()
-                exchange.inbox.receive_during(exchange)
-            target = memoryview(buffer).cast("B")
-            chunk = self._chunks.popleft()
-            size = min(len(target), len(chunk))
-            target[:size] = chunk[:size]
-            if size < len(chunk):
-                self._chunks.appendleft(chunk[size:])
-            self._promised -= size
-            return size
+                exchange.inbox.wait(exchange)
+            target[: len(chunk)] = chunk
+            return len(chunk)
 
     def _grant_credit(self) -> None:
         if self._promised <= _BODY_WINDOW // 2:

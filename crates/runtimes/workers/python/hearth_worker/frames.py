@@ -56,6 +56,12 @@ class Connection:
         self._poll = poll()
         self._poll.register(fd, POLLIN)
 
+    def fileno(self) -> int:
+        return self._fd
+
+    def has_buffered_input(self) -> bool:
+        return self._offset < len(self._buffer)
+
     def has_input(self) -> bool:
         return self._offset < len(self._buffer) or bool(self._poll.poll(0))
 

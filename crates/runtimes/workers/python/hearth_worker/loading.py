@@ -15,8 +15,11 @@ SINGLE_FILE_MODULE = "mod"
 _MAX_LISTED = 20
 
 
-def load_function(code: str, module_name: str, function_name: str) -> Callable[..., object]:
-    """`module_name` counts only when `code` is a folder."""
+def load_function(code: str, entrypoint: str) -> Callable[..., object]:
+    """The module that `entrypoint` names counts only when `code` is a folder."""
+    module_name, dot, function_name = (entrypoint or "main").rpartition(".")
+    if not dot:
+        module_name = "main"
     module = _import_from_folder(code, module_name) if os.path.isdir(code) else _import_file(code)
     try:
         function: object = getattr(module, function_name)
@@ -26,6 +29,13 @@ def load_function(code: str, module_name: str, function_name: str) -> Callable[.
         kind = type(function).__name__
         raise LoadError(f"{function_name!r} in {_title(module, code)} is not callable: its type is {kind}")
     return function
+
+
+def required_arguments(function: object) -> int:
+    """By position, for a plain function. Far cheaper than its signature."""
+    if type(function) is not FunctionType:
+        return 0
+    return function.__code__.co_argcount - len(function.__defaults__ or ())
 
 
 def _import_file(path: str) -> ModuleType:

@@ -4,26 +4,27 @@ In a fork, most of the gain is that the pages which these paths write to are alr
 """
 
 import contextlib
+import functools
 import json
 import os
 import socket
 import sys
 
-from . import fission, serving
+from . import serving
 from .frames import FAILED, LOAD, REQUEST, Connection, Disconnected, encode
+from .framework import Framework
 from .loading import SINGLE_FILE_MODULE
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "dummy")
-_MODULE = "hearth_dummy"
-# Blanked for the dummy, which must not report to anyone.
-_SENTRY = "SENTRY_DSN"
+# Blanked for the dummy, which must not report to anyone, nor start gevent.
+_BLANKED = {"SENTRY_DSN": "", "WSGI_FRAMEWORK": ""}
 
 _HEADERS = "host\n127.0.0.1:8888\naccept\n*/*\nuser-agent\nhearth\ncontent-type\napplication/json"
 
 
-def _script(code: str, paths: list[str]) -> tuple[bytes, int]:
+def _script(code: str, module: str, paths: list[str]) -> tuple[bytes, int]:
     """All that hearth would send, and the number of requests in it."""
-    order = {"convention": "fission", "code": code, "entrypoint": f"{_MODULE}.main", "env": {_SENTRY: ""}}
+    order = {"convention": "fission", "code": code, "entrypoint": f"{module}.main", "env": _BLANKED}
     frames = [encode(LOAD, 0, json.dumps(order).encode())]
     for request_id, path in enumerate(paths, 1):
         head = f"POST\n{path}\n{_HEADERS}\ncontent-length\n2".encode()
@@ -31,23 +32,26 @@ def _script(code: str, paths: list[str]) -> tuple[bytes, int]:
     return b"".join(frames), len(paths)
 
 
-_SCRIPTS = (
-    _script(_FOLDER, ["/response", "/json"]),
-    _script(os.path.join(_FOLDER, f"{_MODULE}.py"), ["/text?name=a", "/"]),
-)
+@functools.cache
+def _scripts(module: str) -> tuple[tuple[bytes, int], ...]:
+    return (
+        _script(_FOLDER, module, ["/response", "/json"]),
+        _script(os.path.join(_FOLDER, f"{module}.py"), module, ["/text?name=a", "/"]),
+    )
 
 
-def rehearse() -> None:
-    sentry_dsn = os.environ.get(_SENTRY)
-    for frames, requests in _SCRIPTS:
-        _perform(frames, requests)
-        _forget_dummy()
-    os.environ.pop(_SENTRY, None)
-    if sentry_dsn is not None:
-        os.environ[_SENTRY] = sentry_dsn
+def rehearse(framework: Framework) -> None:
+    before = {name: os.environ.get(name) for name in _BLANKED}
+    for frames, requests in _scripts(framework.dummy):
+        _perform(framework, frames, requests)
+        _forget_dummy(framework)
+    for name, value in before.items():
+        os.environ.pop(name, None)
+        if value is not None:
+            os.environ[name] = value
 
 
-def _perform(frames: bytes, requests: int) -> None:
+def _perform(framework: Framework, frames: bytes, requests: int) -> None:
     hearth, worker = socket.socketpair()
     tickets, ticket_writer = os.pipe()
     try:
@@ -55,7 +59,7 @@ def _perform(frames: bytes, requests: int) -> None:
         hearth.sendall(frames)
         hearth.shutdown(socket.SHUT_WR)
         with contextlib.suppress(Disconnected):
-            serving.run(Connection(worker.fileno()), tickets)
+            serving.run(framework, Connection(worker.fileno()), tickets)
         _report_failures(Connection(hearth.fileno()))
     finally:
         hearth.close()
@@ -71,10 +75,10 @@ def _report_failures(replies: Connection) -> None:
             print(f"hearth could not warm this worker up: {payload.decode()}", file=sys.stderr)
 
 
-def _forget_dummy() -> None:
-    sys.modules.pop(_MODULE, None)
+def _forget_dummy(framework: Framework) -> None:
+    sys.modules.pop(framework.dummy, None)
     sys.modules.pop(SINGLE_FILE_MODULE, None)
     sys.path_importer_cache.pop(_FOLDER, None)
     if _FOLDER in sys.path:
         sys.path.remove(_FOLDER)
-    fission.reopen_setup()
+    framework.forget_function()

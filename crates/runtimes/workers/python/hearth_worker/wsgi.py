@@ -8,12 +8,10 @@ from urllib.parse import unquote
 
 from werkzeug.wsgi import FileWrapper
 
-from .exchange import Exchange
+from .exchange import Exchange, encode_head
+from .framework import SERVER
 
 Environ = dict[str, Any]
-
-# Where Fission's own server listens.
-SERVER: Final = ("127.0.0.1", 8888)
 
 _FILE_BLOCK: Final = 64 * 1024
 _MAX_KNOWN_HEADERS: Final = 512
@@ -77,14 +75,6 @@ def _join_repeated(fields: list[str]) -> dict[str, str]:
     for name, value in zip(fields[2::2], fields[3::2], strict=False):
         values.setdefault(_environ_key(name), []).append(value)
     return {key: ("; " if key == "HTTP_COOKIE" else ",").join(parts) for key, parts in values.items()}
-
-
-def encode_head(fields: list[str]) -> bytes:
-    """Joins the names and values of a response's headers."""
-    text = "\n".join(fields)
-    if fields and (text.count("\n") >= len(fields) or "\r" in text):
-        raise ValueError("Header values must not contain newline characters.")
-    return text.encode("latin-1")
 
 
 class Responder:

@@ -3,15 +3,18 @@
 import io
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, Final
+from typing import Any, Final, NoReturn
 
 from flask.globals import _cv_app, _cv_request
 from werkzeug.exceptions import HTTPException
 
-from ..exchange import Exchange
+from .. import calls
+from ..exchange import Exchange, SerialInbox
+from ..frames import Connection
+from ..framework import METHODS
 from ..loading import load_function
 from ..wsgi import Responder, build_environ
-from .app import HOOKS, METHODS, app, configure, finish_setup
+from .app import HOOKS, app, configure, finish_setup
 from .context import LazyAppContext, LazyRequestContext
 from .plain import respond_plainly
 
@@ -29,23 +32,37 @@ _config: Final = app.config
 
 
 class FissionAdapter:
-    __slots__ = ("function",)
+    serial = True
 
     def __init__(self, code: str, entrypoint: str) -> None:
-        module_name, dot, function_name = (entrypoint or "main").rpartition(".")
+        self._code = code
         configure(code)
         app_token = _cv_app.set(LazyAppContext())
         request_token = _cv_request.set(LazyRequestContext(_LOAD_REQUEST, io.BytesIO))
         try:
-            self.function: Callable[[], Any] = load_function(
-                code, module_name if dot else "main", function_name
-            )
+            self.function: Callable[..., Any] = load_function(code, entrypoint)
         finally:
             _cv_request.reset(request_token)
             _cv_app.reset(app_token)
         finish_setup(self.function)
 
+    def serve(self, connection: Connection, tickets: int) -> NoReturn:
+        next_request, call = SerialInbox(connection).next_request, self.call
+        while True:
+            call(next_request(), tickets)
+
+    def call(self, exchange: Exchange, tickets: int) -> None:
+        if not calls.start(exchange, tickets):
+            return
+        try:
+            self.answer(exchange)
+        except calls.FATAL:
+            raise
+        except BaseException as error:
+            calls.end_after(error, exchange, self._code, self.function)
+
     def answer(self, exchange: Exchange) -> None:
+        """Calls the function and ends the exchange, or raises."""
         # With a secret key, Flask may renew a session's cookie although the handler never looks at it.
         if any(HOOKS) or _config["SECRET_KEY"] or _config["TRUSTED_HOSTS"] or not _is_ordinary(exchange.head):
             responder = Responder(exchange)

@@ -9,7 +9,8 @@ from typing import Any, Final
 from flask import Flask, Response, request, signals
 from werkzeug.exceptions import InternalServerError
 
-METHODS: Final = ("GET", "POST", "PUT", "HEAD", "OPTIONS", "DELETE")
+from ..framework import LOG_FORMAT, METHODS
+
 _ENDPOINT: Final = "userfunc_call"
 
 # What the user's code has changed about the application, by name.
@@ -46,7 +47,7 @@ ROOT_RULE: Final = _RULES["/"]
 PATH_RULE: Final = _RULES["/<path:path>"]
 
 _log_handler: Final = logging.StreamHandler(sys.stdout)
-_log_handler.setFormatter(logging.Formatter("%(asctime)s - %(levelname)s - %(message)s"))
+_log_handler.setFormatter(LOG_FORMAT)
 logging.getLogger(app.name).addHandler(_log_handler)
 
 _changes.clear()

@@ -13,7 +13,8 @@ from flask.ctx import AppContext, RequestContext
 from flask.sessions import SessionMixin
 from werkzeug.datastructures import EnvironHeaders
 
-from ..wsgi import SERVER, build_environ
+from ..framework import SERVER
+from ..wsgi import build_environ
 from .app import PATH_RULE, ROOT_RULE, app
 
 

@@ -4,8 +4,7 @@ from typing import Final
 
 from flask.json.provider import DefaultJSONProvider
 
-from ..exchange import RESPONSE_CREDIT, Exchange
-from ..wsgi import encode_head
+from ..exchange import RESPONSE_CREDIT, Exchange, encode_head
 from .app import app
 
 _HTML: Final = "text/html; charset=utf-8"
