@@ -46,7 +46,7 @@ def dial(probe: Probe, path: str = "", **options) -> ClientConnection:
         "max_size": None,
         "max_queue": 2,
     }
-    return probe.enter_context(connect(url, **settings, **options))
+    return probe.enter_context(connect(url, **settings | options))
 
 
 def join(probe: Probe) -> ClientConnection:
@@ -295,6 +295,30 @@ def test_a_python_handler_that_ignores_the_close_keeps_no_slot(probe, loop):
         with probe.connect() as connection:
             assert connection.send(headers=HANDSHAKE).response().status == 101
     probe.wait_for(inFlight=0, coldStarts=1)
+
+
+@python_only
+def test_giving_up_on_a_send_drops_that_caller(probe):
+    code = """
+        import gevent
+
+        def main(ws, clients):
+            with gevent.Timeout(0.1, False):
+                while True:
+                    ws.send(bytes(1 << 20))
+            print("closed:", ws.closed, len(clients))
+    """
+    assert probe.apply(code=code, env=GEVENT).connect().send(headers=HANDSHAKE).response().status == 101
+    wait_until(lambda: "closed: True 0" in probe.logs())
+    probe.wait_for(inFlight=0)
+
+
+@node_only
+@pytest.mark.parametrize(("ending", "code"), [("close(4003)", 4003), ("terminate()", None)])
+def test_a_node_handler_can_end_a_socket_at_once(probe, ending, code):
+    ws = dial(probe.apply(code=f"module.exports = (ws) => {{ ws.send('bye'); ws.{ending}; }};"))
+    assert (ws.recv(PATIENCE), close_code(ws)) == ("bye", code)
+    probe.wait_for(inFlight=0)
 
 
 @python_only

@@ -44,6 +44,13 @@ def test_the_default_build_installs_dependencies(source, language):
     assert source.server.run("logs", "--build", source.name).stdout == status["buildlog"]
 
 
+def test_fastapi_builds_as_python_does(source, server):
+    # The worker's own libraries are not on the local index.
+    server.apply(manifests.environment(source.name, "python-fastapi", poolsize=0))
+    files = PROJECTS["python"] | {"app.py": "import main\ndef handle(request): return main.main()"}
+    assert source.apply(files, "python-fastapi", "app.handle") == '"from a dependency"'
+
+
 def test_a_script_that_was_written_for_fission(source, language):
     files = PROJECTS[language] | {"build.sh": USERS_SCRIPTS[language]}
     assert source.apply(files, language) == "from a dependency"

@@ -10,8 +10,9 @@ import gevent
 from gevent.event import Event
 from gevent.socket import wait_read
 
+from .calls import FATAL
 from .exchange import Exchange
-from .frames import Connection, Disconnected, ProtocolError
+from .frames import Connection
 from .switchboard import Switchboard
 
 # The imports above were made before the function could patch their modules, so they are the real ones.
@@ -44,7 +45,7 @@ class GreenSwitchboard(Switchboard):
     def run(self) -> NoReturn:
         while True:
             wait_read(self.connection.fileno())
-            self.catch_up()
+            self._receive_all()
 
     def schedule(self, exchange: Exchange) -> None:
         gevent.spawn(self._run_call, exchange)
@@ -52,13 +53,18 @@ class GreenSwitchboard(Switchboard):
     def _run_call(self, exchange: Exchange) -> None:
         try:
             self._call(exchange)
-        except (SystemExit, Disconnected, ProtocolError) as error:
+        except FATAL as error:
             gevent.kill(self._reader, error)
         finally:
             self.forget(exchange)
 
-    def catch_up(self, current: Exchange | None = None) -> None:
-        while get_ident() == _MAIN_THREAD and self.connection.has_input():
+    def catch_up(self, current: Exchange) -> None:
+        # No other greenlet runs here. Handlers send while looping over collections that others change.
+        if get_ident() == _MAIN_THREAD:
+            self._receive_all()
+
+    def _receive_all(self) -> None:
+        while self.connection.has_input():
             self.receive()
 
     def wait(self, current: Exchange) -> None:

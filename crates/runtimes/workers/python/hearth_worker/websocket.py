@@ -117,12 +117,24 @@ class WebSocket:
     def _send(self, event: Event) -> None:
         with self._sending:
             may_close = self._wire.state is ConnectionState.REMOTE_CLOSING and type(event) is CloseConnection
+            if not (self._wire.state is ConnectionState.OPEN or may_close):
+                return
+            frame = self._wire.send(event)
             try:
-                if self._wire.state is ConnectionState.OPEN or may_close:
-                    self._exchange.write(self._wire.send(event))
+                self._exchange.write(frame)
             except CallerGone:
                 # Not an error, or one caller's leaving would end the handler that broadcasts to it.
                 self.mark_closed()
+            except BaseException:
+                # Such as the handler's own gevent.Timeout. Nothing can follow a part of a frame.
+                self.mark_closed()
+                self.end()
+                raise
+
+    def end(self) -> None:
+        """Has hearth close the connection."""
+        if not self._exchange.ended:
+            self._exchange.end_response()
 
     def _listen(self, incoming: IncomingBody) -> None:
         exchange = self._exchange
@@ -142,8 +154,7 @@ class WebSocket:
                 self._board.wait(exchange)
         # A Close frame may still be waiting for credit.
         with self._sending:
-            if not exchange.ended:
-                exchange.end_response()
+            self.end()
         self._board.forget(exchange)
 
     def _handle(self, event: Event) -> None:

@@ -59,8 +59,7 @@ class GeventAdapter(FissionAdapter):
                 ws.close()
             finally:
                 ws.mark_closed()
-            if not exchange.ended:
-                exchange.end_response()
+            ws.end()
 
     def _takes_sockets(self) -> bool:
         try:
