@@ -89,3 +89,21 @@ def test_deleting_a_function_lets_its_request_in_flight_finish(probe, gate):
     wait_until(lambda: probe.request().status == 404)
     arrival.release()
     assert request.reply().status == 200
+
+
+STARTS_PYTHON = """
+import multiprocessing, subprocess, sys
+
+def square(number):
+    return number * number
+
+def main():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        squared = pool.apply_async(square, [7]).get(50)
+    named = subprocess.check_output(["python3", "-c", "import sys; print(sys.version)"], text=True)
+    return [squared, named.strip() == sys.version]
+"""
+
+
+def test_a_python_function_can_start_its_own_interpreter(server, name):
+    assert web.get(server.serve(name, "python", {"main.py": STARTS_PYTHON})).json() == [49, True]

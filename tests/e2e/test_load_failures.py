@@ -119,3 +119,18 @@ def test_the_previous_version_still_serves_after_a_crash(private_probe, fault):
     seen = probe.get("/env")
     assert (seen["version"], seen["env"]["ROUND"]) == ("first", "1")
     probe.wait_for(ready=False)
+
+
+@pytest.mark.parametrize("language", ["python"])
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("def main(request): ...", "must take no arguments"),
+        ("async def main(): ...", "FastAPI environment"),
+        ("import flask; main = flask.Flask('a')", "is a Flask application"),
+        ("import my_sibling", "deploy the whole folder"),
+    ],
+)
+def test_a_python_function_that_could_never_answer_does_not_load(probe, code, advice):
+    result = probe.try_apply(code=code)
+    assert (result.returncode, advice in result.stderr) == (1, True), result.stderr

@@ -103,6 +103,7 @@ function pickFunction(exported, name, file) {
   if (found !== undefined) return found;
 
   const names = Object.keys(exported ?? {}).filter((key) => key !== "__esModule");
+  if (typeof exported === "function") names.unshift("a default function, which needs no entrypoint");
   const wanted = name === "" ? "as its default" : `named "${name}"`;
   throw new TypeError(`${path.basename(file)} exports no function ${wanted}; it exports: ${listOf(names)}`);
 }

@@ -20,7 +20,7 @@ def load_function(code: str, entrypoint: str) -> Callable[..., object]:
     module_name, dot, function_name = (entrypoint or "main").rpartition(".")
     if not dot:
         module_name = "main"
-    module = _import_from_folder(code, module_name) if os.path.isdir(code) else _import_file(code)
+    module = _import_from_folder(code, module_name) if os.path.isdir(code) else _import_lone_file(code)
     try:
         function: object = getattr(module, function_name)
     except AttributeError:
@@ -36,6 +36,14 @@ def required_arguments(function: object) -> int:
     if type(function) is not FunctionType:
         return 0
     return function.__code__.co_argcount - len(function.__defaults__ or ())
+
+
+def _import_lone_file(path: str) -> ModuleType:
+    try:
+        return _import_file(path)
+    except ModuleNotFoundError as error:
+        error.msg = f"{error.msg}; to bring other files or a requirements.txt, deploy the whole folder"
+        raise
 
 
 def _import_file(path: str) -> ModuleType:

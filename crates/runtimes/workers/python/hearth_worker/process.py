@@ -35,6 +35,8 @@ def prepare() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != _WORKER_FOLDER]
     for name in _WORKER_SCRIPTS:
         sys.modules.pop(name, None)
+    # Otherwise a process that multiprocessing spawns would run the worker's script.
+    vars(sys.modules["__main__"]).pop("__file__", None)
     del sys.argv[1:]
     # No later instance would see what this one wrote.
     sys.dont_write_bytecode = True
