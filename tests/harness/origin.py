@@ -10,6 +10,7 @@ import os
 import tarfile
 import threading
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 from harness.paths import Files, as_bytes, zipped
 from harness.waiting import PATIENCE
@@ -102,7 +103,7 @@ class _Handler(Handler):
     server: Origin
 
     def do_GET(self) -> None:
-        path, login = self.path.partition("?")[0], self.server.login
+        path, login = urlsplit(self.path).path, self.server.login
         self.server.hits[path] += 1
         content = self.server.paths.get(path)
         expected = f"Basic {base64.b64encode(login.encode()).decode()}"

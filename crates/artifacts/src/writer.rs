@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use hearth_model::Digest;
 use sha2::{Digest as _, Sha256};
@@ -37,6 +38,8 @@ impl Writer {
         if !self.uses.renew(&blob) {
             file.set_permissions(disk::mode(false)).map_err(failed_to("set the mode of", &blob))?;
             file.sync_all().map_err(failed_to("flush", &blob))?;
+            // Its age counts from here, however long the flush took.
+            _ = file.set_modified(SystemTime::now());
             // A blob may already be mounted somewhere, so the first writer's file stays.
             match self.file.persist_noclobber(&blob) {
                 Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => {

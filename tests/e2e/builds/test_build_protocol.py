@@ -7,8 +7,9 @@ import json
 import zipfile
 
 import pytest
-from e2e.builds.sources import COPY, LOGIN, PASSWORD, PROJECTS, READER, script
+from e2e.builds.sources import COPY, LOGIN, PASSWORD, PROJECTS, READER, Source, publish, script
 from harness import manifests, web, write_files
+from harness.origin import Origin, wheel
 
 USERS_SCRIPTS = {
     "python": "#!/bin/sh\nset -euxo pipefail\n"
@@ -60,7 +61,8 @@ def test_deploy_installs_what_a_folder_lists(builder, language, name, tmp_path):
     files = dict(PROJECTS[language])
     if language == "node":
         lists = {"dependencies": {"greeting": "1.0.0"}, "devDependencies": {"tester": "file:tester"}}
-        files |= {"package.json": json.dumps(lists), "tester/package.json": '{"name": "tester"}'}
+        uninstallable = {"name": "tester", "scripts": {"install": "exit 1"}}
+        files |= {"package.json": json.dumps(lists), "tester/package.json": json.dumps(uninstallable)}
     folder = write_files(tmp_path / name, files)
     assert web.get(builder.deploy(folder)).text == "from a dependency"
     assert "unchanged" in builder.run("deploy", folder).stderr
@@ -167,6 +169,22 @@ def test_a_build_without_a_usable_result_says_why(source, files, command, cause)
 def test_a_link_out_of_the_result_is_left_out_and_named(source):
     assert source.apply(script("ln -s /etc/passwd outside", "echo 1 > real", "ln -s real made")) == "1"
     assert '"outside" is left out' in source.status()["buildlog"]
+
+
+def test_a_build_uses_the_operators_proxy_and_folder_of_wheels(make_server, origin, name, tmp_path):
+    wheels = write_files(tmp_path / "wheels", dict([wheel("local", "1.0", "")]))
+    with Origin() as index, Origin() as proxy:
+        publish(proxy)
+        server = make_server(env=origin.settings(), start=False)
+        server.env = {key: value for key, value in server.env.items() if "proxy" not in key.lower()}
+        server.env |= {
+            "PIP_INDEX_URL": f"{index.url}/pip",
+            "PIP_FIND_LINKS": str(wheels),
+            "http_proxy": proxy.url,
+        }
+        files = PROJECTS["python"] | {"requirements.txt": "greeting\nlocal\n"}
+        assert Source(server.start(), index, name).apply(files) == "from a dependency"
+        assert not index.hits
 
 
 def test_the_operators_credentials_reach_neither_log_nor_status_nor_function(source, language):

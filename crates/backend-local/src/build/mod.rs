@@ -137,6 +137,7 @@ impl Job {
             ("HOME", place(workspace::HOME)),
             ("TMPDIR", place(workspace::TEMPORARY)),
             ("LANG", "C.UTF-8".to_owned()),
+            ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
             ("CONFIGS_DIR", configs),
         ];
         let of_language =

@@ -12,6 +12,16 @@ use crate::runtime::Prepared;
 /// Fission's builders are Alpine images, whose `sh` knows `[[` and `pipefail`. Debian's does not.
 const SHELLS: [&str; 3] = ["/bin/bash", "/usr/bin/bash", "/bin/sh"];
 
+/// Public files that installers read. Under Landlock alone they would exist but be denied, and that is fatal.
+const SYSTEM_FILES: [&str; 6] = [
+    "/etc/debian_version",
+    "/etc/lsb-release",
+    "/etc/redhat-release",
+    "/etc/alpine-release",
+    "/etc/ld.so.conf",
+    "/etc/ld.so.conf.d",
+];
+
 /// Returns what they need of the host, beyond what a function sees.
 pub fn install(workspace: &Workspace, runtime: &Prepared) -> io::Result<Vec<PathBuf>> {
     let (builder, toolchain) = (&runtime.worker.builder, &runtime.paths.toolchain);
@@ -29,6 +39,7 @@ pub fn install(workspace: &Workspace, runtime: &Prepared) -> io::Result<Vec<Path
 
     // Headers, for dependencies that have to be compiled.
     let mut needed = Vec::from_iter(toolchain.ancestors().nth(2).map(|prefix| prefix.join("include")));
+    needed.extend(SYSTEM_FILES.map(PathBuf::from));
     for name in builder.companions {
         let Some(program) = find(name, toolchain) else { continue };
         symlink(&program, place(name))?;

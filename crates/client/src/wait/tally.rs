@@ -92,7 +92,10 @@ impl Tally {
     /// The one that the others are likeliest to be waiting for.
     pub fn activity(&self) -> Option<String> {
         let order = |entry: &&Entry| (verdict::is_unseen(&entry.verdict), entry.key.kind != PACKAGE);
-        self.roots(Truth::Unknown).min_by_key(order).map(Entry::activity)
+        self.roots(Truth::Unknown)
+            .filter(|entry| !entry.is_second_hand())
+            .min_by_key(order)
+            .map(Entry::activity)
     }
 
     /// Each once, although a Function repeats its Environment's.
@@ -127,6 +130,12 @@ impl Tally {
 impl Entry {
     fn activity(&self) -> String {
         format!("{}: {}", self.key, self.verdict.message)
+    }
+
+    /// Whether it only repeats what another entry is being asked.
+    fn is_second_hand(&self) -> bool {
+        verdict::blames_function(&self.verdict)
+            || (self.key.kind != PACKAGE && builds::is_about_package(&self.verdict))
     }
 
     /// Only code that got as far as being loaded can have.

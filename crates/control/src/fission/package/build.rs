@@ -102,13 +102,14 @@ impl Controller {
                 };
             }
         };
-        if self.packages.builds.runs.get(name).is_some_and(|run| run.key() != key) {
+        let current = package.deployment.as_ref().filter(|_| package.built_by == Some(key));
+        let is_lost = current.is_some_and(|it| self.packages.archives.is_missing(name, it));
+        if is_lost || self.packages.builds.runs.get(name).is_some_and(|run| run.key() != key) {
             self.end_run(name);
         }
-        let current = package.deployment.as_ref().filter(|_| package.built_by == Some(key));
         if !self.packages.builds.runs.contains_key(name) {
             let wants_rebuild = self.packages.builds.rebuilds.contains(name);
-            match current.filter(|it| !wants_rebuild && !self.packages.archives.is_missing(name, it)) {
+            match current.filter(|_| !wants_rebuild && !is_lost) {
                 Some(deployment) => return self.check_result(name, deployment, build.packs_result),
                 None => match self.obtain(name, source, true).1 {
                     Ok(_) => self.start_run(name, build.clone(), key),
