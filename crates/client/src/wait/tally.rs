@@ -58,7 +58,7 @@ impl Tally {
                 entry.verdict.status = Truth::Unknown;
                 blamed.extend(entry.upstream.iter().filter(|key| key.kind == PACKAGE).cloned());
             }
-            if let Some(line) = builds::latest_line(object) {
+            if let Some(line) = builds::latest_line(object).filter(|_| !verdict::is_unseen(&entry.verdict)) {
                 entry.verdict.message = format!("{}: {line}", entry.verdict.message);
             }
         }
@@ -93,7 +93,7 @@ impl Tally {
     pub fn activity(&self) -> Option<String> {
         let order = |entry: &&Entry| (verdict::is_unseen(&entry.verdict), entry.key.kind != PACKAGE);
         self.roots(Truth::Unknown)
-            .filter(|entry| !entry.is_second_hand())
+            .filter(|entry| entry.has_news())
             .min_by_key(order)
             .map(Entry::activity)
     }
@@ -132,10 +132,10 @@ impl Entry {
         format!("{}: {}", self.key, self.verdict.message)
     }
 
-    /// Whether it only repeats what another entry is being asked.
-    fn is_second_hand(&self) -> bool {
-        verdict::blames_function(&self.verdict)
-            || (self.key.kind != PACKAGE && builds::is_about_package(&self.verdict))
+    /// Not if it has not been read yet, or only repeats what another entry is being asked.
+    fn has_news(&self) -> bool {
+        let is_about_package = self.key.kind != PACKAGE && builds::is_about_package(&self.verdict);
+        !self.verdict.message.is_empty() && !is_about_package && !verdict::blames_function(&self.verdict)
     }
 
     /// Only code that got as far as being loaded can have.
