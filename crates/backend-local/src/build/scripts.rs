@@ -38,7 +38,9 @@ pub fn make_runnable(source: &Path, command: &[String]) -> Result<Vec<String>, S
     if !is_inside || !source.is_dir() || !(program.contains('/') || program.ends_with(".sh")) {
         return Ok(command.to_vec());
     }
-    if !script.is_file() {
+    // The server itself is about to change the file, so no link may lead it elsewhere.
+    let places = script.canonicalize().ok().zip(source.canonicalize().ok());
+    if !places.is_some_and(|(script, source)| script.is_file() && script.starts_with(source)) {
         let problem = format!("the source has no file {program}; its top holds {}", listing(source));
         return if program.contains('/') { Err(problem) } else { Ok(command.to_vec()) };
     }
@@ -113,5 +115,8 @@ mod tests {
         assert_eq!(fs::read_to_string(script).unwrap(), "#!/bin/sh -e\ntrue\n");
         let problem = make_runnable(source.path(), &words("./make.sh")).unwrap_err();
         assert_eq!(problem, "the source has no file ./make.sh; its top holds build.sh");
+        let elsewhere = tempfile::NamedTempFile::new().unwrap();
+        std::os::unix::fs::symlink(&elsewhere, source.path().join("make.sh")).unwrap();
+        assert!(make_runnable(source.path(), &words("./make.sh")).is_err());
     }
 }

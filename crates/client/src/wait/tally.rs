@@ -92,10 +92,7 @@ impl Tally {
     /// The one that the others are likeliest to be waiting for.
     pub fn activity(&self) -> Option<String> {
         let order = |entry: &&Entry| (verdict::is_unseen(&entry.verdict), entry.key.kind != PACKAGE);
-        self.roots(Truth::Unknown)
-            .filter(|entry| entry.has_news())
-            .min_by_key(order)
-            .map(Entry::activity)
+        self.roots(Truth::Unknown).filter(|entry| entry.has_news()).min_by_key(order).map(Entry::activity)
     }
 
     /// Each once, although a Function repeats its Environment's.
