@@ -175,13 +175,15 @@ class Steps:
         self.write("PATCH", operations, "json-patch+json")
 
     def apply(self) -> None:
-        body = self.made_up()
-        if self.chance(0.15):
-            body |= self.partial(self.kind.content(self.random)) if not self.kind.is_custom else {}
+        body, manager = self.made_up(), self.random.choice(MANAGERS)
+        # A cluster refuses most nulls in a custom kind, and stores those among its labels.
+        if not self.kind.is_custom and self.chance(0.25):
+            body |= self.partial(self.kind.content(self.random))
             body["metadata"] = self.partial(kinds.metadata(self.random)) | {"name": self.name}
-        if self.chance(0.08):
+        # For kubectl it would also land in an annotation, as each server's own number.
+        if manager != "kubectl" and self.chance(0.12):
             body["metadata"] |= self.precondition(self.random.choice(["resourceVersion", "uid"]))
-        query = {"fieldManager": self.random.choice(MANAGERS), "force": self.random.choice(["true", "false"])}
+        query = {"fieldManager": manager, "force": self.random.choice(["true", "false"])}
         self.write("PATCH", body, "apply-patch+yaml", **query)
         if self.chance(0.15):
             self.pair.play(self.pair.log[-1], (self.path,))
