@@ -276,3 +276,12 @@ def test_delete_by_selector_and_by_file(kubectl):
     kubectl("delete", "--filename=-", stdin=json.dumps(manifests.config_map("filed")))
     kubectl("delete", "cm/kept", "--dry-run=server")
     assert names(kubectl, "configmaps") == ["kept"]
+
+
+def test_a_replacement_that_missed_a_status_write_leaves_the_status_its_owner(kubectl):
+    apply(kubectl, function())
+    export = kubectl.get("fn/f", "--show-managed-fields")
+    status = ["--subresource=status", "--type=merge", '--patch={"status": {"audited": true}}']
+    kubectl("patch", "fn/f", "--field-manager=auditor", *status)
+    kubectl("replace", "--filename=-", stdin=json.dumps(export | {"spec": function(retainPods=1)["spec"]}))
+    assert "auditor" in managers(kubectl, "fn/f")

@@ -113,13 +113,10 @@ class Steps:
         if self.chance(0.05):
             metadata["managedFields"] = [{}]
         if self.chance(0.85):
-            version = self.precondition("resourceVersion")
-            forgiven = self.kind.is_custom and differences.forgiven_versions(self.pair.states[self.path])
-            metadata |= (
-                {"resourceVersion": forgiven[0]}
-                if forgiven and version["resourceVersion"] in forgiven
-                else version
-            )
+            metadata |= self.precondition("resourceVersion")
+        forgiven = differences.forgiven_versions(self.pair.states[self.path]) if self.kind.is_custom else []
+        if metadata.get("resourceVersion") in forgiven:
+            metadata["resourceVersion"] = forgiven[0]
         self.write("PUT", body)
 
     def partial(self, fields: dict) -> dict:

@@ -55,7 +55,8 @@ pub fn review(key: &Key, mut object: Object, relatives: &Relatives, now: &str) -
         object = deletion::mark(key, object, Some(Propagation::Background), now);
     } else if !kept && !relatives.owners.is_empty() && !object.is_terminating() {
         let wait = has(Owner::Waiting) && relatives.dependants.any && !relatives.in_cycle;
-        object = deletion::mark(key, object, wait.then_some(Propagation::Foreground), now);
+        // Its dependants have to see it wait, so its finalizers are left for the next review.
+        return deletion::mark(key, object, wait.then_some(Propagation::Foreground), now);
     }
     if object.is_terminating() && !relatives.dependants.any {
         deletion::set_finalizer(&mut object, ORPHAN_FINALIZER, false);

@@ -23,7 +23,7 @@ pub fn mark(key: &Key, mut object: Object, policy: Option<Propagation>, now: &st
     if !object.is_terminating() {
         let metadata = &mut object.metadata;
         metadata.deletion_timestamp = Some(now.into());
-        metadata.deletion_grace_period_seconds = Some(0);
+        metadata.deletion_grace_period_seconds = (!key.is_namespace()).then_some(0);
         metadata.generation = metadata.generation.map(|generation| generation + 1);
     }
     if key.is_namespace() {

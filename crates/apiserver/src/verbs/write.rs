@@ -59,8 +59,11 @@ impl Write {
         format: PatchFormat,
         body: &[u8],
     ) -> Result<Written> {
-        let old = self.stored(transaction, name)?;
+        let mut old = self.stored(transaction, name)?;
+        // Only a JSON patch can look into the records. Every status write would pay to convert them.
+        let spared = old.metadata.managed_fields.take_if(|_| format != PatchFormat::Json);
         let patched = format.apply(old.to_value()?, parse_json(body)?)?;
+        old.metadata.managed_fields = old.metadata.managed_fields.or(spared);
         let sent = rules::decode(&self.resource, &self.namespace, Some(name), patched)?;
         rules::require_same_uid(&self.resource, &old, &sent)?;
         let terms = Terms { validation: self.validation.in_patch(), ..self.terms(Operation::Update) };

@@ -163,3 +163,17 @@ async fn a_collection_is_deleted_by_selector() {
     assert_eq!(deleted.unwrap_left().items.len(), 150);
     assert_eq!(api.names(WIDGETS).await, ["kept"]);
 }
+
+#[tokio::test]
+async fn a_foreground_deletion_reaches_past_a_held_dependant() {
+    let api = Fixture::start().await;
+    let root = api.add("root").await;
+    let held = api
+        .create(WIDGETS, json!({"name": "held", "ownerReferences": [reference(&root)], "finalizers": HOLD}))
+        .await;
+    let mut loose = reference(&held);
+    loose["blockOwnerDeletion"] = false.into();
+    api.create(WIDGETS, json!({"name": "leaf", "ownerReferences": [loose]})).await;
+    api.delete(&widget("root?propagationPolicy=Foreground")).await.ok();
+    assert_eq!(api.names(WIDGETS).await, ["held", "root"]);
+}

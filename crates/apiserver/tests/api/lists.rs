@@ -47,6 +47,18 @@ async fn later_pages_show_the_moment_of_the_first() {
 }
 
 #[tokio::test]
+async fn objects_that_came_later_take_no_room_on_a_page() {
+    let api = Fixture::start().await;
+    api.add("a").await;
+    api.add("d").await;
+    let first = api.get(&format!("{WIDGETS}?limit=1")).await.ok();
+    api.add("b").await;
+    api.add("c").await;
+    let token = text(&first["metadata"]["continue"]);
+    assert_eq!(api.names(&format!("{WIDGETS}?limit=1&continue={token}")).await, ["d"]);
+}
+
+#[tokio::test]
 async fn a_list_from_the_future_times_out_with_the_cause() {
     let api = Fixture::start().await;
     let status = api.get(&format!("{WIDGETS}?resourceVersion=999")).await.refused(504, "Timeout");
