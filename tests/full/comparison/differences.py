@@ -76,6 +76,8 @@ def has_no_other_fault(method: str, body: dict, stored: dict | None) -> bool:
     """Of a request's several faults, the servers may each report another."""
     if method == "POST" or not stored:
         return method == "POST"
+    if method == "PUT" and "resourceVersion" not in body["metadata"]:
+        return False
     present = stored["metadata"]
     return all(
         body["metadata"].get(name, present[name]) == present[name] for name in ("resourceVersion", "uid")

@@ -115,8 +115,11 @@ fn applied_by_client(resource: &Resource, part: Part, live: &Value) -> FieldSet 
 /// Keeps the way back to client-side apply open.
 fn refresh_last_applied(object: &mut Object, mut sent: Value) {
     if let Some(text) = object.metadata.annotations.get_mut(LAST_APPLIED).filter(|text| !text.is_empty()) {
-        if let Some(Value::Object(annotations)) = sent.pointer_mut("/metadata/annotations") {
+        if let Some(Value::Object(metadata)) = sent.get_mut("metadata")
+            && let Some(Value::Object(mut annotations)) = metadata.remove("annotations")
+        {
             annotations.remove(LAST_APPLIED);
+            metadata.insert("annotations".into(), annotations.into());
         }
         *text = format!("{sent}\n");
     }

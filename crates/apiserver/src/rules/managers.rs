@@ -9,8 +9,16 @@ use crate::ownership::{Changes, Manager, Operation, Place, Records};
 use crate::registry::Resource;
 use crate::status::Result;
 
-/// The rest of the metadata is the server's.
-const OWNED_METADATA: [&str; 5] = ["annotations", "finalizers", "generateName", "labels", "ownerReferences"];
+/// Nobody owns the rest of the metadata.
+const OWNED_METADATA: &[&str] = &[
+    "annotations",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "labels",
+    "ownerReferences",
+];
 
 pub fn manager(resource: &Resource, part: Part, name: &str, operation: Operation) -> Manager {
     let subresource = if part == Part::Status { "status" } else { "" };
