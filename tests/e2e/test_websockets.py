@@ -336,3 +336,9 @@ def test_a_caller_that_answers_no_pings_is_dropped(probe):
     assert probe.connect().send(headers=HANDSHAKE).response().status == 101
     wait_until(lambda: "closed with 1006" in probe.logs())
     probe.wait_for(inFlight=0)
+
+
+def test_a_newdeploy_instance_takes_any_number_of_sockets(probe):
+    open_room(probe, **manifests.newdeploy(MinScale=1, MaxScale=1))
+    assert len({join(probe).instance for _ in range(5)}) == 1
+    probe.wait_for(instances=1, inFlight=5)
