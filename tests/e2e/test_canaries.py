@@ -94,6 +94,17 @@ def test_a_failing_function_is_rolled_back_until_the_canary_is_changed(server, n
     assert (pair.outcome(), pair.weights()) == ("succeeded", (0, 100))
 
 
+def test_applying_the_same_manifests_again_does_not_undo_a_rollback(server, name):
+    pair = Pair(server, name, new_status=500)
+    trigger = manifests.weighted_trigger(name, {pair.old: 50, pair.new: 50})
+    server.apply(trigger, pair.canary())
+    assert pair.outcome() == "failed"
+    again = server.apply(trigger, pair.canary(), check=False)
+    assert (pair.weights(), "keeps the weights" in again.stderr) == ((100, 0), True)
+    server.apply(trigger, pair.canary(duration="1h"))
+    assert pair.weights() == (50, 50)
+
+
 def test_an_aborted_canary_stays_aborted(server, name):
     pair = Pair(server, name).split(100, 0)
     server.apply(pair.canary(duration="1h"))

@@ -1,5 +1,7 @@
 """Code that cannot be loaded: its cause is shown, and the previous version keeps serving."""
 
+import base64
+import gzip
 import re
 
 import pytest
@@ -128,9 +130,15 @@ def test_the_previous_version_still_serves_after_a_crash(private_probe, fault):
         ("def main(request): ...", "must take no arguments"),
         ("async def main(): ...", "FastAPI environment"),
         ("import flask; main = flask.Flask('a')", "is a Flask application"),
-        ("import my_sibling", "deploy the whole folder"),
+        ("import my_sibling", "need a folder"),
     ],
 )
 def test_a_python_function_that_could_never_answer_does_not_load(probe, code, advice):
     result = probe.try_apply(code=code)
     assert (result.returncode, advice in result.stderr) == (1, True), result.stderr
+
+
+def test_an_archive_that_is_not_a_zip_is_called_so(probe):
+    objects = probe.objects()
+    objects[1]["spec"]["deployment"]["literal"] = base64.b64encode(gzip.compress(b"code")).decode()
+    assert "is a binary or UTF-16 file" in probe.server.apply(*objects, check=False).stderr

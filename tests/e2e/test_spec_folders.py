@@ -208,6 +208,24 @@ def test_a_route_passes_to_a_renamed_function_only_once_that_serves(server, proj
     assert (web.get(url).text, stored(server, name)) == ("second", ["environments"])
 
 
+def test_prune_spares_a_copy_of_the_folder_in_another_namespace(server, tmp_path, name):
+    project = Project(tmp_path, name).spec("map", manifests.config_map(name))
+    server.run("apply", project.root)
+    result = server.run("apply", "--prune", "-n", name, project.root)
+    assert ("pruned" in changes(result), "namespace default holds another copy" in result.stderr) == (
+        False,
+        True,
+    )
+    assert stored(server, name) == ["environments"]
+
+
+def test_a_strict_check_fails_for_what_would_stop_apply(server, project):
+    (project.root / "main.py").unlink()
+    assert [
+        server.run("check", *flags, project.root, check=False).returncode for flags in ([], ["--strict"])
+    ] == [0, 1]
+
+
 def test_prune_is_refused_where_it_could_take_too_much(server, project, name, tmp_path):
     server.run("apply", project.spec("part/map", manifests.config_map(name)).root)
     (tmp_path / "plain.yaml").write_text(documents(manifests.config_map(f"{name}-plain")))

@@ -10,6 +10,7 @@ use http::StatusCode;
 use crate::object::{FUNCTION, Key, PACKAGE};
 use crate::{Error, LogStream, Result, Server, verdict};
 
+const STATUS_POLLS: u32 = 20;
 const POLL: Duration = Duration::from_millis(100);
 
 pub enum BuildLog {
@@ -27,10 +28,7 @@ pub async fn build_log(
     follow: bool,
     tail: Option<usize>,
 ) -> Result<BuildLog> {
-    let key = match server.api.get(&Key::new(FUNCTION, namespace, name)).await? {
-        Some(function) => Key::referenced(PACKAGE, &function, "/spec/package/packageref"),
-        None => Key::new(PACKAGE, namespace, name),
-    };
+    let key = package_of(server, namespace, name).await?;
     loop {
         match server.internal.logs(&ObjectRef::new(PACKAGES, &key.namespace, &key.name), follow, tail).await {
             Err(error) if error.has_status(StatusCode::NOT_FOUND) => {}
@@ -56,4 +54,28 @@ pub async fn build_log(
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// A followed log also ends when the server stops, and that must not pass for the end of the build.
+pub async fn confirm_build_end(server: &Server, namespace: &str, name: &str) -> Result<()> {
+    let key = package_of(server, namespace, name).await?;
+    for _ in 0..STATUS_POLLS {
+        if server
+            .api
+            .get(&key)
+            .await?
+            .is_none_or(|package| verdict::unchecked(&package).status != Truth::Unknown)
+        {
+            break;
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+async fn package_of(server: &Server, namespace: &str, name: &str) -> Result<Key> {
+    Ok(match server.api.get(&Key::new(FUNCTION, namespace, name)).await? {
+        Some(function) => Key::referenced(PACKAGE, &function, "/spec/package/packageref"),
+        None => Key::new(PACKAGE, namespace, name),
+    })
 }

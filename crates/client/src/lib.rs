@@ -29,7 +29,7 @@ mod verdict;
 mod wait;
 
 pub use apply::{ApplyOptions, apply};
-pub use build_log::{BuildLog, build_log};
+pub use build_log::{BuildLog, build_log, confirm_build_end};
 pub use check::{Difference, Finding, Level, Report, check};
 pub use data_dir::{DataDir, Endpoints};
 pub use delete::delete;

@@ -114,6 +114,16 @@ def test_the_log_can_be_read_while_the_build_runs(source):
         assert follower.wait(PATIENCE) == 0
 
 
+def test_following_a_log_fails_if_the_server_stops_before_the_build_does(private_source):
+    source = private_source()
+    source.create(script("echo first", "sleep 600"))
+    command = source.server.command("logs", "--build", source.name, "-f")
+    with subprocess.Popen(command, env=source.server.env, stdout=subprocess.PIPE, text=True) as follower:
+        assert "first\n" in iter(follower.stdout.readline, "")
+        source.server.process.terminate()
+        assert follower.wait(PATIENCE) == 1
+
+
 def test_a_newer_source_ends_the_build_of_the_older(source):
     source.create(script(source.visit(), f"exec -a {source.name} sleep 600"))
     wait_until(lambda: any(it.command.startswith(source.name) for it in source.server.descendants()))

@@ -12,7 +12,11 @@ const MAX_NAMED: usize = 10;
 pub fn store(job: &Job, store: &Store, log: &Log) -> Result<Digest, String> {
     let path = job.workspace.on_host(RESULT);
     let about = path.symlink_metadata().map_err(|_| {
-        "the command made nothing at $DEPLOY_PKG; end it with `cp -r $SRC_PKG $DEPLOY_PKG`".to_owned()
+        let advice = match job.build.command.iter().any(|word| word.contains("DEPLOY_PKG")) {
+            true => "no shell reads it, so put it in a script, and name that",
+            false => "end it with `cp -r $SRC_PKG $DEPLOY_PKG`",
+        };
+        format!("the command made nothing at $DEPLOY_PKG; {advice}")
     })?;
     if !about.is_file() && !about.is_dir() {
         return Err("$DEPLOY_PKG is a link or a device; copy the file or folder itself there".into());

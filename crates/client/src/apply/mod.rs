@@ -1,5 +1,6 @@
 //! Makes the server's objects match manifests.
 
+mod canaries;
 mod ownership;
 mod pause;
 mod replacement;
@@ -7,9 +8,9 @@ mod replacement;
 use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
+use canaries::Canaries;
 use hearth_dialects::status::Truth;
 use ownership::Stale;
-use replacement::replacement;
 use serde_json::Value;
 
 use crate::manifest::Manifest;
@@ -35,13 +36,14 @@ pub async fn apply(
 ) -> Result<Vec<String>> {
     let stale = if options.prune { Stale::find(server, manifests).await? } else { Stale::default() };
     let new_namespaces = missing_namespaces(server, &manifests.objects).await?;
+    let canaries = Canaries::find(server, &manifests.objects).await?;
     let (mut problems, mut expected) = (Vec::new(), Vec::new());
     for manifest in &manifests.objects {
         problems.extend(stale.needed_by(manifest));
         // A server refuses even a dry run in a namespace that does not exist yet. But all there is
         // new, and so was judged in full when it was read.
         if !new_namespaces.contains(manifest.key.namespace.as_str()) {
-            match dry_run(server, manifest, options).await {
+            match dry_run(server, manifest, &canaries, options).await {
                 Ok(change) => expected.push((manifest.key.clone(), change)),
                 Err(Error::Manifests(refusals)) => problems.extend(refusals),
                 Err(error) => return Err(error),
@@ -62,15 +64,19 @@ pub async fn apply(
             ensure_namespace(server, name, progress).await?;
         }
     }
+    let functions = server.api.list(FUNCTION, None).await?;
     pause::pause(server, &expected).await?;
     let mut changes = Vec::new();
     for manifest in &manifests.objects {
-        changes.push((manifest.key.clone(), write(server, manifest, &manifests.problems, progress).await?));
+        changes.push((
+            manifest.key.clone(),
+            write(server, manifest, &canaries, &manifests.problems, progress).await?,
+        ));
     }
 
     let active = manifests.objects.iter().filter(|it| has_verdict(it.key.kind) && !it.is_dormant);
     let mut awaited: Vec<_> = active.map(|manifest| manifest.key.clone()).collect();
-    awaited.extend(dependent_functions(&changes, &server.api.list(FUNCTION, None).await?));
+    awaited.extend(dependent_functions(&changes, &functions));
     awaited.retain(|key| !stale.keys.contains(key));
     settle(server, &awaited, &stale, options.timeout, progress).await?;
     urls(server, &awaited, progress).await
@@ -85,6 +91,7 @@ async fn settle(
     timeout: Duration,
     progress: &dyn Progress,
 ) -> Result<()> {
+    stale.explain_spared(progress);
     if stale.keys.is_empty() {
         return wait::until_ready(server, awaited.to_vec(), timeout, progress).await;
     }
@@ -117,7 +124,12 @@ async fn missing_namespaces<'a>(server: &Server, manifests: &'a [Manifest]) -> R
     Ok(names)
 }
 
-async fn dry_run(server: &Server, manifest: &Manifest, options: ApplyOptions) -> Result<Change> {
+async fn dry_run(
+    server: &Server,
+    manifest: &Manifest,
+    canaries: &Canaries<'_>,
+    options: ApplyOptions,
+) -> Result<Change> {
     if manifest.spec_folder.is_some()
         && !options.adopt
         && let Some(live) = server.api.get(&manifest.key).await?
@@ -125,7 +137,7 @@ async fn dry_run(server: &Server, manifest: &Manifest, options: ApplyOptions) ->
     {
         return Err(Error::Manifests(vec![problem]));
     }
-    match server.api.put(&manifest.key, Mode::DryRun, |live| replacement(&manifest.object, live)).await {
+    match server.api.put(&manifest.key, Mode::DryRun, |live| canaries.replacement(manifest, live)).await {
         Err(Error::Refused(refusal)) => Err(Error::Manifests(placed(manifest, &refusal))),
         result => result.map(|written| written.change),
     }
@@ -151,11 +163,12 @@ async fn upload(server: &Server, package: &Manifest, progress: &dyn Progress) ->
 async fn write(
     server: &Server,
     manifest: &Manifest,
+    canaries: &Canaries<'_>,
     said: &[Problem],
     progress: &dyn Progress,
 ) -> Result<Change> {
     let written =
-        match server.api.put(&manifest.key, Mode::Store, |live| replacement(&manifest.object, live)).await {
+        match server.api.put(&manifest.key, Mode::Store, |live| canaries.replacement(manifest, live)).await {
             Err(Error::Refused(refusal)) => {
                 return Err(Error::input(
                     manifest.origin.error("", refusal.message).to_string(),
@@ -165,6 +178,7 @@ async fn write(
             result => result?,
         };
     progress.note(&format!("{} {}", manifest.key, written.change));
+    canaries.explain(manifest, &written.object, progress);
     let warnings = written.warnings.iter().map(|warning| manifest.origin.remark(warning));
     warnings.filter(|warning| !said.contains(warning)).for_each(|it| progress.warn(&it.to_string()));
     Ok(written.change)
@@ -177,14 +191,15 @@ fn placed(manifest: &Manifest, refusal: &Refusal) -> Vec<Problem> {
     refusal.causes.iter().map(|cause| manifest.origin.error(&cause.field, &cause.message)).collect()
 }
 
-/// Beside a Function, only what changed counts: someone else's broken function on a shared and
-/// unchanged Environment is not this command's failure.
+/// `functions` are as they were before the changes. Beside a Function, only what changed counts, and only
+/// for those that worked: someone else's broken function on a shared Environment is not this command's failure.
 fn dependent_functions(changes: &[(Key, Change)], functions: &[Value]) -> Vec<Key> {
     let has_function = changes.iter().any(|(key, _)| key.kind == FUNCTION);
     let counts = |(_, change): &&(Key, Change)| !has_function || *change != Change::Unchanged;
     let applied: HashSet<_> = changes.iter().filter(counts).map(|(key, _)| key).collect();
     let depends = |function: &&Value| verdict::inputs(function).iter().any(|input| applied.contains(input));
-    functions.iter().filter(depends).map(|function| Key::of(FUNCTION, function)).collect()
+    let counts = |function: &&Value| !has_function || verdict::unchecked(function).status != Truth::False;
+    functions.iter().filter(counts).filter(depends).map(|function| Key::of(FUNCTION, function)).collect()
 }
 
 /// Of the triggers among `keys`, and of those that lead to the functions among them.
@@ -221,10 +236,13 @@ mod tests {
         let (secret, user, other) =
             (Key::new(SECRET, "a", "s"), Key::new(FUNCTION, "a", "f"), Key::new(FUNCTION, "a", "g"));
         let inputs = json!([{"resource": "secrets", "namespace": "a", "name": "s", "missing": true}]);
-        let functions = [judged(&user, "False", "", inputs), judged(&other, "True", "", json!([]))];
+        let functions = [judged(&user, "False", "", inputs.clone()), judged(&other, "True", "", json!([]))];
         let awaited = |changes: &[(Key, Change)]| dependent_functions(changes, &functions);
         assert_eq!(awaited(&[(secret.clone(), Change::Unchanged)]), std::slice::from_ref(&user));
-        assert_eq!(awaited(&[(secret.clone(), Change::Created), (other.clone(), Change::Created)]), [user]);
-        assert_eq!(awaited(&[(secret, Change::Unchanged), (other, Change::Created)]), []);
+        let beside_function = |change| [(secret.clone(), change), (other.clone(), Change::Created)];
+        assert_eq!(awaited(&beside_function(Change::Configured)), []);
+        let working = [judged(&user, "True", "", inputs)];
+        assert_eq!(dependent_functions(&beside_function(Change::Configured), &working), [user]);
+        assert_eq!(dependent_functions(&beside_function(Change::Unchanged), &working), []);
     }
 }

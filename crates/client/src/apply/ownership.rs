@@ -1,6 +1,6 @@
 //! Which of the server's objects are a spec folder's, to replace and to prune.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
 use serde_json::Value;
@@ -34,6 +34,8 @@ pub struct Stale {
     pub keys: Vec<Key>,
     /// The objects from elsewhere that refer to one of them, and to which.
     outside_users: Vec<(Key, Key)>,
+    /// Namespaces that hold another copy of the folder, as `-n` makes.
+    spared: BTreeSet<String>,
 }
 
 impl Stale {
@@ -56,8 +58,27 @@ impl Stale {
                 }
             }
         }
+        stale.spare_other_copies(&wanted);
         stale.keys.reverse();
         Ok(stale)
+    }
+
+    fn spare_other_copies(&mut self, wanted: &HashSet<&Key>) {
+        let namespaces: HashSet<_> = wanted.iter().map(|key| key.namespace.as_str()).collect();
+        let has_twin =
+            |key: &Key| namespaces.iter().any(|it| wanted.contains(&Key::new(key.kind, it, &key.name)));
+        let copies =
+            self.keys.iter().filter(|key| !namespaces.contains(key.namespace.as_str()) && has_twin(key));
+        self.spared = copies.map(|key| key.namespace.clone()).collect();
+        self.keys.retain(|key| !self.spared.contains(&key.namespace));
+        self.outside_users.retain(|(_, needed)| !self.spared.contains(&needed.namespace));
+    }
+
+    pub fn explain_spared(&self, progress: &dyn Progress) {
+        for namespace in &self.spared {
+            progress
+                .warn(&format!("namespace {namespace} holds another copy of this spec folder, which stays"));
+        }
     }
 
     /// Pruning must not break what is being applied.

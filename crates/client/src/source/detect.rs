@@ -66,7 +66,10 @@ fn unknown_language(path: &Path, outline: &Outline, all: &[Language]) -> Error {
     let hint = if outline.paths().any(|path| crate::manifest::has_manifest_extension(Path::new(path))) {
         format!("for manifests, use `hearth apply {}`", path.display())
     } else if outline.single_file().is_some() {
-        "the language is told by the file's extension".to_owned()
+        "it is not a zip, the only kind of archive that is unpacked, and its extension names no language"
+            .to_owned()
+    } else if path.is_file() {
+        "check what the zip holds".to_owned()
     } else {
         "check the path; files that git ignores are left out".to_owned()
     };

@@ -32,7 +32,8 @@ fn inspect(content: &[u8]) -> ZipResult<(Outline, Option<Vec<u8>>)> {
     let mut files = Vec::new();
     for (index, name) in archive.file_names().enumerate() {
         let name = name?.replace('\\', "/").trim_start_matches("./").to_owned();
-        if !name.is_empty() && !name.ends_with('/') && !name.starts_with("__MACOSX/") {
+        let is_litter = name.starts_with("__MACOSX/") || name.rsplit('/').next() == Some(".DS_Store");
+        if !name.is_empty() && !name.ends_with('/') && !is_litter {
             files.push((index, name));
         }
     }
@@ -80,7 +81,8 @@ mod tests {
     #[test]
     fn one_wrapping_folder_is_taken_off() {
         let packed =
-            read(Path::new("f.zip"), zip(&[r"f\main.py", "f/lib/a.py", "__MACOSX/f/._main.py"])).unwrap();
+            read(Path::new("f.zip"), zip(&[r"f\main.py", "f/lib/a.py", "__MACOSX/f/._main.py", ".DS_Store"]))
+                .unwrap();
         assert_eq!(packed.outline.text("main.py"), Some("code"));
         assert_eq!(inspect(&packed.content).unwrap().0.paths().collect::<Vec<_>>(), ["lib/a.py", "main.py"]);
     }

@@ -33,13 +33,13 @@ pub fn shift(canary: &Canary, trigger: &HttpTrigger, replies: Replies) -> Option
     if weight > 0 && replies.failed.saturating_mul(100) > total.saturating_mul(*threshold) {
         let message = format!(
             "{} of {total} replies of {new} had a status of 400 or more, over the threshold of {threshold}%; \
-             {old} has all the traffic again",
+             all traffic was moved back to {old}",
             replies.failed
         );
         return Some(to(0, ALL, Some(Verdict::new(Reason::RolledBack, message))));
     }
     Some(match weight + increment {
-        ALL.. => to(ALL, 0, Some(Verdict::new(Reason::RolledOut, format!("{new} has all the traffic")))),
+        ALL.. => to(ALL, 0, Some(Verdict::new(Reason::RolledOut, format!("all traffic was moved to {new}")))),
         next => to(next, trigger.weight(old).saturating_sub(*increment), None),
     })
 }

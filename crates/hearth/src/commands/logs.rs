@@ -28,7 +28,13 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             .await;
     }
     match hearth_client::build_log(&server, &globals.namespace, &name, follow, tail).await? {
-        BuildLog::Running(stream) => print(*stream, |line| line.text).await,
+        BuildLog::Running(stream) => {
+            print(*stream, |line| line.text).await?;
+            if follow {
+                hearth_client::confirm_build_end(&server, &globals.namespace, &name).await?;
+            }
+            Ok(())
+        }
         BuildLog::Stored(lines) => output::print_lines(lines).map(drop),
     }
 }

@@ -9,5 +9,7 @@ if [ -f "$SRC_PKG/package.json" ]; then
     printf '//%s/:_authToken=%s\n' "$NPM_REGISTRY" "$NPM_TOKEN" >>"$HOME/.npmrc"
   fi
   npm install "$@"
+else
+  echo "there is no package.json, so nothing is installed"
 fi
 cp -RPp "$SRC_PKG" "$DEPLOY_PKG"

@@ -19,6 +19,10 @@ async function loadModule(code, file) {
     // Several times faster than `import()`, and recent versions of Node.js take most ES modules too.
     return { exported: require(file) };
   } catch (error) {
+    if (error instanceof SyntaxError && file === code && require("node:fs").readFileSync(file).includes(0)) {
+      const problem = "the code is a binary or UTF-16 file; it must be JavaScript in UTF-8, or a zip";
+      throw new Error(problem, { cause: error });
+    }
     const detectsSyntax = process.features.require_module === true;
     const needsImport = NEEDS_IMPORT.has(/** @type {any} */ (error)?.code);
     if (!needsImport && (detectsSyntax || !isModuleSyntaxError(error))) throw error;

@@ -122,12 +122,18 @@ fn check_template(path: &str, field: &str, review: &mut Review) -> Option<PathTe
     let is_invocation =
         path.strip_prefix(INVOCATION_ROOT).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     if path.is_empty() {
-        review.refuse(field, "is required, unless spec.prefix is set");
+        review.refuse(field, "is required, unless spec.prefix is set; `fission route update` needs --url or --prefix each time");
     } else if is_invocation || ROUTER_PATHS.contains(&path) {
         review.refuse(field, format_args!("{path} belongs to the router; choose another path"));
     } else if path.split('/').any(|segment| segment == "..") {
         review.refuse(field, "must not have a \"..\" segment");
     } else {
+        if path.split('/').any(|segment| segment == "*" || segment.starts_with(':')) {
+            review.warn(
+                field,
+                "matches \":\" and \"*\" only as themselves; write {name} for a parameter, or use a prefix",
+            );
+        }
         return PathTemplate::parse(path).map_err(|error| review.refuse(field, error)).ok();
     }
     None

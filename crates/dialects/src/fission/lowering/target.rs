@@ -9,7 +9,7 @@ use crate::fission::kinds::function::{
     DEFAULT_CONCURRENCY, DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS,
 };
 use crate::kubernetes::Metadata;
-use crate::status::{Reason, Verdict};
+use crate::status::{Reason, Truth, Verdict};
 
 const DEFAULT_IDLE_SECONDS: u64 = 120;
 const DEFAULT_FUNCTION_SECONDS: u64 = 60;
@@ -36,7 +36,11 @@ pub fn unavailable_target(function: &Metadata, verdict: &Verdict) -> Target {
         Reason::LoadTimedOut => hearth_model::Reason::SpecializationTimeout,
         _ => hearth_model::Reason::SpecializationFailed,
     };
-    target(function, &Function::default(), Err(Failure::new(reason, &verdict.message)))
+    let detail = match verdict.status {
+        Truth::Unknown => format!("it is not ready yet, so try again shortly: {}", verdict.message),
+        _ => verdict.message.clone(),
+    };
+    target(function, &Function::default(), Err(Failure::new(reason, detail)))
 }
 
 pub(super) fn target(

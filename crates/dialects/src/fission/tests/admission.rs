@@ -108,6 +108,7 @@ fn what_has_no_effect_or_another_one_is_named() {
         Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", "MaxScale": 2, "hpaMetrics": [{"type": "Object", "object": {}}]}}} => spec.InvokeStrategy.ExecutionStrategy.hpaMetrics[0]:
         Environment {"runtime": {"podspec": {"securityContext": {"runAsUser": 0}}}} => spec.runtime.podspec.securityContext.runAsUser:
         Environment {"runtime": {"podspec": {"volumes": [{"name": "a", "configMap": {"name": "c", "defaultMode": 493}}]}}} => spec.runtime.podspec.volumes[0]: has a mode
+        HTTPTrigger {"relativeurl": "/a/:id"} => spec.relativeurl: matches ":"
         HTTPTrigger {"methods": []} => spec.methods: is empty
         HTTPTrigger {"prefix": "/a"} => spec.relativeurl: has no effect
         HTTPTrigger {"createingress": true} => spec.createingress:

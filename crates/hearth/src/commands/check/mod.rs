@@ -12,6 +12,9 @@ pub struct Args {
     /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// Also exit 1 for a warning that would stop `hearth apply`
+    #[arg(long)]
+    strict: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -29,5 +32,6 @@ pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
         Format::Json => vec![serde_json::to_string_pretty(&report)?],
         Format::Text => text::render(&report, width),
     })?;
-    if report.errors == 0 { Ok(()) } else { Err(output::AlreadySaid.into()) }
+    let would_stop = args.strict && report.findings.iter().any(|finding| finding.stops_apply);
+    if report.errors == 0 && !would_stop { Ok(()) } else { Err(output::AlreadySaid.into()) }
 }

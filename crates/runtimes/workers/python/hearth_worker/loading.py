@@ -42,15 +42,18 @@ def _import_lone_file(path: str) -> ModuleType:
     try:
         return _import_file(path)
     except ModuleNotFoundError as error:
-        error.msg = f"{error.msg}; to bring other files or a requirements.txt, deploy the whole folder"
+        error.msg = f"{error.msg}; the code is one file, and other files or a requirements.txt need a folder"
         raise
 
 
 def _import_file(path: str) -> ModuleType:
     loader = SourceFileLoader(SINGLE_FILE_MODULE, path)
     module = _register_module(loader)
+    source = loader.get_data(path)
+    if b"\0" in source:
+        raise LoadError("the code is a binary or UTF-16 file; it must be Python source in UTF-8, or a zip")
     # Compiling bytes honours a byte order mark and a coding comment.
-    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     return module
 
 
