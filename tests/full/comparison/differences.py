@@ -72,6 +72,12 @@ def forgiven_versions(states: list[dict | None]) -> list[str]:
     return [state["metadata"]["resourceVersion"] for state in run]
 
 
+def has_an_owned_deletion(stored: dict | None) -> bool:
+    """On a cluster, a PUT that omits `deletionTimestamp` leaves it in place but ends its ownership."""
+    records = stored["metadata"].get("managedFields", []) if stored else []
+    return any("f:deletionTimestamp" in it["fieldsV1"].get("f:metadata", {}) for it in records)
+
+
 def has_no_other_fault(method: str, body: dict, stored: dict | None) -> bool:
     """Of a request's several faults, the servers may each report another."""
     if method == "POST" or not stored:

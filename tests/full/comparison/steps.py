@@ -101,6 +101,8 @@ class Steps:
 
     def update(self) -> None:
         """Reads, changes some fields or none, and writes."""
+        if differences.has_an_owned_deletion(self.stored):
+            return self.merge_patch()
         body, edits = copy.deepcopy(self.stored) or self.made_up(), self.made_up()
         metadata = body["metadata"]
         for field in [*SERVERS_OWN, "resourceVersion"]:

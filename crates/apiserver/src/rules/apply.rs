@@ -71,8 +71,10 @@ impl Configuration {
 
         let changes = Changes::between(&root, &before, &after);
         let mut contested = changes.written.clone();
-        if terms.manager == KUBECTL {
-            contested.subtract(&applied_by_client(resource, part, &before));
+        if terms.manager == KUBECTL
+            && let Some(last) = live.and_then(|live| live.metadata.annotations.get(LAST_APPLIED))
+        {
+            contested.subtract(&applied_by_client(resource, part, last, &before));
         }
         let conflicts = records.conflicts(&manager, &contested);
         if !force && !conflicts.is_empty() {
@@ -100,9 +102,8 @@ fn records_of(resource: &Resource, live: &Object, terms: &Terms) -> Result<Recor
 }
 
 /// The fields that still are as client-side apply left them. kubectl may change those without force.
-fn applied_by_client(resource: &Resource, part: Part, live: &Value) -> FieldSet {
-    let annotation = live["metadata"]["annotations"][LAST_APPLIED].as_str();
-    let Some(last) = annotation.and_then(|text| serde_json::from_str(text).ok()) else {
+fn applied_by_client(resource: &Resource, part: Part, last: &str, live: &Value) -> FieldSet {
+    let Ok(last) = serde_json::from_str(last) else {
         return FieldSet::default();
     };
     let (root, last) = (Place::root(resource.kind.merging), managers::ownable(resource, part, last));
