@@ -30,6 +30,17 @@ step() {
   "$@"
 }
 
+# unpack_debian_package NAME FOLDER: puts its files in FOLDER/NAME. It is not installed, so no service starts.
+unpack_debian_package() (
+  mkdir -p "$2"
+  cd "$2" || exit
+  rm -rf "$1" "$1.partial" "$1"_*.deb
+  apt-get -qq update
+  apt-get -qq -o APT::Sandbox::User=root download "$1"
+  dpkg-deb -x "$1"_*.deb "$1.partial"
+  mv "$1.partial" "$1"
+)
+
 # make_venv FOLDER REQUIREMENTS...: makes it anew only if Python or a pin has changed.
 make_venv() {
   local folder=$1 wanted file

@@ -86,7 +86,8 @@ def reply(handler: Handler, status: int, body: bytes = b"", **headers: str) -> N
         for name, value in ({"Content_Type": "text/html", "Content_Length": len(body)} | headers).items():
             handler.send_header(name.replace("_", "-"), str(value))
         handler.end_headers()
-        handler.wfile.write(body)
+        if handler.command != "HEAD":
+            handler.wfile.write(body)
 
 
 def _tarball(files: Files) -> bytes:
@@ -113,6 +114,8 @@ class _Handler(Handler):
             content(self)
         else:
             reply(self, 404 if content is None else 200, content or b"")
+
+    do_HEAD = do_CONNECT = do_GET
 
     def log_message(self, *_: object) -> None:
         pass

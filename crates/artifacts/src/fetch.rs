@@ -16,7 +16,7 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(900);
 const MAX_REDIRECTS: usize = 10;
 /// After which a fault that looks like a hiccup is tried again, before anybody is told of it.
-const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
+pub(crate) const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(500)];
 
 /// Each message is complete, and holds neither the URL's credentials nor its query.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,14 +28,14 @@ pub enum FetchError {
     Unavailable(String),
 }
 
-enum Fault {
+pub(crate) enum Fault {
     Lasting(String),
     Passing(String),
     Hiccup(String),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-enum Forbidden {
+pub(crate) enum Forbidden {
     #[error("it leads to {0}, and hearth never connects to a link-local or metadata address")]
     Address(IpAddr),
     #[error("it redirects more than {MAX_REDIRECTS} times")]
@@ -87,7 +87,7 @@ impl Store {
     }
 }
 
-fn client() -> reqwest::ClientBuilder {
+pub(crate) fn client() -> reqwest::ClientBuilder {
     let redirects = redirect::Policy::custom(|hop| match check_redirect(hop.url(), hop.previous().len()) {
         Ok(()) => hop.follow(),
         Err(forbidden) => hop.error(forbidden),
@@ -125,7 +125,7 @@ fn check_url(url: &Url) -> Result<(), Forbidden> {
     check_addresses(url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok()))
 }
 
-fn check_redirect(to: &Url, count: usize) -> Result<(), Forbidden> {
+pub(crate) fn check_redirect(to: &Url, count: usize) -> Result<(), Forbidden> {
     if count > MAX_REDIRECTS { Err(Forbidden::Redirects) } else { check_url(to) }
 }
 
@@ -137,7 +137,7 @@ fn check_size(bytes: u64) -> Result<(), Fault> {
     Err(Fault::Lasting(format!("it has more than {limit} MiB; leave out what the function does not need")))
 }
 
-fn explain(error: reqwest::Error) -> Fault {
+pub(crate) fn explain(error: reqwest::Error) -> Fault {
     let error = error.without_url();
     let causes: Vec<_> = std::iter::successors(error.source(), |cause| (*cause).source()).collect();
     let deepest = causes.last().map_or_else(|| error.to_string(), ToString::to_string);

@@ -1,4 +1,4 @@
-//! Function code, stored and unpacked by digest.
+//! Function code, stored and unpacked by digest. Container [`images`] have a store of their own.
 //!
 //! Every method but `fetch` blocks. What it returns is on disk and never changes, and any user may read it, since
 //! it is mounted into sandboxes: keeping others out is the job of the folder above the store.
@@ -8,6 +8,7 @@ mod collect;
 mod disk;
 mod error;
 mod fetch;
+pub mod images;
 mod listing;
 mod pack;
 mod paths;

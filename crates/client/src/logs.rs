@@ -3,6 +3,7 @@
 use hearth_telemetry::LogLine;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::object::{FUNCTION, Key};
@@ -40,7 +41,7 @@ impl LogStream {
         let Some(frame) = self.body.frame().await else { return Ok(None) };
         let data =
             frame.map_err(|error| Error::connection(&self.url, &error))?.into_data().unwrap_or_default();
-        let mut lines =
+        let mut lines: Vec<LogLine> =
             whole_lines(&mut self.unfinished, &data).map_err(|error| Error::connection(&self.url, &error))?;
         for line in &mut lines {
             line.text = function::in_user_terms(&self.function, &line.text);
@@ -49,7 +50,10 @@ impl LogStream {
     }
 }
 
-fn whole_lines(unfinished: &mut Vec<u8>, data: &[u8]) -> serde_json::Result<Vec<LogLine>> {
+pub(crate) fn whole_lines<T: DeserializeOwned>(
+    unfinished: &mut Vec<u8>,
+    data: &[u8],
+) -> serde_json::Result<Vec<T>> {
     unfinished.extend_from_slice(data);
     let end = unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
     let lines = serde_json::Deserializer::from_slice(&unfinished[..end]).into_iter().collect();
@@ -66,6 +70,6 @@ mod tests {
         let line = "{\"time\": \"2026-01-01T00:00:00Z\", \"instance\": \"a\", \"text\": \"é\"}\n".repeat(2);
         let mut unfinished = Vec::new();
         let lines = line.as_bytes().chunks(1).flat_map(|part| whole_lines(&mut unfinished, part).unwrap());
-        assert_eq!(lines.map(|line| line.text).collect::<Vec<_>>(), ["é", "é"]);
+        assert_eq!(lines.map(|line: LogLine| line.text).collect::<Vec<_>>(), ["é", "é"]);
     }
 }

@@ -16,6 +16,7 @@ mod observation;
 mod path_template;
 mod restrictions;
 mod route;
+mod stored_image;
 mod target;
 mod workload;
 
@@ -32,6 +33,10 @@ pub use observation::{Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
 pub use restrictions::Restrictions;
 pub use route::{Destination, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility};
+pub use stored_image::{
+    Account, ExposedPort, ImageConfig, ImageEvent, ImageProgress, ImageSummary, PruneRequest, Pruned,
+    PullRequest,
+};
 pub use target::{HttpConventions, Policy, Streaming, Target};
 pub use workload::{
     Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,

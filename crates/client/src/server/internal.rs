@@ -20,9 +20,9 @@ use serde::de::DeserializeOwned;
 use super::{CALL_TIMEOUT, refusal, within};
 use crate::{Error, Result, url};
 
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
+pub const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
-type Body = BoxBody<Bytes, Infallible>;
+pub type Body = BoxBody<Bytes, Infallible>;
 
 pub struct Internal {
     client: Client<HttpConnector, Body>,
@@ -96,12 +96,12 @@ impl Internal {
         within(CALL_TIMEOUT, &self.url, self.authorized(request, Body::default())).await
     }
 
-    async fn json<T: DeserializeOwned>(&self, request: request::Builder, body: Body) -> Result<T> {
+    pub async fn json<T: DeserializeOwned>(&self, request: request::Builder, body: Body) -> Result<T> {
         let reply = self.collect(self.authorized(request, body).await?).await?;
         serde_json::from_slice(&reply).map_err(|error| Error::connection(&self.url, &error))
     }
 
-    async fn authorized(&self, request: request::Builder, body: Body) -> Result<Incoming> {
+    pub async fn authorized(&self, request: request::Builder, body: Body) -> Result<Incoming> {
         let (head, body) =
             self.send(request.header(AUTHORIZATION, &self.authorization), body).await?.into_parts();
         if head.status.is_success() {

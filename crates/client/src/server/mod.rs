@@ -13,13 +13,13 @@ use serde_json::Value;
 
 pub(crate) use api::{Api, Change, Mode, Written};
 use credentials::Credentials;
-pub(crate) use internal::Internal;
+pub(crate) use internal::{Body, Internal, UPLOAD_TIMEOUT};
 
 use crate::object::{items, text};
 use crate::{DataDir, Endpoints, Error, Refusal, Result};
 
 /// For any call that does not wait for a user's code.
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Server {
     pub(crate) api: Api,
@@ -59,7 +59,11 @@ impl Server {
     }
 }
 
-async fn within<T>(limit: Duration, url: &str, call: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn within<T>(
+    limit: Duration,
+    url: &str,
+    call: impl Future<Output = Result<T>>,
+) -> Result<T> {
     tokio::time::timeout(limit, call).await.map_err(|_| Error::Connection {
         url: url.to_owned(),
         cause: format!("no answer within {} s", limit.as_secs()),

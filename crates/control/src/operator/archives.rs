@@ -23,7 +23,7 @@ const MAX_ARCHIVE_BYTES: usize = hearth_artifacts::MAX_ARCHIVE_BYTES as usize;
 /// Leaves room for the form around the archive.
 pub const MAX_FORM_BYTES: usize = MAX_ARCHIVE_BYTES + (1 << 20);
 const FIELD_NAME: &str = "uploadfile";
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const READ_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
@@ -114,11 +114,13 @@ async fn receive<T>(part: impl Future<Output = Result<T, MultipartError>>) -> Re
         Ok(Ok(part)) => Ok(part),
         Ok(Err(error)) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
         Ok(Err(error)) => Err(Refusal::bad_request(format!("cannot read the form: {}", error.body_text()))),
-        Err(_) => {
-            let message = format!("the upload stood still for {} s; try again", STALL_TIMEOUT.as_secs());
-            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
-        }
+        Err(_) => Err(stalled()),
     }
+}
+
+pub fn stalled() -> Refusal {
+    let message = format!("the upload stood still for {} s; try again", STALL_TIMEOUT.as_secs());
+    Refusal::new(StatusCode::REQUEST_TIMEOUT, message)
 }
 
 async fn on_disk<T: Send + 'static, E: std::error::Error + Send + 'static>(

@@ -3,6 +3,7 @@
 mod access;
 mod archive_users;
 mod archives;
+mod images;
 mod targets;
 
 use axum::extract::DefaultBodyLimit;
@@ -12,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get};
 use axum::{Json, Router};
 use hearth_artifacts::Store;
+use hearth_artifacts::images::Images;
 use hearth_dispatch::Dispatcher;
 use hearth_telemetry::Logs;
 use serde_json::json;
@@ -21,15 +23,17 @@ use access::Access;
 /// How the path of every request to [`operator_api`] starts.
 pub const OPERATOR_PATHS: &[&str] = &["/v1/archive", "/hearth/v1/"];
 
-/// Archives, live counts and logs, for callers that send `Authorization: Bearer <token>`.
+/// Archives, images, live counts and logs, for callers that send `Authorization: Bearer <token>`.
 /// The archives also open to the login that Fission's CLI can send.
 pub fn operator_api(
     client: kube::Client,
     dispatcher: Dispatcher,
     artifacts: Store,
+    images: Images,
     logs: Logs,
     token: String,
 ) -> Router {
+    let images = images::routes(images, client.clone());
     let removal = delete(archives::remove).with_state((artifacts.clone(), client, dispatcher.clone()));
     let archives = get(archives::list_or_download)
         .post(archives::upload)
@@ -47,7 +51,7 @@ pub fn operator_api(
             "/hearth/v1/logs/{resource}/{namespace}/{name}",
             get(targets::logs).with_state((dispatcher, logs)),
         );
-    guarded(live, Access::operator(&token))
+    guarded(live.merge(images), Access::operator(&token))
         .merge(guarded(Router::new().route("/v1/archive", archives), Access::storage(&token)))
 }
 

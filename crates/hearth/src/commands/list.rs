@@ -4,6 +4,8 @@ use hearth_client::Summary;
 use super::connect;
 use crate::{Globals, output};
 
+const HEADER: [&str; 6] = ["NAME", "NAMESPACE", "LANGUAGE", "READY", "INSTANCES", "URL"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// How to print the list
@@ -15,7 +17,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     Table,
     Json,
 }
@@ -30,30 +32,24 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             output::say(&format!("There are no functions{place}. Make one with `hearth deploy PATH`."));
             Ok(())
         }
-        Format::Table => output::print_lines([table(&functions)]).map(drop),
+        Format::Table => output::print_lines([table(HEADER, functions.iter().map(row))]).map(drop),
     }
 }
 
-fn table(functions: &[Summary]) -> String {
+fn row(function: &Summary) -> [String; 6] {
+    [
+        function.name.clone(),
+        function.namespace.clone(),
+        function.language.unwrap_or("-").to_owned(),
+        readiness(function),
+        function.instances.to_string(),
+        function.url.as_deref().unwrap_or("-").to_owned(),
+    ]
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header([
-        "NAME",
-        "NAMESPACE",
-        "LANGUAGE",
-        "READY",
-        "INSTANCES",
-        "URL",
-    ]);
-    for function in functions {
-        table.add_row([
-            function.name.as_str(),
-            &function.namespace,
-            function.language.unwrap_or("-"),
-            &readiness(function),
-            &function.instances.to_string(),
-            function.url.as_deref().unwrap_or("-"),
-        ]);
-    }
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
     table.trim_fmt()
 }

@@ -5,6 +5,7 @@ mod check;
 mod deploy;
 mod describe;
 mod env;
+mod image;
 mod invoke;
 mod list;
 mod logs;
@@ -38,6 +39,9 @@ pub enum Command {
     },
     /// Print the variables that point kubectl and the fission CLI at the server: eval "$(hearth env)"
     Env(env::Args),
+    /// Pull, import, list and prune container images
+    #[command(subcommand)]
+    Image(image::Command),
     /// Delete a function, its triggers and the packages that deploy made for it
     Delete {
         /// The function
@@ -56,6 +60,7 @@ impl Command {
             Self::List(args) => list::run(args, globals).await,
             Self::Describe { name } => describe::run(&name, globals).await,
             Self::Env(args) => env::run(args, globals).await,
+            Self::Image(command) => image::run(command, globals).await,
             Self::Delete { name } => {
                 let server = connect(globals).await?;
                 Ok(hearth_client::delete(&server, &globals.namespace, &name, &StderrProgress::new()).await?)

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
+use hearth_artifacts::images::ImageSettings;
 use hearth_backend_local::IsolationChoice;
 
 #[derive(clap::Args)]
@@ -35,6 +36,9 @@ pub struct Args {
     /// How long code stays stored after the last thing that needed it has gone
     #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
     pub keep_unused: Duration,
+    /// How large one container image may be, packed or unpacked
+    #[arg(long, value_name = "MIB", default_value = "16384")]
+    max_image_size: NonZeroU32,
     /// Where languages' libraries are installed [default: hearth in the XDG cache home]
     #[arg(long, value_name = "DIR", env = "HEARTH_CACHE_DIR")]
     cache_dir: Option<PathBuf>,
@@ -74,6 +78,13 @@ impl Args {
     pub fn parallel_builds(&self) -> usize {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         self.parallel_builds.map_or((cores / 2).max(2), |count| count.get().into())
+    }
+
+    pub fn image_settings(&self) -> ImageSettings {
+        ImageSettings {
+            owner: hearth_sandbox::SANDBOX_ID,
+            max_bytes: u64::from(self.max_image_size.get()) << 20,
+        }
     }
 
     pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {

@@ -12,6 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use hearth_apiserver::{ApiServer, Credentials};
 use hearth_artifacts::Store;
+use hearth_artifacts::images::Images;
 use hearth_backend_local::{LocalBackend, Settings};
 use hearth_control::{Builds, Control, OPERATOR_PATHS, Views, operator_api};
 use hearth_dispatch::Dispatcher;
@@ -76,6 +77,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let api = ApiServer::open(&folder.state("objects.sqlite"), kinds::all())?;
     let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
     let artifacts = Store::open(&folder.state("artifacts"))?;
+    let images = Images::open(&folder.state("images"), args.image_settings())?;
 
     let (workload_side, workload_streams) = mpsc::channel(WORKLOAD_BACKLOG);
     let settings = Settings {
@@ -99,6 +101,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         client.clone(),
         dispatcher.clone(),
         artifacts.clone(),
+        images,
         logs.clone(),
         credentials.token().to_owned(),
     );

@@ -1,0 +1,121 @@
+//! HTTP for registries: where a request may go, and how far its credential goes with it.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use hearth_model::ImageReference;
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
+use reqwest::{Client, Method, Response, Url, redirect};
+
+use super::error::{Cause, ImageError, Result, off_thread, refused};
+use super::manifest::{MEDIA_TYPES, check_document_size};
+use crate::fetch::{self, check_redirect, explain};
+
+/// Of a whole pull or import.
+pub const TOTAL_TIMEOUT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug)]
+pub struct Transport {
+    /// Uses the server's proxy variables.
+    outward: Client,
+    /// A proxy has another loopback, and would be sent a password in the clear.
+    direct: Client,
+}
+
+impl Transport {
+    pub async fn new() -> Result<Self> {
+        let builder = || fetch::client().redirect(redirect::Policy::none()).timeout(TOTAL_TIMEOUT);
+        // Making a client reads the system's certificates.
+        off_thread(move || {
+            let outward = builder().build().map_err(explain)?;
+            Ok(Self { outward, direct: builder().no_proxy().build().map_err(explain)? })
+        })
+        .await
+    }
+
+    /// Follows redirects. `authorization` ends with the first that leaves the origin of `url`.
+    pub async fn send(
+        &self,
+        image: &ImageReference,
+        method: &Method,
+        mut url: Url,
+        mut authorization: Option<&str>,
+    ) -> Result<Response> {
+        let (origin, mut redirects) = (url.origin(), 0);
+        loop {
+            check_destination(image, &url, redirects)?;
+            authorization = authorization.filter(|_| url.origin() == origin);
+            let client = if is_loopback(&url) { &self.direct } else { &self.outward };
+            let mut request = client.request(method.clone(), url.clone());
+            if url.path().contains("/manifests/") {
+                request = request.header(ACCEPT, MEDIA_TYPES);
+            }
+            if let Some(text) = authorization {
+                let mut value = HeaderValue::from_str(text).map_err(|_| refused("its token is not valid"))?;
+                value.set_sensitive(true);
+                request = request.header(AUTHORIZATION, value);
+            }
+            let failed = |error| ImageError::from(explain(error)).within(url.origin().ascii_serialization());
+            let response = request.send().await.map_err(failed)?;
+            if !response.status().is_redirection() {
+                return Ok(response);
+            }
+            let next = response.headers().get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            url = next.ok_or_else(|| Cause::Unavailable.with("the registry redirects to no valid URL"))?;
+            redirects += 1;
+        }
+    }
+}
+
+pub async fn read_document(mut response: Response) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(explain)? {
+        check_document_size((content.len() + chunk.len()) as u64)?;
+        content.extend_from_slice(&chunk);
+    }
+    Ok(content)
+}
+
+fn check_destination(image: &ImageReference, url: &Url, redirects: usize) -> Result<()> {
+    check_redirect(url, redirects).map_err(refused)?;
+    match url.scheme() {
+        "https" => Ok(()),
+        "http" if image.is_on_loopback() && is_loopback(url) => Ok(()),
+        _ => Err(refused(format_args!(
+            "it leads to {}, and only a registry on loopback may do without HTTPS",
+            url.origin().ascii_serialization()
+        ))),
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(image: &str, url: &str) -> Result<()> {
+        check_destination(&image.parse().unwrap(), &url.parse().unwrap(), 1)
+    }
+
+    #[test]
+    fn plain_http_stays_on_loopback() {
+        assert_eq!(check("localhost:5000/a", "http://127.0.0.1:5001/token"), Ok(()));
+        assert_eq!(check("a.io/a", "https://cdn.example.com/"), Ok(()));
+        for (image, url) in
+            [("a.io/a", "http://a.io/"), ("a.io/a", "http://127.0.0.1/"), ("localhost/a", "http://a.io/")]
+        {
+            assert!(check(image, url).unwrap_err().to_string().contains("HTTPS"), "{image} {url}");
+        }
+    }
+
+    #[test]
+    fn a_link_local_address_is_refused() {
+        for url in ["https://169.254.0.1/v2/", "https://[fe80::1]/token"] {
+            assert!(check("a.io/a", url).unwrap_err().to_string().contains("link-local"), "{url}");
+        }
+    }
+}
