@@ -79,3 +79,19 @@ def routed_function(name: str, language: str, code: str | Files, **spec) -> list
         function(name, name, **spec),
         trigger(name),
     ]
+
+
+def knative(kind: str, name: str, spec: dict, version: str = "v1") -> dict:
+    return {
+        "apiVersion": f"serving.knative.dev/{version}",
+        "kind": kind,
+        "metadata": {"name": name},
+        "spec": spec,
+    }
+
+
+def knative_service(name: str, image: str = "example.com/app", revision: str = "", **pod) -> dict:
+    template = {"spec": {"containers": [{"image": image}], **pod}}
+    if revision:
+        template["metadata"] = {"name": revision}
+    return knative("Service", name, {"template": template})

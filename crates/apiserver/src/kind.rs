@@ -24,6 +24,8 @@ pub struct Kind {
     /// A cluster answers 409, but nothing is lost, as such a PUT does not write the status.
     pub forgives_missed_status: bool,
     pub admit: Option<Admit>,
+    /// For a kind whose clients expect a webhook's refusal: a 400 with this message, in place of a 422.
+    pub refusal_wording: Option<fn(&[FieldIssue]) -> String>,
     /// For `kubectl get`.
     pub columns: Vec<Column>,
     /// OpenAPI v3 for `kubectl explain`, less the fields that every kind has. Only `admit` validates.
@@ -90,6 +92,7 @@ impl Kind {
             status_subresource: true,
             forgives_missed_status: false,
             admit: None,
+            refusal_wording: None,
             columns: vec![Column::NAME, Column::AGE],
             schema: json!({"type": "object"}),
             status_on_write: None,

@@ -117,6 +117,16 @@ impl ApiError {
         Self { details, ..Self::new(StatusCode::CONFLICT, "Conflict", message) }
     }
 
+    /// Like [`Self::invalid`], in the kind's own wording if it has one.
+    pub fn refused(kind: &Kind, name: &str, issues: &[FieldIssue]) -> Self {
+        let invalid = Self::invalid(kind, name, issues);
+        let Some(wording) = kind.refusal_wording else { return invalid };
+        Self {
+            details: invalid.details,
+            ..Self::bad_request(wording(&issues[..issues.len().min(MOST_CAUSES)]))
+        }
+    }
+
     pub fn expired(version: u64) -> Self {
         let message = format!("too old resource version: {version}; list again from the start");
         Self::new(StatusCode::GONE, "Expired", message)

@@ -1,23 +1,31 @@
 //! The APIs that hearth serves: what each accepts, how its objects become the model, and how what
 //! happened becomes its status. Everything here is a pure function of JSON objects.
 
+mod columns;
 pub mod conflicts;
 pub mod cron;
 mod duration;
 pub mod fission;
+pub mod knative;
 pub mod kubernetes;
 pub mod merging;
 mod review;
 mod shape;
 pub mod status;
+#[cfg(test)]
+mod testing;
 
+use std::sync::LazyLock;
+
+pub use columns::Column;
 use hearth_model::{Findings, KindInfo, Language};
 pub use review::Reading;
 use serde_json::Value;
 
 /// Every kind of every dialect.
 pub fn kinds() -> &'static [KindInfo] {
-    &fission::KINDS
+    static KINDS: LazyLock<Vec<KindInfo>> = LazyLock::new(|| [&fission::KINDS[..], &knative::KINDS].concat());
+    &KINDS
 }
 
 /// From an admitted object, the status that was sent with it and the stored object, the status to store.
@@ -25,14 +33,19 @@ pub type StatusOnWrite = fn(&Value, &Value, Option<&Value>) -> Option<Value>;
 
 /// For a kind whose status a write to the object itself can change.
 pub fn status_on_write(kind: &KindInfo) -> Option<StatusOnWrite> {
-    (kind.group == fission::GROUP && kind.kind == "Package").then_some(fission::package_status::on_write)
+    match (kind.group, kind.kind) {
+        (fission::GROUP, "Package") => Some(fission::package_status::on_write),
+        _ if knative::dormant::is_dormant(kind) => Some(knative::dormant::status),
+        _ => None,
+    }
 }
 
 /// Judges an object that is about to be stored in place of `old`. Keys get their proper letter case
-/// and unknown fields are removed; no default is filled in. Kinds of no dialect pass untouched.
+/// and unknown fields are removed; only Knative fills in defaults. Kinds of no dialect pass untouched.
 pub fn admit(kind: &KindInfo, object: &mut Value, old: Option<&Value>, languages: &[Language]) -> Findings {
     match kind.group {
         fission::GROUP => fission::admit(kind, object, old, languages, Reading::Api),
+        knative::GROUP => knative::admit(kind, object, old, &knative::Settings::default(), None),
         _ => Findings::default(),
     }
 }
@@ -46,6 +59,7 @@ pub fn admit_manifest(
 ) -> Findings {
     match kind.group {
         fission::GROUP => fission::admit(kind, object, None, languages, reading),
+        knative::GROUP => knative::admit_manifest(kind, object),
         _ => Findings::default(),
     }
 }

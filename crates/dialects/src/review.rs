@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::shape::{self, Field};
+use crate::status::{Reason, Verdict};
 
 #[derive(Default)]
 pub(crate) struct Review {
@@ -41,6 +42,10 @@ impl Review {
         self.findings.unknown_fields.push(issue(field, message));
     }
 
+    pub fn has_refused(&self, path_prefix: &str) -> bool {
+        self.findings.errors.iter().any(|error| error.field.starts_with(path_prefix))
+    }
+
     /// Tidies `object` and reads its spec, unless a value has the wrong type.
     pub fn read_spec<T: DeserializeOwned>(
         &mut self,
@@ -65,11 +70,19 @@ impl Review {
     }
 }
 
+/// What `check` reads, unless it refuses something.
+pub(crate) fn strictly<T>(check: impl FnOnce(&mut Review) -> Option<T>) -> Result<T, Verdict> {
+    let mut review = Review::default();
+    let checked = check(&mut review);
+    let errors: Vec<_> = review.findings.errors.iter().map(ToString::to_string).collect();
+    checked.filter(|_| errors.is_empty()).ok_or_else(|| Verdict::new(Reason::InvalidSpec, errors.join("\n")))
+}
+
 fn issue(field: impl Display, message: impl Display) -> FieldIssue {
     FieldIssue { field: field.to_string(), message: message.to_string() }
 }
 
-fn remove_nulls(value: &mut Value) {
+pub(crate) fn remove_nulls(value: &mut Value) {
     match value {
         Value::Object(map) => {
             map.retain(|_, value| !value.is_null());

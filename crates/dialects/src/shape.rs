@@ -16,6 +16,8 @@ pub(crate) enum Shape {
     /// A whole number that is not negative.
     Count,
     Text,
+    /// Such as a port, which has a number and may have a name.
+    CountOrText,
     Quantity,
     List(&'static Shape),
     Map(&'static Shape),
@@ -77,8 +79,8 @@ fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut Review) -> 
         (Shape::Any, _)
         | (_, Value::Null)
         | (Shape::Flag, Value::Bool(_))
-        | (Shape::Text, Value::String(_)) => {}
-        (Shape::Count, Value::Number(number)) if number.is_u64() => {}
+        | (Shape::Text | Shape::CountOrText, Value::String(_)) => {}
+        (Shape::Count | Shape::CountOrText, Value::Number(number)) if number.is_u64() => {}
         // YAML allows `1e3` and `1.0` for a whole number.
         (Shape::Count, Value::Number(number))
             if let Some(whole) = number.as_f64().filter(|float| *float >= 0.0 && float.fract() == 0.0) =>
@@ -195,6 +197,7 @@ impl Shape {
             Self::Flag => "true or false",
             Self::Count => "a whole number, 0 or more",
             Self::Text => "a string",
+            Self::CountOrText => "a whole number or a name",
             Self::Quantity => "a quantity such as 250m or 128Mi",
             Self::List(_) => "a list",
             Self::Map(_) | Self::Object(_) => "an object",

@@ -5,6 +5,7 @@
 
 mod address;
 mod admission;
+mod autoscaling;
 mod build;
 mod cors;
 mod digest;
@@ -22,6 +23,7 @@ mod workload;
 
 pub use address::is_link_local_or_metadata;
 pub use admission::{FieldIssue, Findings, KindInfo};
+pub use autoscaling::{Aggregation, Autoscaling, Demand};
 pub use build::{Build, DEFAULT_BUILD};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};

@@ -37,7 +37,7 @@ impl FieldValidation {
         if verdict.errors.is_empty() {
             return Ok(warnings);
         }
-        let mut refusal = ApiError::invalid(kind, name, &verdict.errors);
+        let mut refusal = ApiError::refused(kind, name, &verdict.errors);
         refusal.warnings = warnings;
         Err(refusal)
     }

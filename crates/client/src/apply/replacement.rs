@@ -2,6 +2,7 @@
 //! itself keeps the result of a Package's build.
 
 use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
+use hearth_dialects::knative::names::{CREATOR, LAST_MODIFIER};
 use serde_json::{Value, json};
 
 use crate::object::{patched, text};
@@ -18,8 +19,9 @@ pub fn replacement(object: &Value, live: Option<&Value>) -> Value {
     };
     keep(&["metadata", "finalizers"]);
     keep(&["metadata", "ownerReferences"]);
-    keep(&["metadata", "annotations", NAME_ANNOTATION]);
-    keep(&["metadata", "annotations", UID_ANNOTATION]);
+    for annotation in [NAME_ANNOTATION, UID_ANNOTATION, CREATOR, LAST_MODIFIER] {
+        keep(&["metadata", "annotations", annotation]);
+    }
     // Fission's client stamps this, and a Function would count as changed for losing it.
     let package = |function| text(function, "/spec/package/packageref/name");
     if package(object) == package(live) {

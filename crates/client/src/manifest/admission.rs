@@ -1,6 +1,7 @@
 //! Makes one object what a server is sent, and judges it as that server will.
 
 use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
+use hearth_dialects::knative::dormant;
 use serde_json::{Value, json};
 
 use super::identity::Identified;
@@ -55,7 +56,8 @@ pub fn admit(
     }
     let is_sound = found.iter().all(|problem| problem.severity != Severity::Error);
     problems.extend(found);
-    Manifest { is_dormant: is_event_trigger(key.kind), key, object, origin, spec_folder, uploads, is_sound }
+    let is_dormant = is_event_trigger(key.kind) || dormant::is_dormant(&key.kind);
+    Manifest { is_dormant, key, object, origin, spec_folder, uploads, is_sound }
 }
 
 /// In a spec folder, an object that names no namespace takes its references along to the one it gets.

@@ -7,6 +7,7 @@ use hearth_dialects::kubernetes::correct_spelling;
 use hearth_model::KindInfo;
 use serde_json::{Value, json};
 
+use super::knative;
 use super::origin::Origin;
 use crate::Problem;
 use crate::object::{Key, api_version, items, kinds, patched, text};
@@ -47,6 +48,9 @@ pub fn identify(
     }
     if !["", &api_version(kind)].contains(&origin.text("apiVersion")) {
         problems.push(origin.warning("apiVersion", format!("counts as {}", api_version(kind))));
+    }
+    if knative::is_its(kind) {
+        object = knative::modernized(kind, object, &origin, problems)?;
     }
     let object = without_server_fields(object, &origin, problems);
     Some(Identified { object: patched(object, &key.blank()), key, origin, names_namespace, reading })
@@ -98,7 +102,12 @@ fn kind_of(origin: &Origin, object: &Value, in_spec_folder: bool) -> Result<Kind
     let (version, name) = (origin.text("apiVersion"), origin.text("kind"));
     let group = version.split_once('/').map_or("", |(group, _)| group);
     let may_be_ours = ["", GROUP].contains(&group);
-    if let Some(kind) = kinds().find(|kind| kind.kind == name) {
+    if let Some(kind) = knative::kind_of(origin, in_spec_folder) {
+        return kind;
+    }
+    // Other APIs have a Service and a Route too, so Knative's are known only by their group.
+    let by_name = || kinds().filter(|kind| !knative::is_its(*kind));
+    if let Some(kind) = by_name().find(|kind| kind.kind == name) {
         let served = api_version(kind);
         return match version {
             _ if version == served || (in_spec_folder && may_be_ours) => Ok(kind),
@@ -109,7 +118,7 @@ fn kind_of(origin: &Origin, object: &Value, in_spec_folder: bool) -> Result<Kind
             }
         };
     }
-    let served: Vec<_> = kinds().map(|kind| kind.kind).collect();
+    let served: Vec<_> = by_name().map(|kind| kind.kind).collect();
     let is_close =
         |known: &&str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) <= MAX_TYPING_SLIPS;
     let close = served.iter().copied().chain([DEPLOYMENT_CONFIG, ARCHIVE_UPLOAD_SPEC, "List"]).find(is_close);
@@ -125,6 +134,12 @@ fn kind_of(origin: &Origin, object: &Value, in_spec_folder: bool) -> Result<Kind
         _ if in_spec_folder => {
             origin.warning("kind", format!("{name} is skipped, as in Fission: hearth does not serve it"))
         }
-        _ => origin.error("kind", format!("hearth does not serve {name}; it serves {}", served.join(", "))),
+        _ => origin.error(
+            "kind",
+            format!(
+                "hearth does not serve {name}; it serves {}, and Knative Serving's kinds",
+                served.join(", ")
+            ),
+        ),
     })
 }

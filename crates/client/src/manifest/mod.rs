@@ -4,6 +4,7 @@ mod admission;
 mod document;
 mod files;
 mod identity;
+mod knative;
 pub(crate) mod origin;
 mod reader;
 mod references;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hearth_dialects::fission::spec_folder::{ARCHIVE_UPLOAD_SPEC, DEPLOYMENT_CONFIG};
 
 use super::origin::{self, Origin};
-use super::{Manifest, Manifests, admission, files, identity, relations};
+use super::{Manifest, Manifests, admission, files, identity, knative, relations};
 use crate::object::{DEFAULT_NAMESPACE, Key, NAMESPACE, rank};
 use crate::spec_folder::{CONFIG_FILE, SpecFolder, SpecFolders};
 use crate::{Problem, Severity};
@@ -99,7 +99,9 @@ impl Reader<'_> {
             problems
                 .push(origin.warning("metadata.namespace", format!("counts, and not -n {}", self.namespace)));
         }
-        if let Some(first) = self.places.get(key).and_then(|index| objects.get(*index)) {
+        if let Some(first) = self.places.get(key).and_then(|index| objects.get(*index))
+            && !knative::is_next_revision(first, &manifest)
+        {
             let is_same = first.object == manifest.object;
             problems.push(origin.duplicate(&first.origin, is_same, manifest.spec_folder.is_some()));
         } else {

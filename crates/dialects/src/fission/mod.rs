@@ -19,7 +19,7 @@ pub use admission::read_event_trigger;
 pub use admission::{read_canary, read_environment, read_function, read_package, read_trigger};
 pub use differences::{Difference, differences};
 pub use images::{RUNTIME_ANNOTATION, builder_image, language_of_image};
-pub(crate) use kinds::KINDS;
+pub use kinds::KINDS;
 pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};
 pub use kinds::package::{Archive, deployment_patch};
 pub use kinds::{

@@ -7,7 +7,7 @@ mod metadata;
 pub(crate) mod pod;
 mod quantity;
 pub(crate) mod resources;
-mod security;
+pub(crate) mod security;
 mod spelling;
 pub(crate) mod variables;
 pub mod views;

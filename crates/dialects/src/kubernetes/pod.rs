@@ -11,10 +11,10 @@ use crate::review::Review;
 use crate::shape::Shape::{Any, Flag, List, Object, Text};
 use crate::shape::{Shape, field, refused, warned};
 
-const NO_POD: &str = "has no effect: instances are sandboxes on this machine, not pods";
+pub(crate) const NO_POD: &str = "has no effect: instances are sandboxes on this machine, not pods";
 const OWN_WORKER: &str = "has no effect: hearth starts and watches its own worker, not the image's server";
-const NO_TOKEN: &str = "has no effect: instances get no Kubernetes API token";
-const NO_HOST: &str = "instances may not share the host's namespaces; remove it";
+pub(crate) const NO_TOKEN: &str = "has no effect: instances get no Kubernetes API token";
+pub(crate) const NO_HOST: &str = "instances may not share the host's namespaces; remove it";
 pub(crate) const ONE_CONTAINER: &str = "further containers are not supported; remove it";
 
 pub(crate) const CONTAINER: Shape = Object(&[

@@ -7,20 +7,24 @@ use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
 use crate::shape::{Shape, field, refused, warned};
 
 const FIXED_USER: &str = "has no effect: an instance runs as a user of its own, who is not root";
-const NO_PRIVILEGE: &str = "is not allowed: an instance gets no privileges; remove it";
+pub(crate) const NO_GAIN: &str = "has no effect: an instance can never gain privileges";
+pub(crate) const NO_PRIVILEGE: &str = "is not allowed: an instance gets no privileges; remove it";
 pub(crate) const FIXED_SANDBOX: &str =
     "cannot be enforced, as every instance gets the same sandbox; remove it";
 
 /// Any `type` that needs no profile from the node is met by the sandbox's own rules.
-const PROFILE: Shape = Object(&[field("type", Text), refused("localhostProfile", Text, FIXED_SANDBOX)]);
+pub(crate) const PROFILE: Shape =
+    Object(&[field("type", Text), refused("localhostProfile", Text, FIXED_SANDBOX)]);
+
+pub(crate) const CAPABILITIES: Shape = Object(&[field("drop", List(&Text)), field("add", List(&Text))]);
 
 pub(crate) const OF_CONTAINER: Shape = Object(&[
     field("runAsNonRoot", Flag),
     field("readOnlyRootFilesystem", Flag),
     field("seccompProfile", PROFILE),
     field("appArmorProfile", PROFILE),
-    field("capabilities", Object(&[field("drop", List(&Text)), field("add", List(&Text))])),
-    warned("allowPrivilegeEscalation", Flag, "has no effect: an instance can never gain privileges"),
+    field("capabilities", CAPABILITIES),
+    warned("allowPrivilegeEscalation", Flag, NO_GAIN),
     warned("runAsUser", Any, FIXED_USER),
     warned("runAsGroup", Any, FIXED_USER),
     warned("procMount", Text, "has no effect: an instance sees only its own processes"),
@@ -53,16 +57,23 @@ pub(crate) struct SecurityContext {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-struct Capabilities {
+pub(crate) struct Capabilities {
     add: Vec<String>,
 }
 
 impl SecurityContext {
     pub fn check(&self, path: &str, review: &mut Review) {
-        for (index, capability) in self.capabilities.add.iter().enumerate() {
+        self.capabilities.check(path, Some("has no effect: a function needs no port"), review);
+    }
+}
+
+impl Capabilities {
+    /// Only the one for low ports may be added. `of_ports` is the warning for that.
+    pub fn check(&self, path: &str, of_ports: Option<&str>, review: &mut Review) {
+        for (index, capability) in self.add.iter().enumerate() {
             let field = format_args!("{path}.securityContext.capabilities.add[{index}]");
             match capability.as_str() {
-                "NET_BIND_SERVICE" => review.warn(field, "has no effect: a function needs no port"),
+                "NET_BIND_SERVICE" => of_ports.into_iter().for_each(|warning| review.warn(field, warning)),
                 _ => review.refuse(field, NO_PRIVILEGE),
             }
         }

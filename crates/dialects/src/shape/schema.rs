@@ -7,13 +7,38 @@ use super::{Field, Shape, Treatment};
 /// What fields mean, each named by the end of its path. The longest name that fits wins.
 pub(crate) type Glossary = &'static [(&'static str, &'static str)];
 
-pub(crate) fn schema(shape: Shape, path: &str, glossaries: &[Glossary]) -> Value {
+/// Less the fields that every kind has. `status` is the tables that make up its status.
+pub(crate) fn of_kind(
+    kind: &str,
+    spec: &'static [Field],
+    status: &[&'static [Field]],
+    glossaries: &[Glossary],
+) -> Value {
+    let part = |name: &str, tables: &[&'static [Field]]| {
+        let path = format!("{kind}.{name}");
+        let mut part = json!({"type": "object", "description": meaning(&path, glossaries)});
+        for table in tables {
+            let mut fields = schema(Shape::Object(table), &path, glossaries);
+            for (name, field) in fields["properties"].as_object_mut().into_iter().flatten() {
+                part["properties"][name] = field.take();
+            }
+        }
+        part
+    };
+    json!({
+        "type": "object",
+        "description": meaning(kind, glossaries).unwrap_or_default(),
+        "properties": {"spec": part("spec", &[spec]), "status": part("status", status)},
+    })
+}
+
+fn schema(shape: Shape, path: &str, glossaries: &[Glossary]) -> Value {
     match shape {
         Shape::Any => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
         Shape::Flag => json!({"type": "boolean"}),
         Shape::Count => json!({"type": "integer", "minimum": 0}),
         Shape::Text => json!({"type": "string"}),
-        Shape::Quantity => json!({"type": "string", "x-kubernetes-int-or-string": true}),
+        Shape::Quantity | Shape::CountOrText => json!({"type": "string", "x-kubernetes-int-or-string": true}),
         Shape::List(item) => json!({"type": "array", "items": schema(*item, path, glossaries)}),
         Shape::Map(item) => {
             json!({"type": "object", "additionalProperties": schema(*item, path, glossaries)})
@@ -28,7 +53,7 @@ pub(crate) fn schema(shape: Shape, path: &str, glossaries: &[Glossary]) -> Value
     }
 }
 
-pub(crate) fn meaning(path: &str, glossaries: &[Glossary]) -> Option<&'static str> {
+fn meaning(path: &str, glossaries: &[Glossary]) -> Option<&'static str> {
     let fits =
         |name: &str| path.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     let fitting = glossaries.iter().copied().flatten().filter(|(name, _)| fits(name));
@@ -47,4 +72,16 @@ fn property(field: &Field, parent: &str, glossaries: &[Glossary]) -> Value {
         property["description"] = description.into();
     }
     property
+}
+
+/// The path and description of a schema and its fields, but for those beneath one that has no effect.
+#[cfg(test)]
+pub(crate) fn descriptions(schema: &Value, path: &str) -> Vec<(String, String)> {
+    let text = schema["description"].as_str().unwrap_or_default();
+    let mut found = vec![(path.to_owned(), text.to_owned())];
+    if !text.starts_with("Accepted with a warning") && !text.starts_with("Refused") {
+        let fields = schema.get("items").unwrap_or(schema)["properties"].as_object().into_iter().flatten();
+        found.extend(fields.flat_map(|(name, field)| descriptions(field, &format!("{path}.{name}"))));
+    }
+    found
 }

@@ -3,38 +3,58 @@
 use std::sync::Arc;
 
 use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
-use hearth_dialects::fission::views;
 use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
+use hearth_dialects::{fission, knative};
 use hearth_model::{Findings, KindInfo};
 
+/// The server has one credential, which its kubeconfig gives this name.
+const USER: &str = "hearth";
+
 pub fn all() -> Vec<Kind> {
-    hearth_dialects::kinds().iter().map(kind).collect()
+    fission::KINDS.iter().map(of_fission).chain(knative::KINDS.iter().map(of_knative)).collect()
 }
 
-fn kind(info: &'static KindInfo) -> Kind {
-    let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+fn of_fission(info: &'static KindInfo) -> Kind {
     let languages = hearth_runtimes::languages();
+    let (wide, narrow): (Vec<_>, Vec<_>) = columns(fission::views::columns(info)).partition(|it| it.wide);
     Kind {
-        short_names: owned(info.short_names),
-        categories: owned(info.categories),
         merging: Merging { lists: MERGED_LISTS, atomic_maps: ATOMIC_MAPS },
         admit: Some(Arc::new(move |object, old| {
             verdict(hearth_dialects::admit(info, object, old, &languages))
         })),
         // Fission's CLI writes a Package, and then the Function as it read it before that.
         forgives_missed_status: true,
-        columns: columns(info),
-        schema: views::schema(info),
+        columns: [vec![Column::NAME], narrow, vec![Column::AGE], wide].concat(),
+        schema: fission::views::schema(info),
+        ..named(info)
+    }
+}
+
+fn of_knative(info: &'static KindInfo) -> Kind {
+    let settings = knative::Settings::default();
+    Kind {
+        admit: Some(Arc::new(move |object, old| {
+            verdict(knative::admit(info, object, old, &settings, Some(USER)))
+        })),
+        refusal_wording: Some(|errors| knative::refusal(errors.iter().map(|it| (&*it.field, &*it.message)))),
+        columns: [Column::NAME].into_iter().chain(columns(knative::views::columns(info))).collect(),
+        schema: knative::views::schema(info),
+        ..named(info)
+    }
+}
+
+fn named(info: &KindInfo) -> Kind {
+    let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+    Kind {
+        short_names: owned(info.short_names),
+        categories: owned(info.categories),
         status_on_write: hearth_dialects::status_on_write(info),
         ..Kind::custom(info.group, info.version, info.kind, info.plural)
     }
 }
 
-fn columns(info: &KindInfo) -> Vec<Column> {
-    let own =
-        views::columns(info).into_iter().map(|it| Column { name: it.name, wide: it.wide, cell: it.cell });
-    let (wide, narrow): (Vec<_>, Vec<_>) = own.partition(|column| column.wide);
-    [vec![Column::NAME], narrow, vec![Column::AGE], wide].concat()
+fn columns(own: Vec<hearth_dialects::Column>) -> impl Iterator<Item = Column> {
+    own.into_iter().map(|it| Column { name: it.name, wide: it.wide, cell: it.cell })
 }
 
 fn verdict(Findings { errors, warnings, unknown_fields }: Findings) -> Verdict {

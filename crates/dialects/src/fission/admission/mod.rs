@@ -18,8 +18,8 @@ use super::kinds::Reference;
 use super::kinds::event_trigger::{EventTrigger, QUEUE_TRIGGERS, TIME_TRIGGERS};
 use super::{Canary, Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
 use crate::kubernetes::is_dns_label;
-use crate::review::{Reading, Review};
-use crate::status::{Reason, Verdict};
+use crate::review::{Reading, Review, strictly};
+use crate::status::Verdict;
 
 const LABEL_RULE: &str =
     "must be at most 63 lower-case letters, digits and \"-\", and start and end with a letter or digit";
@@ -55,24 +55,24 @@ pub(crate) fn admit(
 }
 
 pub fn read_environment(object: &mut Value, languages: &[Language]) -> Result<Environment, Verdict> {
-    read(|review| environment::check(object, None, languages, review))
+    strictly(|review| environment::check(object, None, languages, review))
 }
 
 pub fn read_package(object: &mut Value) -> Result<Package, Verdict> {
-    read(|review| package::check(object, None, review))
+    strictly(|review| package::check(object, None, review))
 }
 
 pub fn read_function(object: &mut Value) -> Result<Function, Verdict> {
-    read(|review| function::check(object, review))
+    strictly(|review| function::check(object, review))
 }
 
 pub fn read_trigger(object: &mut Value) -> Result<HttpTrigger, Verdict> {
-    read(|review| trigger::check(object, review))
+    strictly(|review| trigger::check(object, review))
 }
 
 /// `resource` is one of [`EVENT_TRIGGERS`](super::EVENT_TRIGGERS).
 pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTrigger, Verdict> {
-    read(|review| match resource {
+    strictly(|review| match resource {
         TIME_TRIGGERS => event_trigger::check_time(object, review),
         QUEUE_TRIGGERS => event_trigger::check_queue(object, review),
         _ => event_trigger::check_watch(object, review),
@@ -80,14 +80,7 @@ pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTri
 }
 
 pub fn read_canary(object: &mut Value) -> Result<Canary, Verdict> {
-    read(|review| canary::check(object, review))
-}
-
-fn read<T>(check: impl FnOnce(&mut Review) -> Option<T>) -> Result<T, Verdict> {
-    let mut review = Review::default();
-    let checked = check(&mut review);
-    let errors: Vec<_> = review.findings.errors.iter().map(ToString::to_string).collect();
-    checked.filter(|_| errors.is_empty()).ok_or_else(|| Verdict::new(Reason::InvalidSpec, errors.join("\n")))
+    strictly(|review| canary::check(object, review))
 }
 
 fn metadata<'a>(object: &'a Value, key: &str) -> &'a str {

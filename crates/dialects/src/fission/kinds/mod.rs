@@ -27,7 +27,7 @@ pub const HTTP_TRIGGERS: &str = "httptriggers.fission.io";
 pub const CANARY_CONFIGS: &str = "canaryconfigs.fission.io";
 
 /// Each comes after the kinds that it refers to.
-pub(crate) static KINDS: [KindInfo; 8] = [
+pub static KINDS: [KindInfo; 8] = [
     kind("Environment", "environments", &[]),
     kind("Package", "packages", &["pkg"]),
     kind("Function", "functions", &["fn"]),

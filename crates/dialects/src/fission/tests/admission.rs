@@ -173,7 +173,7 @@ fn a_field_at_too_high_a_level_is_told_its_place() {
 
 #[test]
 fn a_value_of_any_type_in_any_place_is_judged() {
-    for kind in crate::kinds() {
+    for kind in &KINDS {
         for junk in [json!(null), json!(7), json!("?"), json!([null]), json!({"": {}})] {
             let valid = object(kind.kind, json!({}));
             let keys = valid["spec"].as_object().unwrap().keys().map(|key| format!("/spec/{key}"));

@@ -9,6 +9,7 @@ use hearth_model::{Findings, Language};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::testing::overlay;
 
 const fn language(name: &'static str, image_names: &'static [&'static str]) -> Language {
     Language {
@@ -38,15 +39,6 @@ fn object(kind: &str, changes: Value) -> Value {
     let metadata =
         json!({"name": "it", "namespace": "default", "uid": "u", "resourceVersion": "7", "generation": 2});
     json!({"apiVersion": "fission.io/v1", "kind": kind, "metadata": metadata, "spec": spec})
-}
-
-fn overlay(base: &mut Value, changes: Value) {
-    match changes {
-        Value::Object(changes) if base.is_object() => {
-            changes.into_iter().for_each(|(key, value)| overlay(&mut base[key], value));
-        }
-        value => *base = value,
-    }
 }
 
 fn judge(object: &mut Value, old: Option<&Value>) -> Findings {

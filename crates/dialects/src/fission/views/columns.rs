@@ -3,27 +3,10 @@
 use hearth_model::KindInfo;
 use serde_json::Value;
 
+use crate::columns::{Column, at, column, wide};
 use crate::status::{Condition, readiness};
 
 const LONGEST_MESSAGE: usize = 160;
-
-#[derive(Clone, Copy)]
-pub struct Column {
-    pub name: &'static str,
-    /// Shown only with `-o wide`.
-    pub wide: bool,
-    pub cell: Cell,
-}
-
-type Cell = fn(&Value) -> String;
-
-const fn column(name: &'static str, cell: Cell) -> Column {
-    Column { name, wide: false, cell }
-}
-
-const fn wide(name: &'static str, cell: Cell) -> Column {
-    Column { name, wide: true, cell }
-}
 
 pub fn columns(kind: &KindInfo) -> Vec<Column> {
     let own = match kind.kind {
@@ -109,15 +92,6 @@ const CANARY: &[Column] = &[
 pub(super) fn executor(function: &Value) -> &str {
     let named = function["spec"]["InvokeStrategy"]["ExecutionStrategy"]["ExecutorType"].as_str();
     named.filter(|name| !name.is_empty()).unwrap_or("poolmgr")
-}
-
-/// The scalar at a JSON pointer, or nothing.
-pub(super) fn at(object: &Value, pointer: &str) -> String {
-    match object.pointer(pointer) {
-        Some(Value::String(text)) => text.clone(),
-        Some(Value::Number(number)) => number.to_string(),
-        _ => String::new(),
-    }
 }
 
 fn ready(object: &Value) -> Condition {

@@ -5,6 +5,6 @@ mod glossary;
 mod running;
 mod schemas;
 
-pub use columns::{Column, columns};
+pub use columns::columns;
 pub use running::{EnvironmentView, FunctionView, INSTALL_NAMESPACE, own_deployments, services};
 pub use schemas::schema;

@@ -4,7 +4,8 @@ use hearth_model::{ObjectRef, PoolObservation, Resident};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::columns::{at, executor};
+use super::columns::executor;
+use crate::columns::at;
 use crate::fission::ENVIRONMENTS;
 use crate::kubernetes::Metadata;
 use crate::kubernetes::views::{Group, time};

@@ -1,7 +1,7 @@
 //! What `kubectl explain` says of each kind.
 
 use hearth_model::KindInfo;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::glossary::FISSION;
 use crate::fission::kinds::{canary, environment, event_trigger, function, package, trigger};
@@ -56,48 +56,16 @@ fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {
 /// In OpenAPI v3, less the fields that every kind has.
 pub fn schema(kind: &KindInfo) -> Value {
     let (spec, status) = tables(kind.kind);
-    let part = |name: &str, tables: &[&'static [Field]]| {
-        let path = format!("{}.{name}", kind.kind);
-        let mut part = json!({"type": "object", "description": schema::meaning(&path, GLOSSARIES)});
-        for table in tables {
-            let mut fields = schema::schema(Object(table), &path, GLOSSARIES);
-            for (name, field) in fields["properties"].as_object_mut().into_iter().flatten() {
-                part["properties"][name] = field.take();
-            }
-        }
-        part
-    };
-    json!({
-        "type": "object",
-        "description": schema::meaning(kind.kind, GLOSSARIES).unwrap_or_default(),
-        "properties": {"spec": part("spec", &[spec]), "status": part("status", &[STATUS, status])},
-    })
+    schema::of_kind(kind.kind, spec, &[STATUS, status], GLOSSARIES)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// Each field's path and description, but for those beneath one that has no effect.
-    fn walk(schema: &Value, path: &str, found: &mut Vec<(String, String)>) {
-        let object = schema.get("items").unwrap_or(schema);
-        for (name, field) in object["properties"].as_object().into_iter().flatten() {
-            let (path, text) = (format!("{path}.{name}"), field["description"].as_str().unwrap_or_default());
-            found.push((path.clone(), text.to_owned()));
-            if !text.starts_with("Accepted with a warning") && !text.starts_with("Refused") {
-                walk(field, &path, found);
-            }
-        }
-    }
+    use crate::fission::KINDS;
 
     fn all_fields() -> Vec<(String, String)> {
-        let mut found = Vec::new();
-        for kind in crate::kinds() {
-            let schema = schema(kind);
-            found.push((kind.kind.to_owned(), schema["description"].as_str().unwrap().to_owned()));
-            walk(&schema, kind.kind, &mut found);
-        }
-        found
+        KINDS.iter().flat_map(|kind| schema::descriptions(&schema(kind), kind.kind)).collect()
     }
 
     #[test]
@@ -108,7 +76,7 @@ mod tests {
         let is_used = |meaning: &str| fields.iter().any(|(_, text)| text == meaning);
         let unused = Vec::from_iter(GLOSSARIES.concat().into_iter().filter(|(_, meaning)| !is_used(meaning)));
         assert!(unused.is_empty(), "no field has these: {unused:#?}");
-        assert!(crate::kinds().iter().all(|kind| !tables(kind.kind).0.is_empty()));
+        assert!(KINDS.iter().all(|kind| !tables(kind.kind).0.is_empty()));
     }
 
     #[test]

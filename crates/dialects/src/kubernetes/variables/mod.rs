@@ -35,7 +35,7 @@ pub(crate) const ENV_FROM: Shape =
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct EnvVar {
-    name: String,
+    pub name: String,
     value: String,
     value_from: Option<ValueSource>,
 }
@@ -58,7 +58,7 @@ struct KeySelector {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct FieldSelector {
+pub(crate) struct FieldSelector {
     field_path: String,
 }
 

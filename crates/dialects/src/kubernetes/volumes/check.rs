@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::{Volume, VolumeMount, tidy};
+use super::{Projection, Volume, VolumeMount, tidy};
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;
 
@@ -27,18 +27,13 @@ pub(crate) fn check_volume(volume: &Volume, earlier: &[Volume], path: &str, revi
     }
     let Volume { secret, config_map, projected, empty_dir, .. } = volume;
     let sources = [secret.is_some(), config_map.is_some(), projected.is_some(), empty_dir.is_some()];
-    let is_explained = review.findings.errors.iter().any(|error| error.field.starts_with(path));
+    let is_explained = review.has_refused(path);
     if sources.into_iter().filter(|is_set| *is_set).count() != 1 && !is_explained {
         review.refuse(path, "needs exactly one of secret, configMap, projected and emptyDir");
     }
     let mut modes = vec![projected.as_ref().and_then(|projected| projected.default_mode)];
     for (_, projection) in volume.projections() {
-        if !is_dns_subdomain(&projection.name) {
-            review.refuse(path, "needs the name of a Secret or a ConfigMap");
-        }
-        if projection.items.iter().any(|item| item.key.is_empty() || !is_relative(&item.path)) {
-            review.refuse(path, "needs a key and a relative path without \"..\" in each of its items");
-        }
+        projection.check(path, review);
         modes.extend(projection.items.iter().map(|item| item.mode).chain([projection.default_mode]));
     }
     if modes.into_iter().flatten().any(|mode| mode != USUAL_MODE) {
@@ -74,14 +69,34 @@ pub(crate) fn check_mount(
     }
 }
 
+impl Projection {
+    pub fn check(&self, path: &str, review: &mut Review) {
+        if !is_dns_subdomain(&self.name) {
+            review.refuse(path, "needs the name of a Secret or a ConfigMap");
+        }
+        if self.items.iter().any(|item| item.key.is_empty() || !is_relative(&item.path)) {
+            review.refuse(path, "needs a key and a relative path without \"..\" in each of its items");
+        }
+    }
+}
+
+impl VolumeMount {
+    /// `earlier` are the container's mounts before this one.
+    pub fn check_path<'a>(&self, earlier: impl IntoIterator<Item = &'a Self>) -> Result<(), String> {
+        let place = self.path();
+        if !self.mount_path.starts_with('/') || !is_relative(&place[1..]) {
+            return Err("must be an absolute path other than \"/\", without \"..\"".to_owned());
+        }
+        if earlier.into_iter().any(|other| other.path() == place) {
+            return Err("is already the place of another volume".to_owned());
+        }
+        Ok(())
+    }
+}
+
 fn check_place(mount: &VolumeMount, earlier: &[&VolumeMount], is_scratch: bool) -> Result<(), String> {
     let place = mount.path();
-    if !mount.mount_path.starts_with('/') || !is_relative(&place[1..]) {
-        return Err("must be an absolute path other than \"/\", without \"..\"".to_owned());
-    }
-    if earlier.iter().any(|other| other.path() == place) {
-        return Err("is already the place of another volume".to_owned());
-    }
+    mount.check_path(earlier.iter().copied())?;
     if ["/tmp", "/dev/shm"].contains(&place.as_str()) {
         let is_as_it_is = is_scratch && !mount.read_only;
         return is_as_it_is
@@ -98,7 +113,7 @@ fn is_nested(a: &str, b: &str) -> bool {
     Path::new(a).starts_with(b) || Path::new(b).starts_with(a)
 }
 
-fn is_relative(path: &str) -> bool {
+pub(crate) fn is_relative(path: &str) -> bool {
     let is_plain =
         !path.starts_with('/') && !path.contains('\0') && path.split('/').all(|segment| segment != "..");
     is_plain && !tidy(path).is_empty()

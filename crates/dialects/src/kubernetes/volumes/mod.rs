@@ -3,7 +3,7 @@
 mod check;
 mod resolve;
 
-pub(crate) use check::{check_mount, check_volume};
+pub(crate) use check::{check_mount, check_volume, is_relative};
 use hearth_model::ObjectRef;
 pub(crate) use resolve::{files, lower};
 use serde::{Deserialize, Serialize};
@@ -14,9 +14,24 @@ use crate::shape::{Shape, field, refused, warned};
 
 const OTHER_SOURCE: &str =
     "is not supported; a volume can be a secret, a configMap, projected or an emptyDir";
+pub(crate) const NO_HOST_FILES: &str = "is not allowed: instances may not see the host's files; remove it";
 
 const ITEMS: Shape = List(&Object(&[field("key", Text), field("path", Text), field("mode", Count)]));
-const PROJECTION: Shape = Object(&[field("name", Text), field("items", ITEMS), field("optional", Flag)]);
+pub(crate) const PROJECTION: Shape =
+    Object(&[field("name", Text), field("items", ITEMS), field("optional", Flag)]);
+
+pub(crate) const SECRET_SOURCE: Shape = Object(&[
+    field("secretName", Text),
+    field("items", ITEMS),
+    field("optional", Flag),
+    field("defaultMode", Count),
+]);
+pub(crate) const CONFIG_MAP_SOURCE: Shape = Object(&[
+    field("name", Text),
+    field("items", ITEMS),
+    field("optional", Flag),
+    field("defaultMode", Count),
+]);
 
 const PROJECTED_SOURCE: Shape = Object(&[
     field("secret", PROJECTION),
@@ -29,24 +44,8 @@ const PROJECTED_SOURCE: Shape = Object(&[
 
 pub(crate) const VOLUMES: Shape = List(&Object(&[
     field("name", Text),
-    field(
-        "secret",
-        Object(&[
-            field("secretName", Text),
-            field("items", ITEMS),
-            field("optional", Flag),
-            field("defaultMode", Count),
-        ]),
-    ),
-    field(
-        "configMap",
-        Object(&[
-            field("name", Text),
-            field("items", ITEMS),
-            field("optional", Flag),
-            field("defaultMode", Count),
-        ]),
-    ),
+    field("secret", SECRET_SOURCE),
+    field("configMap", CONFIG_MAP_SOURCE),
     field("projected", Object(&[field("sources", List(&PROJECTED_SOURCE)), field("defaultMode", Count)])),
     field(
         "emptyDir",
@@ -55,7 +54,7 @@ pub(crate) const VOLUMES: Shape = List(&Object(&[
             warned("sizeLimit", Any, "has no effect: it shares the 512 MiB of the instance's /tmp"),
         ]),
     ),
-    refused("hostPath", Any, "is not allowed: instances may not see the host's files; remove it"),
+    refused("hostPath", Any, NO_HOST_FILES),
     refused("persistentVolumeClaim", Any, OTHER_SOURCE),
     refused("downwardAPI", Any, OTHER_SOURCE),
     refused("ephemeral", Any, OTHER_SOURCE),
@@ -104,7 +103,7 @@ struct ProjectedSource {
 /// Keys of one Secret or ConfigMap as files: those in `items`, or else all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Projection {
+pub(crate) struct Projection {
     #[serde(alias = "secretName")]
     name: String,
     items: Vec<Item>,
@@ -123,10 +122,10 @@ struct Item {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct VolumeMount {
-    name: String,
-    mount_path: String,
-    sub_path: String,
-    read_only: bool,
+    pub name: String,
+    pub mount_path: String,
+    pub sub_path: String,
+    pub read_only: bool,
 }
 
 /// A mount, and the volume that it names.
@@ -152,7 +151,7 @@ impl VolumeMount {
         Some((self, volumes.iter().find(|volume| volume.name == self.name)?))
     }
 
-    fn path(&self) -> String {
+    pub fn path(&self) -> String {
         format!("/{}", tidy(&self.mount_path))
     }
 }

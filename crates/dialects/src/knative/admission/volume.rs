@@ -1,0 +1,121 @@
+//! A Revision's volumes, and where its containers mount them.
+
+use std::collections::HashSet;
+
+use super::{check_choice, container};
+use crate::knative::RevisionSpec;
+use crate::knative::kinds::volume::{Source, Volume};
+use crate::knative::wording::{MISSING, check_one_of, invalid};
+use crate::kubernetes::is_dns_label;
+use crate::kubernetes::volumes::{Projection, VolumeMount, is_relative};
+use crate::review::Review;
+
+const RESERVED_PATHS: [&str; 2] = ["/dev", "/dev/log"];
+
+pub(super) fn check_all(spec: &RevisionSpec, path: &str, review: &mut Review) {
+    let mut mounted = HashSet::new();
+    for (container, _, path) in container::all(spec, path) {
+        for (index, mount) in container.volume_mounts.iter().enumerate() {
+            let (earlier, path) =
+                (&container.volume_mounts[..index], format!("{path}.volumeMounts[{index}]"));
+            check_mount(mount, earlier, &spec.volumes, &path, review);
+            mounted.insert(&mount.name);
+        }
+    }
+    let mut names = HashSet::new();
+    for (index, volume) in spec.volumes.iter().enumerate() {
+        let (name, path) = (&volume.name, format!("{path}.volumes[{index}]"));
+        let name_path = format_args!("{path}.name");
+        if !is_dns_label(name) {
+            review.refuse(name_path, invalid(name, "use at most 63 lower-case letters, digits and \"-\""));
+        } else if !names.insert(name) {
+            review.refuse(name_path, format_args!("duplicate volume name {name:?}"));
+        } else if !mounted.contains(name) {
+            review
+                .refuse(name_path, format_args!("volume with name {name:?} not mounted; mount or remove it"));
+        }
+        check_volume(volume, &path, review);
+    }
+}
+
+fn check_volume(volume: &Volume, path: &str, review: &mut Review) {
+    let Volume { secret, config_map, projected, empty_dir, persistent_volume_claim: claim, .. } = volume;
+    if !review.has_refused(&format!("{path}.")) {
+        let sources = [
+            ("secret", secret.is_some()),
+            ("configMap", config_map.is_some()),
+            ("projected", projected.is_some()),
+            ("emptyDir", empty_dir.is_some()),
+            ("persistentVolumeClaim", claim.is_some()),
+        ];
+        check_one_of(&sources, path, review);
+    }
+    check_projections([secret, config_map], path, review);
+    for (index, source) in projected.iter().flat_map(|it| &it.sources).enumerate() {
+        check_source(source, &format!("{path}.projected.sources[{index}]"), review);
+    }
+    if let Some(folder) = empty_dir {
+        check_choice(&folder.medium, &["Memory"], format_args!("{path}.emptyDir.medium"), review);
+    }
+    if claim.as_ref().is_some_and(|claim| claim.claim_name.is_empty()) {
+        review.refuse(format_args!("{path}.persistentVolumeClaim.claimName"), MISSING);
+    }
+}
+
+fn check_source(source: &Source, path: &str, review: &mut Review) {
+    let Source { secret, config_map, service_account_token: token, downward_api: facts } = source;
+    let sources = [
+        ("secret", secret.is_some()),
+        ("configMap", config_map.is_some()),
+        ("serviceAccountToken", token.is_some()),
+        ("downwardAPI", facts.is_some()),
+    ];
+    check_one_of(&sources, path, review);
+    check_projections([secret, config_map], path, review);
+    if let Some(token) = token {
+        check_relative(&token.path, &format!("{path}.serviceAccountToken.path"), review);
+    }
+    for (index, fact) in facts.iter().flat_map(|it| &it.items).enumerate() {
+        let path = format!("{path}.downwardAPI.items[{index}]");
+        let selectors =
+            [("fieldRef", fact.field_ref.is_some()), ("resourceFieldRef", fact.resource_field_ref.is_some())];
+        check_one_of(&selectors, &path, review);
+        check_relative(&fact.path, &format!("{path}.path"), review);
+    }
+}
+
+fn check_projections(projections: [&Option<Projection>; 2], path: &str, review: &mut Review) {
+    projections.into_iter().flatten().for_each(|projection| projection.check(path, review));
+}
+
+fn check_mount(
+    mount: &VolumeMount,
+    earlier: &[VolumeMount],
+    volumes: &[Volume],
+    path: &str,
+    review: &mut Review,
+) {
+    let volume = volumes.iter().find(|volume| volume.name == mount.name);
+    match volume.map(|volume| &volume.persistent_volume_claim) {
+        None => review.refuse(format_args!("{path}.name"), "volumeMount has no matching volume"),
+        Some(Some(claim)) if claim.read_only && !mount.read_only => {
+            review.refuse(format_args!("{path}.readOnly"), "must be true, as the volume is read-only");
+        }
+        Some(_) => {}
+    }
+    let (place, place_path) = (&mount.mount_path, format_args!("{path}.mountPath"));
+    if let Err(why) = mount.check_path(earlier) {
+        review.refuse(place_path, invalid(place, format_args!("it {why}")));
+    } else if RESERVED_PATHS.contains(&mount.path().as_str()) {
+        review.refuse(place_path, format_args!("mountPath {place:?} is a reserved path"));
+    }
+    if !mount.sub_path.is_empty() {
+        check_relative(&mount.sub_path, &format!("{path}.subPath"), review);
+    }
+}
+
+fn check_relative(file: &str, path: &str, review: &mut Review) {
+    if !is_relative(file) {
+        review.refuse(path, invalid(file, "use a relative path without \"..\""));
+    }
+}

@@ -1,0 +1,136 @@
+use std::time::Duration;
+
+use hearth_model::Autoscaling;
+use serde::Deserialize;
+
+use super::container::{CONTAINER, Container, Identity};
+use super::volume::{VOLUMES, Volume};
+use crate::kubernetes::pod::{NO_HOST, NO_POD, NO_TOKEN};
+use crate::kubernetes::security::{FIXED_SANDBOX, PROFILE};
+use crate::shape::Shape::{Any, Count, Flag, List, Map, Object, Text};
+use crate::shape::{Field, Shape, field, refused, warned};
+
+const FROM_PARENT: &str = "has no effect: a Revision gets it from its Configuration";
+
+pub(crate) const TEMPLATE: Field =
+    field("template", Object(&[field("metadata", TEMPLATE_METADATA), field("spec", Object(SPEC))]));
+
+const TEMPLATE_METADATA: Shape = Object(&[
+    field("name", Text),
+    field("labels", Map(&Text)),
+    field("annotations", Map(&Text)),
+    field("finalizers", List(&Text)),
+    warned("generateName", Text, FROM_PARENT),
+    warned("namespace", Text, FROM_PARENT),
+    warned("creationTimestamp", Text, FROM_PARENT),
+]);
+
+/// What upstream's schema leaves out, such as `restartPolicy`, is unknown here too. What it keeps behind a
+/// feature gate needs none, unless it would reach the host.
+pub(crate) const SPEC: &[Field] = &[
+    field("containers", List(&CONTAINER)),
+    field("initContainers", List(&CONTAINER)),
+    field("volumes", VOLUMES),
+    field("containerConcurrency", Count),
+    field("timeoutSeconds", Count),
+    field("responseStartTimeoutSeconds", Count),
+    field("idleTimeoutSeconds", Count),
+    field("serviceAccountName", Text),
+    field("imagePullSecrets", List(&Object(&[field("name", Text)]))),
+    field("securityContext", POD_SECURITY),
+    refused("hostNetwork", Flag, NO_HOST),
+    refused("hostPID", Flag, NO_HOST),
+    refused("hostIPC", Flag, NO_HOST),
+    refused("runtimeClassName", Text, FIXED_SANDBOX),
+    warned("automountServiceAccountToken", Flag, NO_TOKEN),
+    warned("enableServiceLinks", Flag, NO_POD),
+    warned("affinity", Any, NO_POD),
+    warned("tolerations", List(&Any), NO_POD),
+    warned("nodeSelector", Map(&Text), NO_POD),
+    warned("topologySpreadConstraints", List(&Any), NO_POD),
+    warned("hostAliases", List(&Any), NO_POD),
+    warned("priorityClassName", Text, NO_POD),
+    warned("schedulerName", Text, NO_POD),
+    warned("shareProcessNamespace", Flag, NO_POD),
+    warned("dnsPolicy", Text, NO_POD),
+    warned("dnsConfig", Any, NO_POD),
+];
+
+const POD_SECURITY: Shape = Object(&[
+    field("runAsUser", Count),
+    field("runAsGroup", Count),
+    field("runAsNonRoot", Flag),
+    field("fsGroup", Count),
+    field("supplementalGroups", List(&Count)),
+    field("seccompProfile", PROFILE),
+    warned("fsGroupChangePolicy", Text, NO_POD),
+    refused("seLinuxOptions", Any, FIXED_SANDBOX),
+    refused("sysctls", Any, FIXED_SANDBOX),
+]);
+
+/// What a Revision declares, or a template for the Revisions that are made from it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    /// A template need not have one.
+    pub name: Option<String>,
+    pub spec: RevisionSpec,
+    pub scaling: Scaling,
+    /// How long it may take to become ready.
+    pub progress_deadline: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RevisionSpec {
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+    /// 0 for no limit.
+    pub container_concurrency: u64,
+    pub timeout_seconds: u64,
+    pub response_start_timeout_seconds: Option<u64>,
+    pub idle_timeout_seconds: Option<u64>,
+    pub service_account_name: String,
+    pub(crate) volumes: Vec<Volume>,
+    pub(crate) image_pull_secrets: Vec<PullSecret>,
+    pub(crate) security_context: PodSecurity,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub(crate) struct PullSecret {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PodSecurity {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub fs_group: Option<u64>,
+    pub supplemental_groups: Vec<u64>,
+}
+
+impl RevisionSpec {
+    /// The index of the container that gets the requests: the only one, or the one with a port.
+    pub fn serving_index(&self) -> usize {
+        self.containers.iter().position(|container| !container.ports.is_empty()).unwrap_or_default()
+    }
+}
+
+/// What the autoscaling annotations say, laid over the settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scaling {
+    pub scaler: Scaler,
+    /// Its bounds and its stable window hold for every scaler.
+    pub rules: Autoscaling,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Scaler {
+    /// The KPA class.
+    Requests,
+    /// The HPA class. `target` is a percentage of the request for `cpu`, and MiB for `memory`.
+    Usage { metric: String, target: Option<f64> },
+    /// The class of some other controller.
+    Foreign(String),
+}

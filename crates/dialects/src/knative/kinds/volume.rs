@@ -1,0 +1,117 @@
+//! Beyond a function's volumes, a Revision may have claims, tokens and facts about itself.
+
+use serde::Deserialize;
+
+use crate::kubernetes::Quantity;
+use crate::kubernetes::variables::FieldSelector;
+use crate::kubernetes::volumes::{CONFIG_MAP_SOURCE, NO_HOST_FILES, PROJECTION, Projection, SECRET_SOURCE};
+use crate::shape::Shape::{self, Any, Count, Flag, List, Object, Text};
+use crate::shape::{field, refused};
+
+const OTHER_SOURCE: &str = "is not supported; a volume can be a secret, a configMap, projected, an emptyDir or a persistentVolumeClaim";
+
+const FACT: Shape = Object(&[
+    field("path", Text),
+    field("mode", Count),
+    field("fieldRef", Object(&[field("apiVersion", Text), field("fieldPath", Text)])),
+    field(
+        "resourceFieldRef",
+        Object(&[field("containerName", Text), field("resource", Text), field("divisor", Shape::Quantity)]),
+    ),
+]);
+
+const PROJECTED_SOURCE: Shape = Object(&[
+    field("secret", PROJECTION),
+    field("configMap", PROJECTION),
+    field("downwardAPI", Object(&[field("items", List(&FACT))])),
+    field(
+        "serviceAccountToken",
+        Object(&[field("path", Text), field("audience", Text), field("expirationSeconds", Count)]),
+    ),
+]);
+
+pub(crate) const VOLUMES: Shape = List(&Object(&[
+    field("name", Text),
+    field("secret", SECRET_SOURCE),
+    field("configMap", CONFIG_MAP_SOURCE),
+    field("projected", Object(&[field("sources", List(&PROJECTED_SOURCE)), field("defaultMode", Count)])),
+    field("emptyDir", Object(&[field("medium", Text), field("sizeLimit", Shape::Quantity)])),
+    field("persistentVolumeClaim", Object(&[field("claimName", Text), field("readOnly", Flag)])),
+    refused("hostPath", Any, NO_HOST_FILES),
+    refused("csi", Any, OTHER_SOURCE),
+    refused("ephemeral", Any, OTHER_SOURCE),
+    refused("image", Any, OTHER_SOURCE),
+]));
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Volume {
+    pub name: String,
+    pub secret: Option<Projection>,
+    pub config_map: Option<Projection>,
+    pub projected: Option<Projected>,
+    pub empty_dir: Option<EmptyDir>,
+    pub persistent_volume_claim: Option<Claim>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct EmptyDir {
+    pub medium: String,
+    pub size_limit: Option<Quantity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Claim {
+    pub claim_name: String,
+    pub read_only: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Projected {
+    pub sources: Vec<Source>,
+    pub default_mode: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Source {
+    pub secret: Option<Projection>,
+    pub config_map: Option<Projection>,
+    pub service_account_token: Option<Token>,
+    #[serde(rename = "downwardAPI")]
+    pub downward_api: Option<Facts>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Token {
+    pub path: String,
+    pub audience: String,
+    pub expiration_seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Facts {
+    pub items: Vec<Fact>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Fact {
+    pub path: String,
+    pub mode: Option<u64>,
+    pub field_ref: Option<FieldSelector>,
+    pub resource_field_ref: Option<ResourceSelector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ResourceSelector {
+    pub container_name: String,
+    pub resource: String,
+    pub divisor: Option<Quantity>,
+}
