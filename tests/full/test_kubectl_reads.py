@@ -83,8 +83,9 @@ def test_a_watched_table_gets_a_row_for_each_change(probe, follow):
 
 
 def test_every_kind_is_explained(kubectl):
-    for resource in kubectl("api-resources", "-o", "name").stdout.split():
-        explanation = kubectl("explain", resource).stdout
+    # Without a version, kubectl takes Knative's services for the core ones.
+    for resource, *_, version, _, _ in map(str.split, kubectl("api-resources").stdout.splitlines()[1:]):
+        explanation = kubectl("explain", resource, f"--api-version={version}").stdout
         assert "metadata" in explanation and "no description" not in explanation, explanation
         assert "<empty>" not in explanation, explanation
     assert "120 by default" in kubectl("explain", "fn.spec.idletimeout").stdout
