@@ -3,6 +3,7 @@
 //! `scheduler` decides, `queue` and `lifecycle` act, `frames` talks to workers, and a [`Backend`]
 //! makes the instances.
 
+pub mod autoscaler;
 mod backend;
 mod body;
 mod builder;

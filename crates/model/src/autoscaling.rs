@@ -32,6 +32,8 @@ pub struct Autoscaling {
     pub retention: Duration,
     /// How long requests must have gone through a queue before the last instance may go.
     pub zero_grace: Duration,
+    /// How long a first instance that is not ready is waited for, once the demand has gone.
+    pub wake_timeout: Duration,
     /// The spare capacity below which requests go through a queue. With `None` they always do.
     pub burst_capacity: Option<f64>,
 }
@@ -72,6 +74,7 @@ impl Default for Autoscaling {
             scales_to_zero: true,
             retention: Duration::ZERO,
             zero_grace: Duration::from_secs(30),
+            wake_timeout: Duration::from_secs(630),
             burst_capacity: Some(211.0),
         }
     }

@@ -1,5 +1,7 @@
 //! A Revision, or the template for one.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::annotations::{Annotations, percentage, whole_seconds};
@@ -12,6 +14,8 @@ use crate::kubernetes::{Quantity, is_dns_subdomain};
 use crate::review::Review;
 
 const TEMPLATE: &str = "spec.template.";
+/// An instance that misses the progress deadline stays this much longer, so that the status can say why.
+const TIME_TO_REPORT: Duration = Duration::from_secs(30);
 
 const NETWORKING_ANNOTATIONS: [&str; 9] = [
     "certificate-class",
@@ -78,10 +82,13 @@ fn check_at(object: &Value, parent: &str, settings: &Settings, review: &mut Revi
     check_sidecar_resources(&Annotations::of(object, parent, QUEUE_SIDECAR), review);
     let autoscaling = Annotations::of(object, parent, AUTOSCALING);
     let deadline = Annotations::of(object, parent, SERVING).read("progress-deadline", whole_seconds, review);
+    let progress_deadline = deadline.filter(|it| !it.is_zero()).unwrap_or(settings.progress_deadline);
+    let mut scaling = scaling::check(&autoscaling, spec.container_concurrency, settings, review);
+    scaling.rules.wake_timeout = progress_deadline.saturating_add(TIME_TO_REPORT);
     Some(Revision {
         name: Some(text(object, "name").to_owned()).filter(|name| !name.is_empty()),
-        scaling: scaling::check(&autoscaling, spec.container_concurrency, settings, review),
-        progress_deadline: deadline.filter(|it| !it.is_zero()).unwrap_or(settings.progress_deadline),
+        scaling,
+        progress_deadline,
         spec,
     })
 }
