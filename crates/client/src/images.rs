@@ -13,7 +13,7 @@ use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use serde::Serialize;
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use crate::logs::whole_lines;
 use crate::server::{Body, CALL_TIMEOUT, UPLOAD_TIMEOUT, within};
@@ -56,6 +56,9 @@ pub async fn import_images(
     progress: &dyn Progress,
 ) -> Result<Vec<ImageSummary>> {
     let (source, size) = open(path).await?;
+    // `docker save` can be silent at first for longer than the server waits.
+    let mut source = BufReader::new(source);
+    source.fill_buf().await.map_err(Error::reading(path))?;
     let query = name.map(|name| format!("?name={}", url::segment(&name.to_string()))).unwrap_or_default();
     let request = server.internal.request(Method::POST, &format!("{IMAGES}/import{query}"));
     let (sender, chunks) = mpsc::channel(1);

@@ -24,6 +24,11 @@ pub fn is_link_local_or_metadata(address: IpAddr) -> bool {
     is_link_local || METADATA_SERVICES.contains(&address)
 }
 
+/// Of a host as a URL writes it. No name is looked up.
+pub fn is_loopback_host(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

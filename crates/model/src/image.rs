@@ -1,12 +1,12 @@
 //! The name of a container image, read as Docker and Kubernetes read it.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::Ipv6Addr;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, is_loopback_host};
 
 const DOCKER_HUB: &str = "docker.io";
 const DEFAULT_TAG: &str = "latest";
@@ -110,8 +110,7 @@ impl ImageReference {
 
     /// Whether the registry is `localhost` or a loopback address.
     pub fn is_on_loopback(&self) -> bool {
-        let host = split_port(&self.registry).0.trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        is_loopback_host(split_port(&self.registry).0)
     }
 }
 

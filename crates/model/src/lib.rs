@@ -21,7 +21,7 @@ mod stored_image;
 mod target;
 mod workload;
 
-pub use address::is_link_local_or_metadata;
+pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
 pub use build::{Build, DEFAULT_BUILD};

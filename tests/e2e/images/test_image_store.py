@@ -113,6 +113,21 @@ def test_prune_keeps_what_is_named_and_the_layers_it_shares(make_server):
     assert [it.name for it in store_folder(server).rglob("*") if not it.is_dir()] == ["format"]
 
 
+def test_a_server_killed_while_it_unpacks_has_the_layer_whole_or_not_at_all(make_server, tmp_path):
+    server, archive = make_server(), tmp_path / "image.tar"
+    layer = tar_of({str(number): "" for number in range(3000)})
+    archive.write_bytes(docker_save(image(layer), "localhost/a:1"))
+    root, temporaries = layer_root(server, layer), store_folder(server) / "tmp"
+    with subprocess.Popen(server.command("image", "import", archive), env=server.env):
+        wait_until(lambda: os.listdir(temporaries) or root.exists())
+        server.kill()
+    server.start()
+    assert not os.listdir(temporaries)
+    assert len(os.listdir(root)) == 3000 if root.exists() else not stored(server)
+    server.run("image", "import", archive)
+    assert len(os.listdir(root)) == 3000
+
+
 def test_a_start_clears_what_is_unfinished_or_damaged_and_refuses_a_later_format(make_server):
     server = make_server()
     sound, damaged = (tar_of({it: ""}) for it in "ab")

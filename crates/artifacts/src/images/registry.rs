@@ -34,11 +34,11 @@ impl Registry {
     pub async fn new(transport: Transport, image: &ImageReference, keychain: &Keychain) -> Result<Self> {
         let host = if image.registry() == "docker.io" { "registry-1.docker.io" } else { image.registry() };
         let at = |scheme: &str| Url::parse(&format!("{scheme}://{host}/v2/")).map_err(refused);
-        // A server that speaks TLS answers plain HTTP with 400, or not at all.
+        // A server that speaks TLS answers plain HTTP with 400, with a redirect, or not at all.
         let is_plain = image.is_on_loopback()
             && in_time(transport.send(image, &Method::GET, at("http")?, None))
                 .await
-                .is_ok_and(|response| response.status() != StatusCode::BAD_REQUEST);
+                .is_ok_and(|it| it.status() != StatusCode::BAD_REQUEST && it.url().scheme() == "http");
         Ok(Self {
             transport,
             image: image.clone(),

@@ -1,9 +1,8 @@
 //! HTTP for registries: where a request may go, and how far its credential goes with it.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
-use hearth_model::ImageReference;
+use hearth_model::{ImageReference, is_loopback_host};
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
 use reqwest::{Client, Method, Response, Url, redirect};
 
@@ -89,8 +88,7 @@ fn check_destination(image: &ImageReference, url: &Url, redirects: usize) -> Res
 }
 
 fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    url.host_str().is_some_and(is_loopback_host)
 }
 
 #[cfg(test)]
