@@ -133,7 +133,11 @@ fn conform_fields(map: &mut Map<String, Value>, fields: &[Field], parent: &str, 
                 }
             }
             None if let [place] = &places_of(&key, fields)[..] => {
-                review.unknown(path(&key), format_args!("unknown field; it belongs at {}", path(place)));
+                let message = format!("unknown field; it belongs at {}", path(place));
+                match review.reading == Reading::SpecFolder {
+                    true => review.warn(path(&key), format_args!("{message}, and here it is dropped")),
+                    false => review.unknown(path(&key), message),
+                }
             }
             None => match nearest(&key, fields) {
                 Some(name) => {
