@@ -133,10 +133,14 @@ fn conform_fields(map: &mut Map<String, Value>, fields: &[Field], parent: &str, 
                 }
             }
             None if let [place] = &places_of(&key, fields)[..] => {
-                let message = format!("unknown field; it belongs at {}", path(place));
-                match review.reading == Reading::SpecFolder {
-                    true => review.warn(path(&key), format_args!("{message}, and here it is dropped")),
-                    false => review.unknown(path(&key), message),
+                let (field, place) = (path(&key), path(place));
+                if review.reading == Reading::SpecFolder {
+                    review.warn(
+                        field,
+                        format_args!("unknown field; it is dropped here, and belongs at {place}"),
+                    );
+                } else {
+                    review.unknown(field, format_args!("unknown field; it belongs at {place}"));
                 }
             }
             None => match nearest(&key, fields) {
