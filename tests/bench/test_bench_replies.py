@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator
@@ -14,7 +15,9 @@ from bench.load import Load, apply_load, judge
 
 CLEAN_RUN = {"replies": 10, "correct": 10, "socket_errors": 0, "timeouts": 0, "duration_us": 2e6, "p50_us": 7}
 WRONG_REPLIES = [(500, "hello {}"), (200, "hello somebody else"), (200, "hello {}\n"), (200, "")]
-needs_wrk = pytest.mark.skipif(not shutil.which("wrk"), reason="wrk is not installed")
+needs_wrk = pytest.mark.skipif(
+    not shutil.which("wrk") and os.environ.get("CI") != "true", reason="wrk is not installed"
+)
 
 
 @contextmanager
