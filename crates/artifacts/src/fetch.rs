@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use hearth_model::{Digest, is_link_local_or_metadata};
+use hearth_model::{Digest, MAX_ARCHIVE_BYTES, is_link_local_or_metadata};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, StatusCode, Url, redirect};
 
-use crate::{MAX_ARCHIVE_BYTES, Store};
+use crate::Store;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);

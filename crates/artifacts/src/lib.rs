@@ -10,6 +10,7 @@ mod error;
 mod fetch;
 pub mod images;
 mod listing;
+mod locks;
 mod pack;
 mod paths;
 mod store;
@@ -19,9 +20,7 @@ mod writer;
 pub use collect::{Collected, Hold};
 pub use error::{Error, Refusal, Result};
 pub use fetch::FetchError;
+pub use locks::Locks;
 pub use pack::Listing;
 pub use store::Store;
 pub use writer::Writer;
-
-/// Of an archive that comes from outside.
-pub const MAX_ARCHIVE_BYTES: u64 = 512 << 20;

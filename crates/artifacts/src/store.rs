@@ -1,8 +1,7 @@
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use hearth_model::Digest;
 use parking_lot::Mutex;
@@ -10,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::collect::Uses;
 use crate::error::{Error, Result, failed_to};
-use crate::{Writer, disk, unpack};
+use crate::{Locks, Writer, disk, unpack};
 
 /// A folder of content that is named by its SHA-256 sum. One process opens it, and shares clones.
 #[derive(Clone, Debug)]
@@ -25,7 +24,7 @@ struct Shared {
     builds: PathBuf,
     temporaries: PathBuf,
     uses: Arc<Uses>,
-    unpacking: Mutex<HashMap<Digest, Weak<Mutex<()>>>>,
+    unpacking: Locks<Mutex<()>>,
 }
 
 impl Store {
@@ -78,7 +77,7 @@ impl Store {
         }
         let place = self.0.unpacked.join(digest.to_string());
         if !place.exists() {
-            let lock = self.lock_for(digest);
+            let lock = self.0.unpacking.of(digest);
             let _held = lock.lock();
             if !place.exists() {
                 self.unpack_to(digest, &place)?;
@@ -105,14 +104,6 @@ impl Store {
 
     pub(crate) fn uses(&self) -> &Arc<Uses> {
         &self.0.uses
-    }
-
-    fn lock_for(&self, digest: Digest) -> Arc<Mutex<()>> {
-        let mut locks = self.0.unpacking.lock();
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(&digest).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(digest, Arc::downgrade(&lock));
-        lock
     }
 
     fn unpack_to(&self, digest: Digest, place: &Path) -> Result<()> {

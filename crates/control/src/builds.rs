@@ -1,15 +1,13 @@
 //! Runs builds of any dialect: each once, a few at a time, and within a time limit.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use hearth_artifacts::Store;
+use hearth_artifacts::{Locks, Store};
 use hearth_dispatch::Builder;
 use hearth_model::{Build, Digest};
 use hearth_telemetry::Log;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 #[derive(Clone)]
@@ -20,7 +18,7 @@ struct Shared {
     store: Store,
     turns: Semaphore,
     time_limit: Duration,
-    under_way: Mutex<HashMap<Digest, Weak<tokio::sync::Mutex<()>>>>,
+    under_way: Locks<tokio::sync::Mutex<()>>,
 }
 
 /// One build, as both its job and whoever reports on it see it.
@@ -34,14 +32,14 @@ pub(crate) struct Order {
 
 impl Builds {
     pub fn new(builder: Arc<dyn Builder>, store: Store, parallel: usize, time_limit: Duration) -> Self {
-        let (turns, under_way) = (Semaphore::new(parallel), Mutex::default());
+        let (turns, under_way) = (Semaphore::new(parallel), Locks::default());
         Self(Arc::new(Shared { builder, store, turns, time_limit, under_way }))
     }
 
     pub(crate) async fn run(&self, order: &Order) -> Result<Digest, String> {
         let (Shared { builder, store, turns, time_limit, .. }, key) = (&*self.0, order.key);
         // The second of two identical builds waits, and then finds the first one's result.
-        let twins = self.lock_for(key);
+        let twins = self.0.under_way.of(key);
         let _first = twins.lock().await;
         if order.may_reuse
             && let Some(result) = on_disk(store, move |store| store.built(key)).await?
@@ -61,14 +59,6 @@ impl Builds {
             tracing::warn!("a build's result will not be reused: {error}");
         }
         Ok(result)
-    }
-
-    fn lock_for(&self, key: Digest) -> Arc<tokio::sync::Mutex<()>> {
-        let mut locks = self.0.under_way.lock();
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(&key).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(key, Arc::downgrade(&lock));
-        lock
     }
 }
 

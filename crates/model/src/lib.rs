@@ -44,3 +44,6 @@ pub use workload::{
     Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,
     Workload, WorkloadSpec,
 };
+
+/// Of an archive of code, whether it is packed, uploaded or fetched.
+pub const MAX_ARCHIVE_BYTES: u64 = 512 << 20;

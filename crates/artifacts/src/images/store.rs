@@ -1,6 +1,5 @@
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use hearth_model::{Digest, ImageReference, ImageSummary};
 use parking_lot::Mutex;
@@ -10,6 +9,7 @@ use super::catalogue::{Catalogue, Record, key};
 use super::error::{Result, off_thread};
 use super::layout::Layout;
 use super::transport::Transport;
+use crate::Locks;
 
 /// Of all pulls and imports together.
 const MAX_LAYERS_AT_ONCE: usize = 8;
@@ -37,7 +37,7 @@ pub(super) struct Shared {
     pub changing: Mutex<()>,
     pub slots: Arc<Semaphore>,
     pub transport: OnceCell<Transport>,
-    turns: Mutex<HashMap<Digest, Weak<tokio::sync::Mutex<()>>>>,
+    turns: Locks<tokio::sync::Mutex<()>>,
 }
 
 /// A whole image, which no prune removes until this is dropped.
@@ -68,7 +68,7 @@ impl Images {
             changing: Mutex::default(),
             slots: Semaphore::new(MAX_LAYERS_AT_ONCE).into(),
             transport: OnceCell::new(),
-            turns: Mutex::default(),
+            turns: Locks::default(),
         })))
     }
 
@@ -110,14 +110,7 @@ impl Images {
 
     /// Waits until nobody else is working on this layer.
     pub(super) async fn turn(&self, diff_id: Digest) -> OwnedMutexGuard<()> {
-        let turn = {
-            let mut turns = self.0.turns.lock();
-            turns.retain(|_, turn| turn.strong_count() > 0);
-            let turn = turns.get(&diff_id).and_then(Weak::upgrade).unwrap_or_default();
-            turns.insert(diff_id, Arc::downgrade(&turn));
-            turn
-        };
-        turn.lock_owned().await
+        self.0.turns.of(diff_id).lock_owned().await
     }
 
     fn image(&self, catalogue: &mut Catalogue, name: &ImageReference, record: &Arc<Record>) -> Image {

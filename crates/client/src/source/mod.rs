@@ -13,16 +13,13 @@ use std::fs;
 use std::path::Path;
 
 use bytes::Bytes;
-use hearth_model::{Digest, Language};
+use hearth_model::{Digest, Language, MAX_ARCHIVE_BYTES};
 
 pub use folder::entry_options;
 pub use name::{MAX_NAME_LENGTH, check_name};
 use outline::Outline;
 
 use crate::{Error, Result};
-
-/// What the server accepts.
-pub const MAX_ARCHIVE_BYTES: u64 = 512 << 20;
 
 #[derive(Debug)]
 pub struct Source {

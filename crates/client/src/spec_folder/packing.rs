@@ -6,13 +6,14 @@ use std::io::{self, Cursor};
 use std::path::{Path, PathBuf};
 
 use hearth_dialects::fission::spec_folder::ArchiveUploadSpec;
+use hearth_model::MAX_ARCHIVE_BYTES;
 use walkdir::WalkDir;
 use zip::ZipWriter;
 
 use super::globs::Pattern;
 use crate::manifest::clean;
 use crate::manifest::origin::Origin;
-use crate::source::{MAX_ARCHIVE_BYTES, entry_options};
+use crate::source::entry_options;
 use crate::{Problem, Severity};
 
 /// With `None`, one of `problems` says why.

@@ -19,7 +19,7 @@ use tokio_util::io::ReaderStream;
 
 use super::{Refusal, archive_users};
 
-const MAX_ARCHIVE_BYTES: usize = hearth_artifacts::MAX_ARCHIVE_BYTES as usize;
+const MAX_ARCHIVE_BYTES: usize = hearth_model::MAX_ARCHIVE_BYTES as usize;
 /// Leaves room for the form around the archive.
 pub const MAX_FORM_BYTES: usize = MAX_ARCHIVE_BYTES + (1 << 20);
 const FIELD_NAME: &str = "uploadfile";

@@ -40,12 +40,12 @@ pub fn unavailable_target(function: &Metadata, verdict: &Verdict) -> Target {
         Truth::Unknown => format!("it is not ready yet, so try again shortly: {}", verdict.message),
         _ => verdict.message.clone(),
     };
-    target(function, &Function::default(), Err(Failure::new(reason, detail)))
+    target(function, poolmgr_policy(&Function::default()), Err(Failure::new(reason, detail)))
 }
 
 pub(super) fn target(
     metadata: &Metadata,
-    function: &Function,
+    policy: Policy,
     workload: Result<Arc<Workload>, Failure>,
 ) -> Target {
     let headers = [
@@ -58,7 +58,7 @@ pub(super) fn target(
     Target {
         name: metadata.name.clone(),
         workload,
-        policy: poolmgr_policy(function),
+        policy,
         request_headers: headers.into_iter().filter_map(header).collect(),
         conventions: CONVENTIONS.clone(),
     }

@@ -45,7 +45,7 @@ impl Version {
         });
         let id = workload.id();
         let policy = policy(&self.function, Some(&self.environment));
-        Ok((Target { policy, ..target(metadata, &self.function, Ok(Arc::new(workload))) }, id))
+        Ok((target(metadata, policy, Ok(Arc::new(workload))), id))
     }
 
     /// What has no effect in this combination of objects, which admission sees only one at a time.
