@@ -15,6 +15,7 @@ need_toolchains() {
   need "Python's venv (Debian: python3-venv)" python3 -c 'import ensurepip, venv'
   need "Node.js 18 or later, as node" node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)'
   need "npm" npm --version
+  need "Go 1.24 or later" env GOTOOLCHAIN=local go -C tests/apps list ./...
 }
 
 stop_if_anything_is_missing() {

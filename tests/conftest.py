@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, Server
+from harness import REPOSITORY, Server, apps
 from harness.gate import Gatehouse
 from harness.paths import installed_libraries
 
@@ -55,6 +55,12 @@ def server(hearth_binary, gatehouse, tmp_path_factory):
         assert shared.is_running(), f"the shared server has ended:\n{shared.stderr()}"
     finally:
         shared.stop()
+
+
+@pytest.fixture(scope="session")
+def server_image(server) -> str:
+    """Puts the image of tests/apps/server on the shared server."""
+    return apps.load(server)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import socket
 import ssl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -48,6 +49,11 @@ class Connection(contextlib.AbstractContextManager):
             self.http = http.client.HTTPSConnection(parts.netloc, timeout=PATIENCE, context=tls)
         else:
             self.http = http.client.HTTPConnection(parts.netloc, timeout=PATIENCE)
+        # Browsers and curl take every name under localhost for loopback, but not every resolver does.
+        if parts.hostname.endswith(".localhost"):
+            self.http._create_connection = lambda _, *how: socket.create_connection(
+                ("127.0.0.1", parts.port), *how
+            )
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -1,0 +1,3 @@
+module hearth/tests/apps
+
+go 1.24
