@@ -15,9 +15,9 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_artifacts::Store;
-use hearth_dispatch::{Backend, Instance};
+use hearth_dispatch::{Backend, Instance, Launch};
 use hearth_model::{
-    Failure, ObjectRef, Pool, PoolObservation, Program, Reason, Restrictions, Runtime, RuntimeReport,
+    Failure, Handler, ObjectRef, Pool, PoolObservation, Reason, Restrictions, Runtime, RuntimeReport,
     Workload,
 };
 use hearth_sandbox::Isolation;
@@ -63,7 +63,7 @@ impl LocalBackend {
 
     async fn start_instance(&self, workload: &Arc<Workload>, log: Log) -> Result<Instance, Failure> {
         self.restrictions().admit(workload)?;
-        let Program::Handler(handler) = &workload.program;
+        let handler = handler_of(workload)?;
         let runtime = self.runtimes.get(&handler.runtime).await?;
         let hold = self.artifacts.hold(handler.code.artifact);
         // The control plane has unpacked it, so this is one look at the disk.
@@ -89,9 +89,9 @@ impl Backend for LocalBackend {
     fn start<'a>(
         &'a self,
         workload: &'a Arc<Workload>,
-        log: Log,
+        launch: Launch,
     ) -> BoxFuture<'a, Result<Instance, Failure>> {
-        self.start_instance(workload, log).boxed()
+        self.start_instance(workload, launch.log).boxed()
     }
 
     fn set_pool(&self, pool: Pool) {
@@ -113,6 +113,10 @@ impl Backend for LocalBackend {
     fn cores(&self) -> u32 {
         self.host.cores
     }
+}
+
+fn handler_of(workload: &Workload) -> Result<&Handler, Failure> {
+    workload.program.handler().ok_or_else(|| unavailable("a worker cannot run a container"))
 }
 
 /// For a fault of this machine rather than of the function.

@@ -1,11 +1,15 @@
+use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use hearth_model::{
-    Failure, ObjectRef, Pool, PoolObservation, Restrictions, Runtime, RuntimeReport, Workload,
+    ContainerState, Failure, ObjectRef, Pool, PoolObservation, Protocol, Restrictions, Runtime,
+    RuntimeReport, Workload,
 };
 use hearth_telemetry::Log;
+use tokio::net::TcpStream;
+use tokio::sync::watch;
 
 use crate::frames::Channel;
 
@@ -15,8 +19,11 @@ pub trait Backend: Send + Sync + 'static {
     fn prepare<'a>(&'a self, runtime: &'a Runtime) -> BoxFuture<'a, Result<RuntimeReport, Failure>>;
 
     /// Starts an instance and waits until it can serve. Dropping the future ends the instance.
-    fn start<'a>(&'a self, workload: &'a Arc<Workload>, log: Log)
-    -> BoxFuture<'a, Result<Instance, Failure>>;
+    fn start<'a>(
+        &'a self,
+        workload: &'a Arc<Workload>,
+        launch: Launch,
+    ) -> BoxFuture<'a, Result<Instance, Failure>>;
 
     fn set_pool(&self, pool: Pool);
 
@@ -28,6 +35,15 @@ pub trait Backend: Send + Sync + 'static {
 
     /// How many cores the instances of one workload can use between them.
     fn cores(&self) -> u32;
+}
+
+/// The circumstances of one start.
+pub struct Launch {
+    pub log: Log,
+    /// The start is dropped a moment after this, so a backend that can say why it is late fails by then.
+    pub deadline: Instant,
+    /// Is told what a start that takes long is waiting for.
+    pub on_delay: Box<dyn Fn(String) + Send + Sync>,
 }
 
 /// A running copy of a workload.
@@ -43,6 +59,21 @@ pub struct Instance {
 /// How requests reach an instance.
 pub enum Transport {
     Frames(Channel),
+    Http(HttpServer),
+}
+
+/// An instance that serves HTTP itself.
+pub struct HttpServer {
+    pub dialer: Arc<dyn Dialer>,
+    pub port: u16,
+    pub protocol: Protocol,
+    /// It gets requests only while all of them are ready.
+    pub containers: watch::Receiver<Vec<ContainerState>>,
+}
+
+/// Reaches the ports of one instance, those on its loopback too.
+pub trait Dialer: Send + Sync {
+    fn connect(&self, port: u16) -> BoxFuture<'_, io::Result<TcpStream>>;
 }
 
 /// The process behind an instance. Dropping it kills it.
@@ -59,4 +90,9 @@ pub trait Process: Send + Sync {
 
     /// How long it has run on any core so far. `None` once it has gone.
     fn cpu_time(&self) -> Option<Duration>;
+
+    /// The memory that it could not do without. `None` where that is not measured.
+    fn memory_bytes(&self) -> Option<u64> {
+        None
+    }
 }

@@ -8,14 +8,15 @@ use std::time::Instant;
 use arc_swap::ArcSwap;
 use bytes::Bytes;
 use hearth_model::{
-    Failure, Incident, ObjectRef, Observation, Pool, PoolObservation, Reason, Resident, Restrictions,
-    Runtime, RuntimeReport, Target,
+    Failure, FleetState, Incident, ObjectRef, Observation, Pool, PoolObservation, Reason, Resident,
+    Restrictions, Runtime, RuntimeReport, Target,
 };
 use hearth_telemetry::{Log, Logs};
 use http::{Request, Response};
 use http_body::Body;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::{Backend, Instance};
@@ -146,6 +147,11 @@ impl Dispatcher {
 
     pub fn observe(&self, name: &ObjectRef) -> Option<Observation> {
         self.resolve(name).map(|endpoint| endpoint.observe())
+    }
+
+    /// Lasts across the target's versions, and changes only while its policy has `autoscaling`.
+    pub fn watch_fleet(&self, name: &ObjectRef) -> Option<watch::Receiver<FleetState>> {
+        self.resolve(name).map(|endpoint| endpoint.stats.fleet.subscribe())
     }
 
     pub fn observe_all(&self) -> Vec<(ObjectRef, Observation)> {

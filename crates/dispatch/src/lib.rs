@@ -16,7 +16,7 @@ mod scheduler;
 mod stats;
 mod upgrade;
 
-pub use backend::{Backend, Instance, Process, Transport};
+pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, Process, Transport};
 pub use body::{BoxError, ResponseBody};
 pub use builder::Builder;
 pub use dispatcher::{Dispatcher, Endpoint};

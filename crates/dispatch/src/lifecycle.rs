@@ -1,21 +1,21 @@
 //! The life of one instance, from start to exit.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hearth_model::{Failure, Reason, Workload};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{Backend, Instance, Process, Transport};
+use crate::backend::{Backend, Instance, Launch, Process, Transport};
 use crate::cpu;
 use crate::frames::{Driver, End, Event};
 use crate::queue::Queue;
 use crate::scheduler::InstanceId;
 use crate::stats::Stats;
 
-/// From SIGTERM to SIGKILL. No request is in flight by then.
-const STOP_GRACE: Duration = Duration::from_secs(2);
+/// Lets a backend that has reached its deadline say why.
+const LAST_WORD: Duration = Duration::from_millis(250);
 /// A process's exit and the end of its socket are noticed separately; this is how far apart.
 const EXIT_SKEW: Duration = Duration::from_millis(500);
 const KILL_WAIT: Duration = Duration::from_secs(10);
@@ -26,7 +26,10 @@ pub async fn start(
     stats: &Stats,
     limit: Duration,
 ) -> Result<Instance, Failure> {
-    let started = timeout(limit, backend.start(workload, stats.log.clone())).await.unwrap_or_else(|_| {
+    let fleet = stats.fleet.clone();
+    let on_delay = Box::new(move |delay| fleet.send_modify(|fleet| fleet.delay = Some(delay)));
+    let launch = Launch { log: stats.log.clone(), deadline: Instant::now() + limit, on_delay };
+    let started = timeout(limit + LAST_WORD, backend.start(workload, launch)).await.unwrap_or_else(|_| {
         let detail = format!("the function did not finish loading within {} s", limit.as_secs());
         Err(Failure::new(Reason::SpecializationTimeout, detail))
     });
@@ -58,7 +61,7 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
 }
 
 async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &CancellationToken) {
-    let Instance { name, transport: Transport::Frames(channel), process, serial } = instance;
+    let Instance { name, transport: Transport::Frames(channel), process, serial } = instance else { return };
     let _listed = queue.stats.list_instance(name);
     let mut driver = Driver::new(channel, |event| match event {
         Event::Stalled => queue.update(|scheduler, _| scheduler.stalled(id)),
@@ -96,7 +99,7 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
     let was_idle = driver.close(&failure);
     if end.is_none() && was_idle {
         process.terminate();
-        _ = timeout(STOP_GRACE, process.exited()).await;
+        _ = timeout(queue.read(|scheduler| scheduler.policy().stop_grace), process.exited()).await;
     }
     kill(&*process).await;
 }

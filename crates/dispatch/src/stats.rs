@@ -2,13 +2,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use hearth_model::{Failure, Incident, Observation, Resident};
+use hearth_model::{Failure, FleetState, Incident, Observation, Resident};
 use hearth_telemetry::Log;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 /// What is recorded about a target, across all its versions.
 pub struct Stats {
     pub log: Log,
+    pub fleet: watch::Sender<FleetState>,
     instances: AtomicU32,
     requests: AtomicU64,
     cold_starts: AtomicU64,
@@ -26,8 +28,8 @@ pub struct ListedInstance<'a>(&'a Stats, Arc<str>);
 
 impl Stats {
     pub fn new(log: Log) -> Self {
-        let (instances, requests, cold_starts, incidents, residents) = Default::default();
-        Self { log, instances, requests, cold_starts, incidents, residents }
+        let (fleet, instances, requests, cold_starts, incidents, residents) = Default::default();
+        Self { log, fleet, instances, requests, cold_starts, incidents, residents }
     }
 
     pub fn count_request(&self) {
@@ -44,7 +46,11 @@ impl Stats {
     }
 
     pub fn list_instance(&self, name: Arc<str>) -> ListedInstance<'_> {
-        self.residents.lock().push(Resident { name: name.clone(), since: SystemTime::now() });
+        self.residents.lock().push(Resident {
+            name: name.clone(),
+            since: SystemTime::now(),
+            containers: Vec::new(),
+        });
         ListedInstance(self, name)
     }
 

@@ -16,7 +16,7 @@ pub fn failure(
     id: &HeaderValue,
     with_detail: bool,
 ) -> Response<ResponseBody> {
-    let Failure { reason, detail } = failure;
+    let Failure { reason, detail, .. } = failure;
     let mut body = json!({ "reason": reason, "message": reason.summary(), "requestId": id.to_str().ok() });
     if with_detail {
         body["detail"] = detail.as_str().into();

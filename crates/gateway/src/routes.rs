@@ -195,6 +195,8 @@ mod tests {
             rewrite: PathRewrite::Keep,
             destinations: Vec::new(),
             cors: None,
+            choice: None,
+            request_headers: Vec::new(),
         }
     }
 

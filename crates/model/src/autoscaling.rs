@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Autoscaling {
     pub demand: Demand,
     /// How much of the demand one instance can bear.
@@ -44,6 +44,9 @@ pub enum Demand {
     /// Requests in progress, those that wait included.
     Concurrency,
     RequestsPerSecond,
+    /// Thousandths of a core that the instances use.
+    CpuMillis,
+    MemoryBytes,
 }
 
 /// How the seconds of a window make up its average.

@@ -60,11 +60,14 @@ pub struct Failure {
     pub reason: Reason,
     /// May hold a stack trace, so it goes to status and logs and never to a public caller.
     pub detail: String,
+    /// Of the container whose end this is. 128 and a signal's number if that killed it.
+    #[serde(default, rename = "exitCode", skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
 }
 
 impl Failure {
     pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
-        Self { reason, detail: detail.into() }
+        Self { reason, detail: detail.into(), exit_code: None }
     }
 }
 

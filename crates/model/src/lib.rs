@@ -15,6 +15,7 @@ mod language;
 mod object;
 mod observation;
 mod path_template;
+mod pod;
 mod restrictions;
 mod route;
 mod stored_image;
@@ -31,15 +32,18 @@ pub use failure::{Failure, Reason};
 pub use image::{ImageReference, InvalidImageReference, PullPolicy, canonical_registry, parse_oci_digest};
 pub use language::{Language, RuntimeReport};
 pub use object::ObjectRef;
-pub use observation::{Incident, Observation, PoolObservation, Resident};
+pub use observation::{ContainerState, FleetState, Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
+pub use pod::{Check, Container, Mount, Pod, PodVolume, Probe, Probes, Protocol, VolumeFile, VolumeSource};
 pub use restrictions::Restrictions;
-pub use route::{Destination, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility};
+pub use route::{
+    Destination, HeaderChoice, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility,
+};
 pub use stored_image::{
     Account, ExposedPort, ImageConfig, ImageEvent, ImageProgress, ImageSummary, PruneRequest, Pruned,
     PullRequest,
 };
-pub use target::{HttpConventions, Policy, Streaming, Target};
+pub use target::{HttpConventions, Policy, RequestLimits, Streaming, Target};
 pub use workload::{
     Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,
     Workload, WorkloadSpec,

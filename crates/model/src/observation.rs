@@ -27,6 +27,30 @@ pub struct Resident {
     /// As in the log. It has no hyphen.
     pub name: Arc<str>,
     pub since: SystemTime,
+    /// Empty for a worker.
+    pub containers: Vec<ContainerState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ContainerState {
+    pub name: String,
+    pub is_ready: bool,
+    pub restarts: u32,
+}
+
+/// What the instances of a target that autoscales are doing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FleetState {
+    pub ready: u32,
+    pub desired: u32,
+    /// False from when it is found idle, which is before its last instance goes.
+    pub is_active: bool,
+    /// Whether the initial number of instances have been ready at once.
+    pub has_started: bool,
+    /// Why the last start failed. It goes once an instance is ready.
+    pub failure: Option<Failure>,
+    /// What a start that takes long is waiting for.
+    pub delay: Option<String>,
 }
 
 /// The live state of one pool.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::Method;
+use http::{HeaderName, HeaderValue, Method};
 
 use crate::{Cors, ObjectRef, PathTemplate};
 
@@ -23,6 +23,17 @@ pub struct Route {
     pub destinations: Vec<Destination>,
     /// With none, preflights and CORS headers are left to the workload.
     pub cors: Option<Arc<Cors>>,
+    /// Lets a request pass `destinations` by.
+    pub choice: Option<HeaderChoice>,
+    /// Set on the requests that go to `destinations`, replacing the caller's.
+    pub request_headers: Vec<(HeaderName, HeaderValue)>,
+}
+
+/// Targets that a request can choose by the value of a header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HeaderChoice {
+    pub header: HeaderName,
+    pub targets: Vec<(HeaderValue, ObjectRef)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use crate::{Failure, ObjectRef, Reason, Workload};
+use crate::{Autoscaling, Failure, ObjectRef, Reason, Workload};
 
 /// Routes and triggers name a target; the target says which workload serves it now. Replacing a
 /// target restarts nothing unless its workload's id changes.
@@ -21,7 +21,7 @@ pub struct Target {
 }
 
 /// How instances are shared, added and removed, and how long anything may take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Policy {
     /// Started at once, and replaced when they end.
     pub min_instances: u32,
@@ -42,6 +42,25 @@ pub struct Policy {
     pub request_timeout: Duration,
     /// Takes the place of `request_timeout`.
     pub streaming: Option<Streaming>,
+    /// Take the place of `request_timeout` and `streaming`.
+    pub request_limits: Option<RequestLimits>,
+    /// Takes the place of `min_instances`, `cpu_target_millis`, `retained_instances` and `idle_timeout`.
+    pub autoscaling: Option<Autoscaling>,
+    /// False once no route leads here. `autoscaling` then keeps no instance for a minimum's sake.
+    pub is_routed: bool,
+    /// From SIGTERM to SIGKILL. No request is in flight by then.
+    pub stop_grace: Duration,
+}
+
+/// Limits that count from a request's arrival, and so include its wait for an instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RequestLimits {
+    /// Until the last byte of the reply.
+    pub total: Duration,
+    /// Until the reply begins.
+    pub reply_start: Option<Duration>,
+    /// Before the first part of the reply, and between its parts.
+    pub idle: Option<Duration>,
 }
 
 /// The limits of replies that may go on for as long as they make progress.

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use bytes::Bytes;
 use serde::Serialize;
 
-use crate::{Digest, ObjectRef};
+use crate::{Digest, ObjectRef, Pod};
 
 /// An immutable version of something to run, identified by a hash of it. Whatever can change without
 /// a restart is in the [`Target`](crate::Target) instead.
@@ -22,6 +22,12 @@ impl Workload {
         // Serialising cannot fail: every map has string keys.
         let id = Digest::of(&serde_json::to_vec(&spec).unwrap_or_default());
         Self { id, spec }
+    }
+
+    pub fn of_pod(owner: ObjectRef, pod: Pod) -> Self {
+        let (limits, program) = (pod.serving.limits, Program::Pod(Box::new(pod)));
+        let (env, volumes, files) = Default::default();
+        Self::new(WorkloadSpec { owner, program, env, volumes, files, limits })
     }
 
     pub fn id(&self) -> Digest {
@@ -52,6 +58,17 @@ pub struct WorkloadSpec {
 pub enum Program {
     /// Source code that one of hearth's own workers loads.
     Handler(Handler),
+    /// Images that serve HTTP themselves. Each container has its own variables, volumes and limits.
+    Pod(Box<Pod>),
+}
+
+impl Program {
+    pub fn handler(&self) -> Option<&Handler> {
+        match self {
+            Self::Handler(handler) => Some(handler),
+            Self::Pod(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

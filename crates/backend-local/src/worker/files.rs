@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
-use hearth_model::{Failure, Program, Reason, Sensitive, Volume};
+use hearth_model::{Failure, Reason, Sensitive, Volume};
 use hearth_sandbox::{Access, Bind, Cell, PRIVATE_FOLDERS};
 use rustix::fs::{Mode, OFlags};
 
@@ -83,7 +83,7 @@ impl Files {
     /// Puts a function's code and files in their places.
     pub async fn fill(&self, runtime: &Prepared, name: &str, assignment: &Assignment) -> Result<(), Failure> {
         let Assignment { workload, code: source } = assignment;
-        let Program::Handler(handler) = &workload.program;
+        let handler = crate::handler_of(workload)?;
         let code_path = &handler.code.path;
         let place = private_place(&self.top, code_path, &[])?;
         let cannot = |error| unavailable(format!("cannot put the function's files in place: {error}"));

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use hearth_artifacts::Hold;
 use hearth_dispatch::frames::{Channel, HandshakeError, Load};
 use hearth_dispatch::{Instance, Process, Transport};
-use hearth_model::{Failure, Handler, Program, Reason, Resident, Volume, VolumeKind, Workload};
+use hearth_model::{Failure, Handler, Reason, Resident, Volume, VolumeKind, Workload};
 use hearth_sandbox::{Launch, PRIVATE_FOLDERS};
 use hearth_telemetry::{LineWriter, Log};
 use tokio::sync::Notify;
@@ -152,7 +152,7 @@ impl Worker {
     }
 
     pub fn resident(&self) -> Resident {
-        Resident { name: self.name.clone(), since: self.since }
+        Resident { name: self.name.clone(), since: self.since, containers: Vec::new() }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -179,7 +179,7 @@ impl Worker {
     }
 
     pub async fn load(mut self, workload: &Workload, log: Log) -> Result<Instance, Failure> {
-        let Program::Handler(handler) = &workload.program;
+        let handler = crate::handler_of(workload)?;
         self.process.assign(LineWriter::new(log, &self.name), workload.limits)?;
         let code = self.files.as_seen(&handler.code.path);
         let mut env = self.files.variables();

@@ -23,6 +23,8 @@ fn route(text: &str) -> Route {
         rewrite: PathRewrite::Keep,
         destinations: Vec::new(),
         cors: None,
+        choice: None,
+        request_headers: Vec::new(),
     }
 }
 

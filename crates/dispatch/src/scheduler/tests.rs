@@ -16,6 +16,10 @@ const POLICY: Policy = Policy {
     queue_timeout: Duration::from_secs(60),
     request_timeout: Duration::from_secs(60),
     streaming: None,
+    request_limits: None,
+    autoscaling: None,
+    is_routed: true,
+    stop_grace: Duration::ZERO,
 };
 
 /// A scheduler with a clock that the test moves, and a record of its steps.

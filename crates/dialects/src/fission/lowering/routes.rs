@@ -14,6 +14,8 @@ pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
         rewrite: trigger.rewrite,
         destinations: trigger.destinations(&metadata.name),
         cors: trigger.cors.clone(),
+        choice: None,
+        request_headers: Vec::new(),
     }
 }
 
@@ -30,5 +32,7 @@ pub fn invocation_route(function: &Metadata) -> Option<Route> {
         rewrite: PathRewrite::StripMatched,
         destinations: vec![Destination { target: name.clone(), weight: 1 }],
         cors: None,
+        choice: None,
+        request_headers: Vec::new(),
     })
 }

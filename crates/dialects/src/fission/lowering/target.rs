@@ -14,6 +14,7 @@ use crate::status::{Reason, Truth, Verdict};
 const DEFAULT_IDLE_SECONDS: u64 = 120;
 const DEFAULT_FUNCTION_SECONDS: u64 = 60;
 const DEFAULT_STREAM_IDLE_SECONDS: u64 = 60;
+const STOP_GRACE: Duration = Duration::from_secs(2);
 
 static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     Arc::new(HttpConventions {
@@ -82,6 +83,10 @@ pub(super) fn poolmgr_policy(function: &Function) -> Policy {
         start_timeout: seconds(or_default(start_seconds, DEFAULT_SPECIALIZATION_SECONDS)),
         queue_timeout: function_timeout,
         request_timeout: function_timeout,
+        request_limits: None,
+        autoscaling: None,
+        is_routed: true,
+        stop_grace: STOP_GRACE,
         streaming: function.streaming.as_ref().map(|streaming| Streaming {
             idle_timeout: seconds(or_default(streaming.idle_timeout_seconds, DEFAULT_STREAM_IDLE_SECONDS)),
             max_duration: Some(seconds(streaming.max_duration_seconds)).filter(|limit| !limit.is_zero()),

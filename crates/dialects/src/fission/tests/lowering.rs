@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use hearth_model::{
-    Digest, Limits, Methods, ObjectRef, PathMatch, PathRewrite, Program, Target, Visibility, Workload,
+    Digest, Limits, Methods, ObjectRef, PathMatch, PathRewrite, Target, Visibility, Workload,
 };
 use http::Method;
 
@@ -139,7 +139,7 @@ fn the_environment_decides_where_the_code_goes_and_how_large_the_pool_is() {
         (json!({"version": 3, "poolsize": 9}), ("/userfunc/deployarchive", "a.b", true, 9)),
     ] {
         let workload = workload(environment.clone(), json!({"package": {"functionName": "a.b"}}));
-        let Program::Handler(it) = &workload.program;
+        let it = workload.program.handler().unwrap();
         let environment = read_environment(&mut object("Environment", environment), LANGUAGES).unwrap();
         let pool = pool(it.pool.as_ref().unwrap(), &environment, &configs(), LANGUAGES).unwrap();
         assert_eq!((it.code.path.as_str(), it.entrypoint.as_str(), it.code.unpack, pool.size), expected);

@@ -35,7 +35,7 @@ pub(super) fn check(
     settings: &Settings,
     review: &mut Review,
 ) -> Scaling {
-    let mut rules = settings.autoscaling.clone();
+    let mut rules = settings.autoscaling;
     let class = given.read("class", class, review).unwrap_or_else(|| settings.pod_autoscaler_class.clone());
     let target = given.read("target", target, review);
     let scaler = match class.as_str() {

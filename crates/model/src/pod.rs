@@ -1,0 +1,163 @@
+//! Containers that start and stop together, and share a network and volumes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use crate::{ImageReference, Limits, Sensitive};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Pod {
+    /// Each runs to its end before the next starts.
+    pub init: Vec<Container>,
+    /// The one that gets the requests.
+    pub serving: Container,
+    pub sidecars: Vec<Container>,
+    /// Where `serving` listens, on any address.
+    pub port: u16,
+    pub protocol: Protocol,
+    pub volumes: Vec<PodVolume>,
+    /// Whether what the containers write to files under `/var/log` goes to the log too.
+    pub collects_var_log: bool,
+}
+
+impl Pod {
+    pub fn containers(&self) -> impl Iterator<Item = &Container> {
+        self.init.iter().chain([&self.serving]).chain(&self.sidecars)
+    }
+}
+
+/// What a server is spoken to in, whatever the caller spoke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Protocol {
+    Http1,
+    /// HTTP/2 with prior knowledge.
+    H2c,
+}
+
+/// Where a field is empty or `None`, the image decides.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Container {
+    pub name: String,
+    /// Pinned to a digest, and pulled already.
+    pub image: ImageReference,
+    /// Takes the place of the image's entry point, and also drops the image's arguments.
+    pub command: Vec<Sensitive<String>>,
+    pub args: Vec<Sensitive<String>>,
+    /// Laid over the image's.
+    pub env: BTreeMap<String, Sensitive<String>>,
+    pub working_dir: Option<String>,
+    pub user: Option<u32>,
+    pub group: Option<u32>,
+    pub refuses_root: bool,
+    pub read_only_root: bool,
+    pub limits: Limits,
+    /// Each comes before those that lie inside it.
+    pub mounts: Vec<Mount>,
+    pub probes: Probes,
+    /// A file in which it may say why it ended.
+    pub termination_message_path: Option<String>,
+}
+
+impl Container {
+    /// One that runs as its image says.
+    pub fn new(name: &str, image: ImageReference) -> Self {
+        Self {
+            name: name.to_owned(),
+            image,
+            command: Vec::new(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            working_dir: None,
+            user: None,
+            group: None,
+            refuses_root: false,
+            read_only_root: false,
+            limits: Limits::default(),
+            mounts: Vec::new(),
+            probes: Probes::default(),
+            termination_message_path: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Mount {
+    /// A [`PodVolume::name`].
+    pub volume: String,
+    /// Absolute.
+    pub path: String,
+    /// A file or folder of the volume to show in place of all of it. Relative, with no `..`.
+    pub sub_path: Option<String>,
+    pub read_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PodVolume {
+    pub name: String,
+    pub source: VolumeSource,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub enum VolumeSource {
+    /// Never written to a disk.
+    Files(Vec<VolumeFile>),
+    /// Empty at the start, and gone with the instance.
+    Scratch { in_memory: bool, max_bytes: Option<u64> },
+    /// A folder that lasts, and that all who name it in one namespace share.
+    Claim { name: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct VolumeFile {
+    /// Relative, with no `..`.
+    pub path: String,
+    pub mode: u32,
+    pub content: Sensitive<Bytes>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Probes {
+    /// The others begin once it has passed. If it fails, the container is restarted.
+    pub startup: Option<Probe>,
+    /// While it fails, the instance gets no request.
+    pub readiness: Option<Probe>,
+    /// If it fails, the container is restarted.
+    pub liveness: Option<Probe>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Probe {
+    pub check: Check,
+    pub initial_delay: Duration,
+    /// With `None`, as often as is useful.
+    pub period: Option<Duration>,
+    pub timeout: Duration,
+    pub success_threshold: u32,
+    pub failure_threshold: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub enum Check {
+    /// Passes with a status from 200 to 399.
+    Http {
+        port: u16,
+        path: String,
+        headers: Vec<(String, String)>,
+        uses_tls: bool,
+    },
+    Tcp {
+        port: u16,
+    },
+    /// By gRPC's health service.
+    Grpc {
+        port: u16,
+        service: String,
+    },
+    /// Runs inside the container, and passes if it exits with 0.
+    Exec {
+        command: Vec<String>,
+    },
+}
