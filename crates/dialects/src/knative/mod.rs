@@ -19,5 +19,5 @@ pub use kinds::domain_mapping::{DomainMapping, Reference, Tls};
 pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};
 pub use kinds::{Declared, GROUP, KINDS};
-pub use settings::Settings;
+pub use settings::{Collection, Domain, HostTemplate, Settings};
 pub use wording::refusal;

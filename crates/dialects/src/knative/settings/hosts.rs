@@ -1,0 +1,145 @@
+//! The hosts and URLs of a Route. In each method `tag` is empty for the Route's main host.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use gotmpl::{Template, tmap};
+use serde_json::Value;
+
+use super::Settings;
+use crate::kubernetes::is_dns_subdomain;
+
+/// Browsers and curl take every name under it for this machine.
+const DEFAULT_DOMAIN: &str = "localhost";
+const MAX_LOOP_ROUNDS: u64 = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Domain {
+    pub name: String,
+    /// The labels that a Route must have to get this domain.
+    pub selector: BTreeMap<String, String>,
+}
+
+/// A Go template for a host or a part of one. The default stands for upstream's, and runs no template.
+#[derive(Clone, Default)]
+pub struct HostTemplate(Option<Arc<(String, Template)>>);
+
+impl HostTemplate {
+    pub fn parse(source: &str) -> Result<Self, String> {
+        let template = Template::new("host").max_range_iters(MAX_LOOP_ROUNDS).func("index", index);
+        let template = template.parse(source).map_err(|error| error.to_string())?;
+        Ok(Self(Some(Arc::new((source.to_owned(), template)))))
+    }
+
+    fn source(&self) -> Option<&str> {
+        self.0.as_ref().map(|custom| custom.0.as_str())
+    }
+
+    fn render(&self, data: impl FnOnce() -> gotmpl::Value) -> Option<Result<String, String>> {
+        let (_, template) = &**self.0.as_ref()?;
+        Some(template.execute_to_string(&data()).map_err(|error| error.to_string()))
+    }
+}
+
+/// In Go a label that is absent is the empty string.
+fn index(arguments: &[gotmpl::Value]) -> gotmpl::Result<gotmpl::Value> {
+    let mut arguments = arguments.iter();
+    let whole = arguments.next().cloned().unwrap_or(gotmpl::Value::Nil);
+    let found = arguments.try_fold(whole, |value, key| value.index(key))?;
+    Ok(if matches!(found, gotmpl::Value::Nil) { "".into() } else { found })
+}
+
+impl PartialEq for HostTemplate {
+    fn eq(&self, other: &Self) -> bool {
+        self.source() == other.source()
+    }
+}
+
+impl fmt::Debug for HostTemplate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("HostTemplate").field(&self.source()).finish()
+    }
+}
+
+impl Settings {
+    /// The first label of a private host, and the name of its core Service: `NAME` or `TAG-NAME`.
+    pub fn tagged_name(&self, name: &str, tag: &str) -> Result<String, String> {
+        if tag.is_empty() {
+            return Ok(name.to_owned());
+        }
+        let custom = self.tag_template.render(|| tmap! { "Name" => name, "Tag" => tag });
+        custom
+            .unwrap_or_else(|| Ok(format!("{tag}-{name}")))
+            .map_err(|why| format!("the tag-template of config-network fails: {why}"))
+    }
+
+    /// `None` if `config-domain` gives the Route the cluster's own domain, which makes it private. The
+    /// visibility label is the caller's to mind.
+    pub fn public_host(&self, route: &Value, tag: &str) -> Result<Option<String>, String> {
+        let metadata = &route["metadata"];
+        let domain = self.domain_for(&metadata["labels"]);
+        if domain.strip_prefix("svc.") == Some(&self.cluster_domain) {
+            return Ok(None);
+        }
+        let (name, namespace) = self.name_and_namespace(route, tag)?;
+        let custom = self.domain_template.render(|| {
+            tmap! {
+                "Name" => name,
+                "Namespace" => namespace,
+                "Domain" => domain,
+                "Labels" => texts(&metadata["labels"]),
+                "Annotations" => texts(&metadata["annotations"]),
+            }
+        });
+        let host = custom
+            .unwrap_or_else(|| Ok(format!("{name}.{namespace}.{domain}")))
+            .map_err(|why| format!("the domain-template of config-network fails: {why}"))?;
+        checked(host).map(Some)
+    }
+
+    /// `NAME.NAMESPACE.svc.cluster.local`, `NAME.NAMESPACE.svc` and `NAME.NAMESPACE`, in this order.
+    pub fn private_hosts(&self, route: &Value, tag: &str) -> Result<[String; 3], String> {
+        let (name, namespace) = self.name_and_namespace(route, tag)?;
+        let short = format!("{name}.{namespace}");
+        Ok([checked(format!("{short}.svc.{}", self.cluster_domain))?, format!("{short}.svc"), short])
+    }
+
+    /// The URL of a public or a mapped host. The gateway speaks plain HTTP, so with another scheme something
+    /// else is in front of it, on that scheme's own port.
+    pub fn public_url(&self, host: &str) -> String {
+        match (self.default_external_scheme.as_str(), self.public_port) {
+            ("http", port) if port != 80 => format!("http://{host}:{port}"),
+            (scheme, _) => format!("{scheme}://{host}"),
+        }
+    }
+
+    fn name_and_namespace<'a>(&self, route: &'a Value, tag: &str) -> Result<(String, &'a str), String> {
+        let text = |key: &str| route["metadata"][key].as_str().unwrap_or_default();
+        Ok((self.tagged_name(text("name"), tag)?, text("namespace")))
+    }
+
+    /// The domain that asks for the most labels wins, and then the first in the alphabet.
+    fn domain_for(&self, labels: &Value) -> &str {
+        let selects = |domain: &&Domain| domain.selector.iter().all(|(key, value)| labels[key] == **value);
+        let best =
+            self.domains.iter().filter(selects).min_by_key(|it| (Reverse(it.selector.len()), &it.name));
+        best.map_or(DEFAULT_DOMAIN, |domain| &domain.name)
+    }
+}
+
+fn texts(map: &Value) -> BTreeMap<&str, &str> {
+    let entries = map.as_object().into_iter().flatten();
+    entries.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?))).collect()
+}
+
+fn checked(host: String) -> Result<String, String> {
+    if !is_dns_subdomain(&host) || !host.contains('.') {
+        Err(format!("invalid domain name {host:?}: a host has two or more parts of a-z, 0-9 and '-'"))
+    } else if let Some(label) = host.split('.').find(|label| label.len() > 63) {
+        Err(format!("invalid domain name {host:?}: {label:?} is longer than 63 characters"))
+    } else {
+        Ok(host)
+    }
+}

@@ -1,0 +1,132 @@
+//! What an operator can choose. Each setting is named after its key in one of the `config-*` ConfigMaps.
+
+mod hosts;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hearth_model::Autoscaling;
+
+use super::names::KPA;
+pub use hosts::{Domain, HostTemplate};
+
+const REQUEST_LOG_TEMPLATE: &str = concat!(
+    r#"{"httpRequest": {"requestMethod": "{{.Request.Method}}", "requestUrl": "{{js .Request.RequestURI}}", "#,
+    r#""requestSize": "{{.Request.ContentLength}}", "status": {{.Response.Code}}, "#,
+    r#""responseSize": "{{.Response.Size}}", "userAgent": "{{js .Request.UserAgent}}", "#,
+    r#""remoteIp": "{{js .Request.RemoteAddr}}", "serverIp": "{{.Revision.PodIP}}", "#,
+    r#""referer": "{{js .Request.Referer}}", "latency": "{{.Response.Latency}}s", "#,
+    r#""protocol": "{{.Request.Proto}}"}, "traceId": "{{.TraceID}}"}"#,
+);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub revision_timeout_seconds: u64,
+    pub max_revision_timeout_seconds: u64,
+    pub revision_response_start_timeout_seconds: u64,
+    /// 0 for none.
+    pub revision_idle_timeout_seconds: u64,
+    pub container_concurrency: u64,
+    pub container_concurrency_max_limit: u64,
+    pub allow_container_concurrency_zero: bool,
+    pub container_name: String,
+    pub init_container_name: String,
+    pub enable_service_links: Option<bool>,
+    /// Quantities by resource, such as `cpu`, for a container that names none.
+    pub resource_requests: BTreeMap<String, String>,
+    pub resource_limits: BTreeMap<String, String>,
+
+    pub pod_autoscaler_class: String,
+    /// For a Revision with no annotation and no limit on its concurrency.
+    pub autoscaling: Autoscaling,
+    pub requests_per_second_target_default: f64,
+    pub max_scale_limit: Option<u32>,
+    pub allow_zero_initial_scale: bool,
+    pub progress_deadline: Duration,
+
+    pub rollout_duration: Duration,
+    pub cluster_domain: String,
+    /// Besides these, `localhost` is the domain of every Route that none of them selects.
+    pub domains: Vec<Domain>,
+    pub domain_template: HostTemplate,
+    pub tag_template: HostTemplate,
+    pub default_external_scheme: String,
+    /// The port of the gateway's public side. It comes from the server, not from a ConfigMap.
+    pub public_port: u16,
+    pub autocreate_cluster_domain_claims: bool,
+    pub tag_header_based_routing: bool,
+
+    pub collection: Collection,
+
+    pub registries_skipping_tag_resolving: Vec<String>,
+    pub digest_resolution_timeout: Duration,
+
+    pub enable_var_log_collection: bool,
+    /// A Revision's `status.logUrl`, in which `${REVISION_UID}` stands for its uid. Empty for none.
+    pub revision_url_template: String,
+    pub enable_request_log: bool,
+    /// A Go template.
+    pub request_log_template: String,
+}
+
+/// Which Revisions that no Route refers to are deleted. `None` is upstream's `disabled`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Collection {
+    pub retain_since_create_time: Option<Duration>,
+    pub retain_since_last_active_time: Option<Duration>,
+    pub min_non_active_revisions: usize,
+    pub max_non_active_revisions: Option<usize>,
+}
+
+impl Default for Collection {
+    fn default() -> Self {
+        Self {
+            retain_since_create_time: Some(Duration::from_hours(48)),
+            retain_since_last_active_time: Some(Duration::from_hours(15)),
+            min_non_active_revisions: 20,
+            max_non_active_revisions: Some(1000),
+        }
+    }
+}
+
+/// Upstream's, except that Routes are public and domains are claimed automatically.
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            revision_timeout_seconds: 300,
+            max_revision_timeout_seconds: 600,
+            revision_response_start_timeout_seconds: 300,
+            revision_idle_timeout_seconds: 0,
+            container_concurrency: 0,
+            container_concurrency_max_limit: 1000,
+            allow_container_concurrency_zero: true,
+            container_name: "user-container".to_owned(),
+            init_container_name: "init-container".to_owned(),
+            enable_service_links: Some(false),
+            resource_requests: BTreeMap::new(),
+            resource_limits: BTreeMap::new(),
+            pod_autoscaler_class: KPA.to_owned(),
+            autoscaling: Autoscaling::default(),
+            requests_per_second_target_default: 200.0,
+            max_scale_limit: None,
+            allow_zero_initial_scale: false,
+            progress_deadline: Duration::from_secs(600),
+            rollout_duration: Duration::ZERO,
+            cluster_domain: "cluster.local".to_owned(),
+            domains: Vec::new(),
+            domain_template: HostTemplate::default(),
+            tag_template: HostTemplate::default(),
+            default_external_scheme: "http".to_owned(),
+            public_port: 80,
+            autocreate_cluster_domain_claims: true,
+            tag_header_based_routing: false,
+            collection: Collection::default(),
+            registries_skipping_tag_resolving: ["kind.local", "ko.local", "dev.local"].map(Into::into).into(),
+            digest_resolution_timeout: Duration::from_secs(10),
+            enable_var_log_collection: false,
+            revision_url_template: String::new(),
+            enable_request_log: false,
+            request_log_template: REQUEST_LOG_TEMPLATE.to_owned(),
+        }
+    }
+}
