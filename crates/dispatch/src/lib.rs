@@ -11,6 +11,7 @@ mod cpu;
 mod dispatcher;
 pub mod frames;
 mod lifecycle;
+pub mod probe;
 mod queue;
 mod scheduler;
 mod stats;
