@@ -28,8 +28,7 @@ pub struct Kind {
 
 impl Kind {
     pub fn all() -> impl Iterator<Item = Self> {
-        let dialects =
-            hearth_dialects::fission::KINDS.iter().map(|it| (it.group, it.version, it.kind, it.plural));
+        let dialects = hearth_dialects::kinds().iter().map(|it| (it.group, it.version, it.kind, it.plural));
         let built_in = [
             ("", "v1", "Secret", SECRETS),
             ("", "v1", "ConfigMap", CONFIG_MAPS),

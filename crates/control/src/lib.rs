@@ -6,12 +6,15 @@
 mod api;
 mod builds;
 mod collector;
+mod controller;
 mod dependencies;
 mod fission;
 mod jobs;
+mod knative;
 mod operator;
 mod revisions;
 mod statuses;
+mod url_space;
 mod views;
 mod watch;
 
@@ -19,8 +22,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builds::Builds;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use hearth_artifacts::Store;
+use hearth_dialects::knative::Settings;
 use hearth_dispatch::Dispatcher;
 use hearth_model::{Language, RouteSink};
 use hearth_telemetry::Logs;
@@ -28,6 +32,8 @@ pub use operator::{OPERATOR_PATHS, operator_api};
 use tokio::sync::oneshot;
 pub use views::{PodLog, Views};
 
+use crate::controller::Controller;
+use crate::url_space::UrlSpace;
 use crate::watch::Change;
 
 /// Changes that have already arrived are taken together, so that their dependants roll once.
@@ -46,6 +52,8 @@ pub struct Control {
     pub languages: Vec<Language>,
     /// Whether a Function may use an Environment or a Package of another namespace.
     pub cross_namespace_references: bool,
+    /// A change reaches each controller before anything more is reconciled.
+    pub settings: tokio::sync::watch::Receiver<Arc<Settings>>,
 }
 
 impl Control {
@@ -58,33 +66,62 @@ impl Control {
         let mut changes = futures::stream::select_all(watches).ready_chunks(MAX_CHANGES_AT_ONCE);
         let views = self.views.clone();
         let mut collector = collector::Collector::new(self.artifacts.clone(), self.keep_unused);
-        let mut controller = fission::Controller::new(self);
+        let mut settings = self.settings.clone();
+        let mut present = settings.borrow().clone();
+        let urls = UrlSpace::new(self.routes.clone());
+        let mut knative = knative::controllers(&self);
+        let mut fission = fission::Controller::new(self, urls.clone());
         let mut restored = Some(restored);
         loop {
+            let mut all: Vec<&mut dyn Controller> = vec![&mut fission];
+            all.extend(knative.iter_mut().map(|it| &mut **it as &mut dyn Controller));
+            let mut is_collection_due = false;
             tokio::select! {
                 Some(batch) = changes.next() => {
                     for change in batch {
                         views.observe(&change);
                         match change {
-                            Change::Applied(metadata, object) => controller.applied(metadata, object),
-                            Change::Deleted(name) => controller.deleted(&name),
+                            Change::Applied(metadata, object) => {
+                                all.iter_mut().for_each(|it| it.applied(&metadata, &object));
+                            }
+                            Change::Deleted(name) => all.iter_mut().for_each(|it| it.deleted(&name)),
                             Change::Listed => unlisted -= 1,
                         }
                     }
                 }
-                () = controller.progress() => {}
-                () = collector.due(), if unlisted == 0 => collector.start(controller.needed_artifacts()),
+                () = futures::future::select_all(all.iter_mut().map(|it| it.progress())).map(drop) => {}
+                Ok(()) = settings.changed() => {}
+                () = collector.due(), if unlisted == 0 => is_collection_due = true,
+            }
+            let latest = settings.borrow_and_update().clone();
+            if !Arc::ptr_eq(&latest, &present) {
+                present = latest;
+                all.iter_mut().for_each(|it| it.settings_changed(&present));
             }
             // Until every kind is listed, an object that exists could be taken for missing.
             if unlisted > 0 {
                 continue;
             }
-            while controller.reconcile_next() {
-                tokio::task::consume_budget().await;
-            }
-            if let Some(restored) = restored.take() {
+            settle(&mut all, &urls).await;
+            if let Some(restored) = restored.take_if(|_| all.iter().all(|it| it.is_restored())) {
                 _ = restored.send(());
             }
+            if is_collection_due {
+                collector.start(fission.needed_artifacts());
+            }
         }
+    }
+}
+
+/// Reconciles until nothing is marked. A controller acts only once those before it have nothing to do.
+async fn settle(controllers: &mut [&mut dyn Controller], urls: &UrlSpace) {
+    loop {
+        for name in urls.take_affected() {
+            controllers.iter_mut().for_each(|it| it.mark(&name));
+        }
+        if !controllers.iter_mut().any(|it| it.reconcile_next()) {
+            return;
+        }
+        tokio::task::consume_budget().await;
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hearth_dialects::kubernetes::Metadata;
-use hearth_dialects::status::{Report, Status, Truth};
+use hearth_dialects::status::{Report, Reporting, Truth};
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
 use kube::Client;
@@ -12,19 +12,26 @@ use serde_json::{Value, json};
 use crate::api::{self, Call, CallError};
 use crate::jobs::{Jobs, Lane, Pace};
 
-pub struct Statuses {
+pub struct Statuses<R: Reporting = Report> {
     client: Client,
-    stored: HashMap<ObjectRef, Stored>,
-    writes: Lane<(String, Report), (), CallError>,
+    stored: HashMap<ObjectRef, Stored<R::Status>>,
+    writes: Lane<(String, R), (), CallError>,
 }
 
-struct Stored {
+struct Stored<S> {
     resource_version: String,
     generation: i64,
-    status: Status,
+    status: S,
 }
 
 impl Statuses {
+    pub fn says_ready(&self, name: &ObjectRef) -> bool {
+        let ready = self.stored.get(name).and_then(|stored| stored.status.ready_at(stored.generation));
+        ready.is_some_and(|ready| ready.status == Truth::True)
+    }
+}
+
+impl<R: Reporting> Statuses<R> {
     pub fn new(client: Client) -> Self {
         Self { client, stored: HashMap::new(), writes: Lane::new(Pace::API_WRITES) }
     }
@@ -33,7 +40,7 @@ impl Statuses {
         let stored = Stored {
             resource_version: metadata.resource_version.clone(),
             generation: metadata.generation,
-            status: Status::of(object),
+            status: R::stored(object),
         };
         self.stored.insert(metadata.name.clone(), stored);
     }
@@ -43,17 +50,12 @@ impl Statuses {
         self.writes.cancel(name);
     }
 
-    pub fn stored(&self, name: &ObjectRef) -> Option<&Status> {
+    pub fn stored(&self, name: &ObjectRef) -> Option<&R::Status> {
         Some(&self.stored.get(name)?.status)
     }
 
     pub fn resource_version(&self, name: &ObjectRef) -> Option<&str> {
         Some(&self.stored.get(name)?.resource_version)
-    }
-
-    pub fn says_ready(&self, name: &ObjectRef) -> bool {
-        let ready = self.stored.get(name).and_then(|stored| stored.status.ready_at(stored.generation));
-        ready.is_some_and(|ready| ready.status == Truth::True)
     }
 
     /// Leaves the stored status as it is, and gives up any write that has not begun.
@@ -63,9 +65,9 @@ impl Statuses {
 
     /// A write names the version that it was made for, so it never lands on a newer object. Landing or
     /// not, the object then comes back through the watch and is reported on again.
-    pub fn report(&mut self, jobs: &mut Jobs, name: &ObjectRef, report: Report) {
+    pub fn report(&mut self, jobs: &mut Jobs, name: &ObjectRef, report: R) {
         let Some(stored) = self.stored.get(name) else { return };
-        let Some(status) = report.update(&stored.status, stored.generation, Timestamp::now()) else {
+        let Some(status) = report.patch(&stored.status, stored.generation, Timestamp::now()) else {
             return self.hold(name);
         };
         let (client, object, version) = (self.client.clone(), name.clone(), stored.resource_version.clone());

@@ -35,7 +35,6 @@ pub type StatusOnWrite = fn(&Value, &Value, Option<&Value>) -> Option<Value>;
 pub fn status_on_write(kind: &KindInfo) -> Option<StatusOnWrite> {
     match (kind.group, kind.kind) {
         (fission::GROUP, "Package") => Some(fission::package_status::on_write),
-        _ if knative::dormant::is_dormant(kind) => Some(knative::dormant::status),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const READY: &str = "Ready";
 
@@ -140,13 +140,21 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        let mut message = message.into();
-        if message.len() > MAX_MESSAGE_BYTES {
-            message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-            message.push_str(" [cut short]");
-        }
-        Self { status: reason.truth(), reason, message }
+        Self { status: reason.truth(), reason, message: shortened(message.into()) }
     }
+}
+
+pub(crate) fn shortened(mut message: String) -> String {
+    if message.len() > MAX_MESSAGE_BYTES {
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        message.push_str(" [cut short]");
+    }
+    message
+}
+
+/// Kubernetes keeps no fractions.
+pub(crate) fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 /// Why a condition is as it is. Written into the status under these names.
@@ -216,8 +224,7 @@ pub struct Report {
 impl Report {
     /// The status to write, or `None` if `stored` already says the same.
     pub fn update(&self, stored: &Status, generation: i64, now: Timestamp) -> Option<Status> {
-        // Kubernetes keeps whole seconds.
-        let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+        let now = whole_second(now);
         let conditions = self.conditions.iter().map(|(kind, verdict)| {
             let unchanged = stored.condition(kind).filter(|before| before.status == verdict.status);
             Condition {
@@ -238,5 +245,27 @@ impl Report {
             fields,
         };
         (status != *stored).then_some(status)
+    }
+}
+
+/// A report in the shape of one dialect's status.
+pub trait Reporting: PartialEq {
+    type Status;
+
+    fn stored(object: &Value) -> Self::Status;
+
+    /// A merge patch for the status, or `None` if `stored` already says the same.
+    fn patch(&self, stored: &Self::Status, generation: i64, now: Timestamp) -> Option<Value>;
+}
+
+impl Reporting for Report {
+    type Status = Status;
+
+    fn stored(object: &Value) -> Status {
+        Status::of(object)
+    }
+
+    fn patch(&self, stored: &Status, generation: i64, now: Timestamp) -> Option<Value> {
+        self.update(stored, generation, now).map(|status| json!(status))
     }
 }

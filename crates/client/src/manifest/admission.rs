@@ -1,7 +1,6 @@
 //! Makes one object what a server is sent, and judges it as that server will.
 
 use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
-use hearth_dialects::knative::dormant;
 use serde_json::{Value, json};
 
 use super::identity::Identified;
@@ -56,7 +55,7 @@ pub fn admit(
     }
     let is_sound = found.iter().all(|problem| problem.severity != Severity::Error);
     problems.extend(found);
-    let is_dormant = is_event_trigger(key.kind) || dormant::is_dormant(&key.kind);
+    let is_dormant = is_event_trigger(key.kind);
     Manifest { is_dormant, key, object, origin, spec_folder, uploads, is_sound }
 }
 

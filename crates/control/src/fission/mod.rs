@@ -10,7 +10,8 @@ mod trigger;
 
 use std::collections::BTreeSet;
 
-use hearth_dialects::conflicts::Claims;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use hearth_dialects::fission::{
     CANARY_CONFIGS, ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES,
 };
@@ -24,6 +25,7 @@ use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
 use crate::jobs::Jobs;
 use crate::statuses::Statuses;
+use crate::url_space::UrlSpace;
 
 pub struct Controller {
     control: Control,
@@ -36,7 +38,7 @@ pub struct Controller {
     packages: package::State,
     functions: function::State,
     canaries: canary::State,
-    claims: Claims,
+    urls: UrlSpace,
 }
 
 /// The order of reconciling: an object comes after all that it refers to, and so sees them settled.
@@ -69,7 +71,7 @@ impl Stage {
 }
 
 impl Controller {
-    pub fn new(control: Control) -> Self {
+    pub fn new(control: Control, urls: UrlSpace) -> Self {
         Self {
             objects: Objects {
                 languages: control.languages.clone(),
@@ -85,23 +87,36 @@ impl Controller {
             packages: package::State::new(),
             functions: function::State::new(control.client.clone()),
             canaries: canary::State::new(),
-            claims: Claims::default(),
+            urls,
             control,
         }
     }
 
-    pub fn applied(&mut self, metadata: Metadata, object: Value) {
+    fn offer(&mut self, name: &ObjectRef, offer: Offer) {
+        if self.objects.offers.get(name) != Some(&offer) {
+            self.objects.offers.insert(name.clone(), offer);
+            self.mark_dependants(name);
+        }
+    }
+
+    fn mark_dependants(&mut self, name: &ObjectRef) {
+        self.pending.extend(self.dependencies.dependants(name).filter_map(Stage::entry));
+    }
+}
+
+impl crate::controller::Controller for Controller {
+    fn applied(&mut self, metadata: &Metadata, object: &Value) {
         let name = metadata.name.clone();
         if &*name.resource == REVISIONS {
-            self.packages.observe_revision(&name, Some(&object));
-            let owner = self.functions.revisions.history.insert(&name, &object);
+            self.packages.observe_revision(&name, Some(object));
+            let owner = self.functions.revisions.history.insert(&name, object);
             return owner.iter().for_each(|owner| self.mark(owner));
         }
         if &*name.resource == PACKAGES {
-            self.packages.observe(&metadata, &object);
+            self.packages.observe(metadata, object);
         }
         if Stage::of(&name).is_some() {
-            self.statuses.observe(&metadata, &object);
+            self.statuses.observe(metadata, object);
             self.mark(&name);
         }
         if self.objects.insert(metadata, object) {
@@ -109,8 +124,7 @@ impl Controller {
         }
     }
 
-    /// Acts at once, since another object of the same name may follow before anything is reconciled.
-    pub fn deleted(&mut self, name: &ObjectRef) {
+    fn deleted(&mut self, name: &ObjectRef) {
         if &*name.resource == REVISIONS {
             self.packages.observe_revision(name, None);
             let owner = self.functions.revisions.history.remove(name);
@@ -124,20 +138,25 @@ impl Controller {
             Some(Stage::Environment) => self.remove_environment(name),
             Some(Stage::Package) => self.remove_package(name),
             Some(Stage::Function) => self.remove_function(name),
-            Some(Stage::Trigger) => self.claim(name, None),
+            Some(Stage::Trigger) => self.urls.claim(name, None),
             Some(Stage::EventTrigger) | None => {}
             Some(Stage::Canary) => self.canaries.forget(name),
         }
     }
 
-    /// Runs the jobs until one has an outcome. Nothing is lost if this is dropped.
-    pub async fn progress(&mut self) {
-        let owner = self.jobs.next().await;
-        self.mark(&owner);
+    fn mark(&mut self, name: &ObjectRef) {
+        self.pending.extend(Stage::entry(name));
     }
 
-    /// Returns whether there was anything to do.
-    pub fn reconcile_next(&mut self) -> bool {
+    fn progress(&mut self) -> LocalBoxFuture<'_, ()> {
+        async {
+            let owner = self.jobs.next().await;
+            self.mark(&owner);
+        }
+        .boxed_local()
+    }
+
+    fn reconcile_next(&mut self) -> bool {
         let Some((stage, name)) = self.pending.pop_first() else { return false };
         match stage {
             Stage::Environment => self.reconcile_environment(&name),
@@ -148,20 +167,5 @@ impl Controller {
             Stage::Canary => self.reconcile_canary(&name),
         }
         true
-    }
-
-    fn offer(&mut self, name: &ObjectRef, offer: Offer) {
-        if self.objects.offers.get(name) != Some(&offer) {
-            self.objects.offers.insert(name.clone(), offer);
-            self.mark_dependants(name);
-        }
-    }
-
-    fn mark(&mut self, name: &ObjectRef) {
-        self.pending.extend(Stage::entry(name));
-    }
-
-    fn mark_dependants(&mut self, name: &ObjectRef) {
-        self.pending.extend(self.dependencies.dependants(name).filter_map(Stage::entry));
     }
 }

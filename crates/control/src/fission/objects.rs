@@ -52,9 +52,17 @@ impl From<Verdict> for Offer {
 
 impl Objects {
     /// Returns whether anything changed that matters to the object's dependants.
-    pub fn insert(&mut self, metadata: Metadata, mut object: Value) -> bool {
-        let object = &mut object;
-        match &*metadata.name.resource {
+    pub fn insert(&mut self, metadata: &Metadata, object: &Value) -> bool {
+        let resource = &*metadata.name.resource;
+        if [SECRETS, CONFIG_MAPS].contains(&resource) {
+            self.configs.insert(metadata.name.clone(), Config::of(resource, object));
+            return true;
+        }
+        if !resource.ends_with(fission::GROUP) {
+            return false;
+        }
+        let (metadata, object) = (metadata.clone(), &mut object.clone());
+        match resource {
             ENVIRONMENTS => {
                 let spec = fission::read_environment(object, &self.languages).map(Arc::new);
                 replace(&mut self.environments, metadata, spec)
@@ -67,10 +75,6 @@ impl Objects {
                 replace(&mut self.event_triggers, metadata, spec)
             }
             CANARY_CONFIGS => replace(&mut self.canaries, metadata, fission::read_canary(object)),
-            resource @ (SECRETS | CONFIG_MAPS) => {
-                self.configs.insert(metadata.name.clone(), Config::of(resource, object));
-                true
-            }
             _ => false,
         }
     }

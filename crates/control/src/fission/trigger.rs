@@ -20,26 +20,17 @@ impl Controller {
                 if destinations.len() > 1 && destinations.iter().any(is_missing) {
                     route.destinations.clear();
                 }
-                self.claim(name, Some(route.clone()));
-                report(&self.objects, &route, &destinations, self.claims.loss(name))
+                self.urls.claim(name, Some(route.clone()));
+                report(&self.objects, &route, &destinations, self.urls.loss(name).as_ref())
             }
             Err(cause) => {
                 let report = status::unrouted_trigger_report(cause.clone(), Vec::new());
-                self.claim(name, None);
+                self.urls.claim(name, None);
                 (report, Vec::new())
             }
         };
         self.dependencies.set(name, needs);
         self.statuses.report(&mut self.jobs, name, report);
-    }
-
-    pub(super) fn claim(&mut self, name: &ObjectRef, route: Option<Route>) {
-        for owner in self.claims.set(name, route) {
-            self.control.routes.set_routes(&owner, Vec::from_iter(self.claims.in_force(&owner).cloned()));
-            if owner != *name {
-                self.mark(&owner);
-            }
-        }
     }
 }
 

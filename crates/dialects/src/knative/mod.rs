@@ -2,11 +2,11 @@
 
 mod admission;
 mod defaults;
-pub mod dormant;
 mod kinds;
 pub mod names;
 pub mod old_forms;
 mod settings;
+pub mod status;
 #[cfg(test)]
 mod tests;
 pub mod views;
@@ -18,6 +18,6 @@ pub use kinds::container::{Container, Exec, Grpc, Header, HttpGet, Port, Probe, 
 pub use kinds::domain_mapping::{DomainMapping, Reference, Tls};
 pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};
-pub use kinds::{Declared, GROUP, KINDS};
+pub use kinds::{CONFIGURATIONS, DOMAIN_MAPPINGS, Declared, GROUP, KINDS, REVISIONS, ROUTES, SERVICES};
 pub use settings::{Collection, Domain, HostTemplate, Settings};
 pub use wording::refusal;

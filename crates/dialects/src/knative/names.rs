@@ -3,6 +3,17 @@
 pub const CREATOR: &str = "serving.knative.dev/creator";
 pub const LAST_MODIFIER: &str = "serving.knative.dev/lastModifier";
 
+pub const SERVICE: &str = "serving.knative.dev/service";
+pub const SERVICE_UID: &str = "serving.knative.dev/serviceUID";
+pub const CONFIGURATION: &str = "serving.knative.dev/configuration";
+pub const CONFIGURATION_UID: &str = "serving.knative.dev/configurationUID";
+pub const CONFIGURATION_GENERATION: &str = "serving.knative.dev/configurationGeneration";
+/// A label of a Revision: `pending`, `active` or `reserve`.
+pub const ROUTING_STATE: &str = "serving.knative.dev/routingState";
+pub const ROUTING_STATE_MODIFIED: &str = "serving.knative.dev/routingStateModified";
+/// An annotation: the Routes that refer to a Configuration or a Revision, with commas between them.
+pub const ROUTED_BY: &str = "serving.knative.dev/routes";
+
 /// The present spelling, then the former one, which upstream now ignores.
 pub(super) const VISIBILITY: [&str; 2] =
     ["networking.knative.dev/visibility", "serving.knative.dev/visibility"];
@@ -19,8 +30,8 @@ pub(super) const HPA: &str = "hpa.autoscaling.knative.dev";
 /// The label by which an object of this kind names its owner, and that owner's kind.
 pub fn owner_label(kind: &str) -> Option<(&'static str, &'static str)> {
     match kind {
-        "Configuration" | "Route" => Some(("serving.knative.dev/service", "Service")),
-        "Revision" => Some(("serving.knative.dev/configuration", "Configuration")),
+        "Configuration" | "Route" => Some((SERVICE, "Service")),
+        "Revision" => Some((CONFIGURATION, "Configuration")),
         _ => None,
     }
 }

@@ -107,6 +107,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     );
     let gateway = Gateway::new(routes.clone(), dispatcher.clone(), operator, OPERATOR_PATHS);
     let languages = hearth_runtimes::languages();
+    let public_port = listeners.public.local_addr()?.port();
+    let knative_settings = hearth_dialects::knative::Settings { public_port, ..Default::default() };
     let control = Control {
         client,
         dispatcher,
@@ -118,6 +120,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         logs,
         languages,
         cross_namespace_references: true,
+        settings: tokio::sync::watch::channel(Arc::new(knative_settings)).1,
     };
     let (restored, is_restored) = oneshot::channel();
     let run_control = async {

@@ -15,6 +15,7 @@ use plan::{Progress, plan};
 use serde::{Deserialize, Serialize};
 
 use super::Controller;
+use crate::controller::Controller as _;
 use crate::jobs::{Lane, Pace};
 use crate::revisions::Revisions;
 

@@ -56,7 +56,7 @@ impl World {
         self.writes += 1;
         object["metadata"] = json!({"namespace": "default", "name": "it", "uid": "u", "generation": self.writes,
             "resourceVersion": self.writes.to_string()});
-        self.objects.insert(Metadata::of(resource, &object), object);
+        self.objects.insert(&Metadata::of(resource, &object), &object);
     }
 
     fn environment(&mut self, prepared: Option<Result<RuntimeReport, Failure>>) {

@@ -17,7 +17,7 @@ use hearth_model::{Findings, KindInfo};
 use serde_json::{Value, json};
 
 use super::kinds::spec_fields;
-use super::{Declared, Settings, defaults, dormant, wording};
+use super::{Declared, Settings, defaults, wording};
 use crate::review::{self, Review};
 use crate::shape;
 use crate::status::Verdict;
@@ -37,7 +37,6 @@ pub fn admit(
         update::record_user(kind.kind, object, old, user, &mut review);
         old.inspect(|old| update::check_immutable(kind.kind, object, old, &mut review));
     }
-    dormant::warn(&mut review);
     review.findings
 }
 

@@ -13,6 +13,13 @@ use crate::shape::Field;
 
 pub const GROUP: &str = "serving.knative.dev";
 
+/// As in an `ObjectRef`.
+pub const SERVICES: &str = "services.serving.knative.dev";
+pub const CONFIGURATIONS: &str = "configurations.serving.knative.dev";
+pub const REVISIONS: &str = "revisions.serving.knative.dev";
+pub const ROUTES: &str = "routes.serving.knative.dev";
+pub const DOMAIN_MAPPINGS: &str = "domainmappings.serving.knative.dev";
+
 /// Each comes after the kinds that it refers to, and after its owner's.
 pub static KINDS: [KindInfo; 5] = [
     kind("v1", "Service", "services", &["kservice", "ksvc"]),

@@ -5,7 +5,7 @@ fn the_smallest_object_of_each_kind_draws_only_the_warning_that_nothing_runs_it(
     for kind in &KINDS {
         let findings = crate::admit(kind, &mut object(kind.kind, json!({})), None, &[]);
         assert_eq!((findings.errors, findings.unknown_fields), (vec![], vec![]));
-        assert_only(&findings.warnings, "does not run them yet");
+        assert_eq!(findings.warnings, []);
     }
 }
 

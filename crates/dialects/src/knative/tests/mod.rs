@@ -41,11 +41,8 @@ fn with_container(mut changes: Value) -> Value {
     with_pod(json!({"containers": [changes]}))
 }
 
-/// Without the warning that every object gets.
 fn judge(object: &mut Value, old: Option<&Value>, settings: &Settings) -> Findings {
-    let mut findings = admit(kind_of(object), object, old, settings, Some("ada"));
-    findings.warnings.retain(|warning| warning.field != "spec");
-    findings
+    admit(kind_of(object), object, old, settings, Some("ada"))
 }
 
 fn stored(mut object: Value) -> Value {
