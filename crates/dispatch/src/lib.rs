@@ -7,15 +7,16 @@ pub mod autoscaler;
 mod backend;
 mod body;
 mod builder;
-mod cpu;
 mod dispatcher;
 pub mod frames;
+mod health;
 mod lifecycle;
 pub mod probe;
 mod queue;
 mod scheduler;
 mod stats;
 mod upgrade;
+mod usage;
 
 pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, Process, Transport};
 pub use body::{BoxError, ResponseBody};

@@ -8,11 +8,11 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, Instance, Launch, Process, Transport};
-use crate::cpu;
 use crate::frames::{Driver, End, Event};
 use crate::queue::Queue;
 use crate::scheduler::InstanceId;
 use crate::stats::Stats;
+use crate::{health, usage};
 
 /// Lets a backend that has reached its deadline say why.
 const LAST_WORD: Duration = Duration::from_millis(250);
@@ -52,7 +52,14 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
         }
     };
     match started {
-        Some(Ok(instance)) => serve(&queue, id, instance, &stop).await,
+        Some(Ok(instance)) => {
+            let health = health::follow(&queue, id, &instance);
+            tokio::select! {
+                biased;
+                () = serve(&queue, id, instance, &stop) => {}
+                () = health => {}
+            }
+        }
         Some(Err(failure)) => queue.update(|scheduler, now| scheduler.start_failed(id, failure, now)),
         None => {}
     }
@@ -81,7 +88,7 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
         end = driver.run() => Some(end),
         () = stop.cancelled() => None,
         () = orphaned => Some(End::Closed),
-        never = cpu::measure(queue, id, &*process) => never,
+        never = usage::measure(queue, id, &*process) => never,
     };
     queue.update(|scheduler, _| scheduler.retire(id));
 

@@ -88,7 +88,7 @@ impl Queue {
 
     /// Also starts the instances that the policy asks for.
     pub fn set_policy(self: &Arc<Self>, policy: Policy) {
-        self.update(|scheduler, _| scheduler.set_policy(policy));
+        self.update(|scheduler, now| scheduler.set_policy(policy, now));
         self.policy_changed.notify_waiters();
     }
 
@@ -143,6 +143,7 @@ impl Queue {
             }
         }
         self.set_timer(&mut state, now);
+        state.scheduler.fleet_news().into_iter().for_each(|news| self.stats.report_fleet(news));
         drop(state);
         // Not before, since a link locks the queue while it is itself locked.
         winding_down.iter().for_each(|(link, _)| link.wind_down(now));

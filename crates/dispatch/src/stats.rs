@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use hearth_model::{Failure, FleetState, Incident, Observation, Resident};
+use hearth_model::{ContainerState, Failure, FleetState, Incident, Observation, Resident};
 use hearth_telemetry::Log;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -54,12 +54,27 @@ impl Stats {
         ListedInstance(self, name)
     }
 
+    pub fn set_containers(&self, instance: &Arc<str>, containers: Vec<ContainerState>) {
+        if let Some(resident) = self.residents.lock().iter_mut().find(|it| Arc::ptr_eq(&it.name, instance)) {
+            resident.containers = containers;
+        }
+    }
+
     pub fn record(&self, failure: &Failure) {
         self.log.note(&failure.detail);
         let (last, mut incidents) = (SystemTime::now(), self.incidents.lock());
         let earlier = incidents.extract_if(.., |it| it.failure.reason == failure.reason).next();
         let (first, count) = earlier.map_or((last, 0), |earlier| (earlier.first, earlier.count));
         incidents.push(Incident { failure: failure.clone(), first, last, count: count + 1 });
+    }
+
+    /// What a start waits for is not the scheduler's to know, and a new version does not undo the first start.
+    pub fn report_fleet(&self, mut news: FleetState) {
+        self.fleet.send_if_modified(|fleet| {
+            news.has_started |= fleet.has_started;
+            news.delay = fleet.delay.clone().filter(|_| news.ready < news.desired);
+            std::mem::replace(fleet, news) != *fleet
+        });
     }
 
     pub fn residents(&self) -> Vec<Resident> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use crate::{Autoscaling, Failure, ObjectRef, Reason, Workload};
+use crate::{Autoscaling, Demand, Failure, ObjectRef, Reason, Workload};
 
 /// Routes and triggers name a target; the target says which workload serves it now. Replacing a
 /// target restarts nothing unless its workload's id changes.
@@ -50,6 +50,13 @@ pub struct Policy {
     pub is_routed: bool,
     /// From SIGTERM to SIGKILL. No request is in flight by then.
     pub stop_grace: Duration,
+}
+
+impl Policy {
+    pub fn scales_by_usage(&self) -> bool {
+        let by_usage = |rules: Autoscaling| matches!(rules.demand, Demand::CpuMillis | Demand::MemoryBytes);
+        self.autoscaling.map_or(self.cpu_target_millis.is_some(), by_usage)
+    }
 }
 
 /// Limits that count from a request's arrival, and so include its wait for an instance.

@@ -23,7 +23,6 @@ pub struct Fleet {
     pub ready: u32,
     /// False once no route leads to it.
     pub is_routed: bool,
-    pub has_failed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,8 +88,7 @@ impl Autoscaler {
             instances = self.recent.including(instances, rules.scale_down_delay, now);
         }
         self.has_reached_initial |= fleet.ready >= rules.initial_instances;
-        let is_wanted = fleet.is_routed && !(fleet.has_failed && fleet.ready == 0);
-        if is_wanted {
+        if fleet.is_routed {
             let initial = if self.has_reached_initial { 0 } else { rules.initial_instances };
             instances = instances.max(rules.min_instances).max(initial);
         }
@@ -98,7 +96,7 @@ impl Autoscaler {
 
         let spare = f64::from(fleet.ready) * rules.capacity - load.burst;
         let is_tight = rules.burst_capacity.is_none_or(|wanted| wanted > 0.0 && spare < wanted);
-        let retention = if is_wanted { rules.retention } else { Duration::ZERO };
+        let retention = if fleet.is_routed { rules.retention } else { Duration::ZERO };
         let needs_queue = is_tight || instances == 0 || fleet.ready == 0;
         self.activity.observe(instances, fleet.ready, needs_queue, now);
         if instances == 0 && self.activity.keeps_last_instance(rules, retention, now) {

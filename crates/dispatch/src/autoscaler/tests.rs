@@ -12,7 +12,7 @@ struct Simulation {
 
 impl Simulation {
     fn new(rules: Autoscaling, ready: u32) -> Self {
-        let (start, fleet) = (Instant::now(), Fleet { ready, is_routed: true, has_failed: false });
+        let (start, fleet) = (Instant::now(), Fleet { ready, is_routed: true });
         Self { rules, scaler: Autoscaler::new(ready.min(1), start), fleet, start }
     }
 
@@ -140,11 +140,11 @@ fn bounds_hold_without_any_demand() {
 }
 
 #[test]
-fn a_workload_that_never_gets_ready_is_given_up() {
-    let mut simulation = Simulation::new(Autoscaling::default(), 0);
+fn a_wake_that_never_gets_ready_is_given_up() {
+    let mut simulation = Simulation::new(Autoscaling { initial_instances: 0, ..Autoscaling::default() }, 0);
     simulation.given(0, 1.0, 1.0);
     for (second, expected) in [(628, 1), (630, 0), (632, 0)] {
-        simulation.fleet = Fleet { ready: 0, is_routed: true, has_failed: true };
+        simulation.fleet.ready = 0;
         assert_eq!(simulation.given(second, 0.0, 0.0).instances, expected);
     }
 }

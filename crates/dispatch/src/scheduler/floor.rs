@@ -1,9 +1,10 @@
-//! Instances that exist whether or not a request waits: the policy's minimum, and what CPU use asks for.
+//! Instances that exist whether or not a request waits: the policy's minimum, and what CPU use or the
+//! autoscaler asks for.
 
 use std::time::{Duration, Instant};
 
 use super::scaling::MAX_STARTING;
-use super::{InstanceId, Phase, Scheduler, Seat};
+use super::{InstanceId, Phase, Scheduler, Seat, Usage};
 
 pub const CPU_SAMPLE_INTERVAL: Duration = Duration::from_secs(2);
 /// Use may pass its target by this many percent before it calls for another instance.
@@ -29,21 +30,15 @@ impl Floor {
     }
 }
 
-impl Seat {
-    fn is_live(&self) -> bool {
-        matches!(self.phase, Phase::Starting | Phase::Serving | Phase::Stalled)
-    }
-}
-
 impl<W> Scheduler<W> {
-    /// Takes the thousandths of a core that one instance has used since its last sample.
-    pub fn observe_cpu(&mut self, id: InstanceId, millis: u64, now: Instant) {
-        let (Some(target), Some(seat)) = (self.policy.cpu_target_millis, self.seats.get_mut(&id)) else {
+    pub fn observe_usage(&mut self, id: InstanceId, usage: Usage, now: Instant) {
+        let Some(seat) = self.seats.get_mut(&id) else { return };
+        seat.usage = usage;
+        let Some(target) = self.policy.cpu_target_millis.filter(|_| self.autoscaled.is_none()) else {
             return;
         };
-        seat.cpu_millis = millis;
         let live = self.live();
-        let used = self.seats.values().filter(|seat| seat.is_live()).map(|seat| seat.cpu_millis).sum();
+        let used = self.seats.values().filter(|seat| seat.is_live()).map(|seat| seat.usage.cpu_millis).sum();
         // Work that no request asked for would not be shared by another instance.
         let is_in_use = self.in_flight > 0 || now - self.last_finish < CPU_SAMPLE_INTERVAL;
         self.floor.wanted_by_cpu = if is_in_use { wanted_for(used, target, live) } else { 0 };
@@ -72,8 +67,7 @@ impl<W> Scheduler<W> {
             return None;
         }
         let starting = self.seats.values().filter(|seat| seat.phase == Phase::Starting).count();
-        let has_room =
-            self.seats.len() < self.policy.max_instances as usize && starting < MAX_STARTING as usize;
+        let has_room = self.headroom() > 0 && starting < MAX_STARTING as usize;
         has_room.then_some(self.floor.next_start)
     }
 
@@ -81,11 +75,25 @@ impl<W> Scheduler<W> {
         self.floor() == 0 || self.live() > self.floor()
     }
 
+    /// How many more the policy allows.
+    pub(super) fn headroom(&self) -> u32 {
+        let Some(rules) = &self.policy.autoscaling else {
+            return self.policy.max_instances.saturating_sub(self.seats.len() as u32);
+        };
+        // One that is slow to stop must not keep its successor waiting.
+        let has_left = |seat: &&Seat| seat.phase == Phase::Stopping;
+        let staying = self.seats.len() - self.seats.values().filter(has_left).count();
+        self.most_instances(rules).saturating_sub(staying as u32)
+    }
+
     /// Keeps code that fails as soon as it runs from being started in a tight loop.
     pub(super) fn note_exit(&mut self, seat: &Seat, now: Instant) {
         let floor = &mut self.floor;
         if self.seats.is_empty() {
             floor.wanted_by_cpu = 0;
+        }
+        if seat.is_surplus {
+            return;
         }
         if seat.phase != Phase::Starting && now - seat.born >= YOUNG {
             floor.restart_delay = Duration::ZERO;
@@ -96,11 +104,14 @@ impl<W> Scheduler<W> {
     }
 
     fn floor(&self) -> u32 {
+        if let Some(autoscaled) = &self.autoscaled {
+            return autoscaled.desired;
+        }
         let by_cpu = if self.policy.cpu_target_millis.is_some() { self.floor.wanted_by_cpu } else { 0 };
         if self.closed { 0 } else { self.policy.min_instances.max(by_cpu).min(self.policy.max_instances) }
     }
 
-    fn live(&self) -> u32 {
+    pub(super) fn live(&self) -> u32 {
         self.seats.values().filter(|seat| seat.is_live()).count() as u32
     }
 }

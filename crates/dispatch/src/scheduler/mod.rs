@@ -3,7 +3,9 @@
 //! Report what happened through the methods here, then call [`Scheduler::next_step`] until it
 //! returns nothing, and again at [`Scheduler::next_wake`].
 
+mod autoscaled;
 mod floor;
+mod meter;
 mod plan;
 mod scaling;
 #[cfg(test)]
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use hearth_model::{Failure, Policy};
 
+use autoscaled::Autoscaled;
 pub use floor::CPU_SAMPLE_INTERVAL;
 use floor::Floor;
 pub use plan::{Refusal, Step};
@@ -55,22 +58,43 @@ enum Phase {
     Serving,
     /// It has not picked up what it was sent, and gets nothing more until it does.
     Stalled,
+    /// It says that it cannot serve for now. Another would probably say the same, so none replaces it.
+    Unready,
     /// It finishes what it has and is then stopped.
     Retiring,
     Stopping,
 }
 
+/// What an instance used at its last sample.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// Thousandths of a core.
+    pub cpu_millis: u64,
+    pub memory_bytes: u64,
+}
+
 struct Seat {
     phase: Phase,
     born: Instant,
-    /// Thousandths of a core, at the last sample.
-    cpu_millis: u64,
+    usage: Usage,
+    /// Whether it is stopped for lack of demand.
+    is_surplus: bool,
     in_flight: u32,
     /// Requests in flight whose callers have gone.
     abandoned: u32,
     last_abandoned: Instant,
     /// When it last finished a request, or was handed one while idle.
     last_progress: Instant,
+}
+
+impl Seat {
+    fn is_ready(&self) -> bool {
+        matches!(self.phase, Phase::Serving | Phase::Stalled)
+    }
+
+    fn is_live(&self) -> bool {
+        !matches!(self.phase, Phase::Retiring | Phase::Stopping)
+    }
 }
 
 /// Starts have failed, and the next must wait.
@@ -99,6 +123,8 @@ pub struct Scheduler<W> {
     saturated: bool,
     backoff: Option<Backoff>,
     floor: Floor,
+    /// For as long as the policy has `autoscaling`, and the queue is open.
+    autoscaled: Option<Box<Autoscaled>>,
     closed: bool,
 }
 
@@ -121,6 +147,7 @@ impl<W> Scheduler<W> {
             saturated: false,
             backoff: None,
             floor: Floor::new(now),
+            autoscaled: policy.autoscaling.map(|_| Autoscaled::new(now).into()),
             closed: false,
         }
     }
@@ -129,12 +156,16 @@ impl<W> Scheduler<W> {
         &self.policy
     }
 
-    pub fn set_policy(&mut self, policy: Policy) {
+    pub fn set_policy(&mut self, policy: Policy, now: Instant) {
+        if policy.autoscaling.is_none() || self.closed {
+            self.autoscaled = None;
+        } else if policy != self.policy {
+            self.autoscaled.get_or_insert_with(|| Autoscaled::new(now).into()).decide_at_once(now);
+        }
         let now_single_use = policy.single_use && !self.policy.single_use;
         self.policy = policy;
         let kept = if now_single_use { 0 } else { policy.max_instances as usize };
-        let serving =
-            self.seats.iter().filter(|(_, seat)| matches!(seat.phase, Phase::Serving | Phase::Stalled));
+        let serving = self.seats.iter().filter(|(_, seat)| seat.is_ready());
         let surplus: Vec<_> = serving.skip(kept).map(|(id, _)| *id).collect();
         surplus.into_iter().for_each(|id| self.retire(id));
     }
@@ -142,6 +173,7 @@ impl<W> Scheduler<W> {
     /// Another version has taken over: waiting requests move there, and those in flight finish here.
     pub fn close(&mut self) {
         self.closed = true;
+        self.autoscaled = None;
         let all: Vec<_> = self.seats.keys().copied().collect();
         all.into_iter().for_each(|id| self.retire(id));
     }
@@ -160,7 +192,12 @@ impl<W> Scheduler<W> {
 
     /// A slot without queueing, if one is free and nobody is ahead.
     pub fn try_take(&mut self, now: Instant) -> Option<Slot> {
-        self.waiting.is_empty().then(|| self.take(now))?
+        // An autoscaler at rest needs a wake-up planned, which only `next_wake` leads to.
+        let is_at_rest = self.autoscaled.as_ref().is_some_and(|it| it.next_decision.is_none());
+        let slot = (self.waiting.is_empty() && !is_at_rest).then(|| self.take(now))??;
+        self.count_arrival();
+        self.measure(now);
+        Some(slot)
     }
 
     pub fn enqueue(&mut self, place: Place, waiter: W) -> Result<(), Refusal> {
@@ -168,6 +205,7 @@ impl<W> Scheduler<W> {
             return Err(Refusal::QueueFull);
         }
         self.waiting.insert(place, waiter);
+        self.count_arrival();
         Ok(())
     }
 
@@ -207,7 +245,8 @@ impl<W> Scheduler<W> {
         let seat = Seat {
             phase: Phase::Starting,
             born: now,
-            cpu_millis: 0,
+            usage: Usage::default(),
+            is_surplus: false,
             in_flight: 0,
             abandoned: 0,
             last_abandoned: now,
@@ -221,6 +260,7 @@ impl<W> Scheduler<W> {
         self.serial = serial;
         self.backoff = None;
         self.resume_from(Phase::Starting, id, now);
+        self.note_fleet_change(now);
     }
 
     pub fn start_failed(&mut self, id: InstanceId, failure: Failure, now: Instant) {
@@ -245,6 +285,16 @@ impl<W> Scheduler<W> {
         self.resume_from(Phase::Stalled, id, now);
     }
 
+    pub fn set_ready(&mut self, id: InstanceId, is_ready: bool, now: Instant) {
+        if is_ready {
+            self.resume_from(Phase::Unready, id, now);
+        } else if let Some(seat) = self.seats.get_mut(&id).filter(|seat| seat.is_ready()) {
+            seat.phase = Phase::Unready;
+            self.idle.retain(|idle| *idle != id);
+        }
+        self.note_fleet_change(now);
+    }
+
     /// The instance gets no more requests.
     pub fn retire(&mut self, id: InstanceId) {
         let Some(seat) = self.seats.get_mut(&id).filter(|seat| seat.phase != Phase::Stopping) else { return };
@@ -261,6 +311,7 @@ impl<W> Scheduler<W> {
     pub fn exited(&mut self, id: InstanceId, now: Instant) {
         if let Some(seat) = self.seats.remove(&id) {
             self.note_exit(&seat, now);
+            self.note_fleet_change(now);
         }
         self.idle.retain(|idle| *idle != id);
     }
@@ -280,13 +331,15 @@ impl<W> Scheduler<W> {
                 self.idle.push_back(id);
             }
             Phase::Retiring => self.retire(id),
-            Phase::Starting | Phase::Stalled | Phase::Stopping => {}
+            Phase::Starting | Phase::Stalled | Phase::Unready | Phase::Stopping => {}
         }
     }
 
-    /// Prefers the instance that was used last, so that a surplus stays idle and times out.
+    /// Prefers the instance that was used last, so that a surplus stays idle and times out. Where an
+    /// autoscaler says what is surplus, they take turns.
     fn take(&mut self, now: Instant) -> Option<Slot> {
-        let instance = self.idle.pop_back().or_else(|| self.least_busy(now))?;
+        let idle = if self.autoscaled.is_some() { self.idle.pop_front() } else { self.idle.pop_back() };
+        let instance = idle.or_else(|| self.least_busy(now))?;
         let seat = self.seats.get_mut(&instance)?;
         if seat.in_flight == 0 {
             seat.last_progress = now;

@@ -36,6 +36,8 @@ pub enum Refusal {
 
 impl<W> Scheduler<W> {
     pub fn next_step(&mut self, now: Instant) -> Option<Step<W>> {
+        self.measure(now);
+        self.decide_if_due(now);
         if let Some(step) = self.step_for_waiting(now) {
             return Some(step);
         }
@@ -50,7 +52,9 @@ impl<W> Scheduler<W> {
 
     pub fn next_wake(&self, now: Instant) -> Option<Instant> {
         if self.waiting.is_empty() {
-            return self.next_floor_start().or_else(|| self.next_idle_expiry().map(|(_, expiry)| expiry));
+            let change =
+                self.next_floor_start().or_else(|| self.next_idle_expiry().map(|(_, expiry)| expiry));
+            return change.into_iter().chain(self.autoscaled.as_ref().and_then(|it| it.next_decision)).min();
         }
         Some(now + ((now - self.last_finish) / 4).clamp(PATIENCE, MAX_TICK))
     }
@@ -87,7 +91,9 @@ impl<W> Scheduler<W> {
             return self.refuse_first(Refusal::CannotStart(failure));
         }
         if demand.instances_to_start() > 0 {
-            return Some(Step::Start(self.reserve(now)));
+            let (id, live) = (self.reserve(now), self.live());
+            self.autoscaled.iter_mut().for_each(|it| it.hold(live, now));
+            return Some(Step::Start(id));
         }
         (demand.headroom == 0).then(|| self.evict_abandoned(now))?
     }
@@ -110,14 +116,14 @@ impl<W> Scheduler<W> {
         for seat in self.seats.values() {
             serving += u32::from(seat.phase == Phase::Serving);
             stalled += u32::from(seat.phase == Phase::Stalled);
-            starting += u32::from(seat.phase == Phase::Starting);
+            starting += u32::from(matches!(seat.phase, Phase::Starting | Phase::Unready));
         }
         let one_at_a_time = self.serial || stalled > 0 || self.policy.single_use;
         Demand {
             waiting: self.waiting(),
             serving: serving + stalled,
             starting,
-            headroom: self.policy.max_instances.saturating_sub(self.seats.len() as u32),
+            headroom: self.headroom(),
             slots_per_instance: if one_at_a_time { 1 } else { self.policy.requests_per_instance },
             service_time: self.service_time.unwrap_or_default(),
             since_last_finish: if self.in_flight + stalled > 0 {
@@ -133,7 +139,8 @@ impl<W> Scheduler<W> {
     }
 
     fn next_idle_expiry(&self) -> Option<(InstanceId, Instant)> {
-        if self.idle.len() <= self.policy.retained_instances as usize || !self.is_above_floor() {
+        let is_retained = self.idle.len() <= self.policy.retained_instances as usize;
+        if is_retained || self.autoscaled.is_some() || !self.is_above_floor() {
             return None;
         }
         let id = *self.idle.front()?;

@@ -1,6 +1,8 @@
+mod autoscaled;
+
 use std::collections::{HashMap, HashSet};
 
-use hearth_model::Reason;
+use hearth_model::{Autoscaling, Reason};
 
 use super::*;
 
@@ -21,6 +23,10 @@ const POLICY: Policy = Policy {
     is_routed: true,
     stop_grace: Duration::ZERO,
 };
+
+fn cpu(cpu_millis: u64) -> Usage {
+    Usage { cpu_millis, ..Usage::default() }
+}
 
 /// A scheduler with a clock that the test moves, and a record of its steps.
 struct Rig {
@@ -210,7 +216,7 @@ fn a_busy_instance_is_wound_down_when_it_is_replaced_but_not_for_being_single_us
 #[test]
 fn a_lower_limit_removes_the_surplus() {
     let mut rig = Rig::busy(POLICY, 3);
-    rig.scheduler.set_policy(Policy { max_instances: 1, ..POLICY });
+    rig.scheduler.set_policy(Policy { max_instances: 1, ..POLICY }, rig.now);
     rig.finish_requests();
     assert_eq!(rig.stopping.len(), 2);
 }
@@ -261,7 +267,7 @@ fn scaled_by_cpu() -> Rig {
 fn use_cpu(rig: &mut Rig, millis: u64) -> usize {
     rig.advance(CPU_SAMPLE_INTERVAL);
     for id in rig.scheduler.seats.keys().copied().collect::<Vec<_>>() {
-        rig.scheduler.observe_cpu(id, millis / rig.scheduler.seats.len() as u64, rig.now);
+        rig.scheduler.observe_usage(id, cpu(millis / rig.scheduler.seats.len() as u64), rig.now);
     }
     rig.settle();
     rig.finish_starts(false);
@@ -311,10 +317,12 @@ fn under_random_events_limits_hold_and_every_request_ends_once() {
         let (single_use, min_instances) = (seed % 5 == 0, random.u32(..=max_instances));
         let cpu_target_millis = (seed % 3 == 0).then_some(300);
         let scale = Policy { min_instances, max_instances, cpu_target_millis, ..POLICY };
-        let mut rig = Rig::new(Policy { requests_per_instance, single_use, ..scale });
+        let rules = Autoscaling { min_instances, capacity: 1.0, ..Autoscaling::default() };
+        let autoscaling = (seed % 4 == 1).then_some(rules);
+        let mut rig = Rig::new(Policy { requests_per_instance, single_use, autoscaling, ..scale });
         let (mut places, mut ended) = (Vec::new(), Vec::new());
         for _ in 0..2000 {
-            match random.u8(..17) {
+            match random.u8(..18) {
                 0..=3 => places.push(rig.arrive()),
                 4..=7 => pick(&mut random, &mut rig.granted).into_iter().for_each(|(request, slot)| {
                     rig.scheduler.release(
@@ -339,11 +347,12 @@ fn under_random_events_limits_hold_and_every_request_ends_once() {
                 }
                 13 => rig.granted.iter().take(1).for_each(|(_, slot)| rig.scheduler.stalled(slot.instance)),
                 14 => (0..=rig.scheduler.next_id).for_each(|id| rig.scheduler.resumed(id, rig.now)),
-                15 => rig.scheduler.observe_cpu(
+                15 => rig.scheduler.observe_usage(
                     random.u64(..=rig.scheduler.next_id),
-                    random.u64(..1000),
+                    cpu(random.u64(..1000)),
                     rig.now,
                 ),
+                16 => rig.scheduler.set_ready(random.u64(..=rig.scheduler.next_id), random.bool(), rig.now),
                 _ => rig.advance(Duration::from_micros(1 << random.u32(..22))),
             }
             rig.settle();
@@ -356,7 +365,8 @@ fn under_random_events_limits_hold_and_every_request_ends_once() {
                 );
             }
             assert!(per_instance.values().all(|count| *count <= requests_per_instance), "seed {seed}");
-            assert!(rig.scheduler.seats.len() <= max_instances as usize, "seed {seed}");
+            let stopping = if autoscaling.is_some() { rig.stopping.len() } else { 0 };
+            assert!(rig.scheduler.seats.len() - stopping <= max_instances as usize, "seed {seed}");
             assert_eq!(rig.scheduler.in_flight() as usize, rig.granted.len(), "seed {seed}");
         }
         rig.advance(POLICY.queue_timeout * 2);
