@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::Settings;
-use super::kinds::container::PROBES;
 use crate::kubernetes::Quantity;
+use crate::kubernetes::containers::container::PROBES;
 
 /// `old` is the stored object, if this is an update.
 pub(super) fn fill(kind: &str, object: &mut Value, old: Option<&Value>, settings: &Settings) {
@@ -94,7 +94,8 @@ fn fill_revision(spec: &mut Value, old: Option<&Value>, settings: &Settings) {
         ("responseStartTimeoutSeconds", settings.revision_response_start_timeout_seconds),
         ("idleTimeoutSeconds", settings.revision_idle_timeout_seconds),
     ] {
-        if (1..timeout).contains(&seconds) {
+        // Whoever asks for more time than is usual means to get it.
+        if (1..timeout).contains(&seconds) && timeout <= settings.revision_timeout_seconds {
             insert(spec, key, seconds);
         }
     }

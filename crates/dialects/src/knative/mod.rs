@@ -3,6 +3,7 @@
 mod admission;
 mod defaults;
 mod kinds;
+mod lowering;
 pub mod names;
 pub mod old_forms;
 mod settings;
@@ -14,10 +15,14 @@ mod wording;
 
 pub(crate) use admission::admit_manifest;
 pub use admission::{admit, read};
-pub use kinds::container::{Container, Exec, Grpc, Header, HttpGet, Port, Probe, ProbePort, TcpSocket};
 pub use kinds::domain_mapping::{DomainMapping, Reference, Tls};
 pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};
 pub use kinds::{CONFIGURATIONS, DOMAIN_MAPPINGS, Declared, GROUP, KINDS, REVISIONS, ROUTES, SERVICES};
+pub use lowering::{Runnable, WantedImage};
 pub use settings::{Collection, Domain, HostTemplate, Settings};
 pub use wording::refusal;
+
+pub use crate::kubernetes::containers::{
+    Container, Exec, Grpc, Header, HttpGet, Port, Probe, ProbePort, TcpSocket,
+};

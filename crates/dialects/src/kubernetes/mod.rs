@@ -2,6 +2,7 @@
 
 pub(crate) mod autoscaling;
 mod config;
+pub(crate) mod containers;
 pub(crate) mod glossary;
 mod metadata;
 pub(crate) mod pod;
@@ -14,7 +15,11 @@ pub mod views;
 pub(crate) mod volumes;
 
 pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
+pub use containers::PinnedImages;
 pub use metadata::Metadata;
 pub(crate) use metadata::{is_dns_label, is_dns_subdomain};
 pub(crate) use quantity::Quantity;
 pub use spelling::correct_spelling;
+
+pub const CLAIMS: &str = "persistentvolumeclaims";
+pub const SERVICE_ACCOUNTS: &str = "serviceaccounts";

@@ -34,6 +34,12 @@ impl Resources {
         }
     }
 
+    /// Such as `limits.cpu`. A request that is not set is the limit.
+    pub fn named(&self, path: &str) -> Option<Quantity> {
+        let (list, name) = path.split_once('.')?;
+        amount(&self.requests, name).filter(|_| list == "requests").or(amount(&self.limits, name))
+    }
+
     pub fn check(&self, path: &str, review: &mut Review) {
         for (name, limit) in &self.limits {
             let field = format_args!("{path}.limits.{name}");

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use hearth_model::ImageReference;
 
 use super::{check_choice, probe};
-use crate::knative::kinds::container::Identity;
 use crate::knative::wording::{MISSING, check_bounds, invalid};
 use crate::knative::{Container, Port, RevisionSpec};
+use crate::kubernetes::containers::container::Identity;
 use crate::kubernetes::{is_dns_label, variables};
 use crate::review::Review;
 

@@ -17,7 +17,7 @@ use hearth_model::{Findings, KindInfo};
 use serde_json::{Value, json};
 
 use super::kinds::spec_fields;
-use super::{Declared, Settings, defaults, wording};
+use super::{Declared, Revision, Settings, defaults, wording};
 use crate::review::{self, Review};
 use crate::shape;
 use crate::status::Verdict;
@@ -54,6 +54,20 @@ pub fn read(kind: &KindInfo, stored: &Value, settings: &Settings) -> Result<Decl
         tidy(kind, &mut object, review).then_some(())?;
         defaults::fill(kind.kind, &mut object, None, settings);
         check(kind.kind, &object, Some(stored), settings, review)
+    })
+}
+
+/// A Revision runs as it was stored, whatever defaults and limits have been set since.
+pub(super) fn read_revision(
+    kind: &KindInfo,
+    stored: &Value,
+    settings: &Settings,
+) -> Result<Revision, Verdict> {
+    let settings = Settings { max_scale_limit: None, allow_zero_initial_scale: true, ..settings.clone() };
+    review::strictly(|review| {
+        let mut object = stored.clone();
+        tidy(kind, &mut object, review).then_some(())?;
+        revision::check(&object, true, &settings, review)
     })
 }
 

@@ -1,8 +1,8 @@
 use super::check_choice;
 use super::container::Role;
-use crate::knative::kinds::container::PROBES;
 use crate::knative::wording::{DISALLOWED, MISSING, check_bounds, check_one_of, invalid};
 use crate::knative::{Container, Probe, ProbePort};
+use crate::kubernetes::containers::container::PROBES;
 use crate::review::Review;
 
 pub(super) fn check_all(container: &Container, role: Role, path: &str, review: &mut Review) {

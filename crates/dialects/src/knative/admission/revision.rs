@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::annotations::{Annotations, percentage, whole_seconds};
+use super::annotations::{Annotations, percentage, time, whole_seconds};
 use super::metadata::check_label;
 use super::{container, scaling, text, volume};
 use crate::knative::names::{AUTOSCALING, NETWORKING, QUEUE_SIDECAR, SERVING};
@@ -89,6 +89,7 @@ fn check_at(object: &Value, parent: &str, settings: &Settings, review: &mut Revi
         name: Some(text(object, "name").to_owned()).filter(|name| !name.is_empty()),
         scaling,
         progress_deadline,
+        stop_grace: Annotations::of(object, parent, "hearth/").read("stop-grace", time, review),
         spec,
     })
 }

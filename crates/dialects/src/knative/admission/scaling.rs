@@ -10,6 +10,7 @@ use crate::knative::wording::{invalid, out_of_bounds};
 use crate::knative::{Scaler, Scaling, Settings};
 use crate::review::Review;
 
+const BY_REQUESTS: &str = "so it scales by the requests in progress instead, and takes no notice of target";
 const MIN_TARGET: f64 = 0.01;
 const MAX_COUNT: u32 = i32::MAX.unsigned_abs();
 /// The setting for the utilization is about concurrency alone.
@@ -111,7 +112,13 @@ fn read_pace(given: &Annotations, rules: &mut Autoscaling, review: &mut Review) 
 
 fn warn_of_unread(given: &Annotations, scaler: &Scaler, review: &mut Review) {
     if let Scaler::Foreign(class) = scaler {
-        return review.warn(given.path("class"), format_args!("hearth has no autoscaler of class {class:?}"));
+        let message = format_args!("hearth has no autoscaler of class {class:?}, {BY_REQUESTS}");
+        return review.warn(given.path("class"), message);
+    }
+    if let Scaler::Usage { metric, .. } = scaler
+        && !["cpu", "memory"].contains(&metric.as_str())
+    {
+        review.warn(given.path("metric"), format_args!("hearth does not measure {metric:?}, {BY_REQUESTS}"));
     }
     for name in given.names() {
         let is_among = |known: &[&str]| known.iter().any(|it| *it == name || camel_case(it) == name);

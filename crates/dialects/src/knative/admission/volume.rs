@@ -4,12 +4,14 @@ use std::collections::HashSet;
 
 use super::{check_choice, container};
 use crate::knative::RevisionSpec;
-use crate::knative::kinds::volume::{Source, Volume};
 use crate::knative::wording::{MISSING, check_one_of, invalid};
+use crate::kubernetes::containers::volume::{Source, Volume};
+use crate::kubernetes::containers::{check_field_path, check_resource};
 use crate::kubernetes::is_dns_label;
 use crate::kubernetes::volumes::{Projection, VolumeMount, is_relative};
 use crate::review::Review;
 
+const UNSIGNED_TOKEN: &str = "gives a file in the form of a token, which is not signed and grants nothing";
 const RESERVED_PATHS: [&str; 2] = ["/dev", "/dev/log"];
 
 pub(super) fn check_all(spec: &RevisionSpec, path: &str, review: &mut Review) {
@@ -74,6 +76,7 @@ fn check_source(source: &Source, path: &str, review: &mut Review) {
     check_projections([secret, config_map], path, review);
     if let Some(token) = token {
         check_relative(&token.path, &format!("{path}.serviceAccountToken.path"), review);
+        review.warn(format_args!("{path}.serviceAccountToken"), UNSIGNED_TOKEN);
     }
     for (index, fact) in facts.iter().flat_map(|it| &it.items).enumerate() {
         let path = format!("{path}.downwardAPI.items[{index}]");
@@ -81,6 +84,14 @@ fn check_source(source: &Source, path: &str, review: &mut Review) {
             [("fieldRef", fact.field_ref.is_some()), ("resourceFieldRef", fact.resource_field_ref.is_some())];
         check_one_of(&selectors, &path, review);
         check_relative(&fact.path, &format!("{path}.path"), review);
+        let field = fact.field_ref.as_ref().map(|it| &it.field_path);
+        if let Some((field, Err(advice))) = field.map(|field| (field, check_field_path(field))) {
+            review.refuse(format_args!("{path}.fieldRef.fieldPath"), invalid(field, advice));
+        }
+        let resource = fact.resource_field_ref.as_ref().map(|it| &it.resource);
+        if let Some((resource, Err(advice))) = resource.map(|name| (name, check_resource(name))) {
+            review.refuse(format_args!("{path}.resourceFieldRef.resource"), invalid(resource, advice));
+        }
     }
 }
 

@@ -1,10 +1,8 @@
 //! For each kind, a table of all its fields, and a type that holds what an object of it declares.
 
-pub(super) mod container;
 pub(super) mod domain_mapping;
 pub(super) mod revision;
 pub(super) mod route;
-pub(super) mod volume;
 
 use hearth_model::KindInfo;
 

@@ -3,8 +3,8 @@ use std::time::Duration;
 use hearth_model::Autoscaling;
 use serde::Deserialize;
 
-use super::container::{CONTAINER, Container, Identity};
-use super::volume::{VOLUMES, Volume};
+use crate::kubernetes::containers::container::{CONTAINER, Container, Identity};
+use crate::kubernetes::containers::volume::{VOLUMES, Volume};
 use crate::kubernetes::pod::{NO_HOST, NO_POD, NO_TOKEN};
 use crate::kubernetes::security::{FIXED_SANDBOX, PROFILE};
 use crate::shape::Shape::{Any, Count, Flag, List, Map, Object, Text};
@@ -77,6 +77,8 @@ pub struct Revision {
     pub scaling: Scaling,
     /// How long it may take to become ready.
     pub progress_deadline: Duration,
+    /// From SIGTERM to SIGKILL, in place of the time that a request may take.
+    pub stop_grace: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -111,6 +113,10 @@ pub(crate) struct PodSecurity {
 }
 
 impl RevisionSpec {
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.init_containers.iter().chain(&self.containers)
+    }
+
     /// The index of the container that gets the requests: the only one, or the one with a port.
     pub fn serving_index(&self) -> usize {
         self.containers.iter().position(|container| !container.ports.is_empty()).unwrap_or_default()

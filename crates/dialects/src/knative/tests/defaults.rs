@@ -24,7 +24,7 @@ fn defaults_depend_on_what_is_given() {
     let traffic = json!({"spec": {"traffic": [{"revisionName": "r", "percent": 100}, {"tag": "new"}]}});
     for (object, pointer, expected) in [
         (with_pod(json!({"timeoutSeconds": 0})), "/timeoutSeconds", json!(300)),
-        (with_pod(json!({"timeoutSeconds": 600})), "/responseStartTimeoutSeconds", json!(300)),
+        (with_pod(json!({"timeoutSeconds": 600})), "/responseStartTimeoutSeconds", json!(null)),
         (with_pod(json!({"timeoutSeconds": 600})), "/idleTimeoutSeconds", json!(null)),
         (
             probe(json!({"periodSeconds": 5, "grpc": {}})),

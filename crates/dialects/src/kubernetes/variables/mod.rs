@@ -59,7 +59,7 @@ struct KeySelector {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct FieldSelector {
-    field_path: String,
+    pub field_path: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +78,11 @@ struct Selector {
 }
 
 impl EnvVar {
+    /// `value` is taken as it is, with no reference to another variable.
+    pub fn literal(name: &str, value: &str) -> Self {
+        Self { name: name.to_owned(), value: value.replace('$', "$$"), value_from: None }
+    }
+
     fn key_selector(&self) -> Option<(&'static str, &KeySelector)> {
         let source = self.value_from.as_ref()?;
         either(&source.secret_key_ref, &source.config_map_key_ref)

@@ -83,7 +83,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// `$(NAME)` becomes an earlier variable's value, or stays if there is none. `$$` is one `$`.
-    fn expand(&self, text: &str) -> String {
+    pub fn expand(&self, text: &str) -> String {
         let mut expanded = String::new();
         let mut rest = text;
         while expanded.len() <= MAX_TOTAL_BYTES

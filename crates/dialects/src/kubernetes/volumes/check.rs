@@ -4,7 +4,7 @@ use super::{Projection, Volume, VolumeMount, tidy};
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;
 
-const USUAL_MODE: u64 = 0o644;
+pub(crate) const USUAL_MODE: u64 = 0o644;
 /// Where the system, the worker and the code are. No volume may lie in one of these, or hide it.
 const TAKEN: [&str; 12] = [
     "/bin",

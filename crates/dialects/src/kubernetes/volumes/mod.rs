@@ -3,7 +3,7 @@
 mod check;
 mod resolve;
 
-pub(crate) use check::{check_mount, check_volume, is_relative};
+pub(crate) use check::{USUAL_MODE, check_mount, check_volume, is_relative};
 use hearth_model::ObjectRef;
 pub(crate) use resolve::{files, lower};
 use serde::{Deserialize, Serialize};
@@ -142,7 +142,7 @@ impl Volume {
 
     /// The Secrets and ConfigMaps that its files are read from.
     pub fn references(&self, namespace: &str) -> Vec<ObjectRef> {
-        self.projections().map(|(resource, it)| ObjectRef::new(resource, namespace, &it.name)).collect()
+        self.projections().map(|(resource, it)| it.source(resource, namespace)).collect()
     }
 }
 
@@ -157,6 +157,6 @@ impl VolumeMount {
 }
 
 /// Without empty and `.` segments, and so with no `/` at either end.
-fn tidy(path: &str) -> String {
+pub(crate) fn tidy(path: &str) -> String {
     path.split('/').filter(|segment| !["", "."].contains(segment)).collect::<Vec<_>>().join("/")
 }

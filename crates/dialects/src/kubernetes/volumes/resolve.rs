@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use hearth_model::{self as model, MountedFile, ObjectRef, Sensitive, VolumeKind};
 
-use super::{Mounted, Volume, tidy};
+use super::{Mounted, Projection, Volume, tidy};
 use crate::kubernetes::{Config, Configs};
 use crate::status::{Reason, Verdict};
 
@@ -56,24 +56,54 @@ fn content<'a>(
 ) -> Result<BTreeMap<String, &'a Sensitive<Bytes>>, Verdict> {
     let mut files = BTreeMap::new();
     for (resource, projection) in volume.projections() {
-        let name = ObjectRef::new(resource, namespace, &projection.name);
+        let projected = projection.files(resource, namespace, configs)?;
+        files.extend(projected.into_iter().map(|file| (tidy(file.path), file.content)));
+    }
+    Ok(files)
+}
+
+pub(crate) struct ProjectedFile<'a, 'c> {
+    /// As it was written.
+    pub path: &'a str,
+    pub mode: Option<u64>,
+    pub content: &'c Sensitive<Bytes>,
+}
+
+impl Projection {
+    pub fn source(&self, resource: &str, namespace: &str) -> ObjectRef {
+        ObjectRef::new(resource, namespace, &self.name)
+    }
+
+    pub fn files<'a, 'c: 'a>(
+        &'a self,
+        resource: &str,
+        namespace: &str,
+        configs: &'c Configs,
+    ) -> Result<Vec<ProjectedFile<'a, 'c>>, Verdict> {
+        let name = self.source(resource, namespace);
         let entries: BTreeMap<_, _> = match Config::find(configs, &name) {
-            Err(_) if projection.optional => continue,
+            Err(_) if self.optional => return Ok(Vec::new()),
             found => found?.files(&name)?.collect(),
         };
-        if projection.items.is_empty() {
-            files.extend(entries.iter().map(|(key, content)| ((*key).clone(), *content)));
+        let file = |path, mode: Option<u64>, content| ProjectedFile {
+            path,
+            mode: mode.or(self.default_mode),
+            content,
+        };
+        if self.items.is_empty() {
+            return Ok(entries.into_iter().map(|(key, content)| file(key.as_str(), None, content)).collect());
         }
-        for item in &projection.items {
+        let mut files = Vec::new();
+        for item in &self.items {
             match entries.get(&item.key) {
-                Some(content) => _ = files.insert(tidy(&item.path), *content),
-                None if projection.optional => {}
+                Some(content) => files.push(file(&item.path, item.mode, *content)),
+                None if self.optional => {}
                 None => {
                     let message = format!("{} has no key {:?}", Config::title(&name), item.key);
                     return Err(Verdict::new(Reason::ReferenceMissing, message));
                 }
             }
         }
+        Ok(files)
     }
-    Ok(files)
 }

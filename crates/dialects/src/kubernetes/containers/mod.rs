@@ -1,0 +1,12 @@
+//! Containers that run images of their own, and the pods that they make up.
+
+pub(crate) mod container;
+mod facts;
+mod lowering;
+mod probes;
+pub(crate) mod volume;
+
+pub use container::{Container, Exec, Grpc, Header, HttpGet, Port, Probe, ProbePort, TcpSocket};
+pub(crate) use facts::{PodFacts, check_field_path, check_resource};
+pub use lowering::PinnedImages;
+pub(crate) use lowering::{PodPlan, configs_of};
