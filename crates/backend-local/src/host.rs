@@ -6,7 +6,7 @@ use hearth_sandbox::{Cgroups, Controller, Isolation, Keeper};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
 
-use crate::network::Networks;
+use crate::network::{IsPrivateHost, Networks};
 use crate::runtime::system_paths;
 
 const NAMESPACE_REMEDY: &str = "Run hearth as root, or allow user namespaces (on Ubuntu: sysctl \
@@ -35,6 +35,8 @@ pub struct Settings {
     pub operator_ports: Vec<u16>,
     /// Takes the connections that instances make to the workload side.
     pub workload_side: mpsc::Sender<TcpStream>,
+    /// Which names lead there.
+    pub is_private_host: IsPrivateHost,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -42,6 +42,10 @@ pub struct Found<'a> {
 }
 
 impl RouteTable {
+    pub fn has_private_host(&self, host: &str) -> bool {
+        self.snapshot().private.by_host.contains_key(host)
+    }
+
     pub(crate) fn snapshot(&self) -> arc_swap::Guard<Arc<Snapshot>> {
         self.snapshot.load()
     }

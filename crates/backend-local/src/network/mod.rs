@@ -1,18 +1,23 @@
 //! Gives each sandbox a network namespace of its own, whose only way out is a relay in this process.
 
+mod names;
 mod policy;
 mod relay;
+mod resolver;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use hearth_model::ObjectRef;
 use hearth_sandbox::{Keeper, Network, NetworkSpec};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::host::Settings;
+pub use names::IsPrivateHost;
 pub use policy::{hosts_file, resolver_file};
 use relay::{Relay, Sockets};
+use resolver::Resolver;
 
 /// A namespace is empty once its processes have gone, and reusing it saves making and destroying one.
 const MAX_SPARE: usize = 32;
@@ -32,6 +37,7 @@ struct Namespace {
 pub struct Loan {
     namespace: Option<Namespace>,
     spare: Arc<Mutex<Vec<Namespace>>>,
+    resolver: Arc<Resolver>,
     _relaying: AbortOnDropHandle<()>,
 }
 
@@ -48,6 +54,7 @@ impl Networks {
         let relay = Relay {
             operator_ports: settings.operator_ports.clone(),
             workload_side: settings.workload_side.clone(),
+            is_private_host: settings.is_private_host.clone(),
         };
         let networks = Self { spec, relay: Arc::new(relay), spare: Arc::default() };
         networks.lend(keeper).await?;
@@ -75,13 +82,21 @@ impl Networks {
                 Namespace { network, sockets: Arc::new(sockets) }
             }
         };
-        let relaying =
-            AbortOnDropHandle::new(tokio::spawn(self.relay.clone().run(namespace.sockets.clone())));
-        Ok(Loan { namespace: Some(namespace), spare: self.spare.clone(), _relaying: relaying })
+        let is_private_host = self.relay.is_private_host.clone();
+        let resolver = Arc::new(Resolver { is_private_host, namespace: OnceLock::new() });
+        let relaying = AbortOnDropHandle::new(tokio::spawn(
+            self.relay.clone().run(namespace.sockets.clone(), resolver.clone()),
+        ));
+        Ok(Loan { namespace: Some(namespace), spare: self.spare.clone(), resolver, _relaying: relaying })
     }
 }
 
 impl Loan {
+    /// Lets the sandbox call what is in its owner's namespace by a bare name.
+    pub fn assign_to(&self, owner: &ObjectRef) {
+        _ = self.resolver.namespace.set(owner.namespace.clone());
+    }
+
     pub fn namespace(&self) -> Option<&Network> {
         self.namespace.as_ref().map(|namespace| &namespace.network)
     }

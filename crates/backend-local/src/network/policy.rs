@@ -7,9 +7,12 @@ use hearth_model::is_link_local_or_metadata;
 // All three lie in 192.0.0.0/24, which no network routes.
 pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 0, 8);
 pub const NAME_SERVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(192, 0, 0, 53), 53);
-const WORKLOAD_SIDE: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(192, 0, 0, 80), 80);
+pub const WORKLOAD_SIDE: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(192, 0, 0, 80), 80);
 
-const WORKLOAD_SIDE_NAMES: &str = "router.fission router.fission.svc router.fission.svc.cluster.local";
+pub const WORKLOAD_SIDE_NAMES: &str = "router.fission router.fission.svc router.fission.svc.cluster.local";
+/// The search domain that stands for the asker's namespace, which a pooled worker does not have yet when
+/// its files are made.
+pub const OWN_NAMESPACE: &str = "own.cluster.local";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Destination {
@@ -50,12 +53,15 @@ pub fn hosts_file(of_host: &str) -> String {
 
 /// A sandbox's `/etc/resolv.conf`, given the host's.
 pub fn resolver_file(of_host: &str) -> String {
-    let is_kept =
-        |line: &&str| matches!(line.split_whitespace().next(), Some("search" | "domain" | "options"));
-    of_host
-        .lines()
-        .filter(is_kept)
-        .fold(format!("nameserver {}\n", NAME_SERVER.ip()), |file, line| file + line + "\n")
+    let settings = |names: &'static [&str]| {
+        let split = of_host.lines().filter_map(|line| line.trim().split_once(char::is_whitespace));
+        split.filter(|(name, _)| names.contains(name)).map(|(_, value)| value)
+    };
+    // Of several such lines the last counts.
+    let domains = settings(&["search", "domain"]).next_back().unwrap_or_default();
+    let search = format!("search {OWN_NAMESPACE} {domains}");
+    let own = format!("nameserver {}\n{}\n", NAME_SERVER.ip(), search.trim_end());
+    settings(&["options"]).fold(own, |file, options| file + "options " + options + "\n")
 }
 
 /// The name servers in the host's `/etc/resolv.conf`. With none, resolvers ask the local machine.
@@ -103,8 +109,12 @@ mod tests {
     fn the_hosts_settings_carry_over_except_what_points_at_itself() {
         let hosts = hosts_file("127.0.1.1 box\n::1 ip6-localhost\n# note\n198.51.100.7 db\n");
         assert!(hosts.ends_with("cluster.local\n198.51.100.7 db\n"), "{hosts}");
-        let of_host = "nameserver 127.0.0.53\n#nameserver 198.51.100.1\nsearch lan\n";
-        assert_eq!(resolver_file(of_host), "nameserver 192.0.0.53\nsearch lan\n");
+        let of_host =
+            "nameserver 127.0.0.53\n#nameserver 198.51.100.1\ndomain old\nsearch lan\noptions edns0\n";
+        assert_eq!(
+            resolver_file(of_host),
+            "nameserver 192.0.0.53\nsearch own.cluster.local lan\noptions edns0\n"
+        );
         assert_eq!(name_servers(of_host), ["127.0.0.53:53".parse().unwrap()]);
     }
 }

@@ -11,20 +11,21 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::names::IsPrivateHost;
 use super::policy::{self, Destination};
+use super::resolver::Resolver;
 
 /// Per sandbox. Further connections wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 1024;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_QUERY: usize = 1232;
-const MAX_ANSWER: usize = 4096;
 const COPY_BUFFER: usize = 32 << 10;
 
 pub struct Relay {
     pub operator_ports: Vec<u16>,
     pub workload_side: mpsc::Sender<TcpStream>,
+    pub is_private_host: IsPrivateHost,
 }
 
 pub struct Sockets {
@@ -67,7 +68,7 @@ impl Sockets {
 
 impl Relay {
     /// Dropping the future closes every connection.
-    pub async fn run(self: Arc<Self>, sockets: Arc<Sockets>) {
+    pub async fn run(self: Arc<Self>, sockets: Arc<Sockets>, resolver: Arc<Resolver>) {
         let mut tasks = JoinSet::new();
         let mut query = vec![0; MAX_QUERY];
         loop {
@@ -75,20 +76,29 @@ impl Relay {
             tokio::select! {
                 Some(_) = tasks.join_next() => {}
                 accepted = sockets.accept(), if has_room => match accepted {
-                    Ok((inside, to_host)) => _ = tasks.spawn(self.clone().carry(inside, to_host)),
+                    Ok((inside, to_host)) => _ = tasks.spawn(self.clone().carry(inside, to_host, resolver.clone())),
                     Err(_) => tokio::time::sleep(RETRY_DELAY).await,
                 },
                 received = sockets.name_server.recv_from(&mut query), if has_room => {
                     if let Ok((length, asker)) = received {
-                        tasks.spawn(resolve(query[..length].to_vec(), asker, sockets.clone()));
+                        let (query, sockets, resolver) = (query[..length].to_vec(), sockets.clone(), resolver.clone());
+                        tasks.spawn(async move {
+                            let answer = resolver.answer_datagram(&query).await?;
+                            sockets.name_server.send_to(&answer, asker).await.map(drop)
+                        });
                     }
                 }
             }
         }
     }
 
-    async fn carry(self: Arc<Self>, mut inside: TcpStream, to_host: bool) -> io::Result<()> {
-        let addresses = if to_host {
+    async fn carry(
+        self: Arc<Self>,
+        mut inside: TcpStream,
+        to_host: bool,
+        resolver: Arc<Resolver>,
+    ) -> io::Result<()> {
+        let addresses: Vec<SocketAddr> = if to_host {
             let port = inside.local_addr()?.port();
             vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]
         } else {
@@ -97,7 +107,7 @@ impl Relay {
                 Destination::WorkloadSide => {
                     return self.workload_side.send(inside).await.map_err(io::Error::other);
                 }
-                Destination::NameServer => name_servers(),
+                Destination::NameServer => return resolver.converse(inside).await,
                 Destination::Outside => vec![wanted.into()],
                 Destination::Refused => Vec::new(),
             }
@@ -121,29 +131,4 @@ impl Relay {
 fn is_the_host(address: SocketAddrV4) -> bool {
     !std::net::UdpSocket::bind((*address.ip(), 0))
         .is_err_and(|error| error.kind() == io::ErrorKind::AddrNotAvailable)
-}
-
-/// Read each time, since a laptop's change with its network.
-fn name_servers() -> Vec<SocketAddr> {
-    policy::name_servers(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default())
-}
-
-async fn resolve(query: Vec<u8>, asker: SocketAddr, sockets: Arc<Sockets>) -> io::Result<()> {
-    for server in name_servers() {
-        if let Ok(Ok(answer)) = timeout(QUERY_TIMEOUT, ask(server, &query)).await {
-            return sockets.name_server.send_to(&answer, asker).await.map(drop);
-        }
-    }
-    Ok(())
-}
-
-async fn ask(server: SocketAddr, query: &[u8]) -> io::Result<Vec<u8>> {
-    let any: SocketAddr =
-        if server.is_ipv4() { (Ipv4Addr::UNSPECIFIED, 0).into() } else { (Ipv6Addr::UNSPECIFIED, 0).into() };
-    let socket = UdpSocket::bind(any).await?;
-    socket.connect(server).await?;
-    socket.send(query).await?;
-    let mut answer = Vec::with_capacity(MAX_ANSWER);
-    socket.recv_buf(&mut answer).await?;
-    Ok(answer)
 }

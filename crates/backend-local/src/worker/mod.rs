@@ -180,7 +180,7 @@ impl Worker {
 
     pub async fn load(mut self, workload: &Workload, log: Log) -> Result<Instance, Failure> {
         let handler = crate::handler_of(workload)?;
-        self.process.assign(LineWriter::new(log, &self.name), workload.limits)?;
+        self.process.assign(LineWriter::new(log, &self.name), workload)?;
         let code = self.files.as_seen(&handler.code.path);
         let mut env = self.files.variables();
         env.extend(workload.env.clone());

@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_artifacts::Hold;
 use hearth_dispatch::Process;
-use hearth_model::{Failure, Limits, Reason};
+use hearth_model::{Failure, Reason, Workload};
 use hearth_sandbox::{Cgroup, Child, Exit};
 use hearth_telemetry::LineWriter;
 use parking_lot::Mutex;
@@ -105,10 +105,12 @@ impl Sandboxed {
     }
 
     /// Gives it to a function.
-    pub fn assign(&self, log: LineWriter, limits: Limits) -> Result<(), Failure> {
+    pub fn assign(&self, log: LineWriter, workload: &Workload) -> Result<(), Failure> {
+        let limits = workload.limits;
         let mut state = self.shared.state.lock();
         (state.log, state.on_exit, state.memory_limit) = (Some(log), None, limits.memory_bytes);
-        let Some(Resources { cgroup, .. }) = &state.resources else { return Ok(()) };
+        let Some(Resources { cgroup, network, .. }) = &state.resources else { return Ok(()) };
+        network.iter().for_each(|loan| loan.assign_to(&workload.owner));
         match limits.memory_bytes.map(|bytes| (bytes, cgroup.limit_memory(bytes))) {
             Some((_, Ok(false))) => self.shared.must_poll_memory.notify_one(),
             Some((bytes, Err(error))) if error.kind() == io::ErrorKind::ResourceBusy => {

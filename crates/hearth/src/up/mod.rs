@@ -79,6 +79,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let artifacts = Store::open(&folder.state("artifacts"))?;
     let images = Images::open(&folder.state("images"), args.image_settings())?;
 
+    let routes = Arc::new(RouteTable::default());
     let (workload_side, workload_streams) = mpsc::channel(WORKLOAD_BACKLOG);
     let settings = Settings {
         isolation: args.isolation.into(),
@@ -88,11 +89,15 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         host_ports: args.host_ports(),
         operator_ports: listeners.operator_ports()?,
         workload_side,
+        is_private_host: Arc::new({
+            let routes = routes.clone();
+            move |host| routes.has_private_host(host)
+        }),
     };
     let backend = Arc::new(requests.spawn(LocalBackend::start(settings, artifacts.clone())).await??);
     backend.warnings().iter().for_each(|warning| output::say(&output::labelled("warning", warning)));
 
-    let (logs, routes) = (Logs::default(), Arc::new(RouteTable::default()));
+    let logs = Logs::default();
     let dispatcher = Dispatcher::new(backend.clone(), logs.clone(), requests.clone());
     let views = Views::new(dispatcher.clone());
     let api = api.showing(Arc::new(views::Shown(views.clone())));
