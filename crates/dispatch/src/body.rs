@@ -10,8 +10,6 @@ use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 
-use crate::frames::Download;
-
 /// A body of up to this size is read before its request queues, so that a slow caller holds no slot.
 const MAX_WHOLE_BODY: u64 = 32 << 10;
 
@@ -36,6 +34,9 @@ impl RequestBody {
             return Ok(Self::Stream(body));
         }
         match tokio::time::timeout(timeout, body.collect()).await {
+            Ok(Ok(whole)) if whole.trailers().is_some() => {
+                Ok(Self::Stream(whole.map_err(Into::into).boxed_unsync()))
+            }
             Ok(Ok(whole)) => Ok(Self::Whole(whole.to_bytes())),
             Ok(Err(error)) => Err(unreadable(&error)),
             Err(_) => Err(Failure::new(Reason::BadRequest, "the request's body did not arrive in time")),
@@ -47,12 +48,19 @@ pub fn unreadable(error: &BoxError) -> Failure {
     Failure::new(Reason::BadRequest, format!("the request's body could not be read: {error}"))
 }
 
+/// All of a body that is whole, the first time.
+pub fn take_frame(whole: &mut Bytes) -> Option<Frame<Bytes>> {
+    (!whole.is_empty()).then(|| Frame::data(std::mem::take(whole)))
+}
+
 /// The body of a reply. Dropping it early cancels the request.
 pub struct ResponseBody(Source);
 
 enum Source {
     Whole(Bytes),
-    Stream(Download),
+    Frames(crate::frames::Download),
+    Http(crate::http::Download),
+    Failed(Failure),
 }
 
 impl From<Bytes> for ResponseBody {
@@ -61,9 +69,15 @@ impl From<Bytes> for ResponseBody {
     }
 }
 
-impl From<Download> for ResponseBody {
-    fn from(download: Download) -> Self {
-        Self(Source::Stream(download))
+impl From<crate::frames::Download> for ResponseBody {
+    fn from(download: crate::frames::Download) -> Self {
+        Self(Source::Frames(download))
+    }
+}
+
+impl From<crate::http::Download> for ResponseBody {
+    fn from(download: crate::http::Download) -> Self {
+        Self(Source::Http(download))
     }
 }
 
@@ -72,11 +86,18 @@ impl Body for ResponseBody {
     type Error = Failure;
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
-        match &mut self.get_mut().0 {
-            Source::Whole(bytes) if bytes.is_empty() => Poll::Ready(None),
-            Source::Whole(bytes) => Poll::Ready(Some(Ok(Frame::data(std::mem::take(bytes))))),
-            Source::Stream(download) => download.poll_chunk(cx).map_ok(Frame::data),
-        }
+        let source = &mut self.get_mut().0;
+        let polled = match source {
+            Source::Whole(bytes) => return Poll::Ready(take_frame(bytes).map(Ok)),
+            Source::Failed(failure) => return Poll::Ready(Some(Err(failure.clone()))),
+            Source::Frames(download) => download.poll_chunk(cx).map_ok(Frame::data),
+            Source::Http(download) => download.poll_frame(cx),
+        };
+        let Poll::Ready(Some(Err(failure))) = polled else { return polled };
+        // An error closes the connection at once, so first let what came before it be written.
+        *source = Source::Failed(failure);
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 
     fn is_end_stream(&self) -> bool {
@@ -86,7 +107,7 @@ impl Body for ResponseBody {
     fn size_hint(&self) -> SizeHint {
         match &self.0 {
             Source::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
-            Source::Stream(_) => SizeHint::default(),
+            _ => SizeHint::default(),
         }
     }
 }

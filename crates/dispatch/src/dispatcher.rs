@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
@@ -21,8 +22,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::{Backend, Instance};
 use crate::body::{BoxError, RequestBody, ResponseBody};
-use crate::frames::Outcome;
+use crate::deadline::{Deadline, TimeLimits};
 use crate::lifecycle;
+use crate::link::{Call, Outcome};
 use crate::queue::Queue;
 use crate::scheduler::{Place, Refusal};
 use crate::stats::Stats;
@@ -71,11 +73,15 @@ impl Dispatcher {
         endpoint.stats.count_request();
         let mut endpoint = Cow::Borrowed(endpoint);
         let (head, body) = request.into_parts();
-        let mut body = RequestBody::receive(body, endpoint.target.policy.queue_timeout).await?;
+        let from_arrival = endpoint.target.policy.request_limits.map(|limits| (limits, Instant::now()));
+        let deadline = from_arrival.map(|(limits, arrived)| Deadline::from_arrival(limits, arrived));
+        let receive = RequestBody::receive(body, endpoint.target.policy.queue_timeout);
+        let mut body = within(deadline.as_ref(), receive).await??;
         let place = Place { arrived: Instant::now(), serial: self.0.arrivals.fetch_add(1, Relaxed) };
+        let mut returns = 0;
         loop {
             let queue = endpoint.queue.as_ref().map_err(Failure::clone)?;
-            let admission = match queue.admit(place).await {
+            let admission = match within(deadline.as_ref(), queue.admit(place)).await? {
                 Ok(admission) => admission,
                 Err(Refusal::Moved) => {
                     endpoint = Cow::Owned(self.resolve(&endpoint.target.name).ok_or(Reason::RouteNotFound)?);
@@ -86,10 +92,12 @@ impl Dispatcher {
                 Err(Refusal::CannotStart(failure)) => return Err(failure),
             };
             let added = &endpoint.target.request_headers;
-            match admission.link.send(&head, added, body, admission.lease, admission.limits).await {
+            let limits = TimeLimits { from_arrival, ..admission.limits };
+            let call = Call { head: &head, added, limits, returns };
+            match admission.link.send(&call, body, admission.lease).await {
                 Outcome::Replied(response) => return Ok(response),
                 Outcome::Failed(failure) => return Err(failure),
-                Outcome::NotStarted(returned) => body = returned,
+                Outcome::NotStarted(returned) => (body, returns) = (returned, returns + 1),
             }
             // The instance may not have been marked yet, and would be offered again at once.
             tokio::task::yield_now().await;
@@ -206,6 +214,22 @@ impl Dispatcher {
         let task = AbortOnDropHandle::new(self.0.runtime.spawn(work));
         task.await.unwrap_or_else(|error| Err(Failure::new(Reason::RuntimeUnavailable, error.to_string())))
     }
+}
+
+/// Waits for `work`, but not past a deadline that counts from the request's arrival.
+async fn within<T, E>(
+    deadline: Option<&Deadline>,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<Result<T, E>, Failure> {
+    let mut work = std::pin::pin!(work);
+    let Some(deadline) = deadline else { return Ok(work.await) };
+    let at = deadline.at();
+    let result = match futures::poll!(&mut work) {
+        Poll::Ready(result) => Some(result),
+        Poll::Pending => tokio::time::timeout_at(at.into(), work).await.ok(),
+    };
+    // A wait that gave up by itself at the same moment would not name the limit.
+    result.filter(|result| result.is_ok() || Instant::now() < at).ok_or_else(|| deadline.cause())
 }
 
 fn close(queue: &Arc<Queue>) {

@@ -1,16 +1,20 @@
 //! Gets each request to an instance: one queue per workload, and as many instances as shorten its wait.
 //!
-//! `scheduler` decides, `queue` and `lifecycle` act, `frames` talks to workers, and a [`Backend`]
-//! makes the instances.
+//! `scheduler` decides, `queue` and `lifecycle` act, `frames` talks to workers, `http` to containers,
+//! and a [`Backend`] makes the instances.
 
 pub mod autoscaler;
 mod backend;
 mod body;
 mod builder;
+mod deadline;
 mod dispatcher;
 pub mod frames;
+pub mod headers;
 mod health;
+mod http;
 mod lifecycle;
+mod link;
 pub mod probe;
 mod queue;
 mod scheduler;
@@ -22,4 +26,4 @@ pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, Process, Transp
 pub use body::{BoxError, ResponseBody};
 pub use builder::Builder;
 pub use dispatcher::{Dispatcher, Endpoint};
-pub use upgrade::{UpgradeOffer, Uplink};
+pub use upgrade::{UpgradeOffer, Uplink, read_chunk};

@@ -7,8 +7,9 @@ use hearth_model::{Failure, Reason, Workload};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{Backend, Instance, Launch, Process, Transport};
-use crate::frames::{Driver, End, Event};
+use crate::backend::{Backend, HttpServer, Instance, Launch, Process, Transport};
+use crate::frames::{Channel, Driver, End, Event};
+use crate::link::Link;
 use crate::queue::Queue;
 use crate::scheduler::InstanceId;
 use crate::stats::Stats;
@@ -68,15 +69,59 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
 }
 
 async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &CancellationToken) {
-    let Instance { name, transport: Transport::Frames(channel), process, serial } = instance else { return };
+    let Instance { name, transport, process, serial } = instance;
     let _listed = queue.stats.list_instance(name);
+    let started = |link| queue.started(id, link, process.clone(), serial);
+    let may_finish = match transport {
+        Transport::Frames(channel) => serve_frames(queue, id, channel, &*process, started, stop).await,
+        Transport::Http(server) => serve_http(queue, id, server, &*process, started, stop).await,
+    };
+    if may_finish {
+        process.terminate();
+        _ = timeout(queue.read(|scheduler| scheduler.policy().stop_grace), process.exited()).await;
+    }
+    kill(&*process).await;
+}
+
+/// Returns whether the instance is still running, and has finished its requests.
+async fn serve_http(
+    queue: &Arc<Queue>,
+    id: InstanceId,
+    server: HttpServer,
+    process: &dyn Process,
+    started: impl FnOnce(Link),
+    stop: &CancellationToken,
+) -> bool {
+    let link = crate::http::Link::new(server, queue.stats.clone());
+    started(Link::Http(link.clone()));
+    let exit = tokio::select! {
+        biased;
+        () = stop.cancelled() => None,
+        failure = process.exited() => Some(failure),
+        never = link.tend() => never,
+        never = usage::measure(queue, id, process) => never,
+    };
+    queue.update(|scheduler, _| scheduler.retire(id));
+    link.close();
+    exit.inspect(|failure| queue.stats.record(failure)).is_none()
+}
+
+/// Returns as [`serve_http`] does.
+async fn serve_frames(
+    queue: &Arc<Queue>,
+    id: InstanceId,
+    channel: Channel,
+    process: &dyn Process,
+    started: impl FnOnce(Link),
+    stop: &CancellationToken,
+) -> bool {
     let mut driver = Driver::new(channel, |event| match event {
         Event::Stalled => queue.update(|scheduler, _| scheduler.stalled(id)),
         Event::Resumed => queue.update(|scheduler, now| scheduler.resumed(id, now)),
         Event::Hung => queue.update(|scheduler, _| scheduler.retire(id)),
         Event::Failed(failure) => queue.stats.record(failure),
     });
-    queue.started(id, driver.link(), process.clone(), serial);
+    started(Link::Frames(driver.link()));
 
     // A child process could keep the socket open after the worker has gone.
     let orphaned = async {
@@ -88,7 +133,7 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
         end = driver.run() => Some(end),
         () = stop.cancelled() => None,
         () = orphaned => Some(End::Closed),
-        never = usage::measure(queue, id, &*process) => never,
+        never = usage::measure(queue, id, process) => never,
     };
     queue.update(|scheduler, _| scheduler.retire(id));
 
@@ -104,9 +149,5 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
         queue.stats.record(&failure);
     }
     let was_idle = driver.close(&failure);
-    if end.is_none() && was_idle {
-        process.terminate();
-        _ = timeout(queue.read(|scheduler| scheduler.policy().stop_grace), process.exited()).await;
-    }
-    kill(&*process).await;
+    end.is_none() && was_idle
 }

@@ -11,8 +11,9 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, Instance, Process};
-use crate::frames::{Link, TimeLimits};
+use crate::deadline::TimeLimits;
 use crate::lifecycle;
+use crate::link::Link;
 use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step, Work};
 use crate::stats::Stats;
 
@@ -38,12 +39,12 @@ struct State {
 #[derive(Default)]
 struct Member {
     stop: CancellationToken,
-    running: Option<(Arc<Link>, Arc<dyn Process>)>,
+    running: Option<(Link, Arc<dyn Process>)>,
 }
 
 /// Where to send a request, for how long, and the right to do so.
 pub struct Admission {
-    pub link: Arc<Link>,
+    pub link: Link,
     pub limits: TimeLimits,
     pub lease: Lease,
 }
@@ -102,13 +103,7 @@ impl Queue {
         self.launch(&mut state, id, Some(instance));
     }
 
-    pub fn started(
-        self: &Arc<Self>,
-        id: InstanceId,
-        link: Arc<Link>,
-        process: Arc<dyn Process>,
-        serial: bool,
-    ) {
+    pub fn started(self: &Arc<Self>, id: InstanceId, link: Link, process: Arc<dyn Process>, serial: bool) {
         self.state.lock().instances.entry(id).or_default().running = Some((link, process));
         self.update(|scheduler, now| scheduler.started(id, serial, now));
     }

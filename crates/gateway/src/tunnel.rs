@@ -4,8 +4,8 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
-use hearth_dispatch::{ResponseBody, UpgradeOffer, Uplink};
+use bytes::Bytes;
+use hearth_dispatch::{ResponseBody, UpgradeOffer, Uplink, read_chunk};
 use hearth_model::Reason;
 use http::{Request, Response};
 use http_body::Body;
@@ -22,7 +22,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::websocket::{self, Framing};
 
-const READ_SIZE: usize = 16 << 10;
 /// Once either side has finished, how long the bytes on their way to the caller may take.
 const LAST_WRITES: Duration = Duration::from_secs(10);
 /// How long the caller then has to hang up. Closing first could reset it, and lose those bytes.
@@ -44,7 +43,7 @@ impl Tunnel {
         let is_wanted =
             request.body().is_end_stream() && websocket::is_requested(request.method(), request.headers());
         is_wanted.then(|| {
-            request.extensions_mut().insert(UpgradeOffer);
+            request.extensions_mut().insert(UpgradeOffer { protocols: UpgradeOffer::WEBSOCKET });
             connection
         })
     }
@@ -82,7 +81,7 @@ impl Tunnel {
             _ = carry_down(downlink, writer, &draining) => {}
             () = up_and_grace => return,
         }
-        _ = timeout(LAST_READS, async { while read(&reader).await.is_some() {} }).await;
+        _ = timeout(LAST_READS, async { while read_chunk(&reader).await.is_some() {} }).await;
     }
 }
 
@@ -90,7 +89,7 @@ impl Tunnel {
 async fn carry_up(early: Bytes, reader: &ReadHalf<'_>, uplink: Uplink) {
     let copy = async {
         uplink.send(early).await;
-        while let Some(chunk) = read(reader).await {
+        while let Some(chunk) = read_chunk(reader).await {
             uplink.send(chunk).await;
         }
     };
@@ -130,21 +129,6 @@ async fn carry_down(
         writer.write_all(&frame).await?;
     }
     writer.shutdown().await
-}
-
-/// `None` at the end. A silent socket holds no buffer.
-async fn read(reader: &ReadHalf<'_>) -> Option<Bytes> {
-    loop {
-        // Readiness alone never yields, and a caller that floods would keep the thread.
-        tokio::task::coop::consume_budget().await;
-        reader.readable().await.ok()?;
-        let mut buffer = BytesMut::with_capacity(READ_SIZE);
-        match reader.try_read_buf(&mut buffer) {
-            Ok(1..) => return Some(buffer.freeze()),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            Ok(0) | Err(_) => return None,
-        }
-    }
 }
 
 fn probe_when_silent(stream: &TcpStream) -> rustix::io::Result<()> {

@@ -56,7 +56,7 @@ impl Framing {
     pub fn close_frame(&self, reason: Reason) -> Option<Vec<u8>> {
         let code = match reason {
             Reason::InstanceReplaced => GOING_AWAY,
-            Reason::FunctionTimeout => POLICY_VIOLATION,
+            _ if reason.is_timeout() => POLICY_VIOLATION,
             _ => INTERNAL_ERROR,
         };
         let payload = [&code.to_be_bytes()[..], reason.summary().as_bytes()].concat();

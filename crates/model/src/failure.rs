@@ -24,6 +24,14 @@ pub enum Reason {
     /// The handler threw when it was offered a WebSocket, or is not one that takes them.
     WebsocketRefused,
     FunctionTimeout,
+    /// [`RequestLimits::total`](crate::RequestLimits::total) has passed.
+    RequestTimeout,
+    /// [`RequestLimits::reply_start`](crate::RequestLimits::reply_start) has passed.
+    ResponseStartTimeout,
+    /// [`RequestLimits::idle`](crate::RequestLimits::idle) has passed.
+    IdleTimeout,
+    /// A server refused or dropped the connection, or did not answer in HTTP.
+    ConnectionFailed,
     InstanceExited,
     /// A request that had no end of its own was in the way of an update or a shutdown.
     InstanceReplaced,
@@ -31,6 +39,14 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Whether a request that was on its way ran out of time.
+    pub fn is_timeout(self) -> bool {
+        matches!(
+            self,
+            Self::FunctionTimeout | Self::RequestTimeout | Self::ResponseStartTimeout | Self::IdleTimeout
+        )
+    }
+
     /// One sentence that is safe to show to anybody.
     pub fn summary(self) -> &'static str {
         match self {
@@ -46,6 +62,12 @@ impl Reason {
             Self::FunctionError => "the function failed",
             Self::WebsocketRefused => "the function did not accept the WebSocket connection",
             Self::FunctionTimeout => "the function did not finish in time",
+            Self::RequestTimeout => "request timeout: timeoutSeconds passed before the reply ended",
+            Self::ResponseStartTimeout => {
+                "request timeout: responseStartTimeoutSeconds passed before the reply began"
+            }
+            Self::IdleTimeout => "request timeout: nothing was sent for idleTimeoutSeconds",
+            Self::ConnectionFailed => "the container refused or dropped the connection",
             Self::InstanceExited => "the function's instance exited",
             Self::InstanceReplaced => "the function's instance is going away",
             Self::OutOfMemory => "the function passed its memory limit",

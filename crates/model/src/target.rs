@@ -108,7 +108,11 @@ impl HttpConventions {
             Reason::OriginNotAllowed => StatusCode::FORBIDDEN,
             Reason::BadRequest => StatusCode::BAD_REQUEST,
             Reason::CapacityExceeded => StatusCode::TOO_MANY_REQUESTS,
-            Reason::FunctionTimeout => StatusCode::GATEWAY_TIMEOUT,
+            Reason::FunctionTimeout
+            | Reason::RequestTimeout
+            | Reason::ResponseStartTimeout
+            | Reason::IdleTimeout => StatusCode::GATEWAY_TIMEOUT,
+            Reason::ConnectionFailed => StatusCode::BAD_GATEWAY,
             Reason::QueueTimeout
             | Reason::SpecializationFailed
             | Reason::SpecializationTimeout

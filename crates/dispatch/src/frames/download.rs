@@ -45,23 +45,17 @@ pub struct Download {
     inbox: Arc<Inbox>,
     /// Bytes that have been read and not yet credited.
     owed: usize,
-    flushed: bool,
 }
 
 impl Download {
     pub(super) fn new(link: Arc<Link>, id: u32, inbox: Arc<Inbox>) -> Self {
-        Self { link, id, inbox, owed: 0, flushed: false }
+        Self { link, id, inbox, owed: 0 }
     }
 
     pub fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes, Failure>>> {
         let mut contents = self.inbox.0.lock();
         if contents.bytes.is_empty() {
             return match contents.end.clone() {
-                // An error closes the connection at once, so first let what came before it be written.
-                Some(Err(_)) if !std::mem::replace(&mut self.flushed, true) => {
-                    cx.waker().wake_by_ref();
-                    Poll::Pending
-                }
                 Some(result) => Poll::Ready(result.err().map(Err)),
                 None => {
                     contents.reader = Some(cx.waker().clone());

@@ -4,24 +4,17 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use hearth_model::Failure;
-use http::Response;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::deadline::Deadline;
 use super::download::Inbox;
-use crate::body::{RequestBody, ResponseBody};
+use crate::body::RequestBody;
+use crate::deadline::Deadline;
+use crate::link::Outcome;
 use crate::queue::Lease;
 
 /// The bytes of a response that a worker may send before the caller has read any.
 pub const RESPONSE_WINDOW: usize = 256 << 10;
-
-pub enum Outcome {
-    Replied(Response<ResponseBody>),
-    Failed(Failure),
-    /// The handler was never called, so the request can go to another instance.
-    NotStarted(RequestBody),
-}
 
 /// Who is listening for the worker's next frame.
 pub enum Caller {

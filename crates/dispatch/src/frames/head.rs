@@ -5,7 +5,7 @@ use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 
-use crate::upgrade::UpgradeOffer;
+use crate::upgrade::offers_websocket;
 
 const TOO_MANY: &str = "the function set too many headers";
 
@@ -28,7 +28,7 @@ pub fn put_request(out: &mut BytesMut, head: &Parts, added: &[(HeaderName, Heade
     if streamed && !head.headers.contains_key(CONTENT_LENGTH) {
         put(&TRANSFER_ENCODING, b"chunked");
     }
-    if head.extensions.get::<UpgradeOffer>().is_some() {
+    if offers_websocket(head) {
         put(&CONNECTION, b"upgrade");
         put(&UPGRADE, b"websocket");
     }

@@ -12,12 +12,13 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::codec::{self, HEADER_LENGTH, Header, Kind};
-use super::deadline::{Deadline, TimeLimits};
-use super::exchange::{Caller, Exchange, Outcome, RESPONSE_WINDOW, Upgrade};
+use super::exchange::{Caller, Exchange, RESPONSE_WINDOW, Upgrade};
 use super::head;
 use crate::body::RequestBody;
+use crate::deadline::{Deadline, TimeLimits};
+use crate::link::Outcome;
 use crate::queue::Lease;
-use crate::upgrade::UpgradeOffer;
+use crate::upgrade::offers_websocket;
 
 /// An `Exchange` or a `Caller` is never dropped while this is locked, since either may lock it again.
 #[derive(Default)]
@@ -58,7 +59,7 @@ impl Link {
         limits: TimeLimits,
     ) -> Outcome {
         let (reply, outcome) = oneshot::channel();
-        let upgrade = head.extensions.get::<UpgradeOffer>().map_or(Upgrade::None, |_| Upgrade::Offered);
+        let upgrade = if offers_websocket(head) { Upgrade::Offered } else { Upgrade::None };
         let id = {
             let mut shared = self.0.lock();
             if shared.closed || shared.unskipped > 0 {

@@ -2,7 +2,6 @@
 
 mod channel;
 mod codec;
-mod deadline;
 mod download;
 mod driver;
 mod exchange;
@@ -11,8 +10,6 @@ mod link;
 mod upload;
 
 pub use channel::{Channel, HandshakeError, Load, Loaded, WorkerEnds};
-pub(crate) use deadline::TimeLimits;
 pub(crate) use download::Download;
 pub(crate) use driver::{Driver, End, Event};
-pub(crate) use exchange::Outcome;
 pub(crate) use link::Link;

@@ -10,11 +10,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::super::codec::{self, Header, Kind, Violation};
 use super::super::download::{Download, Inbox};
-use super::super::exchange::{Caller, Exchange, Outcome, Upgrade};
+use super::super::exchange::{Caller, Exchange, Upgrade};
 use super::super::head;
 use super::super::upload::upload;
 use super::{Driver, Event};
 use crate::body::{RequestBody, ResponseBody};
+use crate::link::Outcome;
 use crate::upgrade::Uplink;
 
 struct Ended {

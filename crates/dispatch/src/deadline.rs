@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use hearth_model::{Failure, Policy, Reason, Streaming};
+use hearth_model::{Failure, Policy, Reason, RequestLimits, Streaming};
 
 /// Keeps deadlines representable, whatever timeout is asked for.
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -13,23 +13,34 @@ const SOCKET_GRACE: Duration = Duration::from_secs(5);
 /// The part of a [`Policy`] that bounds one request.
 #[derive(Clone, Copy, Debug)]
 pub struct TimeLimits {
-    request_timeout: Duration,
-    streaming: Option<Streaming>,
+    pub request_timeout: Duration,
+    pub streaming: Option<Streaming>,
+    /// With the time of arrival. They take the place of the others.
+    pub from_arrival: Option<(RequestLimits, Instant)>,
 }
 
 impl From<&Policy> for TimeLimits {
     fn from(policy: &Policy) -> Self {
-        Self { request_timeout: policy.request_timeout, streaming: policy.streaming }
+        Self { request_timeout: policy.request_timeout, streaming: policy.streaming, from_arrival: None }
     }
 }
 
 impl TimeLimits {
     fn total(&self) -> Option<Duration> {
-        self.streaming.map_or(Some(self.request_timeout), |streaming| streaming.max_duration)
+        match (self.from_arrival, self.streaming) {
+            (Some((limits, _)), _) => Some(limits.total),
+            (None, Some(streaming)) => streaming.max_duration,
+            (None, None) => Some(self.request_timeout),
+        }
+    }
+
+    fn idle(&self) -> Option<Duration> {
+        self.from_arrival
+            .map_or(self.streaming.map(|streaming| streaming.idle_timeout), |(limits, _)| limits.idle)
     }
 
     fn quiet_until(&self, now: Instant) -> Option<Instant> {
-        self.streaming.map(|streaming| after(now, streaming.idle_timeout))
+        self.idle().map(|idle| after(now, idle))
     }
 }
 
@@ -41,6 +52,8 @@ pub struct Deadline {
     is_cut_short: bool,
     /// When the function must next have sent something.
     quiet_until: Option<Instant>,
+    /// When the reply must have begun, until it has.
+    reply_by: Option<Instant>,
     is_socket: bool,
     /// Why it passed, once it has. Boxed, since few ever do.
     expiry: Option<Box<Failure>>,
@@ -48,25 +61,34 @@ pub struct Deadline {
 
 impl Deadline {
     pub fn new(limits: TimeLimits, now: Instant) -> Self {
-        let end = after(now, limits.total().unwrap_or(FOREVER));
-        let quiet_until = limits.quiet_until(now);
-        Self { limits, end, is_cut_short: false, quiet_until, is_socket: false, expiry: None }
+        let start = limits.from_arrival.map_or(now, |(_, arrived)| arrived);
+        let end = after(start, limits.total().unwrap_or(FOREVER));
+        let quiet_until = limits.quiet_until(start);
+        let reply_by = limits.from_arrival.and_then(|(limits, _)| Some(after(start, limits.reply_start?)));
+        Self { limits, end, is_cut_short: false, quiet_until, reply_by, is_socket: false, expiry: None }
+    }
+
+    pub fn from_arrival(limits: RequestLimits, arrived: Instant) -> Self {
+        let from_arrival = Some((limits, arrived));
+        Self::new(TimeLimits { request_timeout: limits.total, streaming: None, from_arrival }, arrived)
     }
 
     pub fn at(&self) -> Instant {
-        self.quiet_until.map_or(self.end, |quiet_until| quiet_until.min(self.end))
+        self.quiet_until.into_iter().chain(self.reply_by).fold(self.end, Instant::min)
     }
 
     /// The function has sent something that its caller will get.
     pub fn progress(&mut self, now: impl FnOnce() -> Instant) {
+        self.reply_by = None;
         if self.quiet_until.is_some() {
             self.quiet_until = self.limits.quiet_until(now());
         }
     }
 
-    /// A socket may be silent for as long as it likes.
+    /// A socket may be silent for as long as it likes, unless its limits count from its arrival.
     pub fn upgrade(&mut self) {
-        (self.is_socket, self.quiet_until) = (true, None);
+        self.is_socket = true;
+        self.quiet_until = self.quiet_until.filter(|_| self.limits.from_arrival.is_some());
     }
 
     /// The caller has gone, so even a socket must now come to an end.
@@ -74,34 +96,50 @@ impl Deadline {
         self.quiet_until = self.quiet_until.or(self.limits.quiet_until(now));
     }
 
+    /// If not, the request runs to its own limits on an instance that is being replaced.
+    pub fn heeds_wind_down(&self) -> bool {
+        self.limits.from_arrival.is_none() && (self.is_socket || self.limits.total().is_none())
+    }
+
     /// The instance is being replaced, which nothing may put off for ever.
     pub fn wind_down(&mut self, now: Instant) {
-        let end = match self.limits.total() {
-            _ if self.is_socket => now + SOCKET_GRACE,
-            Some(_) => return,
-            None => after(now, self.limits.request_timeout),
-        };
-        if end < self.end {
+        let end = after(now, if self.is_socket { SOCKET_GRACE } else { self.limits.request_timeout });
+        if self.heeds_wind_down() && end < self.end {
             (self.end, self.is_cut_short) = (end, true);
         }
     }
 
     /// Says why the time is up, and leaves until `last_chance` for the handler to notice.
     pub fn expire(&mut self, last_chance: Instant) -> Failure {
+        let failure = self.cause();
+        (self.end, self.quiet_until, self.reply_by) = (last_chance, None, None);
+        *self.expiry.get_or_insert(Box::new(failure)).clone()
+    }
+
+    /// The limit that passes at [`Deadline::at`].
+    pub fn cause(&self) -> Failure {
         let timed_out = |detail| Failure::new(Reason::FunctionTimeout, detail);
-        let total = self.limits.total().unwrap_or(FOREVER).as_secs();
-        let failure = match self.limits.streaming {
-            Some(streaming) if self.at() < self.end => {
-                timed_out(format!("the function sent nothing for {} s", streaming.idle_timeout.as_secs()))
+        let seconds = |limit: Option<Duration>| limit.unwrap_or(FOREVER).as_secs();
+        let (total, idle) = (seconds(self.limits.total()), seconds(self.limits.idle()));
+        let is_early = self.at() < self.end;
+        match self.limits.from_arrival {
+            Some((limits, _)) if is_early && self.reply_by == Some(self.at()) => {
+                let detail = format!("a reply did not begin within {} s", seconds(limits.reply_start));
+                Failure::new(Reason::ResponseStartTimeout, detail)
             }
-            _ if self.is_cut_short => Reason::InstanceReplaced.into(),
-            None if self.is_socket => timed_out(format!(
+            Some(_) if is_early => {
+                Failure::new(Reason::IdleTimeout, format!("a request was idle for {idle} s"))
+            }
+            Some(_) => {
+                Failure::new(Reason::RequestTimeout, format!("a request did not finish within {total} s"))
+            }
+            None if is_early => timed_out(format!("the function sent nothing for {idle} s")),
+            None if self.is_cut_short => Reason::InstanceReplaced.into(),
+            None if self.is_socket && self.limits.streaming.is_none() => timed_out(format!(
                 "a WebSocket was closed after {total} s; make the function a streaming one to keep it open"
             )),
-            _ => timed_out(format!("the function did not finish within {total} s")),
-        };
-        (self.end, self.quiet_until) = (last_chance, None);
-        *self.expiry.get_or_insert(Box::new(failure)).clone()
+            None => timed_out(format!("the function did not finish within {total} s")),
+        }
     }
 }
 
@@ -117,7 +155,7 @@ mod tests {
         Duration::from_secs(count)
     }
 
-    const PLAIN: TimeLimits = TimeLimits { request_timeout: s(60), streaming: None };
+    const PLAIN: TimeLimits = TimeLimits { request_timeout: s(60), streaming: None, from_arrival: None };
 
     fn streaming(max_duration: Option<Duration>) -> TimeLimits {
         TimeLimits { streaming: Some(Streaming { idle_timeout: s(10), max_duration }), ..PLAIN }

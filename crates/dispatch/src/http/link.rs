@@ -1,0 +1,223 @@
+//! Gets a request to one server, and decides what becomes of one whose connection is lost.
+
+use std::error::Error;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hearth_model::{ContainerState, Failure, Protocol, Reason};
+use http::{Method, Response};
+use hyper::body::Incoming;
+use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
+
+use super::clock::Clock;
+use super::connection::Connection;
+use super::download::{Carrier, Exchange};
+use super::head;
+use super::multiplex::Multiplexer;
+use super::pool::Pool;
+use super::socket::Reach;
+use super::upload::Upload;
+use crate::backend::HttpServer;
+use crate::body::RequestBody;
+use crate::deadline::Deadline;
+use crate::link::{Call, Outcome};
+use crate::queue::Lease;
+use crate::stats::Stats;
+use crate::upgrade::UpgradeOffer;
+
+/// How long after a server has stopped listening its end may be noticed.
+const DEATH_NOTICE: Duration = Duration::from_secs(1);
+/// Instances that die before they take a request would otherwise pass it round for ever.
+const MAX_RETURNS: u32 = 5;
+/// How many connections one request tries at one instance.
+const MAX_TRIES: u32 = 3;
+
+pub struct Link {
+    server: HttpServer,
+    stats: Arc<Stats>,
+    pub(super) pool: Pool,
+    multiplexer: Multiplexer,
+    pub(super) winding_down: CancellationToken,
+    closed: CancellationToken,
+}
+
+struct Begun {
+    reply: Response<Incoming>,
+    carrier: Carrier,
+    upload: Upload,
+}
+
+/// A try that brought no reply.
+struct Lost {
+    failure: Failure,
+    reach: Reach,
+    /// `None` if the request cannot be sent again.
+    body: Option<RequestBody>,
+}
+
+impl Link {
+    pub fn new(server: HttpServer, stats: Arc<Stats>) -> Arc<Self> {
+        let (pool, multiplexer, winding_down, closed) = Default::default();
+        Arc::new(Self { server, stats, pool, multiplexer, winding_down, closed })
+    }
+
+    /// To be run for as long as the instance serves.
+    pub async fn tend(&self) -> ! {
+        self.pool.tend().await
+    }
+
+    pub fn wind_down(&self) {
+        self.winding_down.cancel();
+    }
+
+    /// Hangs up, since a server may wait for its idle connections before it exits.
+    pub fn close(&self) {
+        self.closed.cancel();
+        self.pool.clear();
+        self.multiplexer.clear();
+    }
+
+    pub async fn send(self: &Arc<Self>, call: &Call<'_>, body: RequestBody, lease: Lease) -> Outcome {
+        let clock = Clock::new(Deadline::new(call.limits, Instant::now()));
+        let begun = tokio::select! {
+            biased;
+            begun = self.begin(call, body) => begun,
+            failure = clock.expired(&self.winding_down) => Err(Outcome::Failed(failure)),
+        };
+        let outcome = match begun {
+            Ok(Begun { reply, carrier, upload }) => {
+                Exchange { link: self.clone(), carrier, upload, clock, lease }.answer(call.head, reply).await
+            }
+            Err(outcome) => outcome,
+        };
+        if let Outcome::Failed(failure) = &outcome {
+            self.report(failure);
+        }
+        outcome
+    }
+
+    pub(super) fn report(&self, failure: &Failure) {
+        if !matches!(failure.reason, Reason::BadRequest | Reason::InstanceReplaced) {
+            self.stats.record(failure);
+        }
+    }
+
+    async fn begin(&self, call: &Call<'_>, mut body: RequestBody) -> Result<Begun, Outcome> {
+        // Only HTTP/1.1 has upgrades, and most servers of h2c speak that too.
+        let offers_upgrade = call.head.extensions.get::<UpgradeOffer>().is_some();
+        let protocol = if offers_upgrade { Protocol::Http1 } else { self.server.protocol };
+        let is_safe =
+            matches!(call.head.method, Method::GET | Method::HEAD | Method::OPTIONS | Method::TRACE);
+        let is_repeatable = is_safe && matches!(body, RequestBody::Whole(_));
+        let (mut tries, mut may_have_run) = (0, false);
+        loop {
+            let kept = match protocol {
+                _ if tries > 0 => None,
+                Protocol::Http1 => self.pool.take(is_repeatable).map(Carrier::Http1),
+                Protocol::H2c => self.multiplexer.take().map(Carrier::Http2),
+            };
+            let was_kept = kept.is_some();
+            let carrier = match kept {
+                Some(carrier) => Ok(carrier),
+                // Boxed, so that a request which finds a connection has no room kept for this.
+                None => Box::pin(self.open(protocol)).await,
+            };
+            let is_listening = carrier.is_ok();
+            let lost = match carrier {
+                Ok(carrier) => match self.try_on(carrier, call, protocol, body).await {
+                    Ok(begun) => return Ok(begun),
+                    Err(lost) => lost,
+                },
+                Err(error) => {
+                    let what = format!("cannot connect to port {} of the container", self.server.port);
+                    Lost { failure: broken(&what, &error), reach: Reach::Unread, body: Some(body) }
+                }
+            };
+            let Some(returned) = lost.body else { return Err(Outcome::Failed(lost.failure)) };
+            (body, tries) = (returned, tries + 1);
+            may_have_run |= lost.reach != Reach::Unread;
+            let tries_again = match lost.reach {
+                Reach::Unread => was_kept || (protocol == Protocol::H2c && is_listening && tries < MAX_TRIES),
+                Reach::Unknown => was_kept && is_repeatable,
+                Reach::Answered => false,
+            };
+            if !tries_again {
+                // One that may be what killed this instance is not let loose on the next.
+                let goes_back =
+                    !may_have_run && call.returns < MAX_RETURNS && Box::pin(self.is_going()).await;
+                return Err(if goes_back {
+                    Outcome::NotStarted(body)
+                } else {
+                    Outcome::Failed(lost.failure)
+                });
+            }
+        }
+    }
+
+    async fn open(&self, protocol: Protocol) -> io::Result<Carrier> {
+        Ok(match protocol {
+            Protocol::Http1 => {
+                Carrier::Http1(Connection::open(self.connect().await?).await.map_err(io::Error::other)?)
+            }
+            Protocol::H2c => Carrier::Http2(self.multiplexer.open(self.connect()).await?),
+        })
+    }
+
+    async fn connect(&self) -> io::Result<TcpStream> {
+        let stream = self.server.dialer.connect(self.server.port).await?;
+        _ = stream.set_nodelay(true);
+        Ok(stream)
+    }
+
+    async fn try_on(
+        &self,
+        mut carrier: Carrier,
+        call: &Call<'_>,
+        protocol: Protocol,
+        body: RequestBody,
+    ) -> Result<Begun, Lost> {
+        let refused = |failure| Lost { failure, reach: Reach::Unread, body: None };
+        let upload = Upload::new(body);
+        let request = head::request(call, protocol, upload.outgoing()).map_err(refused)?;
+        let sent = match &mut carrier {
+            Carrier::Http1(connection) => connection.send(request).await,
+            Carrier::Http2(stream) => Box::pin(self.multiplexer.send(stream, request)).await,
+        };
+        match sent {
+            Ok(reply) => Ok(Begun { reply, carrier, upload }),
+            Err((error, reach)) => Err(upload.failure().map(refused).unwrap_or_else(|| {
+                let what = match protocol {
+                    Protocol::Http1 => "the container gave no reply in HTTP/1.1",
+                    Protocol::H2c => "the container gave no reply in HTTP/2",
+                };
+                Lost { failure: broken(what, &error), reach, body: upload.undo() }
+            })),
+        }
+    }
+
+    /// Whether the instance is out of service, or is found to be within a moment.
+    async fn is_going(&self) -> bool {
+        let mut containers = self.server.containers.clone();
+        let restarts = |all: &[ContainerState]| all.iter().map(|it| u64::from(it.restarts)).sum::<u64>();
+        let before = restarts(&containers.borrow());
+        let unready = async {
+            let is_down = |all: &Vec<_>| restarts(all) != before || all.iter().any(|it| !it.is_ready);
+            containers.wait_for(is_down).await.is_ok()
+        };
+        tokio::select! {
+            () = self.closed.cancelled() => true,
+            true = unready => true,
+            () = tokio::time::sleep(DEATH_NOTICE) => false,
+        }
+    }
+}
+
+pub(super) fn broken(what: &str, error: &(dyn Error + 'static)) -> Failure {
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    Failure::new(
+        Reason::ConnectionFailed,
+        causes.fold(what.to_owned(), |text, cause| format!("{text}: {cause}")),
+    )
+}

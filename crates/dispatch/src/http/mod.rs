@@ -1,0 +1,17 @@
+//! The transport to instances that serve HTTP themselves.
+//!
+//! A request's own task drives its connection until the reply begins, and most replies are whole by
+//! then. One that is not gets a task, so that its limits hold even while its caller reads nothing.
+
+mod clock;
+mod connection;
+mod download;
+mod head;
+mod link;
+mod multiplex;
+mod pool;
+mod socket;
+mod upload;
+
+pub(crate) use download::Download;
+pub(crate) use link::Link;

@@ -1,0 +1,133 @@
+//! A socket that remembers enough to tell whether a lost request can have been read.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+/// A server that reads at all reads this much.
+const ONE_READ: usize = 4 << 10;
+/// A write of this size is on its way before the peer can answer any of it.
+const ONE_FLIGHT: usize = 48 << 10;
+
+/// How far a request got before its connection was lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Unread,
+    /// The server may have acted on it, and sent nothing.
+    Unknown,
+    Answered,
+}
+
+/// What has passed since a request began.
+#[derive(Default)]
+struct Traffic {
+    writes: u32,
+    written: usize,
+    has_read: bool,
+    error: Option<ErrorKind>,
+}
+
+impl Traffic {
+    fn reach(&self) -> Reach {
+        match (self.writes, self.error) {
+            _ if self.has_read => Reach::Answered,
+            (0, _) => Reach::Unread,
+            // The peer had closed, and then refused the write.
+            (1, Some(ErrorKind::BrokenPipe)) if self.written <= ONE_FLIGHT => Reach::Unread,
+            // It closed with the write unread. Had it read all, it would have closed with no reset.
+            (1, Some(ErrorKind::ConnectionReset)) if self.written <= ONE_READ => Reach::Unread,
+            _ => Reach::Unknown,
+        }
+    }
+}
+
+pub struct Socket {
+    pub stream: TcpStream,
+    traffic: Arc<Mutex<Traffic>>,
+}
+
+/// Stays in reach while the socket itself belongs to its connection.
+pub struct Record(Arc<Mutex<Traffic>>);
+
+impl Record {
+    pub fn begin_request(&self) {
+        *self.0.lock() = Traffic::default();
+    }
+
+    pub fn reach(&self, socket: Option<&Socket>) -> Reach {
+        let mut traffic = self.0.lock();
+        traffic.error = traffic.error.or_else(|| Some(socket?.stream.take_error().ok()??.kind()));
+        traffic.reach()
+    }
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream) -> (Self, Record) {
+        let traffic = Arc::<Mutex<Traffic>>::default();
+        (Self { stream, traffic: traffic.clone() }, Record(traffic))
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let result = ready!(Pin::new(&mut self.stream).poll_read(cx, buffer));
+        let mut traffic = self.traffic.lock();
+        traffic.has_read |= buffer.filled().len() > before;
+        traffic.error = traffic.error.or(result.as_ref().err().map(io::Error::kind));
+        Poll::Ready(result)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    /// A failed write never completes. Reading fails too, but only after the reply that a server may
+    /// have sent before it closed.
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let stream = Pin::new(&mut self.stream);
+        let result = ready!(match slices {
+            [bytes] => stream.poll_write(cx, bytes),
+            _ => stream.poll_write_vectored(cx, slices),
+        });
+        let mut traffic = self.traffic.lock();
+        match result {
+            Ok(length) => {
+                traffic.writes = traffic.writes.saturating_add(1);
+                traffic.written = traffic.written.saturating_add(length);
+                Poll::Ready(Ok(length))
+            }
+            Err(error) => {
+                traffic.error.get_or_insert(error.kind());
+                Poll::Pending
+            }
+        }
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,179 @@
+//! A request's body, kept in such a way that a try which comes to nothing can be undone.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use hearth_model::{Failure, Reason};
+use http::Request;
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::{BodyExt, StreamBody};
+use parking_lot::Mutex;
+use tokio::time::Sleep;
+
+use crate::body::{BodyStream, RequestBody, unreadable};
+
+/// Once more of a stream than this has been sent, it cannot be sent again.
+const MAX_KEPT: usize = 64 << 10;
+/// How long a server has to answer `Expect: 100-continue`. Some never do.
+const CONTINUE_WAIT: Duration = Duration::from_secs(1);
+
+/// Dropping it breaks off the body.
+pub struct Upload(Outgoing);
+
+/// The connection's end of an [`Upload`].
+#[derive(Clone)]
+pub enum Outgoing {
+    Whole(Bytes),
+    Stream(Arc<Mutex<Progress>>),
+}
+
+pub struct Progress {
+    /// Or why no more of it will be sent.
+    rest: Result<BodyStream, Failure>,
+    has_ended: bool,
+    /// What has been taken from `rest`, for as long as that is all of it.
+    kept: Option<Vec<Frame<Bytes>>>,
+    kept_bytes: usize,
+    /// Nothing is read until the server asks for it, or this passes.
+    held_back: Option<Pin<Box<Sleep>>>,
+    connection: Option<Waker>,
+}
+
+impl Upload {
+    pub fn new(body: RequestBody) -> Self {
+        Self(match body {
+            RequestBody::Whole(bytes) => Outgoing::Whole(bytes),
+            RequestBody::Stream(body) => Outgoing::Stream(Arc::new(Mutex::new(Progress {
+                rest: Ok(body),
+                has_ended: false,
+                kept: Some(Vec::new()),
+                kept_bytes: 0,
+                held_back: None,
+                connection: None,
+            }))),
+        })
+    }
+
+    pub fn outgoing(&self) -> Outgoing {
+        self.0.clone()
+    }
+
+    /// The caller's own fault, if that is why the request failed.
+    pub fn failure(&self) -> Option<Failure> {
+        self.progress()?.lock().rest.as_ref().err().cloned()
+    }
+
+    /// No other try will follow.
+    pub fn commit(&self) {
+        if let Some(progress) = self.progress() {
+            progress.lock().kept = None;
+        }
+    }
+
+    /// The body as it was before this try, unless too much of it has gone.
+    pub fn undo(self) -> Option<RequestBody> {
+        let mut progress = match &self.0 {
+            Outgoing::Whole(bytes) => return Some(RequestBody::Whole(bytes.clone())),
+            Outgoing::Stream(progress) => progress.lock(),
+        };
+        let (kept, rest) = (progress.kept.take()?, progress.break_off()?);
+        let rest =
+            http_body_util::BodyStream::new(rest).take(if progress.has_ended { 0 } else { usize::MAX });
+        let frames = stream::iter(kept.into_iter().map(Ok)).chain(rest);
+        Some(RequestBody::Stream(StreamBody::new(frames).boxed_unsync()))
+    }
+
+    fn progress(&self) -> Option<&Mutex<Progress>> {
+        match &self.0 {
+            Outgoing::Whole(_) => None,
+            Outgoing::Stream(progress) => Some(progress),
+        }
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        self.progress().and_then(|progress| progress.lock().break_off());
+    }
+}
+
+/// The caller is asked for its body only when the server asks for it, so a refusal costs no upload.
+pub fn await_continue(request: &mut Request<Outgoing>) {
+    let Outgoing::Stream(progress) = request.body().clone() else { return };
+    progress.lock().held_back = Some(Box::pin(tokio::time::sleep(CONTINUE_WAIT)));
+    hyper::ext::on_informational(request, move |reply| {
+        if reply.status() == http::StatusCode::CONTINUE {
+            let mut progress = progress.lock();
+            progress.held_back = None;
+            progress.wake();
+        }
+    });
+}
+
+impl Progress {
+    fn break_off(&mut self) -> Option<BodyStream> {
+        self.wake();
+        std::mem::replace(&mut self.rest, Err(Failure::new(Reason::BadRequest, String::new()))).ok()
+    }
+
+    fn wake(&mut self) {
+        self.connection.take().into_iter().for_each(Waker::wake);
+    }
+
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
+        if self.has_ended {
+            return Poll::Ready(None);
+        }
+        let rest = self.rest.as_mut().map_err(|failure| failure.clone())?;
+        self.connection = Some(cx.waker().clone());
+        if let Some(wait) = &mut self.held_back {
+            ready!(wait.as_mut().poll(cx));
+            self.held_back = None;
+        }
+        let frame =
+            ready!(Pin::new(rest).poll_frame(cx)).map(|frame| frame.map_err(|error| unreadable(&error)));
+        match &frame {
+            Some(Ok(frame)) => self.keep(frame),
+            Some(Err(failure)) => self.rest = Err(failure.clone()),
+            None => self.has_ended = true,
+        }
+        Poll::Ready(frame)
+    }
+
+    fn keep(&mut self, frame: &Frame<Bytes>) {
+        let Some(kept) = &mut self.kept else { return };
+        self.kept_bytes += size_of::<Frame<Bytes>>() + frame.data_ref().map_or(0, Bytes::len);
+        kept.extend(frame.data_ref().cloned().map(Frame::data));
+        kept.extend(frame.trailers_ref().cloned().map(Frame::trailers));
+        if self.kept_bytes > MAX_KEPT {
+            self.kept = None;
+        }
+    }
+}
+
+impl Body for Outgoing {
+    type Data = Bytes;
+    type Error = Failure;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
+        match self.get_mut() {
+            Self::Whole(bytes) => Poll::Ready(crate::body::take_frame(bytes).map(Ok)),
+            Self::Stream(progress) => progress.lock().poll_frame(cx),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        matches!(self, Self::Whole(bytes) if bytes.is_empty())
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Stream(_) => SizeHint::default(),
+        }
+    }
+}

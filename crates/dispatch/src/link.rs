@@ -1,0 +1,52 @@
+//! The way to one instance, whatever its transport.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use hearth_model::Failure;
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Response};
+
+use crate::body::{RequestBody, ResponseBody};
+use crate::deadline::TimeLimits;
+use crate::queue::Lease;
+
+#[derive(Clone)]
+pub enum Link {
+    Frames(Arc<crate::frames::Link>),
+    Http(Arc<crate::http::Link>),
+}
+
+/// All of a request but its body. It outlasts a try, so that the request can be sent elsewhere.
+pub struct Call<'a> {
+    pub head: &'a Parts,
+    /// They replace the headers of the same names.
+    pub added: &'a [(HeaderName, HeaderValue)],
+    pub limits: TimeLimits,
+    /// How many instances have handed it back.
+    pub returns: u32,
+}
+
+pub enum Outcome {
+    Replied(Response<ResponseBody>),
+    Failed(Failure),
+    /// The handler was never called, so the request can go to another instance.
+    NotStarted(RequestBody),
+}
+
+impl Link {
+    pub async fn send(&self, call: &Call<'_>, body: RequestBody, lease: Lease) -> Outcome {
+        match self {
+            Self::Frames(link) => link.send(call.head, call.added, body, lease, call.limits).await,
+            Self::Http(link) => link.send(call, body, lease).await,
+        }
+    }
+
+    /// Sees that every request ends in bounded time, so that the instance can be replaced.
+    pub fn wind_down(&self, now: Instant) {
+        match self {
+            Self::Frames(link) => link.wind_down(now),
+            Self::Http(link) => link.wind_down(),
+        }
+    }
+}
