@@ -34,7 +34,10 @@ pub use language::{Language, RuntimeReport};
 pub use object::ObjectRef;
 pub use observation::{ContainerState, FleetState, Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
-pub use pod::{Check, Container, Mount, Pod, PodVolume, Probe, Probes, Protocol, VolumeFile, VolumeSource};
+pub use pod::{
+    Check, Container, Mount, Pod, PodVolume, Probe, Probes, Protocol, Specialization, VolumeFile,
+    VolumeSource,
+};
 pub use restrictions::Restrictions;
 pub use route::{
     Destination, HeaderChoice, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 
-use crate::{ImageReference, Limits, Sensitive};
+use crate::{Code, ImageReference, Limits, Sensitive};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Pod {
@@ -21,6 +21,22 @@ pub struct Pod {
     pub volumes: Vec<PodVolume>,
     /// Whether what the containers write to files under `/var/log` goes to the log too.
     pub collects_var_log: bool,
+    pub specialization: Option<Specialization>,
+}
+
+/// How a server that could run any function is given one, before it gets a request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Specialization {
+    /// Its path is within `code_volume`.
+    pub code: Code,
+    /// A scratch volume, which has the code before any container starts.
+    pub code_volume: String,
+    /// A scratch volume that gets the instance's `name` and `namespace` as files.
+    pub identity_volume: String,
+    /// Of a POST to the pod's port, which succeeds with any status below 300.
+    pub path: &'static str,
+    pub content_type: &'static str,
+    pub body: String,
 }
 
 impl Pod {

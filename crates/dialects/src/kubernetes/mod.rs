@@ -13,6 +13,7 @@ mod spelling;
 pub(crate) mod variables;
 pub mod views;
 pub(crate) mod volumes;
+pub(crate) mod wording;
 
 pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
 pub use containers::PinnedImages;

@@ -2,13 +2,10 @@
 
 use std::collections::HashSet;
 
-use hearth_model::ImageReference;
-
-use super::{check_choice, probe};
-use crate::knative::wording::{MISSING, check_bounds, invalid};
+use super::probe;
+use crate::knative::wording::{MISSING, check_bounds, check_choice, invalid};
 use crate::knative::{Container, Port, RevisionSpec};
-use crate::kubernetes::containers::container::Identity;
-use crate::kubernetes::{is_dns_label, variables};
+use crate::kubernetes::containers::check::{MAX_ID, check_container, check_identity, check_name};
 use crate::review::Review;
 
 /// On a cluster, a Revision's pod has a sidecar of this name that listens on these ports.
@@ -16,7 +13,6 @@ const SIDECAR_NAME: &str = "queue-proxy";
 const SIDECAR_PORTS: [u64; 6] = [8008, 8012, 8013, 8022, 9090, 9091];
 
 const RESERVED_VARIABLES: [&str; 3] = ["K_SERVICE", "K_CONFIGURATION", "K_REVISION"];
-const MAX_ID: u64 = (1 << 31) - 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -74,27 +70,13 @@ fn check(container: &Container, role: Role, path: &str, review: &mut Review) {
     let at = |field: &str| format!("{path}.{field}");
     if name == SIDECAR_NAME {
         review.refuse(at("name"), format_args!("{name:?} is a reserved container name"));
-    } else if !is_dns_label(name) {
-        review.refuse(at("name"), invalid(name, "use at most 63 lower-case letters, digits and \"-\""));
+    } else {
+        check_name(name, &at("name"), review);
     }
     if image.is_empty() {
         review.refuse(at("image"), MISSING);
-    } else if image.starts_with("ko://") {
-        review
-            .refuse(at("image"), invalid(image, "this names Go source, so apply the output of `ko resolve`"));
-    } else if let Err(error) = ImageReference::parse(image) {
-        review.refuse(at("image"), format_args!("Failed to parse image reference; {error}"));
     }
-    check_choice(
-        &container.image_pull_policy,
-        &["Always", "IfNotPresent", "Never"],
-        at("imagePullPolicy"),
-        review,
-    );
-    let policy = &container.termination_message_policy;
-    check_choice(policy, &["File", "FallbackToLogsOnError"], at("terminationMessagePolicy"), review);
-
-    variables::check(&container.env, &container.env_from, path, review);
+    check_container(container, path, review);
     for (index, name) in container.env.iter().map(|variable| variable.name.as_str()).enumerate() {
         let path = format_args!("{path}.env[{index}].name");
         if RESERVED_VARIABLES.contains(&name) {
@@ -107,9 +89,6 @@ fn check(container: &Container, role: Role, path: &str, review: &mut Review) {
         check_port(port, &format!("{path}.ports[{index}]"), review);
     }
     probe::check_all(container, role, path, review);
-    container.resources.check(&at("resources"), review);
-    check_identity(&container.security_context.identity, &at("securityContext"), review);
-    container.security_context.capabilities.check(path, None, review);
 }
 
 fn check_port(port: &Port, path: &str, review: &mut Review) {
@@ -120,10 +99,4 @@ fn check_port(port: &Port, path: &str, review: &mut Review) {
     check_bounds(number, 0, u16::MAX.into(), number_path, review);
     check_choice(&port.protocol, &["TCP"], format_args!("{path}.protocol"), review);
     check_choice(&port.name, &["http1", "h2c"], format_args!("{path}.name"), review);
-}
-
-fn check_identity(identity: &Identity, path: &str, review: &mut Review) {
-    for (field, id) in [("runAsUser", identity.run_as_user), ("runAsGroup", identity.run_as_group)] {
-        check_bounds(id.unwrap_or_default(), 0, MAX_ID, format_args!("{path}.{field}"), review);
-    }
 }

@@ -11,13 +11,11 @@ mod scaling;
 mod update;
 mod volume;
 
-use std::fmt::Display;
-
 use hearth_model::{Findings, KindInfo};
 use serde_json::{Value, json};
 
 use super::kinds::spec_fields;
-use super::{Declared, Revision, Settings, defaults, wording};
+use super::{Declared, Revision, Settings, defaults};
 use crate::review::{self, Review};
 use crate::shape;
 use crate::status::Verdict;
@@ -111,12 +109,4 @@ fn check(
 
 fn text<'a>(object: &'a Value, key: &str) -> &'a str {
     object["metadata"][key].as_str().unwrap_or_default()
-}
-
-/// An empty `value` is allowed too.
-fn check_choice(value: &str, choices: &[&str], path: impl Display, review: &mut Review) {
-    if !value.is_empty() && !choices.contains(&value) {
-        let advice = format_args!("use {}, or leave it out", choices.join(" or "));
-        review.refuse(path, wording::invalid(value, advice));
-    }
 }

@@ -1,7 +1,7 @@
-use super::check_choice;
 use super::container::Role;
-use crate::knative::wording::{DISALLOWED, MISSING, check_bounds, check_one_of, invalid};
-use crate::knative::{Container, Probe, ProbePort};
+use crate::knative::wording::{DISALLOWED, MISSING, check_bounds, invalid};
+use crate::knative::{Container, ProbePort};
+use crate::kubernetes::containers::check::check_probe;
 use crate::kubernetes::containers::container::PROBES;
 use crate::review::Review;
 
@@ -15,7 +15,9 @@ pub(super) fn check_all(container: &Container, role: Role, path: &str, review: &
             Some(_) if role == Role::Init => {
                 review.refuse(path, format_args!("{DISALLOWED}; an init container is not probed"));
             }
-            Some(probe) => check(probe, serving_port, &path, review),
+            Some(probe) => check_probe(probe, &path, review, |port, path, review| {
+                check_port(port, serving_port, path, review)
+            }),
             None => {}
         }
     }
@@ -32,30 +34,6 @@ pub(super) fn check_all(container: &Container, role: Role, path: &str, review: &
 }
 
 /// `serving_port` is that port's name, if this container has it.
-fn check(probe: &Probe, serving_port: Option<&str>, path: &str, review: &mut Review) {
-    let Probe { http_get, tcp_socket, exec, grpc, .. } = probe;
-    let handlers = [
-        ("httpGet", http_get.is_some()),
-        ("tcpSocket", tcp_socket.is_some()),
-        ("exec", exec.is_some()),
-        ("grpc", grpc.is_some()),
-    ];
-    check_one_of(&handlers, path, review);
-    if let Some(get) = http_get {
-        check_port(&get.port, serving_port, &format!("{path}.httpGet.port"), review);
-        check_choice(&get.scheme, &["HTTP", "HTTPS"], format_args!("{path}.httpGet.scheme"), review);
-    }
-    if let Some(socket) = tcp_socket {
-        check_port(&socket.port, serving_port, &format!("{path}.tcpSocket.port"), review);
-    }
-    if let Some(grpc) = grpc {
-        check_port(&ProbePort::Number(grpc.port), serving_port, &format!("{path}.grpc.port"), review);
-    }
-    if exec.as_ref().is_some_and(|exec| exec.command.is_empty()) {
-        review.refuse(format_args!("{path}.exec.command"), MISSING);
-    }
-}
-
 fn check_port(port: &ProbePort, serving_port: Option<&str>, path: &str, review: &mut Review) {
     match (port, serving_port) {
         (ProbePort::Number(0) | ProbePort::Name(_), None) => {

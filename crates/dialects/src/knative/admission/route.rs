@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::annotations::{Annotations, whole_seconds};
-use super::check_choice;
 use super::metadata::check_label;
 use crate::knative::names::{CLUSTER_LOCAL, SERVING, VISIBILITY};
-use crate::knative::wording::{DISALLOWED, check_bounds, check_one_of, invalid};
+use crate::knative::wording::{DISALLOWED, check_bounds, check_choice, check_one_of, invalid};
 use crate::knative::{Routing, Settings, TrafficTarget};
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;

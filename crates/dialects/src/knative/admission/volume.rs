@@ -2,17 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{check_choice, container};
+use super::container;
 use crate::knative::RevisionSpec;
-use crate::knative::wording::{MISSING, check_one_of, invalid};
-use crate::kubernetes::containers::volume::{Source, Volume};
-use crate::kubernetes::containers::{check_field_path, check_resource};
-use crate::kubernetes::is_dns_label;
-use crate::kubernetes::volumes::{Projection, VolumeMount, is_relative};
+use crate::kubernetes::containers::check::{check_mount, check_volume, check_volume_name};
 use crate::review::Review;
-
-const UNSIGNED_TOKEN: &str = "gives a file in the form of a token, which is not signed and grants nothing";
-const RESERVED_PATHS: [&str; 2] = ["/dev", "/dev/log"];
 
 pub(super) fn check_all(spec: &RevisionSpec, path: &str, review: &mut Review) {
     let mut mounted = HashSet::new();
@@ -24,109 +17,12 @@ pub(super) fn check_all(spec: &RevisionSpec, path: &str, review: &mut Review) {
             mounted.insert(&mount.name);
         }
     }
-    let mut names = HashSet::new();
     for (index, volume) in spec.volumes.iter().enumerate() {
         let (name, path) = (&volume.name, format!("{path}.volumes[{index}]"));
-        let name_path = format_args!("{path}.name");
-        if !is_dns_label(name) {
-            review.refuse(name_path, invalid(name, "use at most 63 lower-case letters, digits and \"-\""));
-        } else if !names.insert(name) {
-            review.refuse(name_path, format_args!("duplicate volume name {name:?}"));
-        } else if !mounted.contains(name) {
-            review
-                .refuse(name_path, format_args!("volume with name {name:?} not mounted; mount or remove it"));
+        if check_volume_name(volume, &spec.volumes[..index], &path, review) && !mounted.contains(name) {
+            let advice = format_args!("volume with name {name:?} not mounted; mount or remove it");
+            review.refuse(format_args!("{path}.name"), advice);
         }
         check_volume(volume, &path, review);
-    }
-}
-
-fn check_volume(volume: &Volume, path: &str, review: &mut Review) {
-    let Volume { secret, config_map, projected, empty_dir, persistent_volume_claim: claim, .. } = volume;
-    if !review.has_refused(&format!("{path}.")) {
-        let sources = [
-            ("secret", secret.is_some()),
-            ("configMap", config_map.is_some()),
-            ("projected", projected.is_some()),
-            ("emptyDir", empty_dir.is_some()),
-            ("persistentVolumeClaim", claim.is_some()),
-        ];
-        check_one_of(&sources, path, review);
-    }
-    check_projections([secret, config_map], path, review);
-    for (index, source) in projected.iter().flat_map(|it| &it.sources).enumerate() {
-        check_source(source, &format!("{path}.projected.sources[{index}]"), review);
-    }
-    if let Some(folder) = empty_dir {
-        check_choice(&folder.medium, &["Memory"], format_args!("{path}.emptyDir.medium"), review);
-    }
-    if claim.as_ref().is_some_and(|claim| claim.claim_name.is_empty()) {
-        review.refuse(format_args!("{path}.persistentVolumeClaim.claimName"), MISSING);
-    }
-}
-
-fn check_source(source: &Source, path: &str, review: &mut Review) {
-    let Source { secret, config_map, service_account_token: token, downward_api: facts } = source;
-    let sources = [
-        ("secret", secret.is_some()),
-        ("configMap", config_map.is_some()),
-        ("serviceAccountToken", token.is_some()),
-        ("downwardAPI", facts.is_some()),
-    ];
-    check_one_of(&sources, path, review);
-    check_projections([secret, config_map], path, review);
-    if let Some(token) = token {
-        check_relative(&token.path, &format!("{path}.serviceAccountToken.path"), review);
-        review.warn(format_args!("{path}.serviceAccountToken"), UNSIGNED_TOKEN);
-    }
-    for (index, fact) in facts.iter().flat_map(|it| &it.items).enumerate() {
-        let path = format!("{path}.downwardAPI.items[{index}]");
-        let selectors =
-            [("fieldRef", fact.field_ref.is_some()), ("resourceFieldRef", fact.resource_field_ref.is_some())];
-        check_one_of(&selectors, &path, review);
-        check_relative(&fact.path, &format!("{path}.path"), review);
-        let field = fact.field_ref.as_ref().map(|it| &it.field_path);
-        if let Some((field, Err(advice))) = field.map(|field| (field, check_field_path(field))) {
-            review.refuse(format_args!("{path}.fieldRef.fieldPath"), invalid(field, advice));
-        }
-        let resource = fact.resource_field_ref.as_ref().map(|it| &it.resource);
-        if let Some((resource, Err(advice))) = resource.map(|name| (name, check_resource(name))) {
-            review.refuse(format_args!("{path}.resourceFieldRef.resource"), invalid(resource, advice));
-        }
-    }
-}
-
-fn check_projections(projections: [&Option<Projection>; 2], path: &str, review: &mut Review) {
-    projections.into_iter().flatten().for_each(|projection| projection.check(path, review));
-}
-
-fn check_mount(
-    mount: &VolumeMount,
-    earlier: &[VolumeMount],
-    volumes: &[Volume],
-    path: &str,
-    review: &mut Review,
-) {
-    let volume = volumes.iter().find(|volume| volume.name == mount.name);
-    match volume.map(|volume| &volume.persistent_volume_claim) {
-        None => review.refuse(format_args!("{path}.name"), "volumeMount has no matching volume"),
-        Some(Some(claim)) if claim.read_only && !mount.read_only => {
-            review.refuse(format_args!("{path}.readOnly"), "must be true, as the volume is read-only");
-        }
-        Some(_) => {}
-    }
-    let (place, place_path) = (&mount.mount_path, format_args!("{path}.mountPath"));
-    if let Err(why) = mount.check_path(earlier) {
-        review.refuse(place_path, invalid(place, format_args!("it {why}")));
-    } else if RESERVED_PATHS.contains(&mount.path().as_str()) {
-        review.refuse(place_path, format_args!("mountPath {place:?} is a reserved path"));
-    }
-    if !mount.sub_path.is_empty() {
-        check_relative(&mount.sub_path, &format!("{path}.subPath"), review);
-    }
-}
-
-fn check_relative(file: &str, path: &str, review: &mut Review) {
-    if !is_relative(file) {
-        review.refuse(path, invalid(file, "use a relative path without \"..\""));
     }
 }

@@ -1,6 +1,6 @@
 //! A container that runs its own image, with its port and its probes.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::kubernetes::pod::NO_POD;
 use crate::kubernetes::resources::{RESOURCES, Resources};
@@ -73,7 +73,7 @@ const SECURITY: Shape = Object(&[
     refused("seLinuxOptions", Any, FIXED_SANDBOX),
 ]);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
@@ -95,7 +95,7 @@ pub struct Container {
     pub(crate) security_context: Security,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Port {
     /// `h2c` for HTTP/2 with prior knowledge.
@@ -106,7 +106,7 @@ pub struct Port {
 }
 
 /// Exactly one of its four handlers is set.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Probe {
     pub http_get: Option<HttpGet>,
@@ -121,7 +121,7 @@ pub struct Probe {
     pub failure_threshold: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct HttpGet {
     pub path: String,
@@ -130,26 +130,26 @@ pub struct HttpGet {
     pub http_headers: Vec<Header>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Header {
     pub name: String,
     pub value: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TcpSocket {
     pub port: ProbePort,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Exec {
     pub command: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Grpc {
     pub port: u64,
@@ -157,7 +157,7 @@ pub struct Grpc {
 }
 
 /// A name, like the number 0, stands for the serving port.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum ProbePort {
     Number(u64),
@@ -170,7 +170,7 @@ impl Default for ProbePort {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Security {
     #[serde(flatten)]
@@ -180,7 +180,7 @@ pub(crate) struct Security {
 }
 
 /// Who a container runs as. Its own choice beats the pod's, which beats the image's.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Identity {
     pub run_as_user: Option<u64>,

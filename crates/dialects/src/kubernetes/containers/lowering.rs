@@ -52,6 +52,7 @@ impl PodPlan<'_> {
             protocol: Protocol::Http1,
             volumes: self.volumes.iter().map(|it| self.volume(it)).collect::<Result<_, _>>()?,
             collects_var_log: false,
+            specialization: None,
         })
     }
 

@@ -1,5 +1,6 @@
 //! Containers that run images of their own, and the pods that they make up.
 
+pub(crate) mod check;
 pub(crate) mod container;
 mod facts;
 mod lowering;

@@ -1,6 +1,6 @@
 //! Beyond a function's volumes, a Revision may have claims, tokens and facts about itself.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::kubernetes::Quantity;
 use crate::kubernetes::variables::FieldSelector;
@@ -43,7 +43,7 @@ pub(crate) const VOLUMES: Shape = List(&Object(&[
     refused("image", Any, OTHER_SOURCE),
 ]));
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Volume {
     pub name: String,
@@ -54,28 +54,28 @@ pub(crate) struct Volume {
     pub persistent_volume_claim: Option<Claim>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct EmptyDir {
     pub medium: String,
     pub size_limit: Option<Quantity>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Claim {
     pub claim_name: String,
     pub read_only: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Projected {
     pub sources: Vec<Source>,
     pub default_mode: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Source {
     pub secret: Option<Projection>,
@@ -85,7 +85,7 @@ pub(crate) struct Source {
     pub downward_api: Option<Facts>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Token {
     pub path: String,
@@ -93,13 +93,13 @@ pub(crate) struct Token {
     pub expiration_seconds: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Facts {
     pub items: Vec<Fact>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Fact {
     pub path: String,
@@ -108,7 +108,7 @@ pub(crate) struct Fact {
     pub resource_field_ref: Option<ResourceSelector>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ResourceSelector {
     pub container_name: String,
