@@ -14,6 +14,8 @@ const fn kind(group: &'static str, kind: &'static str, plural: &'static str) -> 
 pub const NAMESPACE: KindInfo = kind("", "Namespace", "namespaces");
 pub const SECRET: KindInfo = kind("", "Secret", "secrets");
 pub const CONFIG_MAP: KindInfo = kind("", "ConfigMap", "configmaps");
+const CLAIM: KindInfo = kind("", "PersistentVolumeClaim", "persistentvolumeclaims");
+const SERVICE_ACCOUNT: KindInfo = kind("", "ServiceAccount", "serviceaccounts");
 pub const ENVIRONMENT: KindInfo = kind("fission.io", "Environment", "environments");
 pub const PACKAGE: KindInfo = kind("fission.io", "Package", "packages");
 pub const FUNCTION: KindInfo = kind("fission.io", "Function", "functions");
@@ -25,7 +27,9 @@ pub const DEFAULT_NAMESPACE: &str = "default";
 pub fn kinds() -> impl Iterator<Item = KindInfo> {
     // Without their aliases, so that they equal the constants above.
     let plain = |kind: &KindInfo| KindInfo { short_names: &[], categories: &[], ..*kind };
-    [NAMESPACE, SECRET, CONFIG_MAP].into_iter().chain(hearth_dialects::kinds().iter().map(plain))
+    [NAMESPACE, SECRET, CONFIG_MAP, SERVICE_ACCOUNT, CLAIM]
+        .into_iter()
+        .chain(hearth_dialects::kinds().iter().map(plain))
 }
 
 /// A kind's place in [`kinds`].

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use hearth_dialects::kubernetes::{CONFIG_MAPS, SECRETS};
+use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS};
 use hearth_model::ObjectRef;
 use kube::api::{
     Api, ApiResource, DeleteParams, GroupVersionKind, ObjectMeta, Patch, PatchParams, PostParams,
@@ -32,6 +32,8 @@ impl Kind {
         let built_in = [
             ("", "v1", "Secret", SECRETS),
             ("", "v1", "ConfigMap", CONFIG_MAPS),
+            ("", "v1", "ServiceAccount", SERVICE_ACCOUNTS),
+            ("", "v1", "PersistentVolumeClaim", CLAIMS),
             ("apps", "v1", "ControllerRevision", "controllerrevisions"),
         ];
         dialects.chain(built_in).map(|(group, version, kind, plural)| Self {

@@ -77,6 +77,10 @@ impl<K: PartialEq, T: Clone + Send + 'static, E: Clone + Send + 'static> Lane<K,
         self.jobs.get(owner).is_some_and(|job| job.key == *key)
     }
 
+    pub fn is_idle(&self, owner: &ObjectRef) -> bool {
+        !self.jobs.contains_key(owner)
+    }
+
     /// Starts a job in place of the owner's present one, unless that has the same key.
     pub fn ensure<F>(
         &mut self,

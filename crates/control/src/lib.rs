@@ -12,6 +12,7 @@ mod fission;
 mod jobs;
 mod knative;
 mod operator;
+mod pulls;
 mod revisions;
 mod statuses;
 mod url_space;
@@ -24,6 +25,7 @@ use std::time::Duration;
 pub use builds::Builds;
 use futures::{FutureExt, StreamExt};
 use hearth_artifacts::Store;
+use hearth_artifacts::images::Images;
 use hearth_dialects::knative::Settings;
 use hearth_dispatch::Dispatcher;
 use hearth_model::{Language, RouteSink};
@@ -44,6 +46,7 @@ pub struct Control {
     pub dispatcher: Dispatcher,
     pub routes: Arc<dyn RouteSink>,
     pub artifacts: Store,
+    pub images: Images,
     /// How long an artifact stays after the last thing that needed it has gone.
     pub keep_unused: Duration,
     pub builds: Builds,

@@ -31,6 +31,11 @@ pub trait Backend: Send + Sync + 'static {
 
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation>;
 
+    /// Removes the folder of a claim, unless an instance still has it. Not every backend keeps such folders.
+    fn remove_claim<'a>(&'a self, _claim: &'a ObjectRef) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async { Ok(()) })
+    }
+
     fn restrictions(&self) -> Restrictions;
 
     /// How many cores the instances of one workload can use between them.

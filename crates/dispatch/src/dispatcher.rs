@@ -141,6 +141,11 @@ impl Dispatcher {
         previous.iter().flat_map(|previous| &previous.queue).for_each(close);
     }
 
+    pub async fn remove_claim(&self, claim: &ObjectRef) -> Result<(), Failure> {
+        let (backend, claim) = (self.0.backend.clone(), claim.clone());
+        self.on_runtime(async move { backend.remove_claim(&claim).await }).await
+    }
+
     pub fn restrictions(&self) -> Restrictions {
         self.0.backend.restrictions()
     }

@@ -11,6 +11,7 @@ pub fn of(kind: &str) -> Vec<Column> {
         "Secret" => SECRET,
         "ConfigMap" => CONFIG_MAP,
         "ControllerRevision" => REVISION,
+        "PersistentVolumeClaim" => CLAIM,
         "Pod" => POD,
         "Service" => SERVICE,
         "Deployment" => DEPLOYMENT,
@@ -38,6 +39,17 @@ const REVISION: &[Column] = &[
     Column::AGE,
 ];
 
+const CLAIM: &[Column] = &[
+    Column::NAME,
+    Column::new("Status", |it| match it["metadata"].get("deletionTimestamp") {
+        Some(_) => "Terminating".to_owned(),
+        None => text(&it["status"]["phase"]),
+    }),
+    Column::new("Capacity", |it| text(&it["status"]["capacity"]["storage"])),
+    Column::new("Access Modes", |it| each(&it["status"]["accessModes"], text)),
+    Column::AGE,
+];
+
 const POD: &[Column] = &[
     Column::NAME,
     Column::new("Ready", |it| {
@@ -45,7 +57,10 @@ const POD: &[Column] = &[
         format!("{}/{}", ready.count(), items(&it["spec"]["containers"]).count())
     }),
     Column::new("Status", |it| text(it["status"].get("reason").unwrap_or(&it["status"]["phase"]))),
-    Column::new("Restarts", |it| count(&it["status"]["containerStatuses"][0]["restartCount"])),
+    Column::new("Restarts", |it| {
+        let counts = items(&it["status"]["containerStatuses"]).filter_map(|it| it["restartCount"].as_u64());
+        counts.sum::<u64>().to_string()
+    }),
     Column::AGE,
     Column::wide("IP", |it| text(&it["status"]["podIP"])),
     Column::wide("Node", |it| text(&it["spec"]["nodeName"])),

@@ -1,5 +1,7 @@
 //! The kinds that every server has, and their admission hooks.
 
+mod accounts;
+mod claims;
 mod columns;
 mod data;
 mod live;
@@ -22,10 +24,15 @@ pub fn resources() -> Vec<Resource> {
     let mut revisions = core("ControllerRevision", "controllerrevisions", &[], records::admit_revision);
     revisions.kind.group = "apps".into();
     revisions.kind.merging.atomic_maps = &[".data"];
+    let mut claims = core("PersistentVolumeClaim", "persistentvolumeclaims", &["pvc"], claims::admit);
+    claims.kind.status_subresource = true;
+    claims.kind.status_on_write = Some(claims::status);
     let stored = [
         namespaces(),
         Resource { selectable_fields: &["type"], ..core("Secret", "secrets", &[], data::admit_secret) },
         core("ConfigMap", "configmaps", &["cm"], data::admit_config_map),
+        core("ServiceAccount", "serviceaccounts", &["sa"], accounts::admit),
+        claims,
         revisions,
     ];
     stored.into_iter().chain(live::resources()).map(described).collect()

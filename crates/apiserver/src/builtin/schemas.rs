@@ -58,6 +58,14 @@ pub fn of(kind: &str) -> Value {
                 ("revision", "integer", "Its place among its owner's versions."),
             ],
         ),
+        "PersistentVolumeClaim" => object(
+            "A folder that lasts until the claim is deleted and nothing runs on it.",
+            &[SPEC, ("status", "object", "Its phase, which is always Bound.")],
+        ),
+        "ServiceAccount" => object(
+            "A list of logins for the Revisions that name it. It is nobody's identity.",
+            &[("imagePullSecrets", "array", "The Secrets to try when an image is pulled.")],
+        ),
         "Pod" => object("A read-only view of an instance.", &[SPEC, STATUS]),
         "Service" => object("A read-only view of a name that clients look for.", &[SPEC, STATUS]),
         "Deployment" => object("A read-only view of a group of like instances.", &[SPEC, STATUS]),

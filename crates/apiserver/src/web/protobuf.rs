@@ -21,6 +21,7 @@ pub fn to_json(body: &[u8]) -> Result<Value> {
         "Secret" => convert::<Secret>(&raw),
         "ConfigMap" => convert::<ConfigMap>(&raw),
         "Namespace" => convert::<Namespace>(&raw),
+        "ServiceAccount" => convert::<ServiceAccount>(&raw),
         "DeleteOptions" => convert::<DeleteOptions>(&raw),
         _ => Err(ApiError::unsupported_media_type(format!(
             "cannot read the kind {kind:?} as protobuf; send JSON, or add \
@@ -84,6 +85,21 @@ struct ConfigMap {
     binary_data: BTreeMap<String, Vec<u8>>,
     #[prost(bool, optional, tag = 4)]
     immutable: Option<bool>,
+}
+
+#[derive(Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ServiceAccount {
+    #[prost(message, required, tag = 1)]
+    metadata: ObjectMeta,
+    #[prost(message, repeated, tag = 3)]
+    image_pull_secrets: Vec<LocalReference>,
+}
+
+#[derive(Message, Serialize)]
+struct LocalReference {
+    #[prost(string, tag = 1)]
+    name: String,
 }
 
 /// Its spec and status are the server's.

@@ -11,7 +11,7 @@ async fn kube_discovers_every_kind() {
     let mut kinds: Vec<String> =
         discovery.groups().flat_map(|group| group.recommended_resources()).map(|(it, _)| it.kind).collect();
     kinds.sort();
-    let expected = "ConfigMap ControllerRevision Deployment Event Namespace Pod Secret Service Widget";
+    let expected = "ConfigMap ControllerRevision Deployment Event Namespace PersistentVolumeClaim Pod Secret Service ServiceAccount Widget";
     assert_eq!(kinds.join(" "), expected);
 
     let resources = &api.get("/apis/example.com/v1").await.ok()["resources"];

@@ -57,7 +57,7 @@ impl Plan {
             return Err(refused(format_args!("it has {layers} layers, and its config lists {diff_ids}")));
         }
         let stored = format!("{:.0}", jiff::Timestamp::now());
-        Ok(Self { record: Record { digest, stored, config_text, config }, parts })
+        Ok(Self { record: Record { digest, stored, imported: false, config_text, config }, parts })
     }
 }
 
@@ -100,10 +100,11 @@ impl Images {
     pub(super) async fn assemble(
         &self,
         name: &ImageReference,
-        Plan { record, parts }: Plan,
+        Plan { mut record, parts }: Plan,
         source: &Source<'_>,
         progress: &Progress,
     ) -> Result<Image> {
+        record.imported = matches!(source, Source::Archive(_));
         let (count, bytes) = (parts.len(), parts.iter().map(Part::size).fold(0, u64::saturating_add));
         if bytes > self.0.max_bytes {
             return Err(too_large(self.0.max_bytes));

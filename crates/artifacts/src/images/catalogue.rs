@@ -13,6 +13,8 @@ use super::layer::Layer;
 pub struct Record {
     pub digest: Digest,
     pub stored: String,
+    /// From an archive, and so not from the registry in its name.
+    pub imported: bool,
     /// As the image has it, so that a later version of hearth can read more from it.
     pub config_text: String,
     pub config: Config,

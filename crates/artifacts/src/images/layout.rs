@@ -35,6 +35,8 @@ struct NameFile {
     name: ImageReference,
     digest: Digest,
     stored: String,
+    #[serde(default)]
+    imported: bool,
     config: String,
 }
 
@@ -93,12 +95,13 @@ impl Layout {
             }
         }
         for path in entries(&self.names)? {
-            let whole =
-                read_json(&path)?.and_then(|NameFile { name, digest, stored, config: config_text }| {
+            let whole = read_json(&path)?.and_then(
+                |NameFile { name, digest, stored, imported, config: config_text }| {
                     let config = Config::parse(&config_text).ok()?;
                     let has_layers = config.diff_ids.iter().all(|it| catalogue.layers.contains_key(it));
-                    has_layers.then_some((name, Record { digest, stored, config_text, config }))
-                });
+                    has_layers.then_some((name, Record { digest, stored, imported, config_text, config }))
+                },
+            );
             match whole {
                 Some((name, record)) => _ = catalogue.names.insert(name, record.into()),
                 None => discard(&path)?,
@@ -139,11 +142,12 @@ impl Layout {
     }
 
     pub fn put_name(&self, name: &ImageReference, record: &Record) -> Result<()> {
-        let Record { digest, stored, config_text, .. } = record;
+        let Record { digest, stored, imported, config_text, .. } = record;
         let file = NameFile {
             name: name.clone(),
             digest: *digest,
             stored: stored.clone(),
+            imported: *imported,
             config: config_text.clone(),
         };
         self.write(&self.name(name), &to_json(&file)?)?;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use hearth_model::{Digest, ImageReference, ImageSummary};
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
+use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore, watch};
 
 use super::catalogue::{Catalogue, Record, key};
 use super::error::{Result, off_thread};
@@ -38,6 +38,7 @@ pub(super) struct Shared {
     pub slots: Arc<Semaphore>,
     pub transport: OnceCell<Transport>,
     turns: Locks<tokio::sync::Mutex<()>>,
+    arrivals: watch::Sender<()>,
 }
 
 /// A whole image, which no prune removes until this is dropped.
@@ -69,6 +70,7 @@ impl Images {
             slots: Semaphore::new(MAX_LAYERS_AT_ONCE).into(),
             transport: OnceCell::new(),
             turns: Locks::default(),
+            arrivals: watch::Sender::default(),
         })))
     }
 
@@ -77,6 +79,11 @@ impl Images {
         let mut catalogue = self.0.catalogue.lock();
         let record = catalogue.find(name)?.clone();
         Some(self.image(&mut catalogue, name, &record))
+    }
+
+    /// Changes whenever a name is stored, or comes to stand for another image.
+    pub fn arrivals(&self) -> watch::Receiver<()> {
+        self.0.arrivals.subscribe()
     }
 
     pub fn list(&self) -> Vec<ImageSummary> {
@@ -101,6 +108,7 @@ impl Images {
                 if images.0.catalogue.lock().find(&name).is_none_or(|known| known.digest != record.digest) {
                     images.0.layout.put_name(&name, &record)?;
                     images.0.catalogue.lock().names.insert(name, record.clone());
+                    images.0.arrivals.send_replace(());
                 }
             }
             Ok(images.image(&mut images.0.catalogue.lock(), &name, &record))
@@ -120,6 +128,12 @@ impl Images {
             record: record.clone(),
             _hold: self.hold(catalogue, record),
         }
+    }
+}
+
+impl Image {
+    pub fn is_imported(&self) -> bool {
+        self.record.imported
     }
 }
 

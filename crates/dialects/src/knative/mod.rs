@@ -6,6 +6,7 @@ mod kinds;
 mod lowering;
 pub mod names;
 pub mod old_forms;
+pub mod revision_status;
 mod settings;
 pub mod status;
 #[cfg(test)]
@@ -19,7 +20,7 @@ pub use kinds::domain_mapping::{DomainMapping, Reference, Tls};
 pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};
 pub use kinds::{CONFIGURATIONS, DOMAIN_MAPPINGS, Declared, GROUP, KINDS, REVISIONS, ROUTES, SERVICES};
-pub use lowering::{Runnable, WantedImage};
+pub use lowering::Runnable;
 pub use settings::{Collection, Domain, HostTemplate, Settings};
 pub use wording::refusal;
 

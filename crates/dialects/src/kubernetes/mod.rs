@@ -16,7 +16,7 @@ pub(crate) mod volumes;
 pub(crate) mod wording;
 
 pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
-pub use containers::PinnedImages;
+pub use containers::{PinnedImages, Supply, WantedImage};
 pub use metadata::Metadata;
 pub(crate) use metadata::{is_dns_label, is_dns_subdomain};
 pub(crate) use quantity::Quantity;

@@ -106,7 +106,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         client.clone(),
         dispatcher.clone(),
         artifacts.clone(),
-        images,
+        images.clone(),
         logs.clone(),
         credentials.token().to_owned(),
     );
@@ -122,6 +122,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         builds: Builds::new(backend.clone(), artifacts.clone(), args.parallel_builds(), args.build_timeout),
         keep_unused: args.keep_unused,
         artifacts,
+        images,
         logs,
         languages,
         cross_namespace_references: true,

@@ -1,34 +1,217 @@
-//! A Revision.
+//! A Revision: brings its images, publishes its target, and reports on its instances.
+
+mod claims;
+mod fleets;
+mod publish;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use hearth_dialects::kubernetes::Metadata;
-use hearth_model::ObjectRef;
+use hearth_dialects::knative::revision_status::{self, Obstacle, Running};
+use hearth_dialects::knative::status::{Report, State, Status};
+use hearth_dialects::knative::{REVISIONS, Runnable, Settings};
+use hearth_dialects::kubernetes::{
+    CLAIMS, CONFIG_MAPS, Config, Configs, Metadata, PinnedImages, SECRETS, Supply,
+};
+use hearth_dialects::status::Verdict;
+use hearth_dispatch::Dispatcher;
+use hearth_model::{ObjectRef, Workload};
+use hearth_telemetry::Logs;
 use serde_json::Value;
 
 use crate::Control;
 use crate::controller::Controller;
+use crate::dependencies::Dependencies;
+use crate::jobs::Jobs;
+use crate::pulls::{Order, Pulls};
+use crate::statuses::Statuses;
+use claims::Claims;
+use fleets::Fleets;
+use publish::Publisher;
 
-pub struct Revisions;
+pub struct Revisions {
+    dispatcher: Dispatcher,
+    logs: Logs,
+    settings: Arc<Settings>,
+    revisions: HashMap<ObjectRef, Revision>,
+    configs: Configs,
+    dependencies: Dependencies,
+    pending: BTreeSet<ObjectRef>,
+    jobs: Jobs,
+    statuses: Statuses<Report>,
+    pulls: Pulls,
+    publisher: Publisher,
+    fleets: Fleets,
+    claims: Claims,
+}
+
+struct Revision {
+    metadata: Metadata,
+    /// To be read again when the settings change.
+    object: Value,
+    runnable: Result<Arc<Runnable>, Verdict>,
+    /// Empty until its tags are resolved.
+    images: PinnedImages,
+    has_started: bool,
+}
 
 impl Revisions {
-    pub fn new(_control: &Control) -> Self {
-        Self
+    pub fn new(control: &Control) -> Self {
+        Self {
+            dispatcher: control.dispatcher.clone(),
+            logs: control.logs.clone(),
+            settings: control.settings.borrow().clone(),
+            revisions: HashMap::new(),
+            configs: Configs::new(),
+            dependencies: Dependencies::default(),
+            pending: BTreeSet::new(),
+            jobs: Jobs::default(),
+            statuses: Statuses::new(control.client.clone()),
+            pulls: Pulls::new(control.images.clone(), control.logs.clone()),
+            publisher: Publisher::new(control.dispatcher.clone()),
+            fleets: Fleets::default(),
+            claims: Claims::new(control),
+        }
+    }
+
+    fn observe(&mut self, metadata: &Metadata, object: &Value) {
+        let name = &metadata.name;
+        let (images, has_started) = match self.revisions.remove(name) {
+            Some(known) => (known.images, known.has_started),
+            None => {
+                let status = Status::of(object);
+                let was_ready = status.ready_at(metadata.generation).is_some_and(State::is_true);
+                (revision_status::pinned_images(&status), was_ready)
+            }
+        };
+        let runnable = Runnable::read(metadata, object, &self.settings).map(Arc::new);
+        let needs = runnable.iter().flat_map(|it| [it.configs(), it.claims()].concat());
+        self.dependencies.set(name, needs.collect());
+        self.statuses.observe(metadata, object);
+        let (metadata, object) = (metadata.clone(), object.clone());
+        self.revisions.insert(name.clone(), Revision { metadata, object, runnable, images, has_started });
+        self.pending.insert(name.clone());
+    }
+
+    fn reconcile(&mut self, name: &ObjectRef) -> Option<()> {
+        let report = match self.revisions.get(name)?.runnable.clone() {
+            Ok(runnable) => self.run(&runnable)?,
+            Err(verdict) => revision_status::unreadable(&verdict, self.statuses.stored(name)?),
+        };
+        self.statuses.report(&mut self.jobs, name, report);
+        Some(())
+    }
+
+    fn run(&mut self, runnable: &Runnable) -> Option<Report> {
+        let name = &runnable.name;
+        let workload = self.workload(runnable)?;
+        let revision = self.revisions.get_mut(name)?;
+        let target = |workload| runnable.target(workload, revision.has_started, &self.settings);
+        let published = self.publisher.publish(&mut self.jobs, workload, revision.has_started, target);
+        let fleet = self.fleets.follow(&self.dispatcher, name);
+        revision.has_started |= fleet.has_started;
+        let has_started = revision.has_started;
+        let outcome = published.map(|outdated| Running { fleet: &fleet, has_started, outdated });
+        self.pending.extend(runnable.claims().into_iter().filter(|claim| self.claims.is_going(claim)));
+        Some(revision_status::report(runnable, &revision.images, &outcome, &self.settings))
+    }
+
+    fn workload(&mut self, runnable: &Runnable) -> Option<Result<Arc<Workload>, Obstacle>> {
+        let revision = self.revisions.get_mut(&runnable.name)?;
+        let order = Order {
+            images: runnable.images(&revision.images, &self.settings),
+            secrets: runnable.pull_secrets(),
+            service_account: Some(runnable.service_account()),
+            lookup_timeout: self.settings.digest_resolution_timeout,
+            is_repeated: runnable.is_routed,
+        };
+        match self.pulls.ensure(&runnable.name, order) {
+            Supply::Ready(images) => revision.images = images,
+            supply => return Some(Err(Obstacle::Images(supply))),
+        }
+        let keeps_claims = runnable.is_routed && revision.has_started;
+        if let Some(why) = runnable.claims().iter().find_map(|it| self.claims.obstacle(it, keeps_claims)) {
+            return Some(Err(Obstacle::Claim(why)));
+        }
+        Some(runnable.workload(&revision.images, &self.configs, &self.settings).map_err(Obstacle::Config))
+    }
+
+    fn reconcile_claim(&mut self, claim: &ObjectRef) {
+        let is_used = self.dependencies.dependants(claim).any(|user| self.publisher.serving(user).is_some());
+        self.claims.reconcile(&mut self.jobs, claim, is_used);
+    }
+
+    fn mark_dependants(&mut self, name: &ObjectRef) {
+        self.pending.extend(self.dependencies.dependants(name).cloned());
     }
 }
 
 impl Controller for Revisions {
-    fn applied(&mut self, _metadata: &Metadata, _object: &Value) {}
-
-    fn deleted(&mut self, _name: &ObjectRef) {}
-
-    fn mark(&mut self, _name: &ObjectRef) {}
-
-    fn progress(&mut self) -> LocalBoxFuture<'_, ()> {
-        std::future::pending().boxed_local()
+    fn applied(&mut self, metadata: &Metadata, object: &Value) {
+        let name = &metadata.name;
+        self.pending.extend(self.pulls.applied(metadata, object));
+        match &*name.resource {
+            REVISIONS => self.observe(metadata, object),
+            resource @ (SECRETS | CONFIG_MAPS) => {
+                _ = self.configs.insert(name.clone(), Config::of(resource, object))
+            }
+            CLAIMS => {
+                self.claims.observe(metadata, object);
+                self.pending.insert(name.clone());
+            }
+            _ => {}
+        }
+        self.mark_dependants(name);
     }
 
+    fn deleted(&mut self, name: &ObjectRef) {
+        self.pulls.deleted(name);
+        self.configs.remove(name);
+        self.claims.forget(name);
+        self.mark_dependants(name);
+        if let Some(revision) = self.revisions.remove(name) {
+            self.pending.extend(revision.runnable.iter().flat_map(|it| it.claims()));
+            self.dependencies.set(name, Vec::new());
+            self.statuses.forget(name);
+            self.fleets.forget(name);
+            self.publisher.remove(name);
+            self.logs.remove(name);
+        }
+    }
+
+    fn mark(&mut self, name: &ObjectRef) {
+        self.pending.extend(self.revisions.contains_key(name).then(|| name.clone()));
+    }
+
+    fn settings_changed(&mut self, settings: &Arc<Settings>) {
+        self.settings = settings.clone();
+        for (name, revision) in &mut self.revisions {
+            revision.runnable = Runnable::read(&revision.metadata, &revision.object, settings).map(Arc::new);
+            self.pending.insert(name.clone());
+        }
+    }
+
+    fn progress(&mut self) -> LocalBoxFuture<'_, ()> {
+        async {
+            let owners = tokio::select! {
+                owner = self.jobs.next() => vec![owner],
+                owner = self.fleets.next() => vec![owner],
+                owners = self.pulls.next() => owners,
+            };
+            self.pending.extend(owners);
+        }
+        .boxed_local()
+    }
+
+    /// From the last in the order of resources, so that a claim sees its Revisions settled.
     fn reconcile_next(&mut self) -> bool {
-        false
+        let Some(name) = self.pending.pop_last() else { return false };
+        match &*name.resource {
+            CLAIMS => self.reconcile_claim(&name),
+            _ => _ = self.reconcile(&name),
+        }
+        true
     }
 }

@@ -6,13 +6,13 @@ mod policy;
 
 use std::sync::Arc;
 
-use hearth_model::{Failure, ImageReference, ObjectRef, PullPolicy, Target, Workload};
+use hearth_model::{Failure, ObjectRef, PullPolicy, Target, Workload};
 use serde_json::Value;
 
 use super::names::ROUTING_STATE;
-use super::{KINDS, Revision, Settings, admission};
+use super::{Container, KINDS, Revision, Settings, admission};
 use crate::kubernetes::containers::{PinnedImages, PodFacts, configs_of};
-use crate::kubernetes::{CLAIMS, Configs, Metadata, SECRETS, SERVICE_ACCOUNTS};
+use crate::kubernetes::{CLAIMS, Configs, Metadata, SECRETS, SERVICE_ACCOUNTS, WantedImage};
 use crate::status::Verdict;
 
 /// A stored Revision, as far as it matters to running it.
@@ -23,14 +23,6 @@ pub struct Runnable {
     /// False once no Route refers to it any longer.
     pub is_routed: bool,
     pub(crate) facts: PodFacts,
-}
-
-/// The image that one container asks for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct WantedImage {
-    pub container: String,
-    pub image: ImageReference,
-    pub policy: PullPolicy,
 }
 
 impl Runnable {
@@ -44,18 +36,19 @@ impl Runnable {
         })
     }
 
-    pub fn images(&self) -> Vec<WantedImage> {
-        let wanted = self.revision.spec.all_containers().filter_map(|container| {
-            let image = ImageReference::parse(&container.image).ok()?;
-            let policy = match container.image_pull_policy.as_str() {
-                "Always" => PullPolicy::Always,
-                "IfNotPresent" => PullPolicy::IfNotPresent,
-                "Never" => PullPolicy::Never,
-                _ => PullPolicy::default_for(&image),
-            };
-            Some(WantedImage { container: container.name.clone(), image, policy })
-        });
-        wanted.collect()
+    /// What is `pinned` already is never looked up again.
+    pub fn images(&self, pinned: &PinnedImages, settings: &Settings) -> Vec<WantedImage> {
+        let wanted = self.revision.spec.all_containers().filter_map(Container::wanted_image);
+        let settle = |mut wanted: WantedImage| {
+            let registry = wanted.image.registry();
+            if settings.registries_skipping_tag_resolving.iter().any(|it| it == registry) {
+                // A name such as `dev.local` stands for no registry at all.
+                let is_local = registry.ends_with(".local") || wanted.policy == Some(PullPolicy::Never);
+                wanted.policy = Some(if is_local { PullPolicy::Never } else { PullPolicy::IfNotPresent });
+            }
+            WantedImage { image: pinned.get(&wanted.container).cloned().unwrap_or(wanted.image), ..wanted }
+        };
+        wanted.map(settle).collect()
     }
 
     /// The Secrets and ConfigMaps that its variables and files are read from.

@@ -10,7 +10,7 @@ use crate::knative::{Revision, Scaler, Settings};
 /// Stands for a `containerConcurrency` of 0.
 const UNLIMITED_REQUESTS: u32 = 1_000_000;
 /// For a Revision that names no maximum, and no minimum above this.
-const MAX_INSTANCES: u32 = 1000;
+const MAX_INSTANCES: u32 = 500;
 /// Kubernetes' own, for an autoscaler with no target.
 const DEFAULT_CPU_PERCENT: f64 = 80.0;
 const MIB: f64 = (1 << 20) as f64;

@@ -3,22 +3,18 @@
 use std::collections::BTreeMap;
 
 use hearth_model::{
-    self as model, ImageReference, Limits, Mount, ObjectRef, Pod, PodVolume, Protocol, Sensitive, VolumeFile,
-    VolumeSource,
+    self as model, Limits, Mount, ObjectRef, Pod, PodVolume, Protocol, Sensitive, VolumeFile, VolumeSource,
 };
 
 use super::container::Identity;
 use super::volume::Volume;
-use super::{Container, PodFacts, probes};
+use super::{Container, PinnedImages, PodFacts, probes};
 use crate::kubernetes::variables::{self, Resolver};
 use crate::kubernetes::volumes::{Projection, USUAL_MODE, VolumeMount, tidy};
 use crate::kubernetes::{CONFIG_MAPS, Configs, Quantity, SECRETS};
 use crate::status::{Reason, Verdict};
 
 const DEFAULT_TERMINATION_MESSAGE_PATH: &str = "/dev/termination-log";
-
-/// By the name of the container.
-pub type PinnedImages = BTreeMap<String, ImageReference>;
 
 /// A pod as it was declared, and all that it refers to.
 pub(crate) struct PodPlan<'a> {

@@ -3,11 +3,12 @@
 pub(crate) mod check;
 pub(crate) mod container;
 mod facts;
+mod images;
 mod lowering;
 mod probes;
 pub(crate) mod volume;
 
 pub use container::{Container, Exec, Grpc, Header, HttpGet, Port, Probe, ProbePort, TcpSocket};
 pub(crate) use facts::{PodFacts, check_field_path, check_resource};
-pub use lowering::PinnedImages;
+pub use images::{PinnedImages, Supply, WantedImage};
 pub(crate) use lowering::{PodPlan, configs_of};
