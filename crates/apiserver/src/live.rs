@@ -19,8 +19,8 @@ pub trait LiveState: Send + Sync + 'static {
     /// objects that are new or have changed, a later one gets a higher version.
     fn objects(&self, kind: LiveKind) -> Vec<Value>;
 
-    /// Asked only of a Pod that existed a moment ago.
-    fn log(&self, namespace: &str, pod: &str) -> PodLog;
+    /// Asked only of a container of a Pod that existed a moment ago.
+    fn log(&self, namespace: &str, pod: &str, container: &str) -> PodLog;
 }
 
 pub struct PodLog {
@@ -42,7 +42,7 @@ impl LiveState for Nothing {
         Vec::new()
     }
 
-    fn log(&self, _: &str, _: &str) -> PodLog {
+    fn log(&self, _: &str, _: &str, _: &str) -> PodLog {
         PodLog { past: Vec::new(), to_come: Box::pin(futures::stream::empty()) }
     }
 }

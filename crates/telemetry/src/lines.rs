@@ -9,12 +9,18 @@ const MAX_LINE_BYTES: usize = 16 << 10;
 pub struct LineWriter {
     log: Log,
     instance: Arc<str>,
+    container: Option<Arc<str>>,
     unfinished: Vec<u8>,
 }
 
 impl LineWriter {
     pub fn new(log: Log, instance: &str) -> Self {
-        Self { log, instance: instance.into(), unfinished: Vec::new() }
+        Self { log, instance: instance.into(), container: None, unfinished: Vec::new() }
+    }
+
+    pub fn of_container(mut self, container: &str) -> Self {
+        self.container = Some(container.into());
+        self
     }
 
     pub fn write(&mut self, output: &[u8]) {
@@ -25,7 +31,7 @@ impl LineWriter {
             rest = after;
             Some(String::from_utf8_lossy(line).into_owned())
         });
-        self.log.append(&self.instance, lines);
+        self.log.append(&self.instance, self.container.as_ref(), lines);
         self.unfinished = rest.to_vec();
     }
 

@@ -14,6 +14,9 @@ pub struct LogLine {
     pub time: Timestamp,
     /// The instance that printed it, or `hearth` for a note about the function.
     pub instance: Arc<str>,
+    /// Which of the instance's containers, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<Arc<str>>,
     pub text: String,
 }
 
@@ -56,11 +59,16 @@ struct Ring {
 pub struct Log(watch::Sender<Ring>);
 
 impl Log {
-    pub(crate) fn append(&self, instance: &Arc<str>, texts: impl Iterator<Item = String>) {
+    pub(crate) fn append(
+        &self,
+        instance: &Arc<str>,
+        container: Option<&Arc<str>>,
+        texts: impl Iterator<Item = String>,
+    ) {
         let time = Timestamp::now();
         self.0.send_modify(|ring| {
             for text in texts {
-                let line = LogLine { time, instance: instance.clone(), text };
+                let line = LogLine { time, instance: instance.clone(), container: container.cloned(), text };
                 ring.bytes += line.size();
                 ring.lines.push_back(line);
                 while ring.bytes > MAX_BYTES_PER_LOG
@@ -75,7 +83,7 @@ impl Log {
 
     /// Records something that happened to the function, as opposed to something it printed.
     pub fn note(&self, text: &str) {
-        self.append(&"hearth".into(), text.lines().map(str::to_owned));
+        self.append(&"hearth".into(), None, text.lines().map(str::to_owned));
     }
 
     /// The newest lines that fit in `max_bytes`, as plain text.

@@ -37,25 +37,29 @@ pub async fn handle(
     let (key, live) = (pods.key(namespace, name), server.live.clone());
     let missing = || ApiError::not_found(&pods.kind, name);
     let pod = server.source(pods).get(key.clone()).await?.ok_or_else(missing)?;
-    check_container(&read_stored(&pod)?, name, &query)?;
-    let log = blocking(move || Ok(live.log(&key.namespace, &key.name))).await?;
+    let container = choose_container(&read_stored(&pod)?, name, &query)?;
+    let log = blocking(move || Ok(live.log(&key.namespace, &key.name, &container))).await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], options.body(log)).into_response())
 }
 
-fn check_container(pod: &Value, name: &str, query: &Query) -> Result<()> {
-    let only = pod["spec"]["containers"][0]["name"].as_str().unwrap_or_default();
-    if let Some(other) = query.text("container").filter(|container| *container != only) {
+fn choose_container(pod: &Value, name: &str, query: &Query) -> Result<String> {
+    let lists = ["containers", "initContainers"].into_iter().filter_map(|key| pod["spec"][key].as_array());
+    let names: Vec<_> = lists.flatten().filter_map(|container| container["name"].as_str()).collect();
+    let default = pod["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"].as_str();
+    let chosen = query.text("container").or(default).or(names.first().copied()).unwrap_or_default();
+    if !names.contains(&chosen) {
+        let choices = names.join(" or ");
         return Err(ApiError::bad_request(format!(
-            "container {other} is not valid for pod {name}; use {only}"
+            "container {chosen} is not valid for pod {name}; use {choices}"
         )));
     }
     if query.flag("previous") == Some(true) {
         return Err(ApiError::bad_request(format!(
-            "pod {name} has no previous container: instances are replaced, not restarted, and the \
-             newest pod's log holds the lines of those that have ended"
+            "pod {name} has no previous container: a log goes on across restarts, and the \
+             newest pod's also holds the lines of instances that have ended"
         )));
     }
-    Ok(())
+    Ok(chosen.to_owned())
 }
 
 impl Options {

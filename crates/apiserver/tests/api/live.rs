@@ -29,7 +29,7 @@ impl LiveState for Pods {
         if kind == LiveKind::Pod { self.0.lock().clone() } else { Vec::new() }
     }
 
-    fn log(&self, _: &str, _: &str) -> PodLog {
+    fn log(&self, _: &str, _: &str, _: &str) -> PodLog {
         let line = |day: u8| PodLogLine {
             time: format!("2020-01-0{day}T00:00:00Z").parse().unwrap(),
             text: format!("day {day}"),

@@ -5,9 +5,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use hearth_dialects::knative;
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::kubernetes::views::time;
-use hearth_dialects::status::{READY, Status, Truth};
+use hearth_dialects::status::{Condition, READY, Status, Truth};
 use hearth_model::{Incident, ObjectRef};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -45,7 +46,10 @@ impl Events {
         if metadata.generation == 0 {
             return;
         }
-        let status = Status::of(object);
+        let mut status = Status::of(object);
+        if metadata.name.resource.ends_with(knative::GROUP) {
+            status.conditions.retain_mut(word_as_event);
+        }
         let ready = status.condition(READY);
         // A verdict on a new spec is news, but work that goes on across one is not.
         let judged = ready.filter(|it| it.status != Truth::Unknown).map(|it| it.observed_generation);
@@ -128,6 +132,18 @@ impl Event {
             "reportingComponent": "hearth",
         })
     }
+}
+
+/// Knative gives no reason for success, and tells of a pull's progress in a message that keeps changing.
+fn word_as_event(condition: &mut Condition) -> bool {
+    if condition.status != Truth::False {
+        let (reason, message) = match condition.status {
+            Truth::True => (READY, "It has become ready"),
+            _ => (condition.reason.as_str(), "It is not ready yet"),
+        };
+        (condition.reason, condition.message) = (reason.to_owned(), message.to_owned());
+    }
+    !condition.reason.is_empty()
 }
 
 fn hash(value: impl Hash) -> u64 {

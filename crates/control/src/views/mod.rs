@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use hearth_dialects::fission::views::{self, EnvironmentView, FunctionView};
 use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS};
+use hearth_dialects::knative::REVISIONS;
+use hearth_dialects::knative::views::RevisionView;
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dispatch::Dispatcher;
 use hearth_model::ObjectRef;
@@ -32,6 +34,7 @@ pub struct Views {
 struct Known {
     environments: HashMap<ObjectRef, Arc<EnvironmentView>>,
     functions: HashMap<ObjectRef, Arc<FunctionView>>,
+    revisions: HashMap<ObjectRef, Arc<RevisionView>>,
 }
 
 impl Views {
@@ -47,7 +50,9 @@ impl Views {
         let instances = known.functions.iter().flat_map(|(name, function)| {
             function.pods(known.environment_of(function), &self.dispatcher.instances(name))
         });
-        pooled.chain(instances).collect()
+        let containers =
+            known.revisions.iter().flat_map(|(name, it)| it.pods(&self.dispatcher.instances(name)));
+        pooled.chain(instances).chain(containers).collect()
     }
 
     pub fn deployments(&self) -> Vec<Value> {
@@ -58,7 +63,11 @@ impl Views {
         let functions = known.functions.iter().filter_map(|(name, function)| {
             function.deployment(known.environment_of(function), self.dispatcher.instances(name).len())
         });
-        pools.chain(functions).chain(views::own_deployments(self.started)).collect()
+        let revisions = known.revisions.iter().filter_map(|(name, revision)| {
+            let fleet = self.dispatcher.watch_fleet(name)?.borrow().clone();
+            Some(revision.deployment(fleet.desired, fleet.ready))
+        });
+        pools.chain(functions).chain(revisions).chain(views::own_deployments(self.started)).collect()
     }
 
     pub fn services(&self) -> Vec<Value> {
@@ -66,10 +75,11 @@ impl Views {
     }
 
     pub fn events(&self) -> Vec<Value> {
-        let (mut all, functions) = (self.events.lock().all(), self.known.lock().functions.clone());
-        for (name, function) in functions {
-            let incidents = self.dispatcher.incidents(&name).into_iter();
-            all.extend(incidents.map(|incident| events::Event::of_incident(&function.metadata, incident)));
+        let (mut all, known) = (self.events.lock().all(), self.known.lock().clone());
+        let functions = known.functions.values().map(|it| &it.metadata);
+        for owner in functions.chain(known.revisions.values().map(|it| &it.metadata)) {
+            let incidents = self.dispatcher.incidents(&owner.name).into_iter();
+            all.extend(incidents.map(|incident| events::Event::of_incident(owner, incident)));
         }
         all.iter().map(events::Event::to_json).collect()
     }
@@ -89,6 +99,10 @@ impl Views {
                 let environment = Arc::new(EnvironmentView::of(metadata.clone(), object));
                 self.known.lock().environments.insert(name, environment);
             }
+            REVISIONS => {
+                let revision = Arc::new(RevisionView::of(metadata.clone(), object));
+                self.known.lock().revisions.insert(name, revision);
+            }
             FUNCTIONS => {
                 let function = Arc::new(FunctionView::of(metadata.clone(), object));
                 self.known.lock().functions.insert(name, function);
@@ -103,6 +117,7 @@ impl Views {
         let mut known = self.known.lock();
         known.environments.remove(name);
         known.functions.remove(name);
+        known.revisions.remove(name);
     }
 }
 

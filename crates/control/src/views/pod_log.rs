@@ -1,4 +1,4 @@
-//! Shares a function's one log out among its Pods.
+//! Shares a function's or a Revision's one log out among its Pods.
 //!
 //! Clients read the newest Pod when they want a function's log. So that one has, besides its own lines,
 //! all that belong to no other: those of instances that have ended or are yet to start, and hearth's notes.
@@ -20,6 +20,20 @@ const END_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 pub struct PodLog {
     pub past: Vec<LogLine>,
     pub to_come: BoxStream<'static, Vec<LogLine>>,
+}
+
+impl PodLog {
+    /// What no container printed, such as hearth's notes, is in the log of each.
+    fn of(self, container: &str) -> Self {
+        let container: Arc<str> = container.into();
+        let select = move |mut lines: Vec<LogLine>| {
+            lines.retain(|line| line.container.as_ref().is_none_or(|printer| *printer == container));
+            lines
+        };
+        let past = select(self.past);
+        let to_come = self.to_come.map(select).filter(|lines| std::future::ready(!lines.is_empty()));
+        Self { past, to_come: to_come.boxed() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,17 +65,23 @@ impl Share {
 
 impl Views {
     /// Empty for a worker in a pool, which has run no function's code.
-    pub fn pod_log(&self, namespace: &str, pod: &str) -> PodLog {
-        let empty = || PodLog { past: Vec::new(), to_come: stream::empty().boxed() };
-        self.instance_log(namespace, pod).unwrap_or_else(empty)
+    pub fn pod_log(&self, namespace: &str, pod: &str, container: &str) -> PodLog {
+        let of_revision = self.known.lock().revisions.iter().find_map(|(name, revision)| {
+            Some((name.clone(), revision.instance_of(pod).filter(|_| *name.namespace == *namespace)?))
+        });
+        let log = match of_revision {
+            Some((revision, instance)) => self.instance_log(revision, instance).map(|log| log.of(container)),
+            None => FunctionView::parse_pod_name(pod).and_then(|(function, instance)| {
+                self.instance_log(ObjectRef::new(FUNCTIONS, namespace, function), instance)
+            }),
+        };
+        log.unwrap_or_else(|| PodLog { past: Vec::new(), to_come: stream::empty().boxed() })
     }
 
-    fn instance_log(&self, namespace: &str, pod: &str) -> Option<PodLog> {
-        let (function, instance) = FunctionView::parse_pod_name(pod)?;
-        let (function, dispatcher) =
-            (ObjectRef::new(FUNCTIONS, namespace, function), self.dispatcher.clone());
-        let mut reader = dispatcher.log(&function)?.reader(None);
-        let running = move || Vec::from_iter(dispatcher.instances(&function).into_iter().map(|it| it.name));
+    fn instance_log(&self, owner: ObjectRef, instance: &str) -> Option<PodLog> {
+        let dispatcher = self.dispatcher.clone();
+        let mut reader = dispatcher.log(&owner)?.reader(None);
+        let running = move || Vec::from_iter(dispatcher.instances(&owner).into_iter().map(|it| it.name));
         let share = Share::of(instance, running());
         let past = share.select(reader.take());
         let to_come = stream::unfold(Some((reader, share, running)), |state| async move {

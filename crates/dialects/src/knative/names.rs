@@ -8,6 +8,8 @@ pub const SERVICE_UID: &str = "serving.knative.dev/serviceUID";
 pub const CONFIGURATION: &str = "serving.knative.dev/configuration";
 pub const CONFIGURATION_UID: &str = "serving.knative.dev/configurationUID";
 pub const CONFIGURATION_GENERATION: &str = "serving.knative.dev/configurationGeneration";
+pub const REVISION: &str = "serving.knative.dev/revision";
+pub const REVISION_UID: &str = "serving.knative.dev/revisionUID";
 /// A label of a Revision: `pending`, `active` or `reserve`.
 pub const ROUTING_STATE: &str = "serving.knative.dev/routingState";
 pub const ROUTING_STATE_MODIFIED: &str = "serving.knative.dev/routingStateModified";

@@ -10,7 +10,7 @@ use crate::status::Verdict;
 
 const RESOURCES_AVAILABLE: &str = "ResourcesAvailable";
 const CONTAINER_HEALTHY: &str = "ContainerHealthy";
-const ACTIVE: &str = "Active";
+pub(super) const ACTIVE: &str = "Active";
 /// Is there only while instances run on values that a Secret or a ConfigMap no longer has.
 const CONFIG_CURRENT: &str = "ConfigCurrent";
 const DEPLOYING: &str = "Deploying";

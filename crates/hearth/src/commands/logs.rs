@@ -24,7 +24,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let (server, Args { name, build, follow, tail }) = (connect(globals).await?, args);
     if !build {
         let stream = hearth_client::logs(&server, &globals.namespace, &name, follow, tail).await?;
-        return print(stream, |LogLine { time, instance, text }| format!("{time:.3} {instance} {text}"))
+        return print(stream, |LogLine { time, instance, text, .. }| format!("{time:.3} {instance} {text}"))
             .await;
     }
     match hearth_client::build_log(&server, &globals.namespace, &name, follow, tail).await? {

@@ -18,8 +18,8 @@ impl LiveState for Shown {
         }
     }
 
-    fn log(&self, namespace: &str, pod: &str) -> PodLog {
-        let log = self.0.pod_log(namespace, pod);
+    fn log(&self, namespace: &str, pod: &str, container: &str) -> PodLog {
+        let log = self.0.pod_log(namespace, pod, container);
         PodLog { past: lines(log.past), to_come: log.to_come.map(lines).boxed() }
     }
 }

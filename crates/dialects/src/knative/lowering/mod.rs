@@ -7,6 +7,7 @@ mod policy;
 use std::sync::Arc;
 
 use hearth_model::{Failure, ObjectRef, PullPolicy, Target, Workload};
+pub(super) use pod::facts as pod_facts;
 use serde_json::Value;
 
 use super::names::ROUTING_STATE;
@@ -31,7 +32,7 @@ impl Runnable {
         Ok(Self {
             name: metadata.name.clone(),
             is_routed: object["metadata"]["labels"][ROUTING_STATE] != "reserve",
-            facts: pod::facts(metadata, object),
+            facts: pod_facts(metadata, object),
             revision,
         })
     }

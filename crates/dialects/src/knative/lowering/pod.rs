@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hearth_model::{Check, Pod, Protocol};
 use serde_json::Value;
 
-use crate::knative::names::{AUTOSCALING, SERVING};
+use crate::knative::names::{AUTOSCALING, CONFIGURATION, REVISION, REVISION_UID, SERVICE, SERVING};
 use crate::knative::{RevisionSpec, Settings};
 use crate::kubernetes::containers::{PinnedImages, PodFacts, PodPlan};
 use crate::kubernetes::variables::EnvVar;
@@ -16,7 +16,7 @@ const DEFAULT_PORT: u16 = 8080;
 /// Under `serving.knative.dev/`. They change while a Revision runs, and must not restart it.
 const ROUTING_KEYS: [&str; 5] = ["routingState", "routingStateModified", "routes", "route", "lastPinned"];
 
-pub(super) fn facts(metadata: &Metadata, object: &Value) -> PodFacts {
+pub(in crate::knative) fn facts(metadata: &Metadata, object: &Value) -> PodFacts {
     let name = &*metadata.name.name;
     let lasting = |map: &str| -> BTreeMap<_, _> {
         let is_passing = |key: &str| {
@@ -28,8 +28,8 @@ pub(super) fn facts(metadata: &Metadata, object: &Value) -> PodFacts {
         lasting.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
     };
     let mut labels = lasting("labels");
-    labels.insert(format!("{SERVING}revision"), name.to_owned());
-    labels.insert(format!("{SERVING}revisionUID"), metadata.uid.clone());
+    labels.insert(REVISION.to_owned(), name.to_owned());
+    labels.insert(REVISION_UID.to_owned(), metadata.uid.clone());
     labels.entry("app".to_owned()).or_insert_with(|| name.to_owned());
     let account = object["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty());
     PodFacts {
@@ -60,9 +60,9 @@ pub(super) fn lower(
             container.env.push(EnvVar::literal("PORT", &port.to_string()));
         }
         for (name, label) in
-            [("K_REVISION", "revision"), ("K_CONFIGURATION", "configuration"), ("K_SERVICE", "service")]
+            [("K_REVISION", REVISION), ("K_CONFIGURATION", CONFIGURATION), ("K_SERVICE", SERVICE)]
         {
-            let value = facts.labels.get(&format!("{SERVING}{label}"));
+            let value = facts.labels.get(label);
             container.env.push(EnvVar::literal(name, value.map_or("", String::as_str)));
         }
     }
