@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from harness.apps import SERVER_IMAGE
+from harness.server import Server
 
+SETTINGS = "/api/v1/namespaces/knative-serving/configmaps"
 SERVING = "/apis/serving.knative.dev/v1/namespaces/default"
 
 
@@ -35,3 +37,14 @@ def service(
         "metadata": {"name": name},
         "spec": {"template": template, **({"traffic": traffic} if traffic else {})},
     }
+
+
+def settings(name: str, data: Mapping[str, str]) -> dict:
+    """The ConfigMap `config-<name>`."""
+    metadata = {"name": f"config-{name}", "namespace": "knative-serving"}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": dict(data)}
+
+
+def configure(server: Server, name: str, data: Mapping[str, str]) -> None:
+    """Replaces all that `config-<name>` says."""
+    server.kubernetes().call("PUT", f"{SETTINGS}/config-{name}", settings(name, data))

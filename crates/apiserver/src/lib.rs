@@ -5,6 +5,7 @@
 //! The `live` kinds are read like the rest, but from the embedding program.
 
 mod builtin;
+mod configured;
 mod kind;
 mod limits;
 mod live;
@@ -27,6 +28,7 @@ mod web;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use configured::Configured;
 pub use kind::{Admit, FieldIssue, Kind, Merging, Verdict};
 pub use live::{LiveKind, LiveState, PodLog, PodLogLine};
 pub use offline::judge_offline;
@@ -35,7 +37,7 @@ pub use table::Column;
 pub use tls::{Credentials, CredentialsError, ServeError};
 
 use registry::{Registry, Resource};
-use store::{Mirror, Source, Store};
+use store::{Change, Mirror, Source, Store, Transaction};
 
 /// A handle on the server. The database closes with the last clone, router and watch.
 #[derive(Clone)]
@@ -48,9 +50,19 @@ pub struct ApiServer {
 
 impl ApiServer {
     /// Opens or creates the database, to serve `kinds` beside the built-in ones. Blocks on the disk.
-    pub fn open(database: &Path, kinds: Vec<Kind>) -> Result<Self, OpenError> {
-        let registry = Arc::new(Registry::new(kinds)?);
-        let store = Store::open(database, verbs::ensure_default_namespace, {
+    pub fn open(
+        database: &Path,
+        kinds: Vec<Kind>,
+        program: Option<Arc<dyn Configured>>,
+    ) -> Result<Self, OpenError> {
+        let registry = Arc::new(Registry::new(kinds, program.as_ref())?);
+        let seed = |transaction: &mut Transaction| {
+            verbs::ensure(transaction, &builtin::namespaces(), "", object::DEFAULT_NAMESPACE)?;
+            program.iter().try_for_each(|program| configured::seed(transaction, &**program))
+        };
+        let listener = program.clone();
+        let observe = move |change: &Change| listener.iter().for_each(|it| configured::tell(&**it, change));
+        let store = Store::open(database, seed, Box::new(observe), {
             let registry = registry.clone();
             move |transaction| verbs::collect_garbage(transaction, &registry)
         })?;

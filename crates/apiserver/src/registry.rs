@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::builtin;
+use crate::configured::{self, Configured};
 use crate::kind::Kind;
 use crate::object::{Key, NAMESPACES, OwnerReference};
 use crate::store::OpenError;
@@ -34,8 +35,11 @@ impl Resource {
 pub struct Registry(Vec<Arc<Resource>>);
 
 impl Registry {
-    pub fn new(kinds: Vec<Kind>) -> Result<Self, OpenError> {
+    pub fn new(kinds: Vec<Kind>, program: Option<&Arc<dyn Configured>>) -> Result<Self, OpenError> {
         let mut resources = builtin::resources();
+        if let Some(program) = program {
+            resources = resources.into_iter().map(|it| configured::judging(it, program)).collect();
+        }
         for kind in kinds {
             let name = kind.resource_name();
             if resources.iter().any(|resource| resource.kind.resource_name() == name) {

@@ -40,7 +40,7 @@ pub use images::{format_bytes, import_images, list_images, prune_images, pull_im
 pub use inspect::{Description, EventTriggerDescription, RouteDescription, Summary, describe, list};
 pub use invoke::{Invocation, Reply, invoke};
 pub use logs::{LogStream, logs};
-pub use manifest::{Manifests, is_manifests};
+pub use manifest::{KnativeSettings, Manifests, is_manifests};
 pub use object::DEFAULT_NAMESPACE;
 pub use problem::{Place, Problem, Severity};
 pub use progress::Progress;

@@ -55,10 +55,12 @@ pub fn admit_manifest(
     object: &mut Value,
     languages: &[Language],
     reading: Reading,
+    settings: &knative::Settings,
 ) -> Findings {
     match kind.group {
         fission::GROUP => fission::admit(kind, object, None, languages, reading),
-        knative::GROUP => knative::admit_manifest(kind, object),
+        knative::GROUP => knative::admit_manifest(kind, object, settings),
+        "" if kind.plural == kubernetes::CONFIG_MAPS => knative::Settings::judge(object),
         _ => Findings::default(),
     }
 }

@@ -18,6 +18,8 @@ use crate::kind::{Kind, Verdict};
 use crate::object::NAMESPACES;
 use crate::registry::Resource;
 
+pub const CONFIG_MAPS: &str = "configmaps";
+
 type Hook = fn(&mut Value, Option<&Value>) -> Verdict;
 
 pub fn resources() -> Vec<Resource> {
@@ -30,7 +32,7 @@ pub fn resources() -> Vec<Resource> {
     let stored = [
         namespaces(),
         Resource { selectable_fields: &["type"], ..core("Secret", "secrets", &[], data::admit_secret) },
-        core("ConfigMap", "configmaps", &["cm"], data::admit_config_map),
+        config_maps(),
         core("ServiceAccount", "serviceaccounts", &["sa"], accounts::admit),
         claims,
         revisions,
@@ -42,6 +44,10 @@ fn described(mut resource: Resource) -> Resource {
     resource.kind.columns = columns::of(&resource.kind.kind);
     resource.kind.schema = schemas::of(&resource.kind.kind);
     resource
+}
+
+pub fn config_maps() -> Resource {
+    core("ConfigMap", CONFIG_MAPS, &["cm"], data::admit_config_map)
 }
 
 pub fn namespaces() -> Resource {

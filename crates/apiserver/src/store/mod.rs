@@ -32,7 +32,7 @@ use crate::limits;
 use crate::object::Key;
 use crate::selector::Selector;
 use crate::status::{ApiError, Result};
-use writer::{Writer, WriterHandle};
+use writer::{Observe, Writer, WriterHandle};
 
 #[derive(Clone)]
 pub struct Store {
@@ -45,14 +45,15 @@ impl Store {
     /// `seed` runs once. `upkeep` runs after every write, and again while it reports more to do.
     pub fn open(
         path: &Path,
-        seed: fn(&mut Transaction) -> Result<()>,
+        seed: impl FnOnce(&mut Transaction) -> Result<()>,
+        observe: Observe,
         upkeep: impl Fn(&mut Transaction) -> Result<bool> + Send + 'static,
     ) -> Result<Self, OpenError> {
         let lock = schema::lock(path)?;
         let connection = schema::open_writer(path)?;
         let revision = rows::revision(&connection).map_err(OpenError::database(path))?;
         let history = Arc::new(History::new(revision, limits::HISTORY_BYTES));
-        let mut writer = Writer::new(connection, history.clone(), lock);
+        let mut writer = Writer::new(connection, history.clone(), observe, lock);
         writer.transact(seed).map_err(OpenError::database(path))?;
         let reader = schema::open_reader(path).map_err(OpenError::database(path))?;
         let writer = writer.spawn(upkeep).map_err(OpenError::database(path))?;

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::error::{SendTimeoutError, TryRecvError};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::history::History;
+use super::history::{Change, History};
 use super::transaction::Transaction;
 use crate::limits;
 use crate::status::{ApiError, Result};
@@ -19,16 +19,20 @@ use crate::status::{ApiError, Result};
 type Job = Box<dyn FnOnce(&mut Writer) -> Answer + Send>;
 type Answer = Box<dyn FnOnce()>;
 
+/// Hears of each change once it is on disk, and before any client or watch does.
+pub type Observe = Box<dyn Fn(&Change) + Send>;
+
 pub struct Writer {
     connection: Connection,
     history: Arc<History>,
+    observe: Observe,
     /// After the connection, so that it is released once that has closed.
     _lock: File,
 }
 
 impl Writer {
-    pub fn new(connection: Connection, history: Arc<History>, lock: File) -> Self {
-        Self { connection, history, _lock: lock }
+    pub fn new(connection: Connection, history: Arc<History>, observe: Observe, lock: File) -> Self {
+        Self { connection, history, observe, _lock: lock }
     }
 
     pub fn transact<T>(&mut self, work: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
@@ -37,7 +41,13 @@ impl Writer {
         let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut transaction))).map_err(|_| {
             ApiError::internal("the write panicked and was undone; the server's log has the cause")
         })??;
-        self.history.publish(transaction.commit()?);
+        let changes = transaction.commit()?;
+        for change @ Change { key, after, .. } in &changes {
+            (self.observe)(change);
+            let verb = if after.is_some() { "stored" } else { "deleted" };
+            tracing::debug!("{verb} {} {}/{}", key.resource, key.namespace, key.name);
+        }
+        self.history.publish(changes);
         Ok(outcome)
     }
 

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 pub use collector::collect_garbage;
-pub use write::ensure_default_namespace;
+pub use write::ensure;
 
 /// The JSON that answers a write.
 pub struct Written {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Written, collector};
-use crate::object::{DEFAULT_NAMESPACE, Key, Object, parse_json};
+use crate::object::{Key, Object, parse_json};
 use crate::ownership::Operation;
 use crate::patch::PatchFormat;
 use crate::registry::{Registry, Resource};
@@ -206,21 +206,26 @@ impl Write {
     }
 }
 
-pub fn ensure_default_namespace(transaction: &mut Transaction) -> Result<()> {
-    let key = Key::of_namespace(DEFAULT_NAMESPACE);
-    if transaction.get(&key)?.is_some() {
-        return Ok(());
+/// The object of this name, which is made with nothing else in it if it is absent.
+pub fn ensure(
+    transaction: &mut Transaction,
+    resource: &Resource,
+    namespace: &str,
+    name: &str,
+) -> Result<Object> {
+    let key = resource.key(namespace, name);
+    if let Some(stored) = transaction.get(&key)? {
+        return Ok(stored);
     }
-    let resource = builtin::namespaces();
-    let object = rules::decode(&resource, "", Some(DEFAULT_NAMESPACE), json!({}))?;
+    let object = rules::decode(resource, namespace, Some(name), json!({}))?;
     let terms = Terms {
         manager: "apiserver".into(),
         operation: Operation::Update,
         now: super::now(),
         validation: FieldValidation::Strict,
     };
-    let accepted = rules::create(&resource, object, new_uid(), &terms)?;
-    collector::save(transaction, &key, None, accepted.object).map(drop)
+    let accepted = rules::create(resource, object, new_uid(), &terms)?;
+    collector::save(transaction, &key, None, accepted.object.clone()).map(|_| accepted.object)
 }
 
 fn new_uid() -> String {

@@ -156,7 +156,7 @@ pub async fn open(database: &Path) -> Result<ApiServer, OpenError> {
         ..Kind::custom("example.com", "v1", "Widget", "widgets")
     };
     let database = database.to_owned();
-    tokio::task::spawn_blocking(move || ApiServer::open(&database, vec![kind])).await.unwrap()
+    tokio::task::spawn_blocking(move || ApiServer::open(&database, vec![kind], None)).await.unwrap()
 }
 
 fn admit_widget(widget: &mut Value, old: Option<&Value>) -> Verdict {

@@ -89,5 +89,8 @@ async fn a_second_server_on_one_database_is_refused() {
 fn a_resource_cannot_be_registered_twice() {
     let folder = tempfile::tempdir().unwrap();
     let kinds = ["v1", "v2"].map(|version| Kind::custom("example.com", version, "Widget", "widgets"));
-    assert!(matches!(ApiServer::open(&database(&folder), kinds.into()), Err(OpenError::DuplicateKind(_))));
+    assert!(matches!(
+        ApiServer::open(&database(&folder), kinds.into(), None),
+        Err(OpenError::DuplicateKind(_))
+    ));
 }

@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use canaries::Canaries;
+use hearth_dialects::knative;
 use hearth_dialects::status::Truth;
 use ownership::Stale;
 use serde_json::Value;
@@ -42,7 +43,9 @@ pub async fn apply(
         problems.extend(stale.needed_by(manifest));
         // A server refuses even a dry run in a namespace that does not exist yet. But all there is
         // new, and so was judged in full when it was read.
-        if !new_namespaces.contains(manifest.key.namespace.as_str()) {
+        // Nor can it judge by settings that it does not have yet.
+        let awaits_settings = manifests.changes_settings && manifest.key.kind.group == knative::GROUP;
+        if !new_namespaces.contains(manifest.key.namespace.as_str()) && !awaits_settings {
             match dry_run(server, manifest, &canaries, options).await {
                 Ok(change) => expected.push((manifest.key.clone(), change)),
                 Err(Error::Manifests(refusals)) => problems.extend(refusals),

@@ -1,6 +1,7 @@
 //! Makes one object what a server is sent, and judges it as that server will.
 
 use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
+use hearth_dialects::knative::Settings;
 use serde_json::{Value, json};
 
 use super::identity::Identified;
@@ -14,12 +15,15 @@ use crate::{Problem, Severity};
 pub fn admit(
     identified: Identified,
     spec_folder: Option<SpecFolder>,
+    settings: &Settings,
     archives: &mut Archives,
     problems: &mut Vec<Problem>,
 ) -> Manifest {
     let Identified { key, mut object, origin, names_namespace, reading } = identified;
     let languages = hearth_runtimes::languages();
-    let judge = |object: &mut Value| hearth_dialects::admit_manifest(&key.kind, object, &languages, reading);
+    let judge = |object: &mut Value| {
+        hearth_dialects::admit_manifest(&key.kind, object, &languages, reading, settings)
+    };
 
     // The first round also corrects the keys, by which the steps below find their fields.
     let mut findings = judge(&mut object);

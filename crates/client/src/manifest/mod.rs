@@ -9,6 +9,7 @@ pub(crate) mod origin;
 mod reader;
 mod references;
 mod relations;
+mod settings;
 mod syntax;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ pub use files::{has_manifest_extension, is_manifests};
 use origin::Origin;
 pub(crate) use references::references;
 use serde_json::Value;
+pub use settings::KnativeSettings;
 
 use crate::object::Key;
 use crate::spec_folder::{Archives, SpecFolder, Upload};
@@ -34,6 +36,8 @@ pub struct Manifests {
     pub(crate) problems: Vec<Problem>,
     pub(crate) files: usize,
     pub(crate) documents: usize,
+    /// Whether Knative's settings will be others once this is applied.
+    pub(crate) changes_settings: bool,
 }
 
 #[derive(Debug)]
@@ -53,15 +57,20 @@ pub(crate) struct Manifest {
 
 impl Manifests {
     /// Blocks. Objects that name no namespace get `namespace`. The error lists every problem.
-    pub fn load(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Result<Self> {
-        let manifests = reader::read(paths, namespace, data_dir);
+    pub fn load(
+        paths: &[PathBuf],
+        namespace: &str,
+        data_dir: &Path,
+        settings: KnativeSettings,
+    ) -> Result<Self> {
+        let manifests = reader::read(paths, namespace, data_dir, settings);
         let errors: Vec<_> = manifests.problems.iter().filter(|it| it.stops_apply()).cloned().collect();
         if errors.is_empty() { Ok(manifests) } else { Err(Error::Manifests(errors)) }
     }
 
     /// Like [`Self::load`], but the problems are part of the result.
     pub(crate) fn judge(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Self {
-        reader::read(paths, namespace, data_dir)
+        reader::read(paths, namespace, data_dir, KnativeSettings::default())
     }
 }
 
@@ -78,10 +87,11 @@ mod tests {
         for (name, text) in ["a.yaml", "b.yaml"].iter().zip(files) {
             std::fs::write(folder.path().join(name), text).unwrap();
         }
-        Manifests::load(&[folder.path().to_owned()], "default", Path::new("data")).map_err(|error| {
-            let text = error.to_string().replace(&format!("{}/", folder.path().display()), "");
-            text.lines().skip(1).map(str::to_owned).collect()
-        })
+        Manifests::load(&[folder.path().to_owned()], "default", Path::new("data"), KnativeSettings::default())
+            .map_err(|error| {
+                let text = error.to_string().replace(&format!("{}/", folder.path().display()), "");
+                text.lines().skip(1).map(str::to_owned).collect()
+            })
     }
 
     #[test]

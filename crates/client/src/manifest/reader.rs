@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use hearth_dialects::fission::spec_folder::{ARCHIVE_UPLOAD_SPEC, DEPLOYMENT_CONFIG};
 
 use super::origin::{self, Origin};
+use super::settings::{self, KnativeSettings};
 use super::{Manifest, Manifests, admission, files, identity, knative, relations};
-use crate::object::{DEFAULT_NAMESPACE, Key, NAMESPACE, rank};
+use crate::object::{CONFIG_MAP, DEFAULT_NAMESPACE, Key, NAMESPACE, rank};
 use crate::spec_folder::{CONFIG_FILE, SpecFolder, SpecFolders};
 use crate::{Problem, Severity};
 
-pub fn read(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Manifests {
+pub fn read(paths: &[PathBuf], namespace: &str, data_dir: &Path, settings: KnativeSettings) -> Manifests {
     let mut reader =
-        Reader { namespace, read: Manifests::default(), places: HashMap::new(), has_gaps: false };
+        Reader { namespace, settings, read: Manifests::default(), places: HashMap::new(), has_gaps: false };
     let documents = reader.read_files(paths, data_dir);
     let (configs, documents) = split(documents, DEPLOYMENT_CONFIG);
-    let (archives, objects) = split(documents, ARCHIVE_UPLOAD_SPEC);
+    let (archives, mut objects) = split(documents, ARCHIVE_UPLOAD_SPEC);
+    // They may hold the settings by which the rest is judged.
+    objects.sort_by_key(|origin| origin.text("kind") != CONFIG_MAP.kind);
 
     let mut folders = SpecFolders::new(paths);
     configs.into_iter().for_each(|origin| folders.declare(origin, &mut reader.read.problems));
@@ -52,6 +55,7 @@ fn emptiness(file: &Path, documents: &[Origin]) -> Option<Problem> {
 
 struct Reader<'a> {
     namespace: &'a str,
+    settings: KnativeSettings,
     read: Manifests,
     places: HashMap<Key, usize>,
     /// Whether something could not be read. What seems absent may then be in there.
@@ -88,12 +92,14 @@ impl Reader<'_> {
     }
 
     fn add_object(&mut self, origin: Origin, folder: Option<SpecFolder>) {
-        let Manifests { archives, problems, objects, .. } = &mut self.read;
+        let Manifests { archives, problems, objects, changes_settings, .. } = &mut self.read;
         let Some(identified) = identity::identify(origin, self.namespace, folder.is_some(), problems) else {
             self.has_gaps |= problems.last().is_some_and(Problem::stops_apply);
             return;
         };
-        let manifest = admission::admit(identified, folder, archives, problems);
+        problems.extend(settings::astray(&identified));
+        let manifest = admission::admit(identified, folder, &self.settings.current, archives, problems);
+        *changes_settings |= self.settings.take(&manifest.key, &manifest.object);
         let Manifest { key, origin, .. } = &manifest;
         if key.kind != NAMESPACE && key.namespace != self.namespace && self.namespace != DEFAULT_NAMESPACE {
             problems

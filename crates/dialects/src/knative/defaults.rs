@@ -5,17 +5,21 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::Settings;
+use super::{SecureDefaults, Settings};
 use crate::kubernetes::Quantity;
 use crate::kubernetes::containers::container::PROBES;
 
 /// `old` is the stored object, if this is an update.
 pub(super) fn fill(kind: &str, object: &mut Value, old: Option<&Value>, settings: &Settings) {
     let namespace = object["metadata"]["namespace"].clone();
+    let stems = &[
+        settings.container_name_template.container_name("user-container", &object["metadata"]),
+        settings.init_container_name_template.container_name("init-container", &object["metadata"]),
+    ];
     let (spec, old) = (&mut object["spec"], old.map(|old| &old["spec"]));
     if ["Service", "Configuration"].contains(&kind) {
         keeping(&mut spec["template"], old.map(|old| &old["template"]), |template| {
-            fill_revision(&mut template["spec"], old.map(|old| &old["template"]["spec"]), settings);
+            fill_revision(&mut template["spec"], old.map(|old| &old["template"]["spec"]), stems, settings);
         });
     }
     match kind {
@@ -23,7 +27,7 @@ pub(super) fn fill(kind: &str, object: &mut Value, old: Option<&Value>, settings
             spec["traffic"] = json!([{"latestRevision": true, "percent": 100}]);
         }
         "Service" | "Route" => items(spec, "traffic").for_each(fill_target),
-        "Revision" => keeping(spec, old, |spec| fill_revision(spec, old, settings)),
+        "Revision" => keeping(spec, old, |spec| fill_revision(spec, old, stems, settings)),
         "DomainMapping" if namespace.is_string() => replace_zero(&mut spec["ref"], "namespace", namespace),
         _ => {}
     }
@@ -87,7 +91,8 @@ fn fill_target(target: &mut Value) {
     insert(target, "percent", 0);
 }
 
-fn fill_revision(spec: &mut Value, old: Option<&Value>, settings: &Settings) {
+/// `stems` are what containers and init containers are named after.
+fn fill_revision(spec: &mut Value, old: Option<&Value>, stems: &[String; 2], settings: &Settings) {
     replace_zero(spec, "timeoutSeconds", settings.revision_timeout_seconds);
     let timeout = spec["timeoutSeconds"].as_u64().unwrap_or_default();
     for (key, seconds) in [
@@ -106,7 +111,8 @@ fn fill_revision(spec: &mut Value, old: Option<&Value>, settings: &Settings) {
         insert(spec, "enableServiceLinks", links);
     }
 
-    name_containers(spec, settings);
+    name_containers(spec, stems);
+    fill_security(spec, settings.secure_pod_defaults);
     let is_writable =
         |volume: &&mut Value| ["emptyDir", "persistentVolumeClaim"].iter().any(|it| volume.get(it).is_some());
     let writable: Vec<_> = items(spec, "volumes").filter(is_writable).map(|it| name_of(it)).collect();
@@ -121,8 +127,8 @@ fn fill_revision(spec: &mut Value, old: Option<&Value>, settings: &Settings) {
     }
 }
 
-fn name_containers(spec: &mut Value, settings: &Settings) {
-    let lists = [("containers", &settings.container_name), ("initContainers", &settings.init_container_name)];
+fn name_containers(spec: &mut Value, [stem, init_stem]: &[String; 2]) {
+    let lists = [("containers", stem), ("initContainers", init_stem)];
     let mut taken = HashSet::new();
     for (list, _) in lists {
         taken.extend(items(spec, list).map(|container| name_of(container)));
@@ -133,6 +139,33 @@ fn name_containers(spec: &mut Value, settings: &Settings) {
         let free = plain.into_iter().chain(numbered).filter(|name| taken.insert(name.clone()));
         for (container, name) in items(spec, list).filter(|it| is_zero(&it["name"])).zip(free) {
             container["name"] = name.into();
+        }
+    }
+}
+
+fn fill_security(spec: &mut Value, level: SecureDefaults) {
+    if level == SecureDefaults::Off {
+        return;
+    }
+    let of_pod = spec.get("securityContext").cloned().unwrap_or_default();
+    for list in ["containers", "initContainers"] {
+        for container in items(spec, list) {
+            let is_low = |port: &mut Value| {
+                port.get("containerPort").and_then(Value::as_u64).is_some_and(|it| it < 1024)
+            };
+            let mut capabilities = json!({"drop": ["ALL"]});
+            if items(container, "ports").any(is_low) {
+                capabilities["add"] = json!(["NET_BIND_SERVICE"]);
+            }
+            let security = &mut container["securityContext"];
+            insert(security, "capabilities", capabilities);
+            insert(security, "allowPrivilegeEscalation", false);
+            if of_pod["seccompProfile"].is_null() {
+                insert(security, "seccompProfile", json!({"type": "RuntimeDefault"}));
+            }
+            if level == SecureDefaults::NonRoot && of_pod["runAsNonRoot"].is_null() {
+                insert(security, "runAsNonRoot", true);
+            }
         }
     }
 }
@@ -187,7 +220,7 @@ fn replace_zero(object: &mut Value, key: &str, value: impl Into<Value>) {
 }
 
 /// Whether Go would take it for a field that is not set.
-fn is_zero(value: &Value) -> bool {
+pub(super) fn is_zero(value: &Value) -> bool {
     value.is_null()
         || *value == 0
         || *value == ""

@@ -21,7 +21,9 @@ pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};
 pub use kinds::{CONFIGURATIONS, DOMAIN_MAPPINGS, Declared, GROUP, KINDS, REVISIONS, ROUTES, SERVICES};
 pub use lowering::Runnable;
-pub use settings::{Collection, Domain, HostTemplate, Settings};
+pub use settings::{
+    Collection, Component, Domain, LogLevel, NameTemplate, SETTINGS_NAMESPACE, SecureDefaults, Settings,
+};
 pub use wording::refusal;
 
 pub use crate::kubernetes::containers::{

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use hearth_client::{ApplyOptions, Manifests};
+use hearth_client::{ApplyOptions, KnativeSettings, Manifests};
 
 use super::{Wait, connect};
 use crate::progress::StderrProgress;
@@ -30,9 +30,14 @@ impl Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let (namespace, data_dir) = (globals.namespace.clone(), globals.data_dir()?);
     let options = ApplyOptions { timeout: args.wait.duration(), prune: args.prune, adopt: args.adopt };
-    let load = move || Manifests::load(&args.paths, &namespace, data_dir.root());
-    let manifests = tokio::task::spawn_blocking(load).await??;
-    let server = connect(globals).await?;
+    // What is wrong with the input is worth saying with no server too.
+    let server = connect(globals).await;
+    let settings = match &server {
+        Ok(server) => KnativeSettings::of(server).await?,
+        Err(_) => KnativeSettings::default(),
+    };
+    let load = move || Manifests::load(&args.paths, &namespace, data_dir.root(), settings);
+    let (manifests, server) = (tokio::task::spawn_blocking(load).await??, server?);
     let urls = hearth_client::apply(&server, &manifests, options, &StderrProgress::new()).await?;
     output::print_lines(urls).map(drop)
 }

@@ -6,12 +6,19 @@ use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
 use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
 use hearth_dialects::{fission, knative};
 use hearth_model::{Findings, KindInfo};
+use tokio::sync::watch;
 
 /// The server has one credential, which its kubeconfig gives this name.
 const USER: &str = "hearth";
 
-pub fn all() -> Vec<Kind> {
-    fission::KINDS.iter().map(of_fission).chain(knative::KINDS.iter().map(of_knative)).collect()
+type Settings = watch::Receiver<Arc<knative::Settings>>;
+
+pub fn all(settings: &Settings) -> Vec<Kind> {
+    fission::KINDS
+        .iter()
+        .map(of_fission)
+        .chain(knative::KINDS.iter().map(|it| of_knative(it, settings.clone())))
+        .collect()
 }
 
 fn of_fission(info: &'static KindInfo) -> Kind {
@@ -30,10 +37,10 @@ fn of_fission(info: &'static KindInfo) -> Kind {
     }
 }
 
-fn of_knative(info: &'static KindInfo) -> Kind {
-    let settings = knative::Settings::default();
+fn of_knative(info: &'static KindInfo, settings: Settings) -> Kind {
     Kind {
         admit: Some(Arc::new(move |object, old| {
+            let settings = settings.borrow().clone();
             verdict(knative::admit(info, object, old, &settings, Some(USER)))
         })),
         refusal_wording: Some(|errors| knative::refusal(errors.iter().map(|it| (&*it.field, &*it.message)))),
@@ -57,7 +64,7 @@ fn columns(own: Vec<hearth_dialects::Column>) -> impl Iterator<Item = Column> {
     own.into_iter().map(|it| Column { name: it.name, wide: it.wide, cell: it.cell })
 }
 
-fn verdict(Findings { errors, warnings, unknown_fields }: Findings) -> Verdict {
+pub fn verdict(Findings { errors, warnings, unknown_fields }: Findings) -> Verdict {
     let issues = |found: Vec<hearth_model::FieldIssue>| {
         found.into_iter().map(|it| FieldIssue::new(it.field, it.message)).collect()
     };

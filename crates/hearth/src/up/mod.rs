@@ -4,6 +4,8 @@ mod args;
 mod folder;
 mod kinds;
 mod listeners;
+mod log;
+mod settings;
 mod views;
 
 use std::sync::Arc;
@@ -28,6 +30,8 @@ use crate::{Globals, commands, output};
 pub use args::Args;
 use folder::Folder;
 use listeners::Listeners;
+use log::Log;
+use settings::LiveSettings;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OPEN_FILES: u64 = 1 << 20;
@@ -57,14 +61,6 @@ fn prepare_process() {
     let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
     let current = Some(maximum.unwrap_or(u64::MAX).min(MAX_OPEN_FILES));
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current, maximum });
-    let filter = std::env::var("HEARTH_LOG").unwrap_or_else(|_| "warn,hearth=info".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(false)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
 }
 
 async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Result<()> {
@@ -74,7 +70,9 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let folder = Folder::claim(globals.data_dir()?)?;
     let listeners = Listeners::bind(&args)?;
     let endpoints = listeners.endpoints()?;
-    let api = ApiServer::open(&folder.state("objects.sqlite"), kinds::all())?;
+    let knative = Arc::new(LiveSettings::new(listeners.public.local_addr()?.port(), Log::start()));
+    let kinds = kinds::all(&knative.subscribe());
+    let api = ApiServer::open(&folder.state("objects.sqlite"), kinds, Some(knative.clone()))?;
     let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
     let artifacts = Store::open(&folder.state("artifacts"))?;
     let images = Images::open(&folder.state("images"), args.image_settings())?;
@@ -112,8 +110,6 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     );
     let gateway = Gateway::new(routes.clone(), dispatcher.clone(), operator, OPERATOR_PATHS);
     let languages = hearth_runtimes::languages();
-    let public_port = listeners.public.local_addr()?.port();
-    let knative_settings = hearth_dialects::knative::Settings { public_port, ..Default::default() };
     let control = Control {
         client,
         dispatcher,
@@ -126,7 +122,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         logs,
         languages,
         cross_namespace_references: true,
-        settings: tokio::sync::watch::channel(Arc::new(knative_settings)).1,
+        settings: knative.subscribe(),
     };
     let (restored, is_restored) = oneshot::channel();
     let run_control = async {

@@ -63,7 +63,7 @@ impl<'a> Annotations<'a> {
     }
 }
 
-pub(super) fn camel_case(name: &str) -> String {
+pub(in crate::knative) fn camel_case(name: &str) -> String {
     let mut words = name.split('-');
     let mut joined = words.next().unwrap_or_default().to_owned();
     for mut letters in words.map(str::chars) {
@@ -72,7 +72,7 @@ pub(super) fn camel_case(name: &str) -> String {
     joined
 }
 
-pub(super) fn count(text: &str, low: u32, high: u32) -> Result<u32, String> {
+pub(in crate::knative) fn count(text: &str, low: u32, high: u32) -> Result<u32, String> {
     let number: i64 = text.parse().map_err(|_| invalid(text, "use a whole number"))?;
     u32::try_from(number)
         .ok()
@@ -80,21 +80,21 @@ pub(super) fn count(text: &str, low: u32, high: u32) -> Result<u32, String> {
         .ok_or_else(|| out_of_bounds(text, low, high))
 }
 
-pub(super) fn number(text: &str) -> Result<f64, String> {
+pub(in crate::knative) fn number(text: &str) -> Result<f64, String> {
     text.parse().ok().filter(|it: &f64| it.is_finite()).ok_or_else(|| invalid(text, "use a number"))
 }
 
 /// As a factor, so 1 for "100".
-pub(super) fn percentage(text: &str, low: f64, high: f64) -> Result<f64, String> {
+pub(in crate::knative) fn percentage(text: &str, low: f64, high: f64) -> Result<f64, String> {
     let percent = number(text)?;
     (low..=high).contains(&percent).then_some(percent / 100.0).ok_or_else(|| out_of_bounds(text, low, high))
 }
 
-pub(super) fn time(text: &str) -> Result<Duration, String> {
+pub(in crate::knative) fn time(text: &str) -> Result<Duration, String> {
     duration::parse(text).map_err(|_| invalid(text, "use a length of time such as 90s or 5m"))
 }
 
-pub(super) fn whole_seconds(text: &str) -> Result<Duration, String> {
+pub(in crate::knative) fn whole_seconds(text: &str) -> Result<Duration, String> {
     let time = time(text)?;
     (time.subsec_nanos() == 0).then_some(time).ok_or_else(|| invalid(text, "use whole seconds"))
 }

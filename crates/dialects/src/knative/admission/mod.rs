@@ -1,13 +1,14 @@
 //! What a Knative object must be like.
 
-mod annotations;
+pub(super) mod annotations;
 mod container;
 mod domain_mapping;
+pub(super) mod gates;
 mod metadata;
 mod probe;
 mod revision;
 mod route;
-mod scaling;
+pub(super) mod scaling;
 mod update;
 mod volume;
 
@@ -31,7 +32,8 @@ pub fn admit(
     let mut review = Review::default();
     if tidy(kind, object, &mut review) {
         defaults::fill(kind.kind, object, old, settings);
-        check(kind.kind, object, old, settings, &mut review);
+        let lenient = old.filter(|old| update::runs_the_same(object, old)).map(|_| settings.for_stored());
+        check(kind.kind, object, old, lenient.as_ref().unwrap_or(settings), &mut review);
         update::record_user(kind.kind, object, old, user, &mut review);
         old.inspect(|old| update::check_immutable(kind.kind, object, old, &mut review));
     }
@@ -39,14 +41,15 @@ pub fn admit(
 }
 
 /// Leaves the defaults to the server, whose settings may be others.
-pub(crate) fn admit_manifest(kind: &KindInfo, object: &mut Value) -> Findings {
-    let findings = admit(kind, &mut object.clone(), None, &Settings::default(), None);
+pub(crate) fn admit_manifest(kind: &KindInfo, object: &mut Value, settings: &Settings) -> Findings {
+    let findings = admit(kind, &mut object.clone(), None, settings, None);
     tidy(kind, object, &mut Review::default());
     findings
 }
 
 /// Reads a stored object through the checks that admitted it.
 pub fn read(kind: &KindInfo, stored: &Value, settings: &Settings) -> Result<Declared, Verdict> {
+    let settings = &settings.for_stored();
     review::strictly(|review| {
         let mut object = stored.clone();
         tidy(kind, &mut object, review).then_some(())?;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::annotations::{Annotations, percentage, time, whole_seconds};
 use super::metadata::check_label;
-use super::{container, scaling, text, volume};
+use super::{container, gates, scaling, text, volume};
 use crate::knative::names::{AUTOSCALING, NETWORKING, QUEUE_SIDECAR, SERVING};
 use crate::knative::wording::{DISALLOWED, SUBDOMAIN_RULE, check_bounds, invalid, invalid_key};
 use crate::knative::{Revision, RevisionSpec, Settings};
@@ -39,6 +39,7 @@ pub(super) fn check(
     let revision = check_at(object, "", settings, review)?;
     if !is_stored {
         check_limits(&revision.spec, "spec", settings, review);
+        gates::check(&object["spec"], "spec", settings, review);
     }
     Some(revision)
 }
@@ -58,6 +59,7 @@ pub(super) fn check_template(parent: &Value, settings: &Settings, review: &mut R
     }
     let revision = check_at(template, TEMPLATE, settings, review)?;
     check_limits(&revision.spec, "spec.template.spec", settings, review);
+    gates::check(&template["spec"], "spec.template.spec", settings, review);
     Some(revision)
 }
 

@@ -11,7 +11,7 @@ use crate::knative::{Scaler, Scaling, Settings};
 use crate::review::Review;
 
 const BY_REQUESTS: &str = "so it scales by the requests in progress instead, and takes no notice of target";
-const MIN_TARGET: f64 = 0.01;
+pub(in crate::knative) const MIN_TARGET: f64 = 0.01;
 const MAX_COUNT: u32 = i32::MAX.unsigned_abs();
 /// The setting for the utilization is about concurrency alone.
 const RATE_UTILIZATION: f64 = 0.7;
@@ -139,7 +139,7 @@ fn set<T>(setting: &mut T, given: Option<T>) {
     }
 }
 
-fn class(text: &str) -> Result<String, String> {
+pub(in crate::knative) fn class(text: &str) -> Result<String, String> {
     let is_misspelt = text.ends_with(".knative.dev") && ![KPA, HPA].contains(&text);
     if is_misspelt { Err(invalid(text, format_args!("use {KPA} or {HPA}"))) } else { Ok(text.to_owned()) }
 }
@@ -156,12 +156,12 @@ fn usage_metric(text: &str) -> Result<String, String> {
     if text.is_empty() { Err(invalid(text, "name a metric, such as cpu")) } else { Ok(text.to_owned()) }
 }
 
-fn target(text: &str) -> Result<f64, String> {
+pub(in crate::knative) fn target(text: &str) -> Result<f64, String> {
     let target = Some(number(text)?).filter(|target| *target >= MIN_TARGET);
     target.ok_or_else(|| format!("target {text} should be at least {MIN_TARGET}"))
 }
 
-fn burst_capacity(text: &str) -> Result<Option<f64>, String> {
+pub(in crate::knative) fn burst_capacity(text: &str) -> Result<Option<f64>, String> {
     match number(text)? {
         -1.0 => Ok(None),
         capacity @ 0.0.. => Ok(Some(capacity)),

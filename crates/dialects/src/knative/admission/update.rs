@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::text;
-use crate::knative::names::{CREATOR, LAST_MODIFIER};
+use crate::knative::names::{AUTOSCALING, CREATOR, LAST_MODIFIER};
 use crate::review::Review;
 
 pub(super) fn check_immutable(kind: &str, object: &Value, old: &Value, review: &mut Review) {
@@ -67,4 +67,13 @@ pub(super) fn record_user(
             _ => {}
         }
     }
+}
+
+/// Whether an update leaves alone all that the settings limit.
+pub(super) fn runs_the_same(object: &Value, old: &Value) -> bool {
+    fn scaling(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+        annotations.filter(|(key, _)| key.starts_with(AUTOSCALING))
+    }
+    object["spec"]["template"] == old["spec"]["template"] && scaling(object).eq(scaling(old))
 }

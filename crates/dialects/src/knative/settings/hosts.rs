@@ -2,10 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Arc;
 
-use gotmpl::{Template, tmap};
 use serde_json::Value;
 
 use super::Settings;
@@ -13,7 +10,6 @@ use crate::kubernetes::is_dns_subdomain;
 
 /// Browsers and curl take every name under it for this machine.
 const DEFAULT_DOMAIN: &str = "localhost";
-const MAX_LOOP_ROUNDS: u64 = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Domain {
@@ -22,54 +18,13 @@ pub struct Domain {
     pub selector: BTreeMap<String, String>,
 }
 
-/// A Go template for a host or a part of one. The default stands for upstream's, and runs no template.
-#[derive(Clone, Default)]
-pub struct HostTemplate(Option<Arc<(String, Template)>>);
-
-impl HostTemplate {
-    pub fn parse(source: &str) -> Result<Self, String> {
-        let template = Template::new("host").max_range_iters(MAX_LOOP_ROUNDS).func("index", index);
-        let template = template.parse(source).map_err(|error| error.to_string())?;
-        Ok(Self(Some(Arc::new((source.to_owned(), template)))))
-    }
-
-    fn source(&self) -> Option<&str> {
-        self.0.as_ref().map(|custom| custom.0.as_str())
-    }
-
-    fn render(&self, data: impl FnOnce() -> gotmpl::Value) -> Option<Result<String, String>> {
-        let (_, template) = &**self.0.as_ref()?;
-        Some(template.execute_to_string(&data()).map_err(|error| error.to_string()))
-    }
-}
-
-/// In Go a label that is absent is the empty string.
-fn index(arguments: &[gotmpl::Value]) -> gotmpl::Result<gotmpl::Value> {
-    let mut arguments = arguments.iter();
-    let whole = arguments.next().cloned().unwrap_or(gotmpl::Value::Nil);
-    let found = arguments.try_fold(whole, |value, key| value.index(key))?;
-    Ok(if matches!(found, gotmpl::Value::Nil) { "".into() } else { found })
-}
-
-impl PartialEq for HostTemplate {
-    fn eq(&self, other: &Self) -> bool {
-        self.source() == other.source()
-    }
-}
-
-impl fmt::Debug for HostTemplate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("HostTemplate").field(&self.source()).finish()
-    }
-}
-
 impl Settings {
     /// The first label of a private host, and the name of its core Service: `NAME` or `TAG-NAME`.
     pub fn tagged_name(&self, name: &str, tag: &str) -> Result<String, String> {
         if tag.is_empty() {
             return Ok(name.to_owned());
         }
-        let custom = self.tag_template.render(|| tmap! { "Name" => name, "Tag" => tag });
+        let custom = self.tag_template.render(&[("Name", name), ("Tag", tag)], &Value::Null);
         custom
             .unwrap_or_else(|| Ok(format!("{tag}-{name}")))
             .map_err(|why| format!("the tag-template of config-network fails: {why}"))
@@ -84,15 +39,8 @@ impl Settings {
             return Ok(None);
         }
         let (name, namespace) = self.name_and_namespace(route, tag)?;
-        let custom = self.domain_template.render(|| {
-            tmap! {
-                "Name" => name,
-                "Namespace" => namespace,
-                "Domain" => domain,
-                "Labels" => texts(&metadata["labels"]),
-                "Annotations" => texts(&metadata["annotations"]),
-            }
-        });
+        let inputs = [("Name", &*name), ("Namespace", namespace), ("Domain", domain)];
+        let custom = self.domain_template.render(&inputs, metadata);
         let host = custom
             .unwrap_or_else(|| Ok(format!("{name}.{namespace}.{domain}")))
             .map_err(|why| format!("the domain-template of config-network fails: {why}"))?;
@@ -127,11 +75,6 @@ impl Settings {
             self.domains.iter().filter(selects).min_by_key(|it| (Reverse(it.selector.len()), &it.name));
         best.map_or(DEFAULT_DOMAIN, |domain| &domain.name)
     }
-}
-
-fn texts(map: &Value) -> BTreeMap<&str, &str> {
-    let entries = map.as_object().into_iter().flatten();
-    entries.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?))).collect()
 }
 
 fn checked(host: String) -> Result<String, String> {

@@ -1,6 +1,8 @@
 //! What an operator can choose. Each setting is named after its key in one of the `config-*` ConfigMaps.
 
 mod hosts;
+mod maps;
+mod template;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +10,9 @@ use std::time::Duration;
 use hearth_model::Autoscaling;
 
 use super::names::KPA;
-pub use hosts::{Domain, HostTemplate};
+pub use hosts::Domain;
+pub use maps::SETTINGS_NAMESPACE;
+pub use template::NameTemplate;
 
 const REQUEST_LOG_TEMPLATE: &str = concat!(
     r#"{"httpRequest": {"requestMethod": "{{.Request.Method}}", "requestUrl": "{{js .Request.RequestURI}}", "#,
@@ -29,8 +33,8 @@ pub struct Settings {
     pub container_concurrency: u64,
     pub container_concurrency_max_limit: u64,
     pub allow_container_concurrency_zero: bool,
-    pub container_name: String,
-    pub init_container_name: String,
+    pub container_name_template: NameTemplate,
+    pub init_container_name_template: NameTemplate,
     pub enable_service_links: Option<bool>,
     /// Quantities by resource, such as `cpu`, for a container that names none.
     pub resource_requests: BTreeMap<String, String>,
@@ -48,13 +52,17 @@ pub struct Settings {
     pub cluster_domain: String,
     /// Besides these, `localhost` is the domain of every Route that none of them selects.
     pub domains: Vec<Domain>,
-    pub domain_template: HostTemplate,
-    pub tag_template: HostTemplate,
+    pub domain_template: NameTemplate,
+    pub tag_template: NameTemplate,
     pub default_external_scheme: String,
     /// The port of the gateway's public side. It comes from the server, not from a ConfigMap.
     pub public_port: u16,
     pub autocreate_cluster_domain_claims: bool,
+
     pub tag_header_based_routing: bool,
+    pub secure_pod_defaults: SecureDefaults,
+    /// The keys of the gates that are closed.
+    pub disabled_features: Vec<&'static str>,
 
     pub collection: Collection,
 
@@ -67,6 +75,57 @@ pub struct Settings {
     pub enable_request_log: bool,
     /// A Go template.
     pub request_log_template: String,
+
+    pub log_level: Option<LogLevel>,
+    pub component_log_levels: Vec<(Component, LogLevel)>,
+}
+
+/// What a container gets for the parts of its `securityContext` that it leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SecureDefaults {
+    Off,
+    /// No capabilities, and no way to gain any.
+    Bounded,
+    /// Nor may it run as root.
+    NonRoot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// A part of upstream that has a log level of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Component {
+    Activator,
+    Autoscaler,
+    Controller,
+    QueueProxy,
+    Webhook,
+}
+
+impl Settings {
+    /// For what was admitted earlier, which no later limit or gate may stop and no later default change.
+    pub(super) fn for_stored(&self) -> Self {
+        Self {
+            max_revision_timeout_seconds: u64::MAX,
+            revision_response_start_timeout_seconds: 0,
+            revision_idle_timeout_seconds: 0,
+            container_concurrency_max_limit: u64::MAX,
+            allow_container_concurrency_zero: true,
+            resource_requests: BTreeMap::new(),
+            resource_limits: BTreeMap::new(),
+            max_scale_limit: None,
+            allow_zero_initial_scale: true,
+            secure_pod_defaults: SecureDefaults::Off,
+            disabled_features: Vec::new(),
+            ..self.clone()
+        }
+    }
 }
 
 /// Which Revisions that no Route refers to are deleted. `None` is upstream's `disabled`.
@@ -89,19 +148,20 @@ impl Default for Collection {
     }
 }
 
-/// Upstream's, except that Routes are public and domains are claimed automatically.
+/// Upstream's, except that Routes are public, domains are claimed automatically, gates are open, and a reply
+/// may take all of its time to begin.
 impl Default for Settings {
     fn default() -> Self {
         Self {
             revision_timeout_seconds: 300,
             max_revision_timeout_seconds: 600,
-            revision_response_start_timeout_seconds: 300,
+            revision_response_start_timeout_seconds: 0,
             revision_idle_timeout_seconds: 0,
             container_concurrency: 0,
             container_concurrency_max_limit: 1000,
             allow_container_concurrency_zero: true,
-            container_name: "user-container".to_owned(),
-            init_container_name: "init-container".to_owned(),
+            container_name_template: NameTemplate::default(),
+            init_container_name_template: NameTemplate::default(),
             enable_service_links: Some(false),
             resource_requests: BTreeMap::new(),
             resource_limits: BTreeMap::new(),
@@ -114,12 +174,14 @@ impl Default for Settings {
             rollout_duration: Duration::ZERO,
             cluster_domain: "cluster.local".to_owned(),
             domains: Vec::new(),
-            domain_template: HostTemplate::default(),
-            tag_template: HostTemplate::default(),
+            domain_template: NameTemplate::default(),
+            tag_template: NameTemplate::default(),
             default_external_scheme: "http".to_owned(),
             public_port: 80,
             autocreate_cluster_domain_claims: true,
             tag_header_based_routing: false,
+            secure_pod_defaults: SecureDefaults::Off,
+            disabled_features: Vec::new(),
             collection: Collection::default(),
             registries_skipping_tag_resolving: ["kind.local", "ko.local", "dev.local"].map(Into::into).into(),
             digest_resolution_timeout: Duration::from_secs(10),
@@ -127,6 +189,8 @@ impl Default for Settings {
             revision_url_template: String::new(),
             enable_request_log: false,
             request_log_template: REQUEST_LOG_TEMPLATE.to_owned(),
+            log_level: None,
+            component_log_levels: Vec::new(),
         }
     }
 }

@@ -83,6 +83,6 @@ fn defaults_and_limits_follow_the_settings() {
 #[test]
 fn a_manifest_is_left_for_the_server_to_default() {
     let mut service = object("Service", json!({}));
-    assert_eq!(admit_manifest(kind_of(&service), &mut service).errors, []);
+    assert_eq!(admit_manifest(kind_of(&service), &mut service, &Settings::default()).errors, []);
     assert_eq!(service, object("Service", json!({})));
 }

@@ -2,6 +2,7 @@ mod admission;
 mod defaults;
 mod old_forms;
 mod scaling;
+mod settings;
 mod updates;
 mod views;
 

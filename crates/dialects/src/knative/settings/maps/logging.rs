@@ -1,0 +1,74 @@
+//! `config-logging` and `config-observability`.
+
+use serde_json::{Map, Value};
+
+use super::keys::{Keys, boolean, one_of, text};
+use crate::knative::{Component, LogLevel, Settings};
+
+const LEVELS: [(&str, LogLevel); 7] = [
+    ("debug", LogLevel::Debug),
+    ("info", LogLevel::Info),
+    ("warn", LogLevel::Warn),
+    ("error", LogLevel::Error),
+    ("dpanic", LogLevel::Error),
+    ("panic", LogLevel::Error),
+    ("fatal", LogLevel::Error),
+];
+
+pub(super) fn read_levels(keys: &mut Keys, settings: &mut Settings) {
+    const LOGGER: &str = "zap-logger-config";
+    let level = |text: &str| Some(text).filter(|it| !it.is_empty()).map(one_of(&LEVELS)).transpose();
+    let logger = keys.read(LOGGER, |text| {
+        let json = if text.is_empty() { "{}" } else { text };
+        let mut fields: Map<String, Value> =
+            serde_json::from_str(json).map_err(|error| format!("is not a JSON object: {error}"))?;
+        let name = fields.remove("level").map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+        Ok((level(&name.unwrap_or_default())?, fields))
+    });
+    if let Some((level, others)) = logger {
+        settings.log_level = level;
+        if !others.is_empty() {
+            let names = Vec::from_iter(others.keys().map(String::as_str)).join(", ");
+            keys.warn(&format!("{LOGGER}: {names}"), "only its level counts");
+        }
+    }
+    for (key, component) in [
+        ("loglevel.activator", Component::Activator),
+        ("loglevel.autoscaler", Component::Autoscaler),
+        ("loglevel.controller", Component::Controller),
+        ("loglevel.queueproxy", Component::QueueProxy),
+        ("loglevel.webhook", Component::Webhook),
+    ] {
+        settings.component_log_levels.extend(keys.read(key, level).flatten().map(|it| (component, it)));
+    }
+    keys.pass_over(&["loglevel.hpa", "loglevel.net-", "loglevel.domainmapping"], "hearth has no such part");
+}
+
+pub(super) fn read_observability(keys: &mut Keys, settings: &mut Settings) {
+    const SWITCH: &str = "logging.enable-request-log";
+    const PROBES: &str = "logging.enable-probe-request-log";
+    keys.set("logging.enable-var-log-collection", &mut settings.enable_var_log_collection, boolean);
+    keys.set("logging.revision-url-template", &mut settings.revision_url_template, text);
+    keys.set(SWITCH, &mut settings.enable_request_log, boolean);
+    keys.set("logging.request-log-template", &mut settings.request_log_template, request_log_template);
+    if settings.enable_request_log && settings.request_log_template.is_empty() {
+        keys.refuse(
+            SWITCH,
+            "is true, but logging.request-log-template is empty; remove that for the default",
+        );
+    }
+    if keys.read(PROBES, boolean) == Some(true) {
+        keys.warn(PROBES, "probes do not pass the gateway");
+    }
+    keys.pass_over(
+        &["metrics", "request-metrics", "tracing", "runtime-", "profiling"],
+        "hearth exports none",
+    );
+}
+
+fn request_log_template(text: &str) -> Result<String, String> {
+    gotmpl::Template::new("request log")
+        .parse(text)
+        .map_err(|error| format!("is not a template: {error}"))?;
+    Ok(text.to_owned())
+}
