@@ -28,6 +28,8 @@ pub struct Settings {
     pub data_dir: PathBuf,
     /// Emptied at the start. On the same file system as the artifacts.
     pub scratch_dir: PathBuf,
+    /// Holds the volumes that last.
+    pub claims_dir: PathBuf,
     pub cache_dir: PathBuf,
     /// Ports of the host that instances reach as `localhost`.
     pub host_ports: Vec<u16>,

@@ -1,11 +1,14 @@
 //! Runs instances and builds as sandboxes on this machine.
 //!
 //! A `runtime` is a language made ready. From it come generic `worker`s, which wait in a `pool` until
-//! a function claims one. `host` is what this machine allows, and `network` a sandbox's way out.
+//! a function claims one. A `pod` is containers from images. `host` is what this machine allows, and
+//! `network` a sandbox's way out.
 
 mod build;
+mod disk;
 mod host;
 mod network;
+mod pod;
 mod pool;
 mod runtime;
 mod worker;
@@ -15,17 +18,18 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_artifacts::Store;
+use hearth_artifacts::images::Images;
 use hearth_dispatch::{Backend, Instance, Launch};
 use hearth_model::{
-    Failure, Handler, ObjectRef, Pool, PoolObservation, Reason, Restrictions, Runtime, RuntimeReport,
-    Workload,
+    Failure, Handler, ObjectRef, Pool, PoolObservation, Program, Reason, Restrictions, Runtime,
+    RuntimeReport, Workload,
 };
 use hearth_sandbox::Isolation;
-use hearth_telemetry::Log;
 
 pub use host::{IsolationChoice, Settings, StartError};
 
 use host::Host;
+use pod::Pods;
 use pool::Pools;
 use runtime::Runtimes;
 use worker::{Assignment, Outfit, Worker};
@@ -34,15 +38,18 @@ pub struct LocalBackend {
     host: Arc<Host>,
     runtimes: Arc<Runtimes>,
     pools: Pools,
+    pods: Pods,
     artifacts: Store,
 }
 
 impl LocalBackend {
     /// Its work runs on the runtime that this is called on.
-    pub async fn start(settings: Settings, artifacts: Store) -> Result<Self, StartError> {
+    pub async fn start(settings: Settings, artifacts: Store, images: Images) -> Result<Self, StartError> {
+        let claims_dir = settings.claims_dir.clone();
         let host = Arc::new(Host::start(settings).await?);
         let runtimes = Arc::new(Runtimes::new(host.clone()));
-        Ok(Self { host, pools: Pools::new(runtimes.clone()), runtimes, artifacts })
+        let pods = Pods::new(host.clone(), images, claims_dir);
+        Ok(Self { host, pods, pools: Pools::new(runtimes.clone()), runtimes, artifacts })
     }
 
     /// What this machine does not allow, each with its remedy.
@@ -58,12 +65,16 @@ impl LocalBackend {
     /// Ends every instance at once.
     pub async fn shut_down(&self) {
         self.pools.clear();
+        self.pods.clear();
         self.host.keeper.shut_down().await;
     }
 
-    async fn start_instance(&self, workload: &Arc<Workload>, log: Log) -> Result<Instance, Failure> {
+    async fn start_instance(&self, workload: &Arc<Workload>, launch: Launch) -> Result<Instance, Failure> {
         self.restrictions().admit(workload)?;
-        let handler = handler_of(workload)?;
+        let handler = match &workload.program {
+            Program::Handler(handler) => handler,
+            Program::Pod(pod) => return self.pods.start(&workload.owner, pod, launch).await,
+        };
         let runtime = self.runtimes.get(&handler.runtime).await?;
         let hold = self.artifacts.hold(handler.code.artifact);
         // The control plane has unpacked it, so this is one look at the disk.
@@ -77,7 +88,7 @@ impl LocalBackend {
             None => Worker::start(runtime, outfit, Some(assignment)).await?,
         };
         worker.keep(hold);
-        worker.load(workload, log).await
+        worker.load(workload, launch.log).await
     }
 }
 
@@ -91,7 +102,7 @@ impl Backend for LocalBackend {
         workload: &'a Arc<Workload>,
         launch: Launch,
     ) -> BoxFuture<'a, Result<Instance, Failure>> {
-        self.start_instance(workload, launch.log).boxed()
+        self.start_instance(workload, launch).boxed()
     }
 
     fn set_pool(&self, pool: Pool) {
@@ -106,8 +117,15 @@ impl Backend for LocalBackend {
         self.pools.observe(name)
     }
 
+    fn remove_claim<'a>(&'a self, claim: &'a ObjectRef) -> BoxFuture<'a, Result<(), Failure>> {
+        self.pods.claims.remove(claim).map(|removed| removed.map_err(unavailable)).boxed()
+    }
+
     fn restrictions(&self) -> Restrictions {
-        Restrictions { no_mounts: self.host.keeper.isolation() != Isolation::Namespaces }
+        Restrictions {
+            no_mounts: self.host.keeper.isolation() != Isolation::Namespaces,
+            no_own_network: self.host.networks.is_none(),
+        }
     }
 
     fn cores(&self) -> u32 {
@@ -117,6 +135,10 @@ impl Backend for LocalBackend {
 
 fn handler_of(workload: &Workload) -> Result<&Handler, Failure> {
     workload.program.handler().ok_or_else(|| unavailable("a worker cannot run a container"))
+}
+
+fn random_name() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
 }
 
 /// For a fault of this machine rather than of the function.

@@ -14,7 +14,7 @@ use crate::runtime::{Prepared, Runtimes};
 use crate::worker::{Outfit, Worker};
 
 /// Starting a replacement at once would take a core from the request that is waiting.
-const REFILL_DELAY: Duration = Duration::from_millis(15);
+pub const REFILL_DELAY: Duration = Duration::from_millis(15);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(300);
 

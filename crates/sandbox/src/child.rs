@@ -20,7 +20,7 @@ const STATUS_WAIT: Duration = Duration::from_millis(250);
 
 /// Dropping it kills the process.
 pub struct Child {
-    pidfd: AsyncFd<OwnedFd>,
+    pub(crate) pidfd: AsyncFd<OwnedFd>,
     status: Mutex<Option<oneshot::Receiver<i32>>>,
     host_pid: OnceLock<Option<u32>>,
 }
@@ -43,6 +43,10 @@ impl Child {
         _ = rustix::process::pidfd_send_signal(&self.pidfd, Signal::KILL);
     }
 
+    pub async fn ended(&self) {
+        _ = self.pidfd.readable().await;
+    }
+
     /// Only the first call to finish learns the status.
     pub async fn wait(&self) -> Exit {
         self.wait_for_status(STATUS_WAIT).await
@@ -50,7 +54,7 @@ impl Child {
 
     /// Like `wait`, for a caller to whom the status matters more than the moment.
     pub async fn wait_for_status(&self, patience: Duration) -> Exit {
-        _ = self.pidfd.readable().await;
+        self.ended().await;
         let Some(status) = self.status.lock().take() else { return Exit(None) };
         let status = tokio::time::timeout(patience, status).await;
         Exit(status.ok().and_then(|status| status.ok()).map(ExitStatus::from_raw))
@@ -78,13 +82,18 @@ impl Child {
         Some(resident.saturating_sub(shared) * rustix::param::page_size() as u64)
     }
 
-    fn read_proc(&self, file: &str) -> Option<String> {
+    /// One of its files in `/proc`.
+    pub fn read_proc(&self, file: &str) -> Option<String> {
+        std::fs::read_to_string(format!("{}/{file}", self.proc_folder()?)).ok()
+    }
+
+    pub(crate) fn proc_folder(&self) -> Option<String> {
         let pid = self.host_pid.get_or_init(|| {
             let info =
                 std::fs::read_to_string(format!("/proc/self/fdinfo/{}", self.pidfd.as_raw_fd())).ok()?;
             info.lines().find_map(|line| line.strip_prefix("Pid:")?.trim().parse().ok())
         });
-        std::fs::read_to_string(format!("/proc/{}/{file}", (*pid)?)).ok()
+        pid.map(|pid| format!("/proc/{pid}"))
     }
 }
 
@@ -97,6 +106,11 @@ impl Drop for Child {
 impl Exit {
     pub fn is_success(self) -> bool {
         self.0.is_some_and(|status| status.success())
+    }
+
+    /// As a shell gives it: 128 and the signal's number for a process that was killed.
+    pub fn code(self) -> Option<i32> {
+        self.0.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
     }
 }
 

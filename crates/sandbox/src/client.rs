@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::thread::CapabilitySet;
-use tokio::sync::oneshot;
 
 use crate::child::Child;
 use crate::confinement::{Access, seccomp_program};
@@ -25,11 +24,11 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The ancestor of every sandbox. When the server goes, however it goes, the keeper ends them all.
 pub struct Keeper {
     isolation: Isolation,
-    seccomp: Vec<(u16, u8, u8, u32)>,
+    pub(crate) seccomp: Vec<(u16, u8, u8, u32)>,
     process: tokio::sync::Mutex<tokio::process::Child>,
     /// Three processes, so that a mount for a waiting request never queues behind slower work.
-    main: Lane,
-    mounts: Lane,
+    pub(crate) main: Lane,
+    pub(crate) mounts: Lane,
     networks: Lane,
 }
 
@@ -47,7 +46,7 @@ pub struct Cell {
 }
 
 pub struct Network {
-    namespace: OwnedFd,
+    pub(crate) namespace: OwnedFd,
     /// Closing this waits for the kernel to tidy up after the rule it made, so that is put off.
     _netlink: OwnedFd,
 }
@@ -206,7 +205,8 @@ impl Keeper {
             capabilities: self.path_capability().bits(),
             seccomp: self.seccomp.clone(),
         };
-        spawn_on(template.map_or(&self.main, |template| &template.lane), spawn, &fds).await
+        let lane = template.map_or(&self.main, |template| &template.lane);
+        lane.start_process(Operation::Spawn(spawn), &fds).await
     }
 
     /// Call this after a process has exited. A process namespace would have taken its children with it.
@@ -241,7 +241,7 @@ impl Keeper {
             capabilities,
             seccomp: Vec::new(),
         };
-        let process = spawn_on(&self.main, spawn, &fds).await?;
+        let process = self.main.start_process(Operation::Spawn(spawn), &fds).await?;
         Ok(Template { lane: Lane::new(ours)?, _process: process })
     }
 
@@ -261,10 +261,4 @@ impl Template {
     pub fn is_alive(&self) -> bool {
         self.lane.is_open()
     }
-}
-
-async fn spawn_on(lane: &Lane, spawn: Spawn, fds: &[BorrowedFd<'_>]) -> Result<Child> {
-    let (exit, status) = oneshot::channel();
-    let [pidfd] = exactly(lane.call_with_exit(Operation::Spawn(spawn), fds, Some(exit)).await?)?;
-    Child::new(pidfd, status)
 }

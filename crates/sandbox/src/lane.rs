@@ -10,6 +10,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::{oneshot, watch};
 
+use crate::child::Child;
 use crate::error::{Error, Result, Step};
 use crate::protocol::{self, Operation, Reply, Request};
 
@@ -46,8 +47,14 @@ impl Lane {
         self.call_with_exit(operation, fds, None).await
     }
 
+    pub async fn start_process(&self, operation: Operation, fds: &[BorrowedFd<'_>]) -> Result<Child> {
+        let (exit, status) = oneshot::channel();
+        let [pidfd] = exactly(self.call_with_exit(operation, fds, Some(exit)).await?)?;
+        Child::new(pidfd, status)
+    }
+
     /// `exit` gets the wait status of the process that the operation starts.
-    pub async fn call_with_exit(
+    async fn call_with_exit(
         &self,
         operation: Operation,
         fds: &[BorrowedFd<'_>],

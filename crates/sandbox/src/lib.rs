@@ -8,6 +8,7 @@ mod cgroup;
 mod child;
 mod client;
 mod confinement;
+mod container;
 mod error;
 mod keeper;
 mod lane;
@@ -18,6 +19,9 @@ pub use cgroup::{Cgroup, Cgroups, Controller};
 pub use child::{Child, Exit};
 pub use client::{Cell, Keeper, Launch, Network, NetworkSockets, Root, Template};
 pub use confinement::{Access, landlock_is_available};
+pub use container::{
+    Berth, ContainerSpec, Id, Identity, Invocation, Memory, NotStarted, Started, VolumeMount,
+};
 pub use error::Error;
 pub use keeper::become_keeper_if_asked;
 pub use protocol::{Bind, Isolation, NetworkSpec, Place, RootSpec};

@@ -16,8 +16,12 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::container::spec::BerthSpec;
+
 pub const MAX_MESSAGE: usize = 128 << 10;
 const MAX_DESCRIPTORS: usize = 250;
+/// Above the ports that the kernel hands out.
+pub const FIRST_RELAY_PORT: u16 = 61001;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Isolation {
@@ -60,6 +64,15 @@ pub struct NetworkSpec {
     pub name_server: SocketAddr,
     /// Loopback addresses to listen on.
     pub forwarded: Vec<SocketAddr>,
+    /// One that the relay must leave to the sandbox.
+    pub reserved_port: Option<u16>,
+}
+
+impl NetworkSpec {
+    /// Whether the server may listen on this port in such a namespace.
+    pub fn takes(&self, port: u16) -> bool {
+        port >= FIRST_RELAY_PORT || self.forwarded.iter().any(|address| address.port() == port)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +97,14 @@ pub enum Operation {
     Spawn(Spawn),
     /// Ends the processes that instances have left behind.
     KillStrays,
+    /// Takes a socket, the output, a network and cgroups. Returns as `Spawn` does.
+    MakeBerth(BerthSpec),
+    /// Has a seccomp program. Takes a container, the output, an invocation and cgroups. Returns as `Spawn` does.
+    RunInside(Vec<(u16, u8, u8, u32)>),
+    /// Returns a mount namespace, and the folder of a file system of this size in it.
+    MakeMemory(u64),
+    /// Takes a network. Returns this many sockets.
+    MakeSockets(usize),
 }
 
 #[derive(Serialize, Deserialize)]

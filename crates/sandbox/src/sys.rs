@@ -1,6 +1,7 @@
 //! The system calls that have no safe wrapper.
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, CString};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -51,6 +52,43 @@ impl SingleThreaded {
         // SAFETY: the caller execs or exits next, so no owner of `target` uses it again.
         check(unsafe { libc::dup2(source.as_raw_fd(), target) }.into()).map(drop)
     }
+
+    /// For a child that never returns to its parent's code. The standard streams stay too.
+    pub fn close_all_but(self, kept: BorrowedFd<'_>) -> io::Result<()> {
+        let kept = kept.as_raw_fd() as u32;
+        for (first, last) in [(3, kept.saturating_sub(1)), (kept + 1, u32::MAX)] {
+            if first <= last {
+                // SAFETY: the owners of those descriptors are in frames that the caller never returns to.
+                check(unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Unlike the standard library's, it never hands a file that is no program to a shell. No signal
+    /// stays ignored. Returns only if it fails.
+    pub fn exec(self, program: &CStr, arguments: &[CString], env: &[CString]) -> io::Error {
+        let pointers = |texts: &[CString]| -> Vec<_> {
+            texts.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect()
+        };
+        let (arguments, env) = (pointers(arguments), pointers(env));
+        // SAFETY: no handler is installed. Both lists end in null, and all that they point to outlives the call.
+        unsafe {
+            (1..=libc::SIGSYS).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+            libc::execve(program.as_ptr(), arguments.as_ptr(), env.as_ptr());
+        }
+        io::Error::last_os_error()
+    }
+}
+
+/// `process` is a pidfd or a folder of `/proc`. Unlike rustix's, it takes real-time signals.
+pub fn send_signal(process: BorrowedFd<'_>, signal: u8, flags: u32) -> io::Result<()> {
+    let (signal, no_details) = (libc::c_int::from(signal), std::ptr::null::<libc::siginfo_t>());
+    // SAFETY: the one pointer may be null.
+    check(unsafe {
+        libc::syscall(libc::SYS_pidfd_send_signal, process.as_raw_fd(), signal, no_details, flags)
+    })
+    .map(drop)
 }
 
 pub fn watch(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
@@ -88,9 +126,16 @@ pub fn unblock_child_signal() -> io::Result<()> {
 
 /// Sets attributes on a mount and on all beneath it.
 pub fn restrict_mounts(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> io::Result<()> {
+    set_mount_attributes(mount, attributes, libc::AT_EMPTY_PATH | libc::AT_RECURSIVE)
+}
+
+pub fn restrict_one_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> io::Result<()> {
+    set_mount_attributes(mount, attributes, libc::AT_EMPTY_PATH)
+}
+
+fn set_mount_attributes(mount: BorrowedFd<'_>, attributes: MountAttrFlags, flags: i32) -> io::Result<()> {
     // struct mount_attr: flags to set, flags to clear, propagation, user namespace.
     let request: [u64; 4] = [attributes.bits().into(), 0, 0, 0];
-    let flags = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
     // SAFETY: the kernel reads the path and `size_of_val(&request)` bytes, and both outlive the call.
     check(unsafe {
         libc::syscall(

@@ -25,11 +25,12 @@ use hearth_telemetry::Log;
 use tokio_util::sync::CancellationToken;
 
 use crate::LocalBackend;
+use crate::disk::write_file;
 use crate::runtime::Prepared;
 use crate::worker::private_place;
 use secrecy::Secrets;
 use settings::Settings;
-use workspace::{Workspace, write_file};
+use workspace::Workspace;
 
 /// A build, with all that it needs in place. Dropping it blocks.
 struct Job {
@@ -91,7 +92,7 @@ impl Job {
         let builder = &runtime.worker.builder;
         let settings = Settings::of_operator(&builder.package_manager);
         let secrets = Secrets::new(&settings.credentials(), &build.secrets)?;
-        let name = format!("build-{:012x}", fastrand::u64(..1 << 48));
+        let name = format!("build-{}", crate::random_name());
         let wrapper = scripts::wrapper(&unpacked, &build.command);
         let top = wrapper.as_ref().map_or(unpacked.clone(), |folder| unpacked.join(folder));
 

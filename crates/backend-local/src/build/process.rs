@@ -10,8 +10,9 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
-use super::workspace::{self, MOUNT_POINT, TOOLS, write_file};
+use super::workspace::{MOUNT_POINT, TOOLS};
 use super::{Job, off_thread};
+use crate::disk::{bytes_in, write_file};
 use crate::network::Loan;
 use crate::runtime::{View, with_volumes};
 use crate::worker::{cell_folder, host_access, output_pipe, private_place};
@@ -179,10 +180,7 @@ async fn watch_disk(folder: PathBuf) -> String {
     loop {
         tokio::time::sleep(DISK_CHECK_INTERVAL).await;
         let folder = folder.clone();
-        if off_thread(move || Ok(workspace::bytes_in(&folder)))
-            .await
-            .is_ok_and(|bytes| bytes > MAX_DISK_BYTES)
-        {
+        if off_thread(move || Ok(bytes_in(&folder))).await.is_ok_and(|bytes| bytes > MAX_DISK_BYTES) {
             return format!("it used more than {} GiB of disk", MAX_DISK_BYTES >> 30);
         }
     }

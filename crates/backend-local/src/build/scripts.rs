@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path};
 
-use super::workspace::{make_executable, walk};
+use super::workspace::make_executable;
+use crate::disk::walk;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const FIRST_LINE_BYTES: u64 = 256;

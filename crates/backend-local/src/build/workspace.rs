@@ -1,12 +1,13 @@
 //! The folder on disk that is all a build may write to.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use hearth_sandbox::{Isolation, SANDBOX_ID};
+use hearth_sandbox::Isolation;
 
+use crate::disk::{give_to_sandbox, remove_tree, walk};
 use crate::host::Host;
 
 /// Where it is in a sandbox that has mounts, as in Fission's builder.
@@ -54,54 +55,22 @@ impl Workspace {
         copy(from, &self.on_host(SOURCE))
     }
 
-    /// Gives it to the user that sandboxes run as. Only root has another, and not every root.
+    /// Gives it to the user that sandboxes run as.
     pub fn hand_over(&self, host: &Host) {
-        if host.keeper.isolation() != Isolation::None && rustix::process::geteuid().is_root() {
-            walk(&self.top, |path, _| _ = lchown(path, Some(SANDBOX_ID), Some(SANDBOX_ID)));
+        if host.keeper.isolation() != Isolation::None {
+            walk(&self.top, |path, _| give_to_sandbox(path));
         }
     }
 }
 
 impl Drop for Workspace {
     fn drop(&mut self) {
-        if fs::remove_dir_all(&self.top).is_err() {
-            // Some tools leave folders read-only.
-            walk(&self.top, |path, about| {
-                if about.is_dir() {
-                    _ = fs::set_permissions(path, Permissions::from_mode(0o700));
-                }
-            });
-            _ = fs::remove_dir_all(&self.top);
-        }
+        _ = remove_tree(&self.top);
     }
-}
-
-pub fn write_file(path: &Path, content: &[u8]) -> io::Result<()> {
-    path.parent().into_iter().try_for_each(fs::create_dir_all)?;
-    fs::write(path, content)
 }
 
 pub fn make_executable(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(0o755))
-}
-
-pub fn bytes_in(folder: &Path) -> u64 {
-    const BLOCK_BYTES: u64 = 512;
-    let mut bytes = 0;
-    walk(folder, |_, about| bytes += about.blocks() * BLOCK_BYTES);
-    bytes
-}
-
-/// Visits a folder before what is in it, follows no link, and passes over what cannot be read.
-pub fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
-    let mut pending = vec![top.to_owned()];
-    while let Some(path) = pending.pop() {
-        let Ok(about) = fs::symlink_metadata(&path) else { continue };
-        visit(&path, &about);
-        if about.is_dir() {
-            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
-        }
-    }
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {

@@ -5,7 +5,9 @@ mod policy;
 mod relay;
 mod resolver;
 
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock};
 
 use hearth_model::ObjectRef;
@@ -50,6 +52,7 @@ impl Networks {
             own_address: policy::OWN_ADDRESS,
             name_server: policy::NAME_SERVER.into(),
             forwarded,
+            reserved_port: None,
         };
         let relay = Relay {
             operator_ports: settings.operator_ports.clone(),
@@ -67,6 +70,18 @@ impl Networks {
         spec.forwarded.extend(ports.iter().map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, *port))));
         spec.forwarded.sort();
         spec.forwarded.dedup();
+        Self { spec, relay: self.relay.clone(), spare: Arc::default() }.lend(keeper).await
+    }
+
+    /// Whether a sandbox may find this port taken, unless it is left to it.
+    pub fn takes(&self, port: u16) -> bool {
+        self.spec.takes(port)
+    }
+
+    /// One in which a port is the sandbox's own even if it is the host's in others. It is never reused.
+    pub async fn lend_leaving_port(&self, keeper: &Keeper, port: u16) -> Result<Loan, String> {
+        let mut spec = NetworkSpec { reserved_port: Some(port), ..self.spec.clone() };
+        spec.forwarded.retain(|address| address.port() != port);
         Self { spec, relay: self.relay.clone(), spare: Arc::default() }.lend(keeper).await
     }
 
@@ -99,6 +114,17 @@ impl Loan {
 
     pub fn namespace(&self) -> Option<&Network> {
         self.namespace.as_ref().map(|namespace| &namespace.network)
+    }
+
+    /// Sockets that connect from inside.
+    pub async fn make_sockets(&self, keeper: &Keeper, count: usize) -> io::Result<Vec<OwnedFd>> {
+        let network = self.namespace().ok_or(io::ErrorKind::NetworkDown)?;
+        keeper.make_sockets(network, count).await.map_err(io::Error::other)
+    }
+
+    /// Tells the relay's listeners from the sandbox's own.
+    pub fn relay_inodes(&self) -> Vec<u64> {
+        self.namespace.iter().flat_map(|namespace| namespace.sockets.inodes()).collect()
     }
 }
 

@@ -46,6 +46,10 @@ impl Sockets {
         Ok(Self { listeners, name_server: UdpSocket::from_std(sockets.name_server)? })
     }
 
+    pub fn inodes(&self) -> impl Iterator<Item = u64> {
+        self.listeners.iter().filter_map(|listener| Some(rustix::fs::fstat(listener).ok()?.st_ino))
+    }
+
     /// Discards what a sandbox that has gone left waiting.
     pub fn clear(&self) {
         for listener in &self.listeners {

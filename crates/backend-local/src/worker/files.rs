@@ -3,13 +3,14 @@
 use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use hearth_model::{Failure, Reason, Sensitive, Volume};
 use hearth_sandbox::{Access, Bind, Cell, PRIVATE_FOLDERS};
 use rustix::fs::{Mode, OFlags};
 
 use super::Assignment;
+use crate::disk::is_plain;
 use crate::runtime::{Prepared, Variables, View};
 use crate::unavailable;
 
@@ -123,10 +124,6 @@ impl Files {
     pub fn as_seen(&self, path: &str) -> PathBuf {
         if self.cell.is_some() { path.into() } else { self.reach(path) }
     }
-}
-
-fn is_plain(path: &Path) -> bool {
-    path.components().all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// Where a sandbox's own file is, beneath the folder that stands for its `/`.

@@ -20,8 +20,7 @@ use crate::runtime::{Prepared, Variables};
 use crate::unavailable;
 use files::Files;
 pub use files::{cell_folder, host_access, private_place};
-use process::{Resources, Sandboxed};
-pub use process::{output_pipe, server_log_pipe};
+pub use process::{Resources, STATUS_PATIENCE, Sandboxed, output_pipe, server_log_pipe};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(60);
 /// A start that takes longer is waiting for something, and gives its turn to the next.
@@ -97,7 +96,7 @@ impl Worker {
         assignment: Option<Assignment>,
     ) -> Result<Self, Failure> {
         let host = &runtime.host;
-        let name = format!("{:012x}", fastrand::u64(..1 << 48));
+        let name = crate::random_name();
         let Outfit { startup_env, volumes } = &outfit;
         let template = if startup_env.is_empty() { runtime.template().await? } else { None };
         let cgroup = tokio::task::spawn_blocking({
@@ -180,7 +179,7 @@ impl Worker {
 
     pub async fn load(mut self, workload: &Workload, log: Log) -> Result<Instance, Failure> {
         let handler = crate::handler_of(workload)?;
-        self.process.assign(LineWriter::new(log, &self.name), workload)?;
+        self.process.assign(LineWriter::new(log, &self.name), &workload.owner, workload.limits)?;
         let code = self.files.as_seen(&handler.code.path);
         let mut env = self.files.variables();
         env.extend(workload.env.clone());

@@ -1,4 +1,4 @@
-//! Watches a worker's process: its output, its memory and its end.
+//! Watches the process of a worker or a container: its output, its memory and its end.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hearth_artifacts::Hold;
 use hearth_dispatch::Process;
-use hearth_model::{Failure, Reason, Workload};
+use hearth_model::{Failure, Limits, ObjectRef, Reason};
 use hearth_sandbox::{Cgroup, Child, Exit};
 use hearth_telemetry::LineWriter;
 use parking_lot::Mutex;
@@ -29,6 +28,7 @@ const LAST_READS: usize = (1 << 20) / READ_SIZE;
 /// How long output with no final newline waits for the rest of its line.
 const LINE_PATIENCE: Duration = Duration::from_millis(500);
 const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(25);
+pub const STATUS_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What must last as long as the process, and no longer.
 pub struct Resources {
@@ -57,7 +57,9 @@ struct State {
     last_output: Vec<u8>,
     memory_limit: Option<u64>,
     on_exit: Option<Arc<Notify>>,
-    code: Option<Hold>,
+    kept: Vec<Box<dyn Send>>,
+    insists_on_status: bool,
+    exit: Option<Exit>,
 }
 
 pub fn output_pipe() -> io::Result<(pipe::Receiver, OwnedFd)> {
@@ -96,8 +98,27 @@ impl Sandboxed {
         self.shared.state.lock().on_exit = Some(notify);
     }
 
-    pub fn keep(&self, code: Hold) {
-        self.shared.state.lock().code = Some(code);
+    /// Keeps something until the process has gone.
+    pub fn keep(&self, held: impl Send + 'static) {
+        self.shared.state.lock().kept.push(Box::new(held));
+    }
+
+    /// For a process whose exit status decides what happens next.
+    pub fn insist_on_status(&self) {
+        self.shared.state.lock().insists_on_status = true;
+    }
+
+    pub fn exit(&self) -> Option<Exit> {
+        self.shared.state.lock().exit
+    }
+
+    pub fn child(&self) -> &Child {
+        &self.shared.child
+    }
+
+    /// `None` once the process has gone.
+    pub fn with_cgroup<T>(&self, read: impl FnOnce(&Cgroup) -> Option<T>) -> Option<T> {
+        read(&self.shared.state.lock().resources.as_ref()?.cgroup)
     }
 
     pub fn last_output(&self) -> String {
@@ -105,12 +126,11 @@ impl Sandboxed {
     }
 
     /// Gives it to a function.
-    pub fn assign(&self, log: LineWriter, workload: &Workload) -> Result<(), Failure> {
-        let limits = workload.limits;
+    pub fn assign(&self, log: LineWriter, owner: &ObjectRef, limits: Limits) -> Result<(), Failure> {
         let mut state = self.shared.state.lock();
         (state.log, state.on_exit, state.memory_limit) = (Some(log), None, limits.memory_bytes);
         let Some(Resources { cgroup, network, .. }) = &state.resources else { return Ok(()) };
-        network.iter().for_each(|loan| loan.assign_to(&workload.owner));
+        network.iter().for_each(|loan| loan.assign_to(owner));
         match limits.memory_bytes.map(|bytes| (bytes, cgroup.limit_memory(bytes))) {
             Some((_, Ok(false))) => self.shared.must_poll_memory.notify_one(),
             Some((bytes, Err(error))) if error.kind() == io::ErrorKind::ResourceBusy => {
@@ -146,7 +166,11 @@ impl Process for Sandboxed {
     }
 
     fn cpu_time(&self) -> Option<Duration> {
-        self.shared.child.cpu_time()
+        self.with_cgroup(|cgroup| cgroup.cpu_time().or_else(|| self.shared.child.cpu_time()))
+    }
+
+    fn memory_bytes(&self) -> Option<u64> {
+        self.with_cgroup(|cgroup| cgroup.working_set_bytes().or_else(|| self.shared.child.anonymous_bytes()))
     }
 }
 
@@ -163,24 +187,27 @@ impl Shared {
             tokio::join!(self.copy_output(&output), self.poll_memory(&mut passed_limit));
             std::future::pending().await
         };
-        let exit = tokio::select! {
-            exit = self.child.wait() => exit,
+        tokio::select! {
+            () = self.child.ended() => {}
             never = chores => never,
-        };
+        }
+        let insists = self.state.lock().insists_on_status;
+        let exit =
+            if insists { self.child.wait_for_status(STATUS_PATIENCE).await } else { self.child.wait().await };
         host.keeper.kill_strays().await;
         self.read_rest(&output);
 
-        let (resources, limit) = {
+        let (resources, kept, limit) = {
             let mut state = self.state.lock();
-            state.log = None;
+            (state.log, state.exit) = (None, Some(exit));
             state.on_exit.take().inspect(|pool| pool.notify_one());
-            (state.resources.take(), state.memory_limit)
+            (state.resources.take(), std::mem::take(&mut state.kept), state.memory_limit)
         };
         // Removing a cgroup or a network can block.
         let release = tokio::task::spawn_blocking(move || {
             let Some(Resources { cgroup, network, scratch }) = resources else { return false };
             let ran_out = cgroup.ran_out_of_memory();
-            drop((cgroup, network, scratch));
+            drop((cgroup, network, scratch, kept));
             ran_out
         });
         let ran_out = release.await.unwrap_or(false) || passed_limit;

@@ -92,9 +92,15 @@ impl Prober {
     ///
     /// A startup probe gives one verdict. A readiness probe's first is `Passing`, and a liveness probe's `Failing`.
     pub async fn next_verdict(&mut self) -> Verdict {
+        self.next_verdict_with(|_| {}).await
+    }
+
+    /// Like `next_verdict`, and tells of each try that fails on the way.
+    pub async fn next_verdict_with(&mut self, on_failure: impl Fn(&str)) -> Verdict {
         while let Some(due) = self.schedule.next_try() {
             sleep_until(due).await;
             self.last_failure = self.subject.check(&self.probe.check, self.probe.timeout).await.err();
+            self.last_failure.as_deref().map(&on_failure);
             if let Some(verdict) = self.schedule.record(self.last_failure.is_none(), Instant::now()) {
                 return verdict;
             }

@@ -83,6 +83,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         isolation: args.isolation.into(),
         data_dir: folder.real_path()?,
         scratch_dir: folder.state("instances"),
+        claims_dir: folder.state("claims"),
         cache_dir: args.cache_dir()?,
         host_ports: args.host_ports(),
         operator_ports: listeners.operator_ports()?,
@@ -92,7 +93,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
             move |host| routes.has_private_host(host)
         }),
     };
-    let backend = Arc::new(requests.spawn(LocalBackend::start(settings, artifacts.clone())).await??);
+    let backend =
+        Arc::new(requests.spawn(LocalBackend::start(settings, artifacts.clone(), images.clone())).await??);
     backend.warnings().iter().for_each(|warning| output::say(&output::labelled("warning", warning)));
 
     let logs = Logs::default();

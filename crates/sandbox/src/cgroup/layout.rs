@@ -15,18 +15,23 @@ pub struct Hierarchy {
 pub fn own_hierarchies(cgroup: &str, mountinfo: &str) -> Vec<Hierarchy> {
     let mut found: Vec<Hierarchy> = Vec::new();
     for controller in Controller::ALL {
-        let locate = |is_v2| Some((own_folder(controller, is_v2, cgroup, mountinfo)?, is_v2));
+        let locate = |is_v2| Some((own_folder(controller.name(), is_v2, cgroup, mountinfo)?, is_v2));
         let Some((folder, is_v2)) = locate(false).or_else(|| locate(true)) else { continue };
         match found.iter_mut().find(|hierarchy| hierarchy.folder == folder) {
             Some(hierarchy) => hierarchy.controllers.push(controller),
             None => found.push(Hierarchy { folder, is_v2, controllers: vec![controller] }),
         }
     }
+    // v1 counts CPU time in a controller that limits nothing, and that is usually mounted with `cpu`.
+    let counter = own_folder("cpuacct", false, cgroup, mountinfo);
+    if let Some(folder) = counter.filter(|folder| found.iter().all(|known| known.folder != *folder)) {
+        found.push(Hierarchy { folder, is_v2: false, controllers: Vec::new() });
+    }
     found
 }
 
-fn own_folder(controller: Controller, is_v2: bool, cgroup: &str, mountinfo: &str) -> Option<PathBuf> {
-    let names_it = |list: &str| list.split(',').any(|name| name == controller.name());
+fn own_folder(controller: &str, is_v2: bool, cgroup: &str, mountinfo: &str) -> Option<PathBuf> {
+    let names_it = |list: &str| list.split(',').any(|name| name == controller);
     let own = cgroup.lines().find_map(|line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
         (if is_v2 { controllers.is_empty() } else { names_it(controllers) }).then_some(path)

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::error::{Result, Step};
 use layout::Hierarchy;
@@ -59,22 +60,61 @@ impl Cgroups {
     /// Also returns the files through which a process joins. It must do so itself: moving another
     /// process takes milliseconds.
     pub fn create(&self, name: &str) -> Result<(Cgroup, Vec<OwnedFd>)> {
-        let (mut cgroup, mut entrances) = (Cgroup(Vec::new()), Vec::new());
+        let mut cgroup = Cgroup(Vec::new());
         for parent in &self.0 {
             let folder = parent.folder.join(name);
             fs::create_dir(&folder).step("make a cgroup")?;
-            let entrance = folder.join(if parent.is_v2 { "cgroup.procs" } else { "tasks" });
             cgroup.0.push(Hierarchy { folder, ..parent.clone() });
-            entrances.push(File::options().write(true).open(entrance).step("open a cgroup")?.into());
         }
         if let Some(group) = cgroup.with(Controller::Pids) {
             write(&group.folder, "pids.max", MAX_PROCESSES).step("limit processes")?;
         }
+        let entrances = cgroup.entrances()?;
         Ok((cgroup, entrances))
     }
 }
 
 impl Cgroup {
+    pub fn entrances(&self) -> Result<Vec<OwnedFd>> {
+        let open = |group: &Hierarchy| {
+            let entrance = group.folder.join(if group.is_v2 { "cgroup.procs" } else { "tasks" });
+            Ok(File::options().write(true).open(entrance).step("open a cgroup")?.into())
+        };
+        self.0.iter().map(open).collect()
+    }
+
+    /// Its folders, by their usual names in `/sys/fs/cgroup`.
+    pub(crate) fn as_shown(&self) -> Vec<(String, PathBuf)> {
+        let names = |group: &Hierarchy| match (group.is_v2, self.0.len(), group.controllers.is_empty()) {
+            (true, 1, _) => vec![""],
+            (true, ..) => vec!["unified"],
+            (false, _, true) => vec!["cpuacct"],
+            (false, _, false) => group.controllers.iter().map(|controller| controller.name()).collect(),
+        };
+        let shown = |group: &Hierarchy| {
+            names(group).into_iter().map(|name| (name.to_owned(), group.folder.clone())).collect::<Vec<_>>()
+        };
+        self.0.iter().flat_map(shown).collect()
+    }
+
+    /// The time on any core of all that has run in it.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        self.0.iter().find_map(|group| match group.is_v2 {
+            true => read_number(group, "cpu.stat", "usage_usec ").map(Duration::from_micros),
+            false => read_number(group, "cpuacct.usage", "").map(Duration::from_nanos),
+        })
+    }
+
+    /// As the kubelet counts it: all but the cached files that have not been used lately.
+    pub fn working_set_bytes(&self) -> Option<u64> {
+        let group = self.with(Controller::Memory)?;
+        let (used, idle) = match group.is_v2 {
+            true => ("memory.current", "inactive_file "),
+            false => ("memory.usage_in_bytes", "total_inactive_file "),
+        };
+        Some(read_number(group, used, "")?.saturating_sub(read_number(group, "memory.stat", idle)?))
+    }
+
     /// Returns false if there is no memory controller. On v1 a limit below present use is an error.
     pub fn limit_memory(&self, bytes: u64) -> io::Result<bool> {
         let Some(Hierarchy { folder, is_v2, .. }) = self.with(Controller::Memory) else { return Ok(false) };
@@ -114,8 +154,7 @@ impl Cgroup {
     pub fn ran_out_of_memory(&self) -> bool {
         let kills = self.with(Controller::Memory).and_then(|group| {
             let file = if group.is_v2 { "memory.events" } else { "memory.oom_control" };
-            let events = fs::read_to_string(group.folder.join(file)).ok()?;
-            events.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse::<u64>().ok())
+            read_number(group, file, "oom_kill ")
         });
         kills.is_some_and(|kills| kills > 0)
     }
@@ -129,6 +168,11 @@ impl Drop for Cgroup {
     fn drop(&mut self) {
         self.0.iter().for_each(|hierarchy| _ = fs::remove_dir(&hierarchy.folder));
     }
+}
+
+fn read_number(group: &Hierarchy, file: &str, label: &str) -> Option<u64> {
+    let text = fs::read_to_string(group.folder.join(file)).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label)?.parse().ok())
 }
 
 fn write(folder: &Path, file: &str, value: impl ToString) -> io::Result<()> {

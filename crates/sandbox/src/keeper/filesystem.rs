@@ -20,8 +20,8 @@ use crate::sys::{self, SingleThreaded};
 
 /// Where a new file system is put together. It need only exist, since a mount covers it.
 const WORKSHOP: &str = "/tmp";
-const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
-const DEVICE_LINKS: [(&str, &str); 4] = [
+pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+pub const DEVICE_LINKS: [(&str, &str); 4] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
     ("/dev/stdout", "/proc/self/fd/1"),
@@ -76,12 +76,16 @@ pub fn make_root(alone: SingleThreaded, spec: &RootSpec) -> Result<Vec<OwnedFd>>
         }
     }
 
-    std::env::set_current_dir(WORKSHOP).step("enter the new root")?;
-    rustix::process::pivot_root(".", ".").step("switch to the new root")?;
-    rustix::mount::unmount(".", UnmountFlags::DETACH).step("leave the host's root")?;
+    switch_root(Path::new(WORKSHOP))?;
     let root = File::open("/").step("open the new root")?;
     sys::restrict_mounts(root.as_fd(), READ_ONLY).step("make the root read-only")?;
     Ok(vec![current_namespace()?, root.into()])
+}
+
+pub fn switch_root(new: &Path) -> Result<()> {
+    std::env::set_current_dir(new).step("enter the new root")?;
+    rustix::process::pivot_root(".", ".").step("switch to the new root")?;
+    rustix::mount::unmount(".", UnmountFlags::DETACH).step("leave the host's root")
 }
 
 /// One file system in memory backs all the folders that a cell has of its own.
@@ -126,39 +130,39 @@ fn staged(path: impl AsRef<Path>) -> PathBuf {
     Path::new(WORKSHOP).join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
 }
 
-fn current_namespace() -> Result<OwnedFd> {
+pub fn current_namespace() -> Result<OwnedFd> {
     Ok(File::open("/proc/self/ns/mnt").step("open the mount namespace")?.into())
 }
 
-fn make_folder(path: &Path, mode: u32) -> Result<()> {
+pub fn make_folder(path: &Path, mode: u32) -> Result<()> {
     DirBuilder::new().recursive(true).mode(mode).create(path).step(format_args!("make {}", path.display()))
 }
 
-fn mount_tmpfs(path: &Path, options: &str) -> Result<()> {
+pub fn mount_tmpfs(path: &Path, options: &str) -> Result<()> {
     let options = std::ffi::CString::new(options).step("mount a file system")?;
     rustix::mount::mount("tmpfs", path, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, &*options)
         .step(format_args!("mount a file system on {}", path.display()))
 }
 
-fn clone_tree(source: &Path) -> Result<OwnedFd> {
+pub fn clone_tree(source: &Path) -> Result<OwnedFd> {
     let flags =
         OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
     rustix::mount::open_tree(CWD, source, flags).step(format_args!("bind {}", source.display()))
 }
 
-fn restricted(tree: OwnedFd, mode: MountAttrFlags) -> Result<OwnedFd> {
+pub fn restricted(tree: OwnedFd, mode: MountAttrFlags) -> Result<OwnedFd> {
     let attributes = mode | MountAttrFlags::MOUNT_ATTR_NODEV;
     sys::restrict_mounts(tree.as_fd(), attributes).step("restrict a mount")?;
     Ok(tree)
 }
 
-fn attach(tree: OwnedFd, target: &Path) -> Result<()> {
+pub fn attach(tree: OwnedFd, target: &Path) -> Result<()> {
     rustix::mount::move_mount(&tree, "", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
         .step(format_args!("mount {}", target.display()))
 }
 
 /// Makes the mount point first, and its parents with `parent_mode`.
-fn attach_at_new(tree: OwnedFd, target: &Path, parent_mode: u32) -> Result<()> {
+pub fn attach_at_new(tree: OwnedFd, target: &Path, parent_mode: u32) -> Result<()> {
     let tree = File::from(tree);
     if !target.exists() {
         target.parent().into_iter().try_for_each(|parent| make_folder(parent, parent_mode))?;

@@ -3,11 +3,12 @@
 //! ```text
 //! server ── warden ── keeper (process 1 of its namespace) ─┬─ mount lane
 //!                                                          ├─ network lane
-//!                                                          └─ templates and sandboxes
+//!                                                          └─ templates, sandboxes and containers
 //! ```
 //! The keeper exits when its socket to the server closes, and the kernel then ends its whole
 //! namespace. The warden waits outside to clear up.
 
+mod container;
 mod enter;
 mod filesystem;
 mod netlink;

@@ -4,19 +4,18 @@
 
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use libc::*;
-use rustix::thread::UnshareFlags;
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::thread::{LinkNameSpaceType, UnshareFlags};
 
 use super::netlink::{self, attribute, big_endian, message, nested, text};
 use crate::error::{Result, Step};
-use crate::protocol::NetworkSpec;
+use crate::protocol::{FIRST_RELAY_PORT, NetworkSpec};
 use crate::sys::SingleThreaded;
 
 const LOOPBACK_INDEX: u32 = 1;
-/// Above the ports that the kernel hands out.
-const FIRST_RELAY_PORT: u16 = 61001;
 const BACKLOG: i32 = 1024;
 
 /// Leaves the caller inside the new namespace.
@@ -25,8 +24,12 @@ pub fn make(alone: SingleThreaded, spec: &NetworkSpec) -> Result<Vec<OwnedFd>> {
     let namespace = File::open("/proc/self/ns/net").step("open the network namespace")?;
     // Closed connections would show the next sandbox that uses this namespace whom the last one called.
     _ = std::fs::write("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
+    // A container may listen on port 80.
+    _ = std::fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     netlink::request(None, &route_all_to_loopback(spec.own_address)).step("set up the loopback device")?;
-    let is_free = |port: &u16| spec.forwarded.iter().all(|address| address.port() != *port);
+    let is_free = |port: &u16| {
+        spec.reserved_port != Some(*port) && spec.forwarded.iter().all(|address| address.port() != *port)
+    };
     let relay_port = (FIRST_RELAY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_RELAY_PORT);
     let rule = netlink::request(Some(rustix::net::netlink::NETFILTER), &redirect_tcp(relay_port))
         .step("add a redirect rule (it needs the kernel's nf_tables, nft_chain_nat and nft_redir)")?;
@@ -34,6 +37,14 @@ pub fn make(alone: SingleThreaded, spec: &NetworkSpec) -> Result<Vec<OwnedFd>> {
     let relay = listen((Ipv4Addr::LOCALHOST, relay_port).into())?;
     let fixed = [namespace.into(), rule, relay, name_server.into()].map(Ok);
     fixed.into_iter().chain(spec.forwarded.iter().copied().map(listen)).collect()
+}
+
+/// Leaves the caller inside the namespace, and so keeps that from going until the next call.
+pub fn make_sockets(namespace: OwnedFd, count: usize) -> Result<Vec<OwnedFd>> {
+    super::enter::namespace(namespace.as_fd(), Some(LinkNameSpaceType::Network))?;
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let make = |_| rustix::net::socket_with(AddressFamily::INET, SocketType::STREAM, flags, None);
+    (0..count).map(|index| make(index).step("make a socket in the sandbox")).collect()
 }
 
 fn listen(address: SocketAddr) -> Result<OwnedFd> {

@@ -5,14 +5,15 @@ use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, WaitOptions};
-use rustix::thread::{LinkNameSpaceType, UnshareFlags};
+use rustix::thread::{LinkNameSpaceType, ThreadNameSpaceType, UnshareFlags, move_into_thread_name_spaces};
 
 use super::filesystem::{READ_ONLY, WRITABLE};
-use super::{enter, filesystem, network, orphans};
+use super::{container, enter, filesystem, network, orphans};
 use crate::error::{Result, Step};
 use crate::lane::exactly;
-use crate::protocol::{self, MAX_MESSAGE, Operation, Reply, Request, Spawn};
+use crate::protocol::{self, MAX_MESSAGE, Operation, Reply, Request};
 use crate::sys::{self, SingleThreaded};
 
 pub struct Server {
@@ -23,6 +24,13 @@ pub struct Server {
     /// The request that started each living child.
     children: HashMap<Pid, u64>,
     pub lanes: Vec<Pid>,
+}
+
+/// The process namespace that the next child is born in.
+#[derive(PartialEq)]
+enum Home {
+    Here,
+    Elsewhere,
 }
 
 impl Server {
@@ -68,9 +76,32 @@ impl Server {
 
     /// The outer error is fatal: this process is stranded in a sandbox's namespace.
     fn perform(&mut self, request: Request, fds: Vec<OwnedFd>) -> Result<Result<Vec<OwnedFd>>> {
+        let (alone, switches_user) = (self.alone, self.switches_user);
+        let new_home =
+            || alone.unshare(UnshareFlags::NEWPID).step("make a process namespace").map(|()| Home::Elsewhere);
         let result = match request.operation {
             Operation::MakeNetwork(spec) => return Ok(network::make(self.alone, &spec)),
-            Operation::Spawn(spawn) => return self.spawn(request.id, &spawn, fds),
+            Operation::MakeSockets(count) => {
+                return Ok(exactly(fds).and_then(|[namespace]| network::make_sockets(namespace, count)));
+            }
+            Operation::Spawn(spawn) => {
+                let home = if spawn.hostname.is_some() { new_home() } else { Ok(Home::Here) };
+                let live = || enter::become_process(alone, &spawn, fds, switches_user);
+                return self.spawn(request.id, home, live);
+            }
+            Operation::MakeBerth(spec) => {
+                let live = || container::become_berth(alone, &spec, fds, switches_user);
+                return self.spawn(request.id, new_home(), live);
+            }
+            Operation::RunInside(seccomp) => {
+                let home = fds.first().ok_or(Errno::MFILE).and_then(|container| {
+                    move_into_thread_name_spaces(container.as_fd(), ThreadNameSpaceType::PROCESS_ID)
+                });
+                let home = home.step("enter the container").map(|()| Home::Elsewhere);
+                let live = || container::become_guest(alone, &seccomp, fds, switches_user);
+                return self.spawn(request.id, home, live);
+            }
+            Operation::MakeMemory(max_bytes) => container::make_memory(alone, max_bytes),
             Operation::KillStrays => {
                 orphans::kill_all_but(|child| {
                     self.children.contains_key(child) || self.lanes.contains(child)
@@ -92,18 +123,22 @@ impl Server {
         Ok(result)
     }
 
-    fn spawn(&mut self, id: u64, spawn: &Spawn, fds: Vec<OwnedFd>) -> Result<Result<Vec<OwnedFd>>> {
-        let own_namespace = spawn.hostname.is_some();
-        if own_namespace
-            && let Err(error) = self.alone.unshare(UnshareFlags::NEWPID).step("make a process namespace")
-        {
-            return Ok(Err(error));
-        }
+    /// `live` runs in the child, which exits with what it returns.
+    fn spawn(
+        &mut self,
+        id: u64,
+        home: Result<Home>,
+        live: impl FnOnce() -> i32,
+    ) -> Result<Result<Vec<OwnedFd>>> {
+        let home = match home {
+            Ok(home) => home,
+            Err(error) => return Ok(Err(error)),
+        };
         let forked = match self.alone.fork().transpose() {
-            None => enter::become_process(self.alone, spawn, fds, self.switches_user),
+            None => std::process::exit(live()),
             Some(forked) => forked.step("start a process"),
         };
-        if own_namespace {
+        if home == Home::Elsewhere {
             enter::namespace(self.own_processes.as_fd(), Some(LinkNameSpaceType::ProcessID))?;
         }
         Ok(forked.and_then(|pid| {

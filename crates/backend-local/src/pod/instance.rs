@@ -1,0 +1,146 @@
+//! A supervised pod, as the dispatcher sees it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, join_all};
+use hearth_dispatch::{HttpServer, Instance, Launch, Process, Transport};
+use hearth_model::{Failure, Pod, Reason};
+use tokio_util::sync::CancellationToken;
+
+use super::explain;
+use super::run::Run;
+use super::site::Site;
+use super::supervisor::{Supervisor, stopped};
+use crate::unavailable;
+
+const FIRST_REPORT: Duration = Duration::from_secs(1);
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
+/// Dropping it kills every container.
+struct Running {
+    supervisor: Arc<Supervisor>,
+    killing: CancellationToken,
+    end: Shared<BoxFuture<'static, Failure>>,
+}
+
+/// Waits until every container is ready.
+pub async fn start(site: Arc<Site>, pod: Pod, launch: Launch) -> Result<Instance, Failure> {
+    let (name, dialer, port, protocol) = (site.name.clone(), site.dialer.clone(), pod.port, pod.protocol);
+    let running = Running::start(site.clone(), pod);
+    let mut containers = running.supervisor.states.subscribe();
+    tokio::select! {
+        biased;
+        end = running.exited() => return Err(end),
+        _ = containers.wait_for(|states| states.iter().all(|state| state.is_ready)) => {}
+        late = report_delay(&running.supervisor, &site, &launch) => return Err(late),
+    }
+    let transport = Transport::Http(HttpServer { dialer, port, protocol, containers });
+    Ok(Instance { name, transport, process: Arc::new(running), serial: false })
+}
+
+/// Returns at the deadline.
+async fn report_delay(supervisor: &Supervisor, site: &Site, launch: &Launch) -> Failure {
+    let (began, mut pause, mut reported) = (Instant::now(), FIRST_REPORT, String::new());
+    loop {
+        tokio::time::sleep_until(launch.deadline.min(Instant::now() + pause).into()).await;
+        pause = (pause * 2).min(LONGEST_SILENCE);
+        let delay = describe_delay(supervisor, site).await;
+        if Instant::now() >= launch.deadline {
+            let detail = format!("after {:.0} s, {delay}", began.elapsed().as_secs_f32());
+            return Failure::new(Reason::SpecializationTimeout, detail);
+        }
+        if delay != reported {
+            (launch.on_delay)(delay.clone());
+            reported = delay;
+        }
+    }
+}
+
+async fn describe_delay(supervisor: &Supervisor, site: &Site) -> String {
+    let pod = &supervisor.pod;
+    let run_of = |index: usize| supervisor.slots.get(index).and_then(|slot| slot.lock().run.clone());
+    let is_initializing = run_of(pod.init.len()).is_none();
+    let index = match is_initializing {
+        true => (0..pod.init.len()).rfind(|index| run_of(*index).is_some()).unwrap_or(0),
+        false => pod.init.len() + supervisor.states.borrow().iter().position(|it| !it.is_ready).unwrap_or(0),
+    };
+    let name = pod.containers().nth(index).map_or("", |container| &container.name);
+    let Some(run) = run_of(index) else { return format!("the container {name} is still being set up") };
+    let complaint = supervisor.slots[index].lock().complaint.clone();
+    let mut what = match complaint {
+        _ if is_initializing => format!("the init container {name} has not finished"),
+        Some(complaint) => format!("the container {name} is not ready: {complaint}"),
+        None => format!("the container {name} is not ready: its probe has yet to answer"),
+    };
+    if supervisor.is_serving(index)
+        && let Some(advice) = explain::other_ports(pod.port, &listeners(run.clone(), site).await)
+    {
+        what = format!("{what}. {advice}");
+    }
+    explain::with_output(&what, &run.process.last_output())
+}
+
+/// Those of all its containers, without the relay's.
+async fn listeners(run: Arc<Run>, site: &Site) -> Vec<std::net::SocketAddr> {
+    let relays = site.relay_inodes();
+    // The kernel walks every connection of the machine for these.
+    let read = move || {
+        let tables = ["net/tcp", "net/tcp6"].map(|table| run.process.child().read_proc(table));
+        explain::listeners(&tables.map(Option::unwrap_or_default).concat(), |inode| !relays.contains(&inode))
+    };
+    tokio::task::spawn_blocking(read).await.unwrap_or_default()
+}
+
+impl Running {
+    fn start(site: Arc<Site>, pod: Pod) -> Self {
+        let (supervisor, killing) = (Arc::new(Supervisor::new(pod)), CancellationToken::new());
+        let task = tokio::spawn({
+            let (supervisor, killing) = (supervisor.clone(), killing.clone());
+            async move {
+                let end = killing.run_until_cancelled(supervisor.supervise(&site)).await;
+                supervisor.states.send_modify(|states| states.iter_mut().for_each(|it| it.is_ready = false));
+                let runs = supervisor.runs();
+                runs.iter().for_each(|run| run.process.kill());
+                join_all(runs.iter().map(|run| run.process.exited())).await;
+                end.unwrap_or_else(stopped)
+            }
+        });
+        Self { supervisor, killing, end: task.map(|end| end.unwrap_or_else(unavailable)).boxed().shared() }
+    }
+}
+
+impl Process for Running {
+    fn terminate(&self) {
+        self.supervisor.stopping.cancel();
+    }
+
+    fn kill(&self) {
+        self.killing.cancel();
+    }
+
+    fn exited(&self) -> BoxFuture<'_, Failure> {
+        self.end.clone().boxed()
+    }
+
+    fn is_computing(&self) -> bool {
+        self.supervisor.runs().iter().any(|run| run.process.is_computing())
+    }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        let earlier: Duration = self.supervisor.slots.iter().map(|slot| slot.lock().cpu_time).sum();
+        let runs = self.supervisor.runs();
+        runs.iter().filter_map(|run| run.process.cpu_time()).reduce(|a, b| a + b).map(|now| now + earlier)
+    }
+
+    fn memory_bytes(&self) -> Option<u64> {
+        self.supervisor.runs().iter().filter_map(|run| run.process.memory_bytes()).reduce(|a, b| a + b)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
