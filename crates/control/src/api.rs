@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use hearth_dialects::knative::domain_claim;
 use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS};
 use hearth_model::ObjectRef;
 use kube::api::{
@@ -28,7 +29,8 @@ pub struct Kind {
 
 impl Kind {
     pub fn all() -> impl Iterator<Item = Self> {
-        let dialects = hearth_dialects::kinds().iter().map(|it| (it.group, it.version, it.kind, it.plural));
+        let dialects = hearth_dialects::kinds().iter().chain([&domain_claim::KIND]);
+        let dialects = dialects.map(|it| (it.group, it.version, it.kind, it.plural));
         let built_in = [
             ("", "v1", "Secret", SECRETS),
             ("", "v1", "ConfigMap", CONFIG_MAPS),

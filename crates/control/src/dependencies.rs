@@ -28,6 +28,10 @@ impl Dependencies {
         }
     }
 
+    pub fn needs(&self, object: &ObjectRef) -> &[ObjectRef] {
+        self.needs.get(object).map_or(&[], Vec::as_slice)
+    }
+
     pub fn dependants(&self, object: &ObjectRef) -> impl Iterator<Item = &ObjectRef> {
         self.dependants.get(object).into_iter().flatten()
     }

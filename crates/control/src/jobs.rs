@@ -37,6 +37,8 @@ pub struct Pace {
 impl Pace {
     pub const API_WRITES: Self =
         Self { parallel: 8, first_delay: Duration::from_millis(100), longest_delay: Duration::from_secs(30) };
+    /// Waiting costs nothing, so no wait queues behind another.
+    pub const WAITS: Self = Self { parallel: 1 << 20, ..Self::API_WRITES };
 }
 
 /// Jobs of one sort, at most one per object. `K` says what a job is for.

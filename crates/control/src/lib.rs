@@ -72,7 +72,7 @@ impl Control {
         let mut settings = self.settings.clone();
         let mut present = settings.borrow().clone();
         let urls = UrlSpace::new(self.routes.clone());
-        let mut knative = knative::controllers(&self);
+        let mut knative = knative::controllers(&self, &urls);
         let mut fission = fission::Controller::new(self, urls.clone());
         let mut restored = Some(restored);
         loop {

@@ -58,6 +58,11 @@ impl<R: Reporting> Statuses<R> {
         Some(&self.stored.get(name)?.resource_version)
     }
 
+    /// Whether the stored status is not yet the one that was last reported.
+    pub fn is_writing(&self, name: &ObjectRef) -> bool {
+        !self.writes.is_idle(name)
+    }
+
     /// Leaves the stored status as it is, and gives up any write that has not begun.
     pub fn hold(&mut self, name: &ObjectRef) {
         self.writes.cancel(name);

@@ -23,19 +23,19 @@ impl UrlSpace {
         Self { sink, shared: Arc::default() }
     }
 
-    /// Unless it loses to another, the route is in force when this returns.
-    pub fn claim(&self, name: &ObjectRef, route: Option<Route>) {
+    /// Unless it loses to another, each route is in force when this returns.
+    pub fn claim(&self, name: &ObjectRef, routes: impl IntoIterator<Item = Route>) {
         let Shared { claims, affected } = &mut *self.shared.lock();
-        for owner in claims.set(name, route) {
-            self.sink.set_routes(&owner, Vec::from_iter(claims.in_force(&owner).cloned()));
+        for owner in claims.set(name, routes) {
+            self.sink.set_routes(&owner, claims.in_force(&owner).cloned().collect());
             if owner != *name {
                 affected.push(owner);
             }
         }
     }
 
-    pub fn loss(&self, name: &ObjectRef) -> Option<Loss> {
-        self.shared.lock().claims.loss(name).cloned()
+    pub fn losses(&self, name: &ObjectRef) -> Vec<Loss> {
+        self.shared.lock().claims.losses(name).cloned().collect()
     }
 
     /// The owners whose standing another's claim has changed.

@@ -48,6 +48,10 @@ impl PathTemplate {
         Ok(Self { text: text.to_owned(), pattern })
     }
 
+    pub fn root() -> Self {
+        Self { text: "/".to_owned(), pattern: None }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

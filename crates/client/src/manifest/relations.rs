@@ -71,7 +71,7 @@ fn route_conflicts(objects: &[Manifest]) -> Vec<Problem> {
         triggers.insert(metadata.name, manifest);
     }
     let problems = triggers.iter().filter_map(|(name, loser)| {
-        let loss = claims.loss(name)?;
+        let loss = claims.losses(name).next()?;
         let field = match loss.verdict.reason {
             hearth_dialects::status::Reason::HostClaimed => "spec.host",
             _ if crate::routes::is_prefix(&loser.object) => "spec.prefix",

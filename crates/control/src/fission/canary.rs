@@ -15,9 +15,6 @@ use super::objects::Objects;
 use crate::api::{self, Call, CallError};
 use crate::jobs::{Lane, Pace};
 
-/// Waiting costs nothing, so no canary queues behind another.
-const INTERVALS: Pace = Pace { parallel: 1 << 20, ..Pace::API_WRITES };
-
 /// Each job's key is the generation of the CanaryConfig that it serves.
 pub struct State {
     intervals: Lane<i64, Replies, Infallible>,
@@ -29,7 +26,7 @@ pub struct State {
 impl State {
     pub fn new() -> Self {
         Self {
-            intervals: Lane::new(INTERVALS),
+            intervals: Lane::new(Pace::WAITS),
             shifts: Lane::new(Pace::API_WRITES),
             concluded: HashMap::new(),
         }

@@ -21,7 +21,7 @@ impl Controller {
                     route.destinations.clear();
                 }
                 self.urls.claim(name, Some(route.clone()));
-                report(&self.objects, &route, &destinations, self.urls.loss(name).as_ref())
+                report(&self.objects, &route, &destinations, self.urls.losses(name).first())
             }
             Err(cause) => {
                 let report = status::unrouted_trigger_report(cause.clone(), Vec::new());
@@ -42,7 +42,8 @@ fn report(
     loss: Option<&Loss>,
 ) -> (Report, Vec<ObjectRef>) {
     let functions = destinations.iter().map(|destination| &destination.target);
-    let needs: Vec<_> = functions.chain(loss.map(|loss| &loss.winner)).cloned().collect();
+    let winner = loss.map(|loss| &loss.winner).filter(|winner| &*winner.resource == fission::HTTP_TRIGGERS);
+    let needs: Vec<_> = functions.chain(winner).cloned().collect();
     let mut inputs = objects.inputs(needs.clone());
     let verdicts = destinations.iter().filter_map(|Destination { target, weight }| {
         let Some(offer) = objects.offers.get(target) else { return Some(status::missing(target)) };

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use hearth_dialects::fission::views::{self, EnvironmentView, FunctionView};
 use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS};
 use hearth_dialects::knative::REVISIONS;
+use hearth_dialects::knative::plans::CoreServices;
 use hearth_dialects::knative::views::RevisionView;
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dispatch::Dispatcher;
@@ -27,6 +28,8 @@ pub struct Views {
     started: Timestamp,
     known: Arc<Mutex<Known>>,
     events: Arc<Mutex<Events>>,
+    /// By Route.
+    core_services: Arc<Mutex<HashMap<ObjectRef, Arc<CoreServices>>>>,
 }
 
 /// Readers work on a copy, so that the control plane never waits for one.
@@ -39,7 +42,13 @@ struct Known {
 
 impl Views {
     pub fn new(dispatcher: Dispatcher) -> Self {
-        Self { dispatcher, started: Timestamp::now(), known: Arc::default(), events: Arc::default() }
+        Self {
+            dispatcher,
+            started: Timestamp::now(),
+            known: Arc::default(),
+            events: Arc::default(),
+            core_services: Arc::default(),
+        }
     }
 
     pub fn pods(&self) -> Vec<Value> {
@@ -71,7 +80,14 @@ impl Views {
     }
 
     pub fn services(&self) -> Vec<Value> {
-        views::services(self.started)
+        let routes: Vec<_> = self.core_services.lock().values().cloned().collect();
+        routes.iter().flat_map(|it| it.objects()).chain(views::services(self.started)).collect()
+    }
+
+    pub(crate) fn show_core_services(&self, route: &ObjectRef, mut services: CoreServices) {
+        let mut shown = self.core_services.lock();
+        shown.get(route).inspect(|earlier| services.inherit(earlier));
+        shown.insert(route.clone(), Arc::new(services));
     }
 
     pub fn events(&self) -> Vec<Value> {
@@ -114,6 +130,7 @@ impl Views {
 
     fn deleted(&self, name: &ObjectRef) {
         self.events.lock().forget(name);
+        self.core_services.lock().remove(name);
         let mut known = self.known.lock();
         known.environments.remove(name);
         known.functions.remove(name);

@@ -1,4 +1,4 @@
-//! Decides which public routes are in force when they claim the same host or the same requests.
+//! Decides which routes are in force when they claim the same host or the same requests.
 
 #[cfg(test)]
 mod tests;
@@ -6,13 +6,14 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use hearth_model::{Methods, ObjectRef, PathMatch, Route};
+use hearth_model::{Methods, ObjectRef, PathMatch, Route, Visibility};
 
 use crate::status::{Reason, Verdict};
 
 /// Why a route is not in force.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loss {
+    pub host: Option<String>,
     pub winner: ObjectRef,
     pub verdict: Verdict,
 }
@@ -20,66 +21,85 @@ pub struct Loss {
 /// Every route that asks to be served, indexed so that a change is compared only with its rivals.
 #[derive(Default)]
 pub struct Claims {
-    routes: HashMap<ObjectRef, Route>,
-    losses: HashMap<ObjectRef, Loss>,
-    rivals: HashMap<Place, BTreeSet<Seniority>>,
+    routes: HashMap<ObjectRef, Vec<(Route, Option<Loss>)>>,
+    rivals: HashMap<Place, BTreeSet<Claim>>,
     /// By host, then by namespace.
-    hosts: HashMap<String, HashMap<Arc<str>, BTreeSet<Seniority>>>,
+    hosts: HashMap<Host, HashMap<Arc<str>, BTreeSet<Claim>>>,
+}
+
+/// A private host and a public one are never rivals, whatever their names.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Host {
+    name: String,
+    is_private: bool,
 }
 
 /// Routes in one place match the same URLs.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Place {
-    host: Option<String>,
-    is_prefix: bool,
-    shape: String,
+    host: Option<Host>,
+    /// Whether they match by prefix, and the path's shape. `None` for routes that take a whole host.
+    path: Option<(bool, String)>,
 }
 
 impl Place {
     fn of(route: &Route) -> Self {
-        let is_prefix = matches!(route.path, PathMatch::Prefix(_));
-        Self { host: route.host.clone(), is_prefix, shape: route.path.template().shape().to_owned() }
+        let is_private = route.visibility == Visibility::Private;
+        let host = route.host.clone().map(|name| Host { name, is_private });
+        let (is_prefix, shape) = (matches!(route.path, PathMatch::Prefix(_)), route.path.template().shape());
+        let takes_all = host.is_some() && is_prefix && shape == "/" && route.methods == Methods::Any;
+        Self { host, path: (!takes_all).then(|| (is_prefix, shape.to_owned())) }
     }
 }
 
-/// The least is the strongest claim.
+/// One of an owner's routes. The least is the strongest.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Seniority {
+struct Claim {
     created: i64,
     namespace: Arc<str>,
     name: Arc<str>,
     owner: ObjectRef,
+    index: usize,
 }
 
-impl Seniority {
-    fn of(route: &Route) -> Self {
-        let owner = route.owner.clone();
-        Self { created: route.created, namespace: owner.namespace.clone(), name: owner.name.clone(), owner }
+impl Claim {
+    fn of(route: &Route, index: usize) -> Self {
+        let (owner, created) = (route.owner.clone(), route.created);
+        Self { created, namespace: owner.namespace.clone(), name: owner.name.clone(), owner, index }
     }
+}
+
+/// Who has a host.
+#[derive(PartialEq)]
+struct Tenure {
+    /// The route by which a namespace holds it.
+    first: ObjectRef,
+    /// The route of that namespace which takes all of it, however young.
+    sole: Option<Claim>,
 }
 
 impl Claims {
-    pub fn in_force(&self, owner: &ObjectRef) -> Option<&Route> {
-        self.routes.get(owner).filter(|_| !self.losses.contains_key(owner))
+    pub fn in_force(&self, owner: &ObjectRef) -> impl Iterator<Item = &Route> + use<'_> {
+        self.standing(owner).iter().filter(|(_, loss)| loss.is_none()).map(|(route, _)| route)
     }
 
-    pub fn loss(&self, owner: &ObjectRef) -> Option<&Loss> {
-        self.losses.get(owner)
+    pub fn losses(&self, owner: &ObjectRef) -> impl Iterator<Item = &Loss> + use<'_> {
+        self.standing(owner).iter().filter_map(|(_, loss)| loss.as_ref())
     }
 
-    /// Returns the owners whose route or standing changed. Those in force come first, so that
-    /// publishing them in this order leaves no gap when one route takes over from another.
-    pub fn set(&mut self, owner: &ObjectRef, route: Option<Route>) -> Vec<ObjectRef> {
-        if self.routes.get(owner) == route.as_ref() {
+    /// Returns the owners whose routes or standing changed. Those that have lost nothing come first, so
+    /// that publishing them in this order leaves no gap when one route takes over from another.
+    pub fn set(&mut self, owner: &ObjectRef, routes: impl IntoIterator<Item = Route>) -> Vec<ObjectRef> {
+        let (new, old) = (Vec::from_iter(routes), self.standing(owner).iter().map(|(route, _)| route));
+        if old.clone().eq(&new) {
             return Vec::new();
         }
-        let mut places: HashSet<_> =
-            self.routes.get(owner).into_iter().chain(&route).map(Place::of).collect();
+        let mut places: HashSet<_> = old.chain(&new).map(Place::of).collect();
         let hosts = places.iter().filter_map(|place| place.host.clone());
-        let holders: Vec<_> = hosts.map(|host| (self.holder(&host).cloned(), host)).collect();
+        let tenures: Vec<_> = hosts.map(|host| (self.tenure(&host), host)).collect();
         self.withdraw(owner);
-        route.into_iter().for_each(|route| self.enter(route));
-        for (former, host) in holders {
+        new.into_iter().for_each(|route| self.enter(route));
+        for (former, host) in tenures {
             places.extend(self.places_affected(&host, former.as_ref()));
         }
 
@@ -88,75 +108,85 @@ impl Claims {
             changed.extend(self.settle(&place));
         }
         let mut changed = Vec::from_iter(changed);
-        changed.sort_by_key(|owner| self.in_force(owner).is_none());
+        changed.sort_by_key(|owner| self.standing(owner).is_empty() || self.losses(owner).next().is_some());
         changed
     }
 
+    fn standing(&self, owner: &ObjectRef) -> &[(Route, Option<Loss>)] {
+        self.routes.get(owner).map_or(&[], Vec::as_slice)
+    }
+
+    fn route(&self, claim: &Claim) -> Option<&Route> {
+        Some(&self.standing(&claim.owner).get(claim.index)?.0)
+    }
+
     fn enter(&mut self, route: Route) {
-        if let Some(host) = &route.host {
+        let (place, claim) = (Place::of(&route), Claim::of(&route, self.standing(&route.owner).len()));
+        if let Some(host) = &place.host {
             let namespaces = self.hosts.entry(host.clone()).or_default();
-            namespaces.entry(route.owner.namespace.clone()).or_default().insert(Seniority::of(&route));
+            namespaces.entry(claim.namespace.clone()).or_default().insert(claim.clone());
         }
-        self.rivals.entry(Place::of(&route)).or_default().insert(Seniority::of(&route));
-        self.routes.insert(route.owner.clone(), route);
+        self.rivals.entry(place).or_default().insert(claim);
+        self.routes.entry(route.owner.clone()).or_insert_with(|| Vec::with_capacity(1)).push((route, None));
     }
 
     fn withdraw(&mut self, owner: &ObjectRef) {
-        let Some(route) = self.routes.remove(owner) else { return };
-        self.losses.remove(owner);
-        remove_claim(&mut self.rivals, &Place::of(&route), &route);
-        if let Some(host) = &route.host
-            && let Some(namespaces) = self.hosts.get_mut(host)
-        {
-            remove_claim(namespaces, &owner.namespace, &route);
-            if namespaces.is_empty() {
-                self.hosts.remove(host);
+        for (index, (route, _)) in self.routes.remove(owner).into_iter().flatten().enumerate() {
+            let (place, claim) = (Place::of(&route), Claim::of(&route, index));
+            remove_claim(&mut self.rivals, &place, &claim);
+            if let Some(host) = &place.host
+                && let Some(namespaces) = self.hosts.get_mut(host)
+            {
+                remove_claim(namespaces, &owner.namespace, &claim);
+                if namespaces.is_empty() {
+                    self.hosts.remove(host);
+                }
             }
         }
     }
 
-    /// The route by which a namespace holds the host.
-    fn holder(&self, host: &str) -> Option<&ObjectRef> {
-        self.hosts.get(host)?.values().filter_map(BTreeSet::first).min().map(|claim| &claim.owner)
+    fn tenure(&self, host: &Host) -> Option<Tenure> {
+        let first = self.hosts.get(host)?.values().filter_map(BTreeSet::first).min()?;
+        let mut greedy =
+            self.rivals.get(&Place { host: Some(host.clone()), path: None }).into_iter().flatten();
+        Some(Tenure {
+            first: first.owner.clone(),
+            sole: greedy.find(|it| it.namespace == first.namespace).cloned(),
+        })
     }
 
-    /// Where a host's passing from the `former` holder to the present one makes a difference.
-    fn places_affected(&self, host: &str, former: Option<&ObjectRef>) -> Vec<Place> {
-        let Some(holder) = self.holder(host).filter(|holder| Some(*holder) != former) else {
+    /// Where a host's passing from the `former` tenure to the present one makes a difference.
+    fn places_affected(&self, host: &Host, former: Option<&Tenure>) -> Vec<Place> {
+        let Some(tenure) = self.tenure(host).filter(|tenure| Some(tenure) != former) else {
             return Vec::new();
         };
-        let keeper =
-            former.map(|former| &former.namespace).filter(|namespace| **namespace == holder.namespace);
+        let is_kept =
+            former.is_some_and(|it| it.first.namespace == tenure.first.namespace && it.sole == tenure.sole);
         let namespaces = self.hosts.get(host).into_iter().flatten();
-        let claims =
-            namespaces.filter(|(namespace, _)| Some(*namespace) != keeper).flat_map(|(_, claims)| claims);
-        claims.filter_map(|claim| self.routes.get(&claim.owner)).map(Place::of).collect()
+        let affected = namespaces.filter(|(namespace, _)| !is_kept || **namespace != tenure.first.namespace);
+        affected.flat_map(|(_, claims)| claims).filter_map(|claim| self.route(claim)).map(Place::of).collect()
     }
 
     /// Returns the owners whose standing changed.
     fn settle(&mut self, place: &Place) -> Vec<ObjectRef> {
         let rivals =
-            self.rivals.get(place).into_iter().flatten().filter_map(|claim| self.routes.get(&claim.owner));
-        let holder = place.host.as_ref().and_then(|host| self.holder(host));
+            self.rivals.get(place).into_iter().flatten().filter_map(|it| Some((it, self.route(it)?)));
+        let tenure = place.host.as_ref().and_then(|host| self.tenure(host));
         let mut changed = Vec::new();
-        for (owner, loss) in judge(rivals, holder) {
-            let former = match &loss {
-                Some(loss) => self.losses.insert(owner.clone(), loss.clone()),
-                None => self.losses.remove(&owner),
-            };
-            changed.extend((former != loss).then_some(owner));
+        for (Claim { owner, index, .. }, loss) in judge(rivals, tenure.as_ref()) {
+            let standing = self.routes.get_mut(&owner).and_then(|routes| routes.get_mut(index));
+            if let Some((_, former)) = standing.filter(|(_, former)| *former != loss) {
+                *former = loss;
+                changed.push(owner);
+            }
         }
         changed
     }
 }
 
-fn remove_claim<K: Eq + std::hash::Hash>(
-    index: &mut HashMap<K, BTreeSet<Seniority>>,
-    key: &K,
-    route: &Route,
-) {
+fn remove_claim<K: Eq + std::hash::Hash>(index: &mut HashMap<K, BTreeSet<Claim>>, key: &K, claim: &Claim) {
     if let Some(claims) = index.get_mut(key) {
-        claims.remove(&Seniority::of(route));
+        claims.remove(claim);
         if claims.is_empty() {
             index.remove(key);
         }
@@ -165,30 +195,36 @@ fn remove_claim<K: Eq + std::hash::Hash>(
 
 /// The routes of one place, strongest first. One that has lost beats no other.
 fn judge<'a>(
-    rivals: impl Iterator<Item = &'a Route>,
-    holder: Option<&ObjectRef>,
-) -> Vec<(ObjectRef, Option<Loss>)> {
+    rivals: impl Iterator<Item = (&'a Claim, &'a Route)>,
+    tenure: Option<&Tenure>,
+) -> Vec<(Claim, Option<Loss>)> {
     let mut winners: Vec<&Route> = Vec::new();
-    let verdicts = rivals.map(|route| {
-        let foreign_holder = holder.filter(|holder| holder.namespace != route.owner.namespace);
-        let loss = if let Some((holder, host)) = foreign_holder.zip(route.host.as_ref()) {
+    let verdicts = rivals.map(|(claim, route)| {
+        let host = route.host.as_deref().unwrap_or_default();
+        let loss = |winner: &ObjectRef, reason, message| {
+            Some(Loss { host: route.host.clone(), winner: winner.clone(), verdict: Verdict::new(reason, message) })
+        };
+        let loss = if let Some(holder) = tenure.map(|it| &it.first).filter(|it| it.namespace != claim.namespace) {
             let message = format!(
                 "the host {host} belongs to namespace {}, where {holder} claimed it first; choose another host",
                 holder.namespace
             );
-            Some(Loss { winner: holder.clone(), verdict: Verdict::new(Reason::HostClaimed, message) })
+            loss(holder, Reason::HostClaimed, message)
+        } else if let Some(sole) = tenure.and_then(|it| it.sole.as_ref()).filter(|it| *it != claim) {
+            let message = format!("{} serves all paths of the host {host}; choose another host", sole.owner);
+            loss(&sole.owner, Reason::HostClaimed, message)
         } else if let Some(winner) = winners.iter().find(|winner| overlap(&winner.methods, &route.methods)) {
             let message = format!(
                 "{} already serves {} with one of these methods; change the path or the methods, or delete it",
                 winner.owner,
                 winner.path.template().as_str()
             );
-            Some(Loss { winner: winner.owner.clone(), verdict: Verdict::new(Reason::RouteConflict, message) })
+            loss(&winner.owner, Reason::RouteConflict, message)
         } else {
             winners.push(route);
             None
         };
-        (route.owner.clone(), loss)
+        (claim.clone(), loss)
     });
     verdicts.collect()
 }

@@ -35,7 +35,8 @@ fn claims<'a>(routes: impl IntoIterator<Item = &'a Route>) -> Claims {
 }
 
 fn losses(claims: &Claims) -> Vec<String> {
-    let losses = claims.losses.iter().map(|(loser, loss)| format!("{loser} to {}", loss.winner));
+    let of = |loser| claims.losses(loser).map(move |loss| format!("{loser} to {}", loss.winner));
+    let losses = claims.routes.keys().flat_map(of);
     Vec::from_iter(losses.collect::<BTreeSet<_>>())
 }
 
@@ -52,6 +53,11 @@ fn the_outcome_is_the_same_in_whichever_order_routes_arrive() {
             &["a/one 1 GET h/x", "b/two 2 GET h/y", "a/three 3 GET h/y", "b/four 4 GET g/y"],
             &["b/two to a/one"],
         ),
+        (
+            &["a/path 1 GET h/x", "a/all 2 any h/*", "a/late 3 any h/*"],
+            &["a/late to a/all", "a/path to a/all"],
+        ),
+        (&["a/path 1 GET h/x", "b/all 2 any h/*"], &["b/all to a/path"]),
     ];
     for (texts, expected) in cases {
         let routes: Vec<_> = texts.iter().map(|text| route(text)).collect();
@@ -64,10 +70,28 @@ fn the_outcome_is_the_same_in_whichever_order_routes_arrive() {
 fn a_loser_takes_over_before_the_winner_is_withdrawn() {
     let routes = ["a/old 1 GET /x", "b/new 2 GET /x", "c/other 3 GET /y"].map(route);
     let mut claims = claims(&routes);
-    assert!(claims.loss(&routes[1].owner).unwrap().verdict.message.starts_with("a/old already serves /x"));
+    assert!(
+        claims
+            .losses(&routes[1].owner)
+            .next()
+            .unwrap()
+            .verdict
+            .message
+            .starts_with("a/old already serves /x")
+    );
     assert_eq!(claims.set(&routes[0].owner, Some(routes[0].clone())), []);
     assert_eq!(claims.set(&routes[0].owner, None), [routes[1].owner.clone(), routes[0].owner.clone()]);
-    assert_eq!(claims.in_force(&routes[1].owner), Some(&routes[1]));
+    assert_eq!(Vec::from_iter(claims.in_force(&routes[1].owner)), [&routes[1]]);
+}
+
+#[test]
+fn an_owner_keeps_the_hosts_that_it_does_not_lose_and_no_public_claim_takes_a_private_one() {
+    let mut claims = claims(&[route("a/old 1 GET h/x")]);
+    let public = route("b/new 2 any h/*");
+    let routes =
+        [public.clone(), Route { visibility: Visibility::Private, ..public }, route("b/new 2 any g/*")];
+    claims.set(&routes[0].owner, routes.clone());
+    assert!(claims.in_force(&routes[0].owner).eq(&routes[1..]));
 }
 
 #[test]
@@ -80,15 +104,15 @@ fn any_sequence_of_changes_ends_where_a_fresh_start_would() {
     let mut live = Claims::default();
     for _ in 0..2000 {
         let number = pick(9);
-        let (namespace, methods) = (["a", "b", "c"][number % 3], ["GET", "PUT", "GET,PUT"][pick(3)]);
-        let url = ["/x", "h/x", "h/y", "g/x"][pick(4)];
+        let (namespace, methods) = (["a", "b", "c"][number % 3], ["GET", "PUT", "GET,PUT", "any"][pick(4)]);
+        let url = ["/x", "h/x", "h/y", "g/x", "h/*"][pick(5)];
         let route = route(&format!("{namespace}/r{number} {} {methods} {url}", number / 2));
-        let before = live.losses.clone();
+        let before = live.routes.clone();
         let changed = live.set(&route.owner.clone(), (pick(3) > 0).then_some(route));
-        assert_eq!(live.losses, claims(live.routes.values()).losses);
+        assert_eq!(live.routes, claims(live.routes.values().flatten().map(|(route, _)| route)).routes);
         let mut unreported = live.routes.keys().filter(|owner| !changed.contains(owner));
-        assert!(unreported.all(|owner| before.get(owner) == live.loss(owner)));
+        assert!(unreported.all(|owner| before.get(owner) == live.routes.get(owner)));
     }
     Vec::from_iter(live.routes.keys().cloned()).iter().for_each(|owner| _ = live.set(owner, None));
-    assert!(live.rivals.is_empty() && live.hosts.is_empty() && live.losses.is_empty());
+    assert!(live.rivals.is_empty() && live.hosts.is_empty() && live.routes.is_empty());
 }

@@ -2,10 +2,12 @@
 
 mod admission;
 mod defaults;
+pub mod domain_claim;
 mod kinds;
 mod lowering;
 pub mod names;
 pub mod old_forms;
+pub mod plans;
 pub mod revision_status;
 mod settings;
 pub mod status;
@@ -16,6 +18,7 @@ mod wording;
 
 pub(crate) use admission::admit_manifest;
 pub use admission::{admit, read};
+pub use domain_claim::DOMAIN_CLAIMS;
 pub use kinds::domain_mapping::{DomainMapping, Reference, Tls};
 pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};

@@ -10,11 +10,16 @@ pub const CONFIGURATION_UID: &str = "serving.knative.dev/configurationUID";
 pub const CONFIGURATION_GENERATION: &str = "serving.knative.dev/configurationGeneration";
 pub const REVISION: &str = "serving.knative.dev/revision";
 pub const REVISION_UID: &str = "serving.knative.dev/revisionUID";
+pub const ROUTE: &str = "serving.knative.dev/route";
 /// A label of a Revision: `pending`, `active` or `reserve`.
 pub const ROUTING_STATE: &str = "serving.knative.dev/routingState";
 pub const ROUTING_STATE_MODIFIED: &str = "serving.knative.dev/routingStateModified";
 /// An annotation: the Routes that refer to a Configuration or a Revision, with commas between them.
 pub const ROUTED_BY: &str = "serving.knative.dev/routes";
+pub(super) const ROLLOUT_DURATION: &str = "serving.knative.dev/rollout-duration";
+pub(super) const NO_COLLECTION: &str = "serving.knative.dev/no-gc";
+/// An annotation of a Service or a Route: the tags that have no public host, with commas between them.
+pub(super) const CLUSTER_LOCAL_TAGS: &str = "hearth/cluster-local-tags";
 
 /// The present spelling, then the former one, which upstream now ignores.
 pub(super) const VISIBILITY: [&str; 2] =
@@ -36,4 +41,9 @@ pub fn owner_label(kind: &str) -> Option<(&'static str, &'static str)> {
         "Revision" => Some((CONFIGURATION, "Configuration")),
         _ => None,
     }
+}
+
+/// The items of an annotation that has commas between them.
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::kubernetes::merge_patch;
 use crate::status::{READY, Reporting, Truth, shortened, whole_second};
 
 /// A condition, less its name and its place in time. The default is Unknown, with no reason.
@@ -142,13 +143,7 @@ impl Reporting for Report {
     }
 
     fn patch(&self, stored: &Status, generation: i64, now: Timestamp) -> Option<Value> {
-        let mut status = self.status(stored, generation, now);
-        if status == *stored {
-            return None;
-        }
-        for former in stored.fields.keys() {
-            status.fields.entry(former.clone()).or_default();
-        }
-        Some(json!(status))
+        let status = self.status(stored, generation, now);
+        (status != *stored).then(|| merge_patch(&json!(stored), &json!(status))).flatten()
     }
 }

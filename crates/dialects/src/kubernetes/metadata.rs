@@ -1,6 +1,7 @@
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
-use serde_json::Value;
+use md5::{Digest, Md5};
+use serde_json::{Value, json};
 
 use crate::status::Input;
 
@@ -31,6 +32,23 @@ impl Metadata {
     pub fn as_input(&self) -> Input {
         Input::at_generation(&self.name, &self.uid, self.generation)
     }
+
+    /// An item of a child's `ownerReferences`.
+    pub(crate) fn as_owner(&self, api_version: &str, kind: &str) -> Value {
+        json!({
+            "apiVersion": api_version, "kind": kind, "name": self.name.name, "uid": self.uid,
+            "controller": true, "blockOwnerDeletion": true,
+        })
+    }
+}
+
+/// The parent's name and a short suffix. Where those are too long for a label, a hash stands for the parent.
+pub(crate) fn child_name(parent: &str, suffix: &str) -> String {
+    if parent.len() + suffix.len() <= 63 {
+        return format!("{parent}{suffix}");
+    }
+    let head = &parent[..parent.floor_char_boundary(31_usize.saturating_sub(suffix.len()))];
+    format!("{head}{:032x}{suffix}", u128::from_be_bytes(Md5::digest(parent).into()))
 }
 
 pub(crate) fn is_dns_label(text: &str) -> bool {

@@ -5,6 +5,7 @@ mod config;
 pub(crate) mod containers;
 pub(crate) mod glossary;
 mod metadata;
+mod patch;
 pub(crate) mod pod;
 mod quantity;
 pub(crate) mod resources;
@@ -18,7 +19,8 @@ pub(crate) mod wording;
 pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
 pub use containers::{PinnedImages, Supply, WantedImage};
 pub use metadata::Metadata;
-pub(crate) use metadata::{is_dns_label, is_dns_subdomain};
+pub(crate) use metadata::{child_name, is_dns_label, is_dns_subdomain};
+pub(crate) use patch::merge_patch;
 pub(crate) use quantity::Quantity;
 pub use spelling::correct_spelling;
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
+use hearth_dialects::knative::domain_claim;
 use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
 use hearth_dialects::{fission, knative};
 use hearth_model::{Findings, KindInfo};
@@ -18,6 +19,7 @@ pub fn all(settings: &Settings) -> Vec<Kind> {
         .iter()
         .map(of_fission)
         .chain(knative::KINDS.iter().map(|it| of_knative(it, settings.clone())))
+        .chain([of_domain_claims()])
         .collect()
 }
 
@@ -47,6 +49,16 @@ fn of_knative(info: &'static KindInfo, settings: Settings) -> Kind {
         columns: [Column::NAME].into_iter().chain(columns(knative::views::columns(info))).collect(),
         schema: knative::views::schema(info),
         ..named(info)
+    }
+}
+
+fn of_domain_claims() -> Kind {
+    Kind {
+        namespaced: false,
+        status_subresource: false,
+        admit: Some(Arc::new(|object, _| verdict(domain_claim::admit(object)))),
+        columns: [Column::NAME].into_iter().chain(columns(vec![domain_claim::HOLDER])).collect(),
+        ..named(&domain_claim::KIND)
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::annotations::{Annotations, whole_seconds};
 use super::metadata::check_label;
-use crate::knative::names::{CLUSTER_LOCAL, SERVING, VISIBILITY};
+use crate::knative::names::{CLUSTER_LOCAL, CLUSTER_LOCAL_TAGS, SERVING, VISIBILITY, items};
 use crate::knative::wording::{DISALLOWED, check_bounds, check_choice, check_one_of, invalid};
 use crate::knative::{Routing, Settings, TrafficTarget};
 use crate::kubernetes::is_dns_subdomain;
@@ -31,6 +31,11 @@ pub(super) fn check(
                 format_args!("Multiple definitions for {:?}", target.tag),
             );
         }
+    }
+    let hidden = object["metadata"]["annotations"][CLUSTER_LOCAL_TAGS].as_str().unwrap_or_default();
+    for tag in items(hidden).filter(|tag| traffic.iter().all(|target| target.tag != *tag)) {
+        let advice = "spec.traffic has no such tag, so this would hide nothing";
+        review.refuse(format_args!("metadata.annotations[{CLUSTER_LOCAL_TAGS}]"), invalid(tag, advice));
     }
     let total = traffic.iter().map(|target| target.percent).fold(0, u64::saturating_add);
     if total != 100 {

@@ -60,6 +60,10 @@ pub(super) fn record_user(
         let recorded = |object: &Value| object["metadata"]["annotations"][key].clone();
         match (user, old) {
             (Some(user), _) if is_renewed => object["metadata"]["annotations"][key] = user.into(),
+            // Tools that replace a whole object know nothing of these.
+            (_, Some(old)) if recorded(object).is_null() && !recorded(old).is_null() => {
+                object["metadata"]["annotations"][key] = recorded(old);
+            }
             (_, Some(old)) if !is_renewed && recorded(old) != recorded(object) => review.refuse(
                 format_args!("metadata.annotations[{key}]"),
                 format_args!("annotation value is immutable; keep it at {}", recorded(old)),

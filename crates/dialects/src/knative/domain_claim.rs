@@ -1,0 +1,36 @@
+//! The ClusterDomainClaim, by which an operator gives a host to a namespace. It has no namespace itself.
+
+use hearth_model::{Findings, KindInfo};
+use serde_json::Value;
+
+use super::wording::invalid;
+use crate::columns::{Column, at, column};
+use crate::kubernetes::is_dns_label;
+use crate::review::Review;
+use crate::shape::Shape::Text;
+use crate::shape::{self, field};
+
+/// As in an `ObjectRef`.
+pub const DOMAIN_CLAIMS: &str = "clusterdomainclaims.networking.internal.knative.dev";
+
+pub const KIND: KindInfo = KindInfo {
+    group: "networking.internal.knative.dev",
+    version: "v1alpha1",
+    kind: "ClusterDomainClaim",
+    plural: "clusterdomainclaims",
+    short_names: &["cdc"],
+    categories: &["knative-internal", "networking"],
+};
+
+pub const HOLDER: Column = column("Namespace", |it| at(it, "/spec/namespace"));
+
+pub fn admit(object: &mut Value) -> Findings {
+    let mut review = Review::default();
+    if shape::conform_object(object, const { &[field("namespace", Text)] }, &mut review) {
+        let namespace = object["spec"]["namespace"].as_str().unwrap_or_default();
+        if !is_dns_label(namespace) {
+            review.refuse("spec.namespace", invalid(namespace, "name the namespace that may use this host"));
+        }
+    }
+    review.findings
+}
