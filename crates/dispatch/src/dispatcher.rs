@@ -242,6 +242,10 @@ fn close(queue: &Arc<Queue>) {
 }
 
 impl Endpoint {
+    pub fn log(&self) -> &Log {
+        &self.stats.log
+    }
+
     fn observe(&self) -> Observation {
         let mut observation = self.stats.observe();
         if let Ok(queue) = &self.queue {

@@ -26,4 +26,5 @@ pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, Process, Transp
 pub use body::{BoxError, ResponseBody};
 pub use builder::Builder;
 pub use dispatcher::{Dispatcher, Endpoint};
+pub use link::SentTo;
 pub use upgrade::{UpgradeOffer, Uplink, read_chunk};

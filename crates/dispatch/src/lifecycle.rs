@@ -7,7 +7,7 @@ use hearth_model::{Failure, Reason, Workload};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{Backend, HttpServer, Instance, Launch, Process, Transport};
+use crate::backend::{Backend, Instance, Launch, Process, Transport};
 use crate::frames::{Channel, Driver, End, Event};
 use crate::link::Link;
 use crate::queue::Queue;
@@ -70,11 +70,15 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
 
 async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &CancellationToken) {
     let Instance { name, transport, process, serial } = instance;
-    let _listed = queue.stats.list_instance(name);
+    let _listed = queue.stats.list_instance(name.clone());
     let started = |link| queue.started(id, link, process.clone(), serial);
     let may_finish = match transport {
         Transport::Frames(channel) => serve_frames(queue, id, channel, &*process, started, stop).await,
-        Transport::Http(server) => serve_http(queue, id, server, &*process, started, stop).await,
+        Transport::Http(server) => {
+            let link = crate::http::Link::new(name, server, queue.stats.clone());
+            started(Link::Http(link.clone()));
+            serve_http(queue, id, &link, &*process, stop).await
+        }
     };
     if may_finish {
         process.terminate();
@@ -87,13 +91,10 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
 async fn serve_http(
     queue: &Arc<Queue>,
     id: InstanceId,
-    server: HttpServer,
+    link: &crate::http::Link,
     process: &dyn Process,
-    started: impl FnOnce(Link),
     stop: &CancellationToken,
 ) -> bool {
-    let link = crate::http::Link::new(server, queue.stats.clone());
-    started(Link::Http(link.clone()));
     let exit = tokio::select! {
         biased;
         () = stop.cancelled() => None,

@@ -6,6 +6,7 @@ use std::time::Instant;
 use hearth_model::Failure;
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Response};
+use parking_lot::Mutex;
 
 use crate::body::{RequestBody, ResponseBody};
 use crate::deadline::TimeLimits;
@@ -25,6 +26,16 @@ pub struct Call<'a> {
     pub limits: TimeLimits,
     /// How many instances have handed it back.
     pub returns: u32,
+}
+
+/// Among a request's extensions, it learns which server the request is sent to.
+#[derive(Clone, Default)]
+pub struct SentTo(pub(crate) Arc<Mutex<Option<Arc<str>>>>);
+
+impl SentTo {
+    pub fn instance(&self) -> Option<Arc<str>> {
+        self.0.lock().clone()
+    }
 }
 
 pub enum Outcome {

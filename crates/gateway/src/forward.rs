@@ -1,31 +1,17 @@
 //! Turns a caller's request into the one that the workload sees.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
 
+use hearth_dispatch::headers::{lists, remove_hop_by_hop};
 use hearth_model::{Failure, HttpConventions, PathRewrite, Reason};
-use http::header::{CONNECTION, FORWARDED, HOST, TE, TRAILER, TRANSFER_ENCODING, UPGRADE};
+use http::header::{COOKIE, HOST, TE};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri, Version};
 
+use crate::forwarded::{self, Peer};
 use crate::routes::Found;
 
-const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 const MAX_REQUEST_ID: usize = 128;
-
-/// The caller's address, ready for a header.
-#[derive(Clone)]
-pub struct Peer(HeaderValue);
-
-impl From<IpAddr> for Peer {
-    fn from(address: IpAddr) -> Self {
-        Self(
-            HeaderValue::try_from(address.to_canonical().to_string())
-                .unwrap_or(HeaderValue::from_static("unknown")),
-        )
-    }
-}
 
 /// Routes are matched against the path with its escapes undone.
 pub fn decoded_path(uri: &Uri) -> Cow<'_, str> {
@@ -63,10 +49,11 @@ pub fn rewrite(
 ) -> Result<(), Failure> {
     let invalid =
         |what: &str| Failure::new(Reason::BadRequest, format!("{what} cannot be passed on to the function"));
+    head.headers.try_reserve(8).map_err(|_| invalid("this many headers"))?;
+    unify(head);
     let headers = &mut head.headers;
-    remove_untrusted(headers, conventions.parameter_header_prefix);
-    headers.try_reserve(8).map_err(|_| invalid("this many headers"))?;
-    add_forwarded(headers, peer);
+    remove_untrusted(headers, &conventions.internal_headers, conventions.parameter_header_prefix);
+    forwarded::add(headers, peer, conventions.forwarding);
     headers.insert(&conventions.request_id_header, id.clone());
     if let Some(host) = &conventions.host {
         headers.insert(HOST, host.clone());
@@ -90,44 +77,34 @@ pub fn rewrite(
     Ok(())
 }
 
-/// Removes what belongs to one connection only, and what would pass for a path parameter.
-fn remove_untrusted(headers: &mut HeaderMap, parameter_prefix: Option<&str>) {
+/// Removes what belongs to one connection only, and what would pass for the platform's word.
+fn remove_untrusted(headers: &mut HeaderMap, internal: &[HeaderName], parameter_prefix: Option<&str>) {
     // WSGI reads `_` as `-`.
     let starts_like = |name: &str, prefix: &str| {
         name.len() >= prefix.len()
             && name.bytes().zip(prefix.bytes()).all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
     };
-    let is_untrusted = |name: &&HeaderName| {
-        [CONNECTION, TE, TRAILER, TRANSFER_ENCODING, UPGRADE].contains(name)
-            || matches!(name.as_str(), "keep-alive" | "proxy-connection" | "proxy-authorization")
-            || parameter_prefix.is_some_and(|prefix| starts_like(name.as_str(), prefix))
-            || lists(headers, &CONNECTION, name.as_str())
-    };
-    let untrusted: Vec<_> = headers.keys().filter(is_untrusted).cloned().collect();
-    untrusted.into_iter().for_each(|name| _ = headers.remove(name));
-}
-
-/// Whether a header that is a list has this member.
-pub fn lists(headers: &HeaderMap, name: &HeaderName, wanted: &str) -> bool {
-    let mut tokens = headers.get_all(name).iter().flat_map(|value| value.as_bytes().split(|it| *it == b','));
-    tokens.any(|token| token.trim_ascii().eq_ignore_ascii_case(wanted.as_bytes()))
-}
-
-fn add_forwarded(headers: &mut HeaderMap, peer: &Peer) {
-    let mut chain: Vec<&[u8]> = headers.get_all(X_FORWARDED_FOR).iter().map(HeaderValue::as_bytes).collect();
-    let joined = (!chain.is_empty()).then(|| {
-        chain.push(peer.0.as_bytes());
-        HeaderValue::from_bytes(&chain.join(&b", "[..])).ok()
+    // It belongs to one connection too, but gRPC servers insist on it.
+    let takes_trailers = lists(headers, &TE, "trailers");
+    remove_hop_by_hop(headers, |name| {
+        internal.contains(name) || parameter_prefix.is_some_and(|prefix| starts_like(name.as_str(), prefix))
     });
-    headers.insert(X_FORWARDED_FOR, joined.flatten().unwrap_or_else(|| peer.0.clone()));
+    if takes_trailers {
+        headers.insert(TE, HeaderValue::from_static("trailers"));
+    }
+}
 
-    if !headers.contains_key(FORWARDED)
-        && !headers.contains_key(X_FORWARDED_HOST)
-        && let Some(host) = headers.get(HOST).cloned()
-        && let Ok(forwarded) = HeaderValue::try_from([b"host=", host.as_bytes(), b";"].concat())
-    {
-        headers.insert(FORWARDED, forwarded);
-        headers.insert(X_FORWARDED_HOST, host);
+/// Puts what HTTP/2 says in its own way as HTTP/1.1 would.
+fn unify(head: &mut Parts) {
+    let authority = head.uri.authority().and_then(|it| it.as_str().rsplit('@').next());
+    if let Some(host) = authority.and_then(|it| HeaderValue::from_str(it).ok()) {
+        head.headers.insert(HOST, host);
+    }
+    if head.version == Version::HTTP_2 {
+        let crumbs: Vec<_> = head.headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+        if let (2.., Ok(cookie)) = (crumbs.len(), HeaderValue::from_bytes(&crumbs.join(&b"; "[..]))) {
+            head.headers.insert(COOKIE, cookie);
+        }
     }
 }
 
@@ -150,6 +127,7 @@ fn strip(uri: &Uri, matched: usize) -> Result<Uri, http::uri::InvalidUri> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::forwarded::tests::headers;
 
     #[test]
     fn stripping_keeps_the_query_and_the_callers_escapes() {
@@ -166,13 +144,6 @@ mod tests {
         }
     }
 
-    fn headers(pairs: &[(&'static str, &'static str)]) -> HeaderMap {
-        pairs
-            .iter()
-            .map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)))
-            .collect()
-    }
-
     #[test]
     fn connection_headers_and_forged_parameters_are_dropped() {
         let mut sent = headers(&[
@@ -182,25 +153,7 @@ mod tests {
             ("x_p_id", "1"),
             ("x-b", "2"),
         ]);
-        remove_untrusted(&mut sent, Some("x-p-"));
+        remove_untrusted(&mut sent, &[], Some("x-p-"));
         assert_eq!(sent, headers(&[("x-b", "2")]));
-    }
-
-    #[test]
-    fn forwarded_headers_are_added_to_and_not_replaced() {
-        let peer = Peer::from("::ffff:127.0.0.1".parse::<IpAddr>().unwrap());
-        let mut first = headers(&[("host", "a:1")]);
-        add_forwarded(&mut first, &peer);
-        assert_eq!(
-            [&first[FORWARDED], &first[X_FORWARDED_HOST], &first[X_FORWARDED_FOR]],
-            ["host=a:1;", "a:1", "127.0.0.1"]
-        );
-        let mut second =
-            headers(&[("host", "a"), ("x-forwarded-host", "b"), ("x-forwarded-for", "192.0.2.1")]);
-        add_forwarded(&mut second, &peer);
-        assert_eq!(
-            second,
-            headers(&[("host", "a"), ("x-forwarded-host", "b"), ("x-forwarded-for", "192.0.2.1, 127.0.0.1")])
-        );
     }
 }

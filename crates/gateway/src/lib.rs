@@ -2,10 +2,15 @@
 
 mod cors;
 mod forward;
+mod forwarded;
+mod grpc;
+mod h2c;
 mod linger;
 mod listen;
 mod proxy;
 mod replies;
+mod reply_body;
+mod request_log;
 mod routes;
 mod tally;
 mod tunnel;

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::Version;
 use http::header::EXPECT;
 use http::request::Parts;
 use http_body::{Body, Frame, SizeHint};
@@ -19,12 +20,15 @@ pub struct Lingering {
     body: Option<Incoming>,
     /// A caller that sent `Expect: 100-continue` sends nothing until the body is first read.
     is_coming: bool,
+    /// In HTTP/2 a stream can be stopped without harm to its reply.
+    has_connection: bool,
 }
 
 impl Lingering {
     pub fn new(head: &Parts, body: Incoming) -> Self {
         let body = Some(body).filter(|body| !body.is_end_stream());
-        Self { is_coming: body.is_some() && !head.headers.contains_key(EXPECT), body }
+        let has_connection = head.version < Version::HTTP_2;
+        Self { is_coming: body.is_some() && !head.headers.contains_key(EXPECT), body, has_connection }
     }
 }
 
@@ -38,8 +42,8 @@ impl Body for Lingering {
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
         self.is_coming = true;
         let Some(body) = &mut self.body else { return Poll::Ready(None) };
-        let frame = std::task::ready!(Pin::new(body).poll_frame(cx));
-        if !matches!(frame, Some(Ok(_))) {
+        let frame = std::task::ready!(Pin::new(&mut *body).poll_frame(cx));
+        if !matches!(frame, Some(Ok(_))) || body.is_end_stream() {
             self.body = None;
         }
         Poll::Ready(frame)
@@ -56,7 +60,7 @@ impl Body for Lingering {
 
 impl Drop for Lingering {
     fn drop(&mut self) {
-        if let Some(mut body) = self.body.take().filter(|_| self.is_coming)
+        if let Some(mut body) = self.body.take().filter(|_| self.is_coming && self.has_connection)
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let discard = async move {

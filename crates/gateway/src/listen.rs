@@ -1,12 +1,11 @@
 //! Accepts connections and speaks HTTP on them.
 
 use std::convert::Infallible;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_dispatch::Dispatcher;
-use http::Request;
+use http::{Request, Response};
 use http_body_util::Either;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -18,18 +17,23 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
-use crate::forward::Peer;
+use crate::forwarded::Peer;
+use crate::h2c;
 use crate::proxy::Proxy;
+use crate::reply_body::ReplyBody;
 use crate::routes::RouteTable;
 use crate::tunnel::Tunnel;
 
 /// Per side. Further connections wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 16 << 10;
 /// Also how long an idle connection is kept. Longer than load balancers keep theirs.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+pub const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 /// Bounds a request's head, and what is held of a body in either direction.
-const MAX_BUFFER: usize = 128 << 10;
+pub const MAX_BUFFER: usize = 128 << 10;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// A workload's reply, or one of the operator's API.
+pub type AnyBody = Either<ReplyBody, axum::body::Body>;
 
 /// Who is calling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,41 +108,53 @@ impl Gateway {
     async fn converse(self, stream: TcpStream, side: Side, _permit: OwnedSemaphorePermit) {
         let Ok(address) = stream.peer_addr() else { return };
         _ = stream.set_nodelay(true);
-        let (inner, peer) = (&*self.0, &Peer::from(address.ip()));
+        let (inner, peer) = (&*self.0, &Peer::from(address));
         let tunnel = &Mutex::new(None);
         let service = hyper::service::service_fn(|mut request: Request<Incoming>| async move {
-            if side == Side::Internal
-                && inner.operator_paths.iter().any(|it| request.uri().path().starts_with(it))
-            {
-                let response = inner.operator_api.clone().oneshot(request).await?;
-                return Ok(response.map(|body| Either::Right(until(inner.draining.clone(), body))));
-            }
             let offered = Tunnel::offer(&mut request);
-            let mut response = inner.proxy.handle(request, side, peer).await;
+            let mut response = inner.answer(request, side, peer).await;
             if let Some(connection) = offered {
                 *tunnel.lock() = Tunnel::open(connection, &mut response).map(Box::new);
             }
-            Ok::<_, Infallible>(response.map(Either::Left))
+            Ok::<_, Infallible>(response)
         });
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER);
         let draining =
             if side == Side::Workload { CancellationToken::new() } else { inner.draining.child_token() };
-        {
-            let mut connection =
-                pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
-            tokio::select! {
-                biased;
-                _ = connection.as_mut() => {}
-                () = draining.cancelled() => {
-                    connection.as_mut().graceful_shutdown();
-                    _ = connection.await;
-                }
+        let mut connection = builder.serve_connection(TokioIo::new(stream), service).with_upgrades();
+        let end = tokio::select! {
+            biased;
+            end = &mut connection => end,
+            () = draining.cancelled() => {
+                std::pin::Pin::new(&mut connection).graceful_shutdown();
+                (&mut connection).await
             }
+        };
+        // Both are boxed, so that a connection that needs neither has no room kept for them.
+        if end.is_err_and(|error| error.is_parse_version_h2()) {
+            // Found out only when HTTP/1.1 fails, which thus pays nothing for it.
+            let Some(http1::Parts { io, read_buf, .. }) = connection.into_parts() else { return };
+            let answer = |request| {
+                let (gateway, peer) = (self.clone(), peer.clone());
+                async move { gateway.0.answer(request, side, &peer).await }
+            };
+            return Box::pin(h2c::serve(read_buf, io.into_inner(), &draining, answer)).await;
         }
+        drop(connection);
         let Some(tunnel) = tunnel.lock().take() else { return };
-        // Boxed, so that a connection that never upgrades has no room kept for it.
         Box::pin(tunnel.run(draining)).await;
+    }
+}
+
+impl Inner {
+    async fn answer(&self, request: Request<Incoming>, side: Side, peer: &Peer) -> Response<AnyBody> {
+        if side == Side::Internal && self.operator_paths.iter().any(|it| request.uri().path().starts_with(it))
+        {
+            let Ok(response) = self.operator_api.clone().oneshot(request).await;
+            return response.map(|body| Either::Right(until(self.draining.clone(), body)));
+        }
+        self.proxy.handle(request, side, peer).await.map(Either::Left)
     }
 }
 

@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
-use hearth_dispatch::{Dispatcher, Endpoint, ResponseBody};
-use hearth_model::{Cors, Destination, Failure, Reason, Route};
+use hearth_dispatch::{Dispatcher, Endpoint};
+use hearth_model::{Cors, Destination, Failure, HeaderChoice, ObjectRef, Reason, Route};
 use http::header::ORIGIN;
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, Response};
+use http::{HeaderMap, HeaderValue, Method, Request, Response};
+use http_body::Body;
 use hyper::body::Incoming;
 
-use crate::forward::{self, Peer};
+use crate::forwarded::Peer;
 use crate::linger::Lingering;
 use crate::listen::Side;
+use crate::replies::{self, Audience};
+use crate::reply_body::{Ending, ReplyBody};
+use crate::request_log::LogEntry;
 use crate::routes::{Found, RouteTable, Snapshot};
 use crate::tally::Tally;
-use crate::{cors, replies};
+use crate::{cors, forward, grpc};
 
 pub struct Proxy {
     pub routes: Arc<RouteTable>,
@@ -32,41 +36,47 @@ struct Routed {
 }
 
 impl Proxy {
-    pub async fn handle(
-        &self,
-        request: Request<Incoming>,
-        side: Side,
-        peer: &Peer,
-    ) -> Response<ResponseBody> {
+    pub async fn handle(&self, request: Request<Incoming>, side: Side, peer: &Peer) -> Response<ReplyBody> {
         let (mut head, body) = request.into_parts();
         let body = Lingering::new(&head, body);
-        let with_detail = side == Side::Internal;
+        let audience = Audience { is_operator: side == Side::Internal, is_grpc: grpc::is_call(&head) };
         let refuse =
-            |reason: Reason| replies::failure(&reason.into(), None, &forward::new_request_id(), with_detail);
+            |reason: Reason| replies::failure(&reason.into(), None, &forward::new_request_id(), audience);
         if let Some(rule) = cors::preflight_method(&head).and_then(|asked| self.rule_for(&head, &asked, side))
         {
             let answer = cors::preflight(&rule, head.headers.get(ORIGIN));
-            return answer.unwrap_or_else(|| refuse(Reason::OriginNotAllowed));
+            return answer.unwrap_or_else(|| refuse(Reason::OriginNotAllowed)).map(Into::into);
         }
         let Routed { endpoint, id, rewritten, cors, tally } = match self.route(&mut head, side, peer) {
             Ok(routed) => routed,
             Err(reason) => {
-                return replies::own_path(&head.method, head.uri.path()).unwrap_or_else(|| refuse(reason));
+                return replies::own_path(&head.method, head.uri.path())
+                    .unwrap_or_else(|| refuse(reason))
+                    .map(Into::into);
             }
         };
-        let result = match rewritten {
-            Ok(()) => self.dispatcher.invoke(&endpoint, Request::from_parts(head, body)).await,
-            Err(failure) => Err(failure),
+        let probe = replies::probe(&endpoint.target, &head.headers);
+        let mut entry =
+            LogEntry::begin(&endpoint, &mut head, body.size_hint().exact(), peer.address, probe.is_some());
+        let result = match (rewritten, probe) {
+            (Err(failure), _) => Err(failure),
+            (Ok(()), Some(answer)) => answer,
+            (Ok(()), None) => self.dispatcher.invoke(&endpoint, Request::from_parts(head, body)).await,
         };
         let conventions = &endpoint.target.conventions;
+        // A failure counts as one even where gRPC has it sent with status 200.
+        let status =
+            result.as_ref().map_or_else(|failure| conventions.status(failure.reason), Response::status);
+        tally.inspect(|tally| tally.count(status));
+        entry.iter_mut().for_each(|entry| entry.record.status = status);
         let mut response =
-            result.unwrap_or_else(|failure| replies::failure(&failure, Some(conventions), &id, with_detail));
-        _ = response.headers_mut().try_insert(&conventions.request_id_header, id);
+            result.unwrap_or_else(|failure| replies::failure(&failure, Some(conventions), &id, audience));
+        _ = response.headers_mut().try_entry(&conventions.request_id_header).map(|it| it.or_try_insert(id));
         if let Some((rule, origin)) = cors {
             cors::apply(&rule, origin.as_ref(), response.headers_mut());
         }
-        tally.inspect(|tally| tally.count(response.status()));
-        response
+        let ending = Ending::of(&response, conventions, audience.is_grpc);
+        response.map(|body| ReplyBody::new(body, ending, entry))
     }
 
     /// The rule that answers a preflight: that of the route which the request itself would take.
@@ -82,15 +92,22 @@ impl Proxy {
         let uri = head.uri.clone();
         let path = forward::decoded_path(&uri);
         let found = find(&routes, head, &path, side, |route| route.methods.allow(&head.method))?;
-        let Route { owner, destinations, cors, .. } = found.route;
-        let destination = pick(destinations, |total| fastrand::u64(..total));
-        let endpoint =
-            destination.and_then(|it| self.dispatcher.resolve(&it.target)).ok_or(Reason::RouteNotFound)?;
+        let Route { owner, destinations, cors, choice, request_headers, .. } = found.route;
+        let chosen = choice.as_ref().and_then(|choice| chosen(choice, &head.headers));
+        let target = chosen.or_else(|| Some(&pick(destinations, |total| fastrand::u64(..total))?.target));
+        let endpoint = target.and_then(|it| self.dispatcher.resolve(it)).ok_or(Reason::RouteNotFound)?;
         let conventions = &endpoint.target.conventions;
         let id = forward::request_id(&head.headers, conventions);
         let cors = cors.clone().map(|rule| (rule, head.headers.get(ORIGIN).cloned()));
-        let tally = (destinations.len() > 1).then(|| routes.tally(owner, &endpoint.target.name).cloned());
+        let tally = (destinations.len() > 1 && chosen.is_none())
+            .then(|| routes.tally(owner, &endpoint.target.name).cloned());
         let rewritten = forward::rewrite(head, &uri, &found, conventions, peer, &id);
+        for (name, value) in request_headers {
+            match chosen {
+                None => _ = head.headers.try_insert(name, value.clone()),
+                Some(_) => _ = head.headers.remove(name),
+            }
+        }
         Ok(Routed { endpoint, id, rewritten, cors, tally: tally.flatten() })
     }
 }
@@ -106,6 +123,11 @@ fn find<'a>(
     routes.find(&host, path, &accepts, side != Side::Public)
 }
 
+fn chosen<'a>(choice: &'a HeaderChoice, headers: &HeaderMap) -> Option<&'a ObjectRef> {
+    let wanted = headers.get(&choice.header)?;
+    choice.targets.iter().find(|(value, _)| value == wanted).map(|(_, target)| target)
+}
+
 /// `roll` returns a number below the one that it is given.
 fn pick(destinations: &[Destination], roll: impl FnOnce(u64) -> u64) -> Option<&Destination> {
     let total: u64 = destinations.iter().map(|destination| u64::from(destination.weight)).sum();
@@ -119,8 +141,6 @@ fn pick(destinations: &[Destination], roll: impl FnOnce(u64) -> u64) -> Option<&
 
 #[cfg(test)]
 mod tests {
-    use hearth_model::ObjectRef;
-
     use super::*;
 
     #[test]

@@ -1,13 +1,16 @@
-//! Carries a WebSocket's bytes between a caller and an instance, each way at its reader's pace.
+//! Carries the bytes of a WebSocket, or of another protocol,
+//! between a caller and an instance, each way at its reader's pace.
 
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
-use hearth_dispatch::{ResponseBody, UpgradeOffer, Uplink, read_chunk};
+use hearth_dispatch::headers::{lists, members};
+use hearth_dispatch::{UpgradeOffer, Uplink, read_chunk};
 use hearth_model::Reason;
-use http::{Request, Response};
+use http::header::{CONNECTION, UPGRADE};
+use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -20,7 +23,9 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::websocket::{self, Framing};
+use crate::listen::AnyBody;
+use crate::reply_body::ReplyBody;
+use crate::websocket::Framing;
 
 /// Once either side has finished, how long the bytes on their way to the caller may take.
 const LAST_WRITES: Duration = Duration::from_secs(10);
@@ -30,34 +35,43 @@ const LAST_READS: Duration = Duration::from_secs(2);
 const PROBE_INTERVAL: Duration = Duration::from_secs(30);
 const PROBES: u32 = 3;
 
+/// After one of these a caller could send requests that no route had checked.
+const HTTP_ITSELF: [&str; 4] = ["h2c", "h2", "http", "tls"];
+
 pub struct Tunnel {
     connection: OnUpgrade,
     uplink: Uplink,
-    downlink: ResponseBody,
+    downlink: ReplyBody,
+    is_websocket: bool,
 }
 
 impl Tunnel {
-    /// Marks a request that asks for a WebSocket, and returns the promise of its connection.
+    /// Marks a request that asks for another protocol, and returns the promise of its connection.
     pub fn offer(request: &mut Request<Incoming>) -> Option<OnUpgrade> {
         let connection = request.extensions_mut().remove::<OnUpgrade>()?;
-        let is_wanted =
-            request.body().is_end_stream() && websocket::is_requested(request.method(), request.headers());
-        is_wanted.then(|| {
-            request.extensions_mut().insert(UpgradeOffer { protocols: UpgradeOffer::WEBSOCKET });
+        let protocols = wanted_protocols(request.method(), request.headers())?;
+        request.body().is_end_stream().then(|| {
+            request.extensions_mut().insert(UpgradeOffer { protocols });
             connection
         })
     }
 
     /// Takes the body out of a reply that accepts the offer.
-    pub fn open(connection: OnUpgrade, reply: &mut Response<ResponseBody>) -> Option<Self> {
+    pub fn open(connection: OnUpgrade, reply: &mut Response<AnyBody>) -> Option<Self> {
         let uplink = reply.extensions_mut().remove()?;
-        let downlink = std::mem::replace(reply.body_mut(), Bytes::new().into());
-        Some(Self { connection, uplink, downlink })
+        let AnyBody::Left(body) = reply.body_mut() else { return None };
+        let downlink = std::mem::replace(body, ReplyBody::empty());
+        Some(Self {
+            connection,
+            uplink,
+            downlink,
+            is_websocket: lists(reply.headers(), &UPGRADE, "websocket"),
+        })
     }
 
     /// Runs once HTTP has finished with the connection. The caller is sent away when `draining` is cancelled.
     pub async fn run(self, draining: CancellationToken) {
-        let Self { connection, uplink, downlink } = self;
+        let Self { connection, uplink, downlink, is_websocket } = self;
         let Ok(Ok(parts)) = connection.await.map(|upgraded| upgraded.downcast::<TokioIo<TcpStream>>()) else {
             return;
         };
@@ -78,11 +92,26 @@ impl Tunnel {
             }
         };
         tokio::select! {
-            _ = carry_down(downlink, writer, &draining) => {}
+            _ = carry_down(downlink, is_websocket.then(Framing::default), writer, &draining) => {}
             () = up_and_grace => return,
         }
         _ = timeout(LAST_READS, async { while read_chunk(&reader).await.is_some() {} }).await;
     }
+}
+
+fn wanted_protocols(method: &Method, headers: &HeaderMap) -> Option<HeaderValue> {
+    if !lists(headers, &CONNECTION, "upgrade") {
+        return None;
+    }
+    if lists(headers, &UPGRADE, "websocket") {
+        return (method == Method::GET).then_some(UpgradeOffer::WEBSOCKET);
+    }
+    let is_carried = |protocol: &&[u8]| {
+        let name = protocol.split(|it| *it == b'/').next().unwrap_or_default();
+        !HTTP_ITSELF.iter().any(|it| name.eq_ignore_ascii_case(it.as_bytes()))
+    };
+    let carried: Vec<_> = members(headers, &UPGRADE).filter(is_carried).collect();
+    HeaderValue::from_bytes(&carried.join(&b", "[..])).ok().filter(|protocols| !protocols.is_empty())
 }
 
 /// Ends when the caller has no more to say, or the instance has finished.
@@ -102,22 +131,22 @@ async fn carry_up(early: Bytes, reader: &ReadHalf<'_>, uplink: Uplink) {
 }
 
 async fn carry_down(
-    mut downlink: ResponseBody,
+    mut downlink: ReplyBody,
+    mut framing: Option<Framing>,
     mut writer: WriteHalf<'_>,
     draining: &CancellationToken,
 ) -> io::Result<()> {
-    let mut framing = Framing::default();
     let mut drained = pin!(draining.cancelled());
     let cause = loop {
         let frame = tokio::select! {
             biased;
-            () = &mut drained, if framing.is_between_frames() => break Some(Reason::InstanceReplaced),
+            () = &mut drained, if framing.as_ref().is_none_or(Framing::is_between_frames) => break Some(Reason::InstanceReplaced),
             frame = downlink.frame() => frame,
         };
         match frame {
             Some(Ok(frame)) => {
                 let chunk = frame.into_data().unwrap_or_default();
-                framing.follow(&chunk);
+                framing.iter_mut().for_each(|framing| framing.follow(&chunk));
                 writer.write_all(&chunk).await?;
             }
             Some(Err(failure)) => break Some(failure.reason),
@@ -125,7 +154,7 @@ async fn carry_down(
         }
     };
     drop(downlink);
-    if let Some(frame) = cause.and_then(|reason| framing.close_frame(reason)) {
+    if let Some(frame) = cause.and_then(|reason| framing?.close_frame(reason)) {
         writer.write_all(&frame).await?;
     }
     writer.shutdown().await
@@ -136,4 +165,26 @@ fn probe_when_silent(stream: &TcpStream) -> rustix::io::Result<()> {
     sockopt::set_tcp_keepintvl(stream, PROBE_INTERVAL)?;
     sockopt::set_tcp_keepcnt(stream, PROBES)?;
     sockopt::set_socket_keepalive(stream, true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::forwarded::tests::headers;
+
+    #[test]
+    fn any_upgrade_is_offered_but_one_to_more_http() {
+        for (method, connection, upgrade, expected) in [
+            (Method::GET, "keep-alive, Upgrade", "WebSocket", Some("websocket")),
+            (Method::POST, "Upgrade", "SPDY/3.1, h2c", Some("SPDY/3.1")),
+            (Method::GET, "Upgrade, HTTP2-Settings", "h2c", None),
+            (Method::GET, "Upgrade", "TLS/1.2, HTTP/1.1", None),
+            (Method::GET, "keep-alive", "websocket", None),
+            (Method::POST, "upgrade", "websocket", None),
+        ] {
+            let wanted =
+                wanted_protocols(&method, &headers(&[("connection", connection), ("upgrade", upgrade)]));
+            assert_eq!(wanted, expected.map(HeaderValue::from_static), "{method} {connection} {upgrade}");
+        }
+    }
 }

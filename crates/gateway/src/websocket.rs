@@ -1,10 +1,6 @@
-//! As much of WebSocket as the gateway needs: who asks for one, and how to close one that it carries.
+//! As much of WebSocket as the gateway needs: how to close one that it carries.
 
 use hearth_model::Reason;
-use http::header::{CONNECTION, UPGRADE};
-use http::{HeaderMap, Method};
-
-use crate::forward::lists;
 
 const CLOSE: u8 = 0x8;
 const FINAL: u8 = 0x80;
@@ -13,11 +9,6 @@ const MASKED: u8 = 0x80;
 const GOING_AWAY: u16 = 1001;
 const POLICY_VIOLATION: u16 = 1008;
 const INTERNAL_ERROR: u16 = 1011;
-
-/// No other upgrade is carried: after `h2c`, a caller could send requests that no route had checked.
-pub fn is_requested(method: &Method, headers: &HeaderMap) -> bool {
-    method == Method::GET && lists(headers, &UPGRADE, "websocket") && lists(headers, &CONNECTION, "upgrade")
-}
 
 /// Follows the frames that an instance writes, so that a Close frame can be added between two.
 #[derive(Default)]
@@ -79,20 +70,6 @@ fn parse_header(header: &[u8]) -> Option<(u8, u64)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_get_that_names_websocket_in_both_headers_asks_for_one() {
-        for (method, connection, upgrade, expected) in [
-            (Method::GET, "keep-alive, Upgrade", "WebSocket", true),
-            (Method::GET, "Upgrade, HTTP2-Settings", "h2c", false),
-            (Method::GET, "keep-alive", "websocket", false),
-            (Method::POST, "upgrade", "websocket", false),
-        ] {
-            let headers = [(CONNECTION, connection), (UPGRADE, upgrade)];
-            let headers = headers.into_iter().map(|(name, value)| (name, value.parse().unwrap())).collect();
-            assert_eq!(is_requested(&method, &headers), expected, "{method} {connection} {upgrade}");
-        }
-    }
 
     #[test]
     fn frames_are_followed_however_they_are_cut() {

@@ -7,6 +7,7 @@ mod address;
 mod admission;
 mod autoscaling;
 mod build;
+mod conventions;
 mod cors;
 mod digest;
 mod failure;
@@ -26,6 +27,7 @@ pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
 pub use build::{Build, DEFAULT_BUILD};
+pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestLog, RequestRecord};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};
 pub use failure::{Failure, Reason};
@@ -46,7 +48,7 @@ pub use stored_image::{
     Account, ExposedPort, ImageConfig, ImageEvent, ImageProgress, ImageSummary, PruneRequest, Pruned,
     PullRequest,
 };
-pub use target::{HttpConventions, Policy, RequestLimits, Streaming, Target};
+pub use target::{Policy, RequestLimits, Streaming, Target};
 pub use workload::{
     Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,
     Workload, WorkloadSpec,

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderName, HeaderValue, StatusCode};
+use http::{HeaderName, HeaderValue};
 
-use crate::{Autoscaling, Demand, Failure, ObjectRef, Reason, Workload};
+use crate::{Autoscaling, Demand, Failure, HttpConventions, ObjectRef, Workload};
 
 /// Routes and triggers name a target; the target says which workload serves it now. Replacing a
 /// target restarts nothing unless its workload's id changes.
@@ -76,52 +76,4 @@ pub struct Streaming {
     /// For the reply to begin, and then for each further part. An open WebSocket has no such limit.
     pub idle_timeout: Duration,
     pub max_duration: Option<Duration>,
-}
-
-/// What callers and handlers of one dialect expect of the proxy between them.
-#[derive(Clone, Debug, PartialEq)]
-pub struct HttpConventions {
-    /// Carries the request's id, on the request and on the reply.
-    pub request_id_header: HeaderName,
-    /// Carries the path and query as the caller sent them.
-    pub original_url_header: Option<HeaderName>,
-    /// A path parameter `id` becomes the header `<prefix>id`.
-    pub parameter_header_prefix: Option<&'static str>,
-    /// Replaces the caller's `Host`.
-    pub host: Option<HeaderValue>,
-    /// Set on replies that the platform makes in the function's place.
-    pub failure_headers: Vec<(HeaderName, HeaderValue)>,
-    /// Where the status of a failure differs from [`HttpConventions::default_status`].
-    pub failure_statuses: Vec<(Reason, StatusCode)>,
-}
-
-impl HttpConventions {
-    pub fn status(&self, reason: Reason) -> StatusCode {
-        let listed = self.failure_statuses.iter().find(|(listed, _)| *listed == reason);
-        listed.map_or(Self::default_status(reason), |(_, status)| *status)
-    }
-
-    pub fn default_status(reason: Reason) -> StatusCode {
-        match reason {
-            Reason::RouteNotFound => StatusCode::NOT_FOUND,
-            Reason::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Reason::OriginNotAllowed => StatusCode::FORBIDDEN,
-            Reason::BadRequest => StatusCode::BAD_REQUEST,
-            Reason::CapacityExceeded => StatusCode::TOO_MANY_REQUESTS,
-            Reason::FunctionTimeout
-            | Reason::RequestTimeout
-            | Reason::ResponseStartTimeout
-            | Reason::IdleTimeout => StatusCode::GATEWAY_TIMEOUT,
-            Reason::ConnectionFailed => StatusCode::BAD_GATEWAY,
-            Reason::QueueTimeout
-            | Reason::SpecializationFailed
-            | Reason::SpecializationTimeout
-            | Reason::RuntimeUnavailable
-            | Reason::FunctionError
-            | Reason::WebsocketRefused
-            | Reason::InstanceExited
-            | Reason::InstanceReplaced
-            | Reason::OutOfMemory => StatusCode::INTERNAL_SERVER_ERROR,
-        }
-    }
 }

@@ -8,6 +8,7 @@ mod lowering;
 pub mod names;
 pub mod old_forms;
 pub mod plans;
+mod request_log;
 pub mod revision_status;
 mod settings;
 pub mod status;
@@ -24,6 +25,7 @@ pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};
 pub use kinds::{CONFIGURATIONS, DOMAIN_MAPPINGS, Declared, GROUP, KINDS, REVISIONS, ROUTES, SERVICES};
 pub use lowering::Runnable;
+pub use request_log::RequestLogTemplate;
 pub use settings::{
     Collection, Component, Domain, LogLevel, NameTemplate, SETTINGS_NAMESPACE, SecureDefaults, Settings,
 };

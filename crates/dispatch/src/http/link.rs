@@ -22,7 +22,7 @@ use super::upload::Upload;
 use crate::backend::HttpServer;
 use crate::body::RequestBody;
 use crate::deadline::Deadline;
-use crate::link::{Call, Outcome};
+use crate::link::{Call, Outcome, SentTo};
 use crate::queue::Lease;
 use crate::stats::Stats;
 use crate::upgrade::UpgradeOffer;
@@ -35,6 +35,7 @@ const MAX_RETURNS: u32 = 5;
 const MAX_TRIES: u32 = 3;
 
 pub struct Link {
+    instance: Arc<str>,
     server: HttpServer,
     stats: Arc<Stats>,
     pub(super) pool: Pool,
@@ -58,9 +59,9 @@ struct Lost {
 }
 
 impl Link {
-    pub fn new(server: HttpServer, stats: Arc<Stats>) -> Arc<Self> {
+    pub fn new(instance: Arc<str>, server: HttpServer, stats: Arc<Stats>) -> Arc<Self> {
         let (pool, multiplexer, winding_down, closed) = Default::default();
-        Arc::new(Self { server, stats, pool, multiplexer, winding_down, closed })
+        Arc::new(Self { instance, server, stats, pool, multiplexer, winding_down, closed })
     }
 
     /// To be run for as long as the instance serves.
@@ -80,6 +81,9 @@ impl Link {
     }
 
     pub async fn send(self: &Arc<Self>, call: &Call<'_>, body: RequestBody, lease: Lease) -> Outcome {
+        if let Some(sent_to) = call.head.extensions.get::<SentTo>() {
+            *sent_to.0.lock() = Some(self.instance.clone());
+        }
         let clock = Clock::new(Deadline::new(call.limits, Instant::now()));
         let begun = tokio::select! {
             biased;

@@ -167,7 +167,10 @@ impl Body for Outgoing {
     }
 
     fn is_end_stream(&self) -> bool {
-        matches!(self, Self::Whole(bytes) if bytes.is_empty())
+        match self {
+            Self::Whole(bytes) => bytes.is_empty(),
+            Self::Stream(progress) => progress.lock().rest.as_ref().is_ok_and(Body::is_end_stream),
+        }
     }
 
     fn size_hint(&self) -> SizeHint {

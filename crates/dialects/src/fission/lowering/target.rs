@@ -1,7 +1,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use hearth_model::{Failure, HttpConventions, Policy, Streaming, Target, Workload};
+use hearth_model::{Failure, Forwarding, HttpConventions, Policy, Streaming, Target, Workload};
 use http::{HeaderName, HeaderValue};
 
 use crate::fission::Function;
@@ -22,11 +22,16 @@ static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
         original_url_header: Some(HeaderName::from_static("x-fission-full-url")),
         parameter_header_prefix: Some("x-fission-params-"),
         host: Some(HeaderValue::from_static("127.0.0.1:8888")),
+        forwarding: Forwarding::Host,
+        internal_headers: Vec::new(),
+        probes: None,
         failure_headers: vec![(
             HeaderName::from_static("x-fission-component"),
             HeaderValue::from_static("router"),
         )],
         failure_statuses: Vec::new(),
+        timeout_notice: None,
+        request_log: None,
     })
 });
 

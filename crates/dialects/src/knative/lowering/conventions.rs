@@ -2,18 +2,29 @@
 
 use std::sync::Arc;
 
-use hearth_model::{HttpConventions, Reason};
+use hearth_model::{Forwarding, HttpConventions, ProbeProtocol, Reason, RequestLog};
 use http::{HeaderName, StatusCode};
 
 use super::Runnable;
-use crate::knative::Settings;
+use crate::knative::request_log::Subject;
+use crate::knative::{RequestLogTemplate, Settings, names};
 
-pub(super) fn of(_revision: &Runnable, _settings: &Settings) -> Arc<HttpConventions> {
+const INTERNAL_HEADERS: [&str; 3] =
+    ["knative-serving-revision", "knative-serving-namespace", "k-original-host"];
+
+pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConventions> {
     Arc::new(HttpConventions {
         request_id_header: HeaderName::from_static("x-request-id"),
         original_url_header: None,
         parameter_header_prefix: None,
         host: None,
+        forwarding: Forwarding::Full,
+        internal_headers: INTERNAL_HEADERS.map(HeaderName::from_static).into(),
+        probes: Some(ProbeProtocol {
+            header: HeaderName::from_static("k-network-probe"),
+            names: &["queue", "activator"],
+            echo: ("probe", HeaderName::from_static("k-network-hash")),
+        }),
         failure_headers: Vec::new(),
         failure_statuses: vec![
             (Reason::CapacityExceeded, StatusCode::SERVICE_UNAVAILABLE),
@@ -24,5 +35,27 @@ pub(super) fn of(_revision: &Runnable, _settings: &Settings) -> Arc<HttpConventi
             (Reason::InstanceExited, StatusCode::BAD_GATEWAY),
             (Reason::OutOfMemory, StatusCode::BAD_GATEWAY),
         ],
+        timeout_notice: Some("request timeout"),
+        request_log: request_log(revision, settings),
+    })
+}
+
+fn request_log(revision: &Runnable, settings: &Settings) -> Option<RequestLog> {
+    let source =
+        Some(&settings.request_log_template).filter(|it| settings.enable_request_log && !it.is_empty())?;
+    // Settings with one that does not parse are refused.
+    let template = RequestLogTemplate::parse(source).ok()?;
+    let label = |name| revision.facts.labels.get(name).cloned().unwrap_or_default();
+    let subject = Subject {
+        name: revision.name.name.to_string(),
+        namespace: revision.name.namespace.to_string(),
+        service: label(names::SERVICE),
+        configuration: label(names::CONFIGURATION),
+        deployment: revision.facts.name.clone(),
+    };
+    Some(RequestLog {
+        identity: format!("{subject:?} {source}"),
+        format: Arc::new(move |record| template.render(&subject, record)),
+        includes_probes: settings.enable_probe_request_log,
     })
 }

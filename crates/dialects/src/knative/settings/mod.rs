@@ -73,6 +73,7 @@ pub struct Settings {
     /// A Revision's `status.logUrl`, in which `${REVISION_UID}` stands for its uid. Empty for none.
     pub revision_url_template: String,
     pub enable_request_log: bool,
+    pub enable_probe_request_log: bool,
     /// A Go template.
     pub request_log_template: String,
 
@@ -188,6 +189,7 @@ impl Default for Settings {
             enable_var_log_collection: false,
             revision_url_template: String::new(),
             enable_request_log: false,
+            enable_probe_request_log: false,
             request_log_template: REQUEST_LOG_TEMPLATE.to_owned(),
             log_level: None,
             component_log_levels: Vec::new(),

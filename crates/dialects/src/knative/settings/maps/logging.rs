@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::keys::{Keys, boolean, one_of, text};
+use crate::knative::RequestLogTemplate;
 use crate::knative::{Component, LogLevel, Settings};
 
 const LEVELS: [(&str, LogLevel); 7] = [
@@ -46,7 +47,6 @@ pub(super) fn read_levels(keys: &mut Keys, settings: &mut Settings) {
 
 pub(super) fn read_observability(keys: &mut Keys, settings: &mut Settings) {
     const SWITCH: &str = "logging.enable-request-log";
-    const PROBES: &str = "logging.enable-probe-request-log";
     keys.set("logging.enable-var-log-collection", &mut settings.enable_var_log_collection, boolean);
     keys.set("logging.revision-url-template", &mut settings.revision_url_template, text);
     keys.set(SWITCH, &mut settings.enable_request_log, boolean);
@@ -57,9 +57,7 @@ pub(super) fn read_observability(keys: &mut Keys, settings: &mut Settings) {
             "is true, but logging.request-log-template is empty; remove that for the default",
         );
     }
-    if keys.read(PROBES, boolean) == Some(true) {
-        keys.warn(PROBES, "probes do not pass the gateway");
-    }
+    keys.set("logging.enable-probe-request-log", &mut settings.enable_probe_request_log, boolean);
     keys.pass_over(
         &["metrics", "request-metrics", "tracing", "runtime-", "profiling"],
         "hearth exports none",
@@ -67,8 +65,6 @@ pub(super) fn read_observability(keys: &mut Keys, settings: &mut Settings) {
 }
 
 fn request_log_template(text: &str) -> Result<String, String> {
-    gotmpl::Template::new("request log")
-        .parse(text)
-        .map_err(|error| format!("is not a template: {error}"))?;
+    RequestLogTemplate::parse(text).map_err(|error| format!("is not a usable template: {error}"))?;
     Ok(text.to_owned())
 }

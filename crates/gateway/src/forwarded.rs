@@ -1,0 +1,150 @@
+//! The headers that tell a workload where a request came from.
+
+use std::net::SocketAddr;
+
+use hearth_dispatch::headers::members;
+use hearth_model::Forwarding;
+use http::header::{FORWARDED, HOST};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+const X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+
+/// The other end of a connection.
+#[derive(Clone)]
+pub struct Peer {
+    pub address: SocketAddr,
+    /// With no port.
+    header: HeaderValue,
+}
+
+impl From<SocketAddr> for Peer {
+    fn from(address: SocketAddr) -> Self {
+        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+        let header =
+            HeaderValue::try_from(address.ip().to_string()).unwrap_or(HeaderValue::from_static("unknown"));
+        Self { address, header }
+    }
+}
+
+pub fn add(headers: &mut HeaderMap, peer: &Peer, forwarding: Forwarding) {
+    let mut chain: Vec<&[u8]> = headers.get_all(X_FORWARDED_FOR).iter().map(HeaderValue::as_bytes).collect();
+    let joined = (!chain.is_empty()).then(|| {
+        chain.push(peer.header.as_bytes());
+        HeaderValue::from_bytes(&chain.join(&b", "[..])).ok()
+    });
+    headers.insert(X_FORWARDED_FOR, joined.flatten().unwrap_or_else(|| peer.header.clone()));
+    match forwarding {
+        Forwarding::Host => add_host(headers),
+        Forwarding::Full => add_all(headers),
+    }
+}
+
+fn add_host(headers: &mut HeaderMap) {
+    if !headers.contains_key(FORWARDED)
+        && !headers.contains_key(X_FORWARDED_HOST)
+        && let Some(host) = headers.get(HOST).cloned()
+        && let Ok(forwarded) = HeaderValue::try_from([b"host=", host.as_bytes(), b";"].concat())
+    {
+        headers.insert(FORWARDED, forwarded);
+        headers.insert(X_FORWARDED_HOST, host);
+    }
+}
+
+/// As RFC 7239 has it: `for=<first>;host=<host>;proto=<scheme>, for=<next>`.
+fn add_all(headers: &mut HeaderMap) {
+    headers.entry(X_FORWARDED_PROTO).or_insert(const { HeaderValue::from_static("http") });
+    if headers.get(FORWARDED).is_some_and(|given| !given.is_empty()) {
+        return;
+    }
+    let first = |name| members(headers, &name).next();
+    let mut text = Vec::with_capacity(128);
+    for (index, node) in members(headers, &X_FORWARDED_FOR).enumerate() {
+        let start = if index == 0 { "for=" } else { ", for=" };
+        let is_bare_ipv6 = !node.starts_with(b"[") && node.iter().filter(|it| **it == b':').count() > 1;
+        match is_bare_ipv6 {
+            true => put_pair(&mut text, start, &[b"[", node, b"]"].concat()),
+            false => put_pair(&mut text, start, node),
+        }
+        if index == 0 {
+            first(X_FORWARDED_HOST)
+                .or_else(|| first(HOST))
+                .inspect(|host| put_pair(&mut text, ";host=", host));
+            first(X_FORWARDED_PROTO).inspect(|scheme| put_pair(&mut text, ";proto=", scheme));
+        }
+    }
+    if let Ok(value) = HeaderValue::from_bytes(&text) {
+        headers.insert(FORWARDED, value);
+    }
+}
+
+/// The value stays one value, whatever the caller has put in it.
+fn put_pair(text: &mut Vec<u8>, start: &str, value: &[u8]) {
+    text.extend_from_slice(start.as_bytes());
+    if value.iter().all(|it| it.is_ascii_alphanumeric() || matches!(it, b'.' | b'-' | b'_')) {
+        return text.extend_from_slice(value);
+    }
+    text.push(b'"');
+    for byte in value {
+        if matches!(byte, b'"' | b'\\') {
+            text.push(b'\\');
+        }
+        text.push(*byte);
+    }
+    text.push(b'"');
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    pub fn headers(pairs: &[(&'static str, &'static str)]) -> HeaderMap {
+        pairs
+            .iter()
+            .map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)))
+            .collect()
+    }
+
+    fn after(given: &[(&'static str, &'static str)], forwarding: Forwarding) -> HeaderMap {
+        let mut sent = headers(given);
+        add(&mut sent, &"[::ffff:127.0.0.1]:9".parse::<SocketAddr>().unwrap().into(), forwarding);
+        sent
+    }
+
+    #[test]
+    fn forwarded_headers_are_added_to_and_not_replaced() {
+        let first = after(&[("host", "a:1")], Forwarding::Host);
+        assert_eq!(
+            [&first[FORWARDED], &first[X_FORWARDED_HOST], &first[X_FORWARDED_FOR]],
+            ["host=a:1;", "a:1", "127.0.0.1"]
+        );
+        assert_eq!(
+            after(
+                &[("host", "a"), ("x-forwarded-host", "b"), ("x-forwarded-for", "192.0.2.1")],
+                Forwarding::Host
+            ),
+            headers(&[("host", "a"), ("x-forwarded-host", "b"), ("x-forwarded-for", "192.0.2.1, 127.0.0.1")])
+        );
+    }
+
+    #[test]
+    fn a_full_forwarded_header_is_well_formed_whatever_the_caller_sent() {
+        for (given, expected) in [
+            (&[("host", "a:1")][..], r#"for=127.0.0.1;host="a:1";proto=http"#),
+            (
+                &[
+                    ("host", "a"),
+                    ("x-forwarded-host", "b, c"),
+                    ("x-forwarded-proto", "https"),
+                    ("x-forwarded-for", "2001:db8::1,,192.0.2.1:80"),
+                ],
+                r#"for="[2001:db8::1]";host=b;proto=https, for="192.0.2.1:80", for=127.0.0.1"#,
+            ),
+            (&[("x-forwarded-for", r#"x";by=\"#)], r#"for="x\";by=\\";proto=http, for=127.0.0.1"#),
+            (&[("forwarded", "for=elsewhere")], "for=elsewhere"),
+        ] {
+            assert_eq!(after(given, Forwarding::Full)[FORWARDED], expected);
+        }
+    }
+}

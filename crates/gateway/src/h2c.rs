@@ -1,0 +1,97 @@
+//! Serves a connection that turned out to be HTTP/2 with prior knowledge.
+
+use std::convert::Infallible;
+use std::io::Cursor;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http2;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::listen::{AnyBody, HEAD_TIMEOUT, MAX_BUFFER};
+use crate::reply_body::ReplyBody;
+
+/// Per connection.
+const MAX_STREAMS: u32 = 128;
+/// How long a caller with no request in flight has to acknowledge that its connection ends.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+/// Gives each stream a task, and so knows whether there is any.
+#[derive(Clone)]
+struct Streams(TaskTracker);
+
+impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Streams {
+    fn execute(&self, stream: F) {
+        self.0.spawn(stream);
+    }
+}
+
+/// `read` is what has been taken from `stream` already.
+pub async fn serve<F>(
+    read: Bytes,
+    stream: TcpStream,
+    draining: &CancellationToken,
+    answer: impl Fn(Request<Incoming>) -> F,
+) where
+    F: Future<Output = Response<AnyBody>> + Send + 'static,
+{
+    let (streams, was_used) = (TaskTracker::new(), AtomicBool::new(false));
+    let service = hyper::service::service_fn(|request: Request<Incoming>| {
+        was_used.store(true, Relaxed);
+        let (is_head, reply) = (request.method() == Method::HEAD, answer(request));
+        async move {
+            let mut reply = reply.await;
+            // hyper sees to this only in HTTP/1.
+            if is_head || matches!(reply.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
+                *reply.body_mut() = AnyBody::Left(ReplyBody::empty());
+            }
+            Ok::<_, Infallible>(reply)
+        }
+    });
+    let mut builder = http2::Builder::new(Streams(streams.clone()));
+    // With room for every stream's window, uploads that wait in a queue cannot starve one that is served.
+    builder
+        .max_concurrent_streams(MAX_STREAMS)
+        .initial_stream_window_size(MAX_BUFFER as u32)
+        .initial_connection_window_size(MAX_BUFFER as u32 * MAX_STREAMS)
+        .max_send_buf_size(MAX_BUFFER)
+        .max_header_list_size(MAX_BUFFER as u32)
+        .timer(TokioTimer::new())
+        .keep_alive_interval(HEAD_TIMEOUT);
+    let (reader, writer) = stream.into_split();
+    let io = TokioIo::new(tokio::io::join(Cursor::new(read).chain(reader), writer));
+    let mut connection = pin!(builder.serve_connection(io, service));
+    let idle = async {
+        loop {
+            tokio::time::sleep(HEAD_TIMEOUT).await;
+            if !was_used.swap(false, Relaxed) && streams.is_empty() {
+                break;
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        _ = connection.as_mut() => return,
+        () = draining.cancelled() => {}
+        () = idle => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    streams.close();
+    let unanswered = async {
+        streams.wait().await;
+        tokio::time::sleep(FAREWELL).await;
+        streams.wait().await;
+    };
+    tokio::select! {
+        _ = connection => {}
+        () = unanswered => {}
+    }
+}
