@@ -1,24 +1,18 @@
-//! Removes a function, and what exists only for its sake.
+//! Removes a function or a Service, and what exists only for its sake.
 
-use crate::object::{FUNCTION, HTTP_TRIGGER, Key};
-use crate::{Progress, Result, Server, deploy, event_triggers, function, routes};
+use crate::object::{DOMAIN_MAPPING, HTTP_TRIGGER, Key, SERVICE};
+use crate::{Progress, Result, Server, deploy, event_triggers, named, routes, service};
 
 /// If it is interrupted, running it again finishes the job.
 pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn Progress) -> Result<()> {
-    let function = Key::new(FUNCTION, namespace, name);
-    let mut doomed = Vec::new();
-    for trigger in server.api.list(HTTP_TRIGGER, Some(namespace)).await? {
-        let (key, functions) = (Key::of(HTTP_TRIGGER, &trigger), routes::functions(&trigger));
-        if functions.iter().all(|other| *other == function) && !functions.is_empty() {
-            doomed.push(key);
-        } else if functions.contains(&function) {
-            progress
-                .warn(&format!("{key} stays, since it also leads to other functions; take {name} out of it"));
-        }
-    }
-    doomed.extend(event_triggers::leading_to(server, &function).await?.into_iter().map(|(key, _)| key));
-    doomed.push(function.clone());
-    let packages = deploy::packages_made_for(server, &function).await?;
+    let key = named::identify(server, namespace, name).await?;
+    let (mut doomed, packages) = if key.kind == SERVICE {
+        let mappings = service::mappings(server, &key).await?;
+        (mappings.iter().map(|mapping| Key::of(DOMAIN_MAPPING, mapping)).collect(), Vec::new())
+    } else {
+        (triggers(server, &key, progress).await?, deploy::packages_made_for(server, &key).await?)
+    };
+    doomed.push(key.clone());
 
     let mut deleted = Vec::new();
     for key in doomed {
@@ -28,8 +22,24 @@ pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn
     }
     deleted.extend(deploy::remove_unused(server, packages).await?);
     if deleted.is_empty() {
-        return Err(function::not_found(server, &function).await);
+        return Err(named::not_found(server, &key).await);
     }
     deleted.iter().for_each(|key| progress.note(&format!("{key} deleted")));
     Ok(())
+}
+
+/// Those that lead to nothing else.
+async fn triggers(server: &Server, function: &Key, progress: &dyn Progress) -> Result<Vec<Key>> {
+    let (Key { namespace, name, .. }, mut doomed) = (function, Vec::new());
+    for trigger in server.api.list(HTTP_TRIGGER, Some(namespace)).await? {
+        let (key, functions) = (Key::of(HTTP_TRIGGER, &trigger), routes::functions(&trigger));
+        if functions.iter().all(|other| other == function) && !functions.is_empty() {
+            doomed.push(key);
+        } else if functions.contains(function) {
+            progress
+                .warn(&format!("{key} stays, since it also leads to other functions; take {name} out of it"));
+        }
+    }
+    doomed.extend(event_triggers::leading_to(server, function).await?.into_iter().map(|(key, _)| key));
+    Ok(doomed)
 }

@@ -1,16 +1,16 @@
-//! Calls a function by name, whether or not it has a route.
+//! Calls a function or a Service by name, whether or not it has a public route.
 
 use bytes::Bytes;
 use hearth_dialects::status::Truth;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::object::{FUNCTION, Key, text};
-use crate::{Error, Progress, Result, Server, function, url, verdict};
+use crate::object::{Key, SERVICE, items, text};
+use crate::{Error, Progress, Result, Server, function, named, url, verdict};
 
 const REASON_HEADER: &str = "x-hearth-reason";
 const MAX_FAILURE_BYTES: usize = 1 << 20;
@@ -40,10 +40,16 @@ pub async fn invoke(
     progress: &dyn Progress,
 ) -> Result<Reply> {
     let (method, headers) = (invocation.method()?, invocation.headers()?);
-    let key = Key::new(FUNCTION, namespace, name);
-    let object = function::find(server, &key).await?;
-    let target = hearth_dialects::fission::invocation_path(namespace, name) + &invocation.target();
-    let request = server.internal.request(method, &target);
+    let (key, object) = named::find(server, namespace, name).await?;
+    let (name, target) = (&key.name, invocation.target());
+    let request = if key.kind == SERVICE {
+        let target = format!("/{}", target.strip_prefix('/').unwrap_or(&target));
+        server.internal.request(method, &target).header(HOST, private_host(&key, &object, &headers)?)
+    } else {
+        server
+            .internal
+            .request(method, &(hearth_dialects::fission::invocation_path(namespace, name) + &target))
+    };
     let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
     let (head, body) =
         server.internal.invoke(request, invocation.data.unwrap_or_default().into()).await?.into_parts();
@@ -65,6 +71,18 @@ pub async fn invoke(
         ));
     }
     Ok(Reply { status: head.status, body })
+}
+
+fn private_host<'a>(key: &Key, service: &'a Value, headers: &HeaderMap) -> Result<&'a str> {
+    if headers.contains_key(HOST) {
+        return Err(Error::input("the Host header is what chooses a Service", "leave it out"));
+    }
+    let host = text(service, "/status/address/url").strip_prefix("http://");
+    // Without a route of its own, the request would go to whichever takes any host.
+    host.filter(|_| !items(service, "/status/traffic").is_empty()).ok_or_else(|| Error::NotReady {
+        causes: vec![format!("{key} is not ready: {}", verdict::unchecked(service).message)],
+        hint: Some(format!("`hearth describe {}` shows more", key.arguments())),
+    })
 }
 
 fn platform_failure(status: StatusCode, reason: &str, failure: &Value, function: &Value) -> Error {

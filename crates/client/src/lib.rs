@@ -17,11 +17,13 @@ mod inspect;
 mod invoke;
 mod logs;
 mod manifest;
+mod named;
 mod object;
 mod problem;
 mod progress;
 mod routes;
 mod server;
+mod service;
 mod source;
 mod spec_folder;
 mod tools;
@@ -37,13 +39,18 @@ pub use delete::delete;
 pub use deploy::{Deployment, deploy};
 pub use error::{Error, Refusal, Result};
 pub use images::{format_bytes, import_images, list_images, prune_images, pull_image};
-pub use inspect::{Description, EventTriggerDescription, RouteDescription, Summary, describe, list};
+pub use inspect::{
+    Described, Description, EventTriggerDescription, RouteDescription, Summary, describe, list,
+};
 pub use invoke::{Invocation, Reply, invoke};
-pub use logs::{LogStream, logs};
+pub use logs::{Log, LogStream, logs};
 pub use manifest::{KnativeSettings, Manifests, is_manifests};
 pub use object::DEFAULT_NAMESPACE;
 pub use problem::{Place, Problem, Severity};
 pub use progress::Progress;
 pub use server::Server;
+pub use service::{
+    ImageDeployment, RevisionDescription, ServiceDescription, ServiceLogs, TrafficDescription, deploy_image,
+};
 pub use source::check_name;
 pub use tools::tool_variables;

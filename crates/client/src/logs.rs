@@ -1,4 +1,4 @@
-//! Reads what a function has printed.
+//! Reads what a function or a Service has printed.
 
 use hearth_telemetry::LogLine;
 use http_body_util::BodyExt;
@@ -6,8 +6,8 @@ use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::object::{FUNCTION, Key};
-use crate::{Error, Result, Server, function};
+use crate::object::SERVICE;
+use crate::{Error, Result, Server, ServiceLogs, function, named};
 
 pub struct LogStream {
     body: Incoming,
@@ -17,18 +17,35 @@ pub struct LogStream {
     url: String,
 }
 
-/// With `follow`, the stream lasts until the function is deleted.
-pub async fn logs(
-    server: &Server,
+pub enum Log<'a> {
+    Function(Box<LogStream>),
+    Service(Box<ServiceLogs<'a>>),
+}
+
+/// With `follow`, the log lasts until the function or the Service is deleted.
+pub async fn logs<'a>(
+    server: &'a Server,
     namespace: &str,
     name: &str,
     follow: bool,
     tail: Option<usize>,
-) -> Result<LogStream> {
-    let key = Key::new(FUNCTION, namespace, name);
-    let function = function::find(server, &key).await?;
-    let body = server.internal.logs(&function::target(&key), follow, tail).await?;
-    Ok(LogStream::new(server, body, function))
+) -> Result<Log<'a>> {
+    let (key, object) = named::find(server, namespace, name).await?;
+    if key.kind == SERVICE {
+        return Ok(Log::Service(ServiceLogs::open(server, key, follow, tail).await?.into()));
+    }
+    let body = server.internal.logs(&key.to_ref(), follow, tail).await?;
+    Ok(Log::Function(LogStream::new(server, body, object).into()))
+}
+
+impl Log<'_> {
+    /// The lines that have arrived since the last call.
+    pub async fn next(&mut self) -> Result<Option<Vec<LogLine>>> {
+        match self {
+            Self::Function(stream) => stream.next().await,
+            Self::Service(logs) => logs.next().await,
+        }
+    }
 }
 
 impl LogStream {

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use hearth_dialects::knative;
 use hearth_model::{KindInfo, ObjectRef};
 use serde_json::Value;
 
@@ -15,11 +16,16 @@ pub const NAMESPACE: KindInfo = kind("", "Namespace", "namespaces");
 pub const SECRET: KindInfo = kind("", "Secret", "secrets");
 pub const CONFIG_MAP: KindInfo = kind("", "ConfigMap", "configmaps");
 const CLAIM: KindInfo = kind("", "PersistentVolumeClaim", "persistentvolumeclaims");
-const SERVICE_ACCOUNT: KindInfo = kind("", "ServiceAccount", "serviceaccounts");
+pub const SERVICE_ACCOUNT: KindInfo = kind("", "ServiceAccount", "serviceaccounts");
 pub const ENVIRONMENT: KindInfo = kind("fission.io", "Environment", "environments");
 pub const PACKAGE: KindInfo = kind("fission.io", "Package", "packages");
 pub const FUNCTION: KindInfo = kind("fission.io", "Function", "functions");
 pub const HTTP_TRIGGER: KindInfo = kind("fission.io", "HTTPTrigger", "httptriggers");
+pub const SERVICE: KindInfo = kind(knative::GROUP, "Service", "services");
+pub const CONFIGURATION: KindInfo = kind(knative::GROUP, "Configuration", "configurations");
+pub const REVISION: KindInfo = kind(knative::GROUP, "Revision", "revisions");
+pub const DOMAIN_MAPPING: KindInfo =
+    KindInfo { version: "v1beta1", ..kind(knative::GROUP, "DomainMapping", "domainmappings") };
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 
@@ -85,6 +91,15 @@ impl Key {
         let (plural, group) = object.resource.split_once('.').unwrap_or((&object.resource, ""));
         let kind = kinds().find(|kind| (kind.plural, kind.group) == (plural, group))?;
         Some(Self::new(kind, &object.namespace, &object.name))
+    }
+
+    /// The name by which the server's live state and logs know it.
+    pub fn to_ref(&self) -> ObjectRef {
+        ObjectRef::new(&resource(self.kind), &self.namespace, &self.name)
+    }
+
+    pub fn is_knatives(&self) -> bool {
+        self.kind.group == knative::GROUP
     }
 
     /// An object with this name and nothing else.

@@ -6,6 +6,7 @@ use hearth_dialects::status::{self, Condition, Reason, Status, Truth};
 use serde_json::Value;
 
 use crate::object::Key;
+use crate::service::status as knative;
 
 /// Objects as they were just read. One that does not exist is absent.
 pub type Snapshot = HashMap<Key, Value>;
@@ -17,11 +18,17 @@ pub fn inputs(object: &Value) -> Vec<Key> {
 
 /// The Ready condition for the present spec, though what the object refers to may have changed since.
 pub fn unchecked(object: &Value) -> Condition {
+    if knative::is_knatives(object) {
+        return knative::ready(object).unwrap_or_else(unseen);
+    }
     status::readiness(object).map_or_else(unseen, |readiness| readiness.ready)
 }
 
 /// Unknown unless the verdict was reached from the objects in `snapshot`.
 pub fn current(object: &Value, snapshot: &Snapshot) -> Condition {
+    if knative::is_knatives(object) {
+        return knative::current(object, snapshot).unwrap_or_else(unseen);
+    }
     let Some(readiness) = status::readiness(object) else { return unseen() };
     let is_current = |input: &status::Input| {
         Key::of_ref(&input.object()).is_none_or(|key| input.is_current(snapshot.get(&key)))
@@ -43,7 +50,7 @@ pub fn blames_function(verdict: &Condition) -> bool {
 
 /// A rollout may take hours, so having begun is all that a command waits for.
 pub fn is_rolling_out(verdict: &Condition) -> bool {
-    verdict.reason == format!("{:?}", Reason::InProgress)
+    verdict.reason == format!("{:?}", Reason::InProgress) || verdict.reason == "RolloutInProgress"
 }
 
 /// What a ready object does differently from what was asked, such as another language version.

@@ -48,6 +48,8 @@ pub struct ImageSummary {
     pub layers: Vec<Digest>,
     /// When it was pulled or imported, in RFC 3339.
     pub stored: String,
+    /// Whether it came from an archive, and not from a registry.
+    pub imported: bool,
     pub config: ImageConfig,
 }
 

@@ -55,6 +55,7 @@ impl Catalogue {
             bytes: self.bytes(&record.config.diff_ids),
             layers: record.config.diff_ids.clone(),
             stored: record.stored.clone(),
+            imported: record.imported,
             config: record.config.run.clone(),
         }
     }

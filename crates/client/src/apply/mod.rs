@@ -1,15 +1,15 @@
 //! Makes the server's objects match manifests.
 
 mod canaries;
+mod knative;
 mod ownership;
 mod pause;
 mod replacement;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use canaries::Canaries;
-use hearth_dialects::knative;
 use hearth_dialects::status::Truth;
 use ownership::Stale;
 use serde_json::Value;
@@ -44,7 +44,7 @@ pub async fn apply(
         // A server refuses even a dry run in a namespace that does not exist yet. But all there is
         // new, and so was judged in full when it was read.
         // Nor can it judge by settings that it does not have yet.
-        let awaits_settings = manifests.changes_settings && manifest.key.kind.group == knative::GROUP;
+        let awaits_settings = manifests.changes_settings && manifest.key.is_knatives();
         if !new_namespaces.contains(manifest.key.namespace.as_str()) && !awaits_settings {
             match dry_run(server, manifest, &canaries, options).await {
                 Ok(change) => expected.push((manifest.key.clone(), change)),
@@ -69,8 +69,11 @@ pub async fn apply(
     }
     let functions = server.api.list(FUNCTION, None).await?;
     pause::pause(server, &expected).await?;
-    let mut changes = Vec::new();
+    let (mut changes, mut written) = (Vec::new(), HashMap::new());
     for manifest in &manifests.objects {
+        if let Some(earlier) = written.insert(&manifest.key, manifest) {
+            knative::await_revision(server, earlier, options.timeout).await?;
+        }
         changes.push((
             manifest.key.clone(),
             write(server, manifest, &canaries, &manifests.problems, progress).await?,
@@ -82,7 +85,7 @@ pub async fn apply(
     awaited.extend(dependent_functions(&changes, &functions));
     awaited.retain(|key| !stale.keys.contains(key));
     settle(server, &awaited, &stale, options.timeout, progress).await?;
-    urls(server, &awaited, progress).await
+    Ok([urls(server, &awaited, progress).await?, knative::urls(server, &awaited, progress).await?].concat())
 }
 
 /// Nothing is pruned before the new code serves. Routes are awaited after that, since one may be

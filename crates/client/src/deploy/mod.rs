@@ -2,6 +2,7 @@
 
 mod packages;
 mod plan;
+pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use crate::apply::ensure_namespace;
 use crate::object::{ENVIRONMENT, Key};
 use crate::server::{Change, Mode, Written};
 use crate::source::{self, Source};
-use crate::{Error, Progress, Result, Server, environment, routes, wait};
+use crate::{Error, Progress, Result, Server, environment, named, routes, wait};
 
 /// What the user asks for. Each deployment says all of it: nothing is carried over from the last.
 #[derive(Clone, Debug, Default)]
@@ -56,9 +57,8 @@ pub async fn deploy(
     let function = server.api.put(&plan.function, Mode::Store, |live| plan.function_object(live)).await?;
     progress.note(&format!("{} {} ({})", plan.function, function.change, plan.summary()));
     warn(&plan.function, &function, progress);
-    if let Some(dropped) = live_function.and_then(|live| plan.dropped_variables(&live)) {
-        progress.warn(&format!("no longer set, since this deploy has no --env for them: {dropped}"));
-    }
+    plan.variables.warn_of_dropped(live_function.as_ref(), progress);
+    named::namesake(server, &plan.function).await?.inspect(|warning| progress.warn(warning));
 
     let mut awaited = vec![plan.function.clone(), plan.trigger.clone()];
     let old_route = live_trigger.as_ref().map(routes::path).filter(|old| *old != plan.route);
@@ -119,6 +119,6 @@ async fn choose_environment(server: &Server, namespace: &str, source: &Source) -
     ))
 }
 
-fn warn(key: &Key, written: &Written, progress: &dyn Progress) {
+pub(crate) fn warn(key: &Key, written: &Written, progress: &dyn Progress) {
     written.warnings.iter().for_each(|warning| progress.warn(&format!("{key}: {warning}")));
 }

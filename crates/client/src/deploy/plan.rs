@@ -1,14 +1,13 @@
 //! The objects that a deployment comes to.
 
-use std::collections::BTreeMap;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hearth_dialects::fission::{MAX_LITERAL_BYTES, archive_url, builder_image};
 use hearth_model::{DEFAULT_BUILD, Digest};
 use serde_json::{Value, json};
 
 use super::Deployment;
-use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, annotation, items, patched, text};
+use super::variables::{self, VARIABLES_ANNOTATION, Variables};
+use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, items, patched};
 use crate::source::{MAX_NAME_LENGTH, Source};
 use crate::{Error, Result, routes};
 
@@ -16,8 +15,6 @@ use crate::{Error, Result, routes};
 pub const FUNCTION_LABEL: &str = "hearth/deployed-function";
 /// On a Function whose code is one file, that file's name.
 pub const FILE_NAME_ANNOTATION: &str = "hearth/deployed-file";
-/// On a Function, the variables that came from `--env`, separated by `=`, which no name can hold.
-const VARIABLES_ANNOTATION: &str = "hearth/deployed-variables";
 
 pub struct Plan {
     pub environment: Key,
@@ -26,7 +23,7 @@ pub struct Plan {
     pub trigger: Key,
     pub route: String,
     pub source: Source,
-    variables: BTreeMap<String, String>,
+    pub variables: Variables,
 }
 
 impl Plan {
@@ -42,7 +39,7 @@ impl Plan {
             route: route.unwrap_or_else(|| format!("/{name}")),
             environment,
             source,
-            variables,
+            variables: Variables(variables),
         }
     }
 
@@ -61,12 +58,8 @@ impl Plan {
         ] {
             let errors = hearth_dialects::admit(&key.kind, &mut object, live, &languages).errors;
             let Some(issue) = errors.first() else { continue };
-            let variable = issue.field.strip_prefix("spec.env[").and_then(|rest| rest.split(']').next());
-            return Err(match variable {
-                Some(index) => {
-                    let name = text(&object, &format!("/spec/env/{index}/name"));
-                    Error::input(format!("variable {name:?}: {}", issue.message), "correct its --env")
-                }
+            return Err(match variables::refusal(&object["spec"], &issue.field, &issue.message) {
+                Some(refusal) => refusal,
                 None if issue.field == "spec.prefix" || self.route.is_empty() => {
                     let problem = if self.route.is_empty() { "must not be empty" } else { &issue.message };
                     Error::input(
@@ -136,17 +129,16 @@ impl Plan {
                 json!({"StrategyType": "execution", "ExecutionStrategy": {"ExecutorType": "poolmgr"}});
             function = patched(function, &json!({"spec": {"InvokeStrategy": strategy}}));
         }
-        let names: Vec<_> = self.variables.keys().map(String::as_str).collect();
         let annotations = json!({
             FILE_NAME_ANNOTATION: self.source.file_name,
-            VARIABLES_ANNOTATION: (!names.is_empty()).then(|| names.join("=")),
+            VARIABLES_ANNOTATION: self.variables.annotation(),
         });
         let package =
             json!({"name": self.package.name, "namespace": self.package.namespace, "resourceversion": null});
         let spec = json!({
             "environment": reference(&self.environment),
             "package": {"packageref": package, "functionName": self.source.entrypoint},
-            "env": Some(self.env(&function)).filter(|env| !env.is_empty()),
+            "env": self.variables.merged(&function, items(&function, "/spec/env")),
         });
         let mut function =
             patched(function, &json!({"metadata": {"annotations": annotations}, "spec": spec}));
@@ -154,27 +146,6 @@ impl Plan {
             function = patched(function, &json!({"metadata": {"annotations": null}}));
         }
         function
-    }
-
-    /// This deployment's variables, then those that did not come from `--env` and may refer to them.
-    fn env(&self, live: &Value) -> Vec<Value> {
-        let is_foreign = |variable: &&Value| {
-            let name = text(variable, "/name");
-            !self.variables.contains_key(name) && !deployed_variables(live).any(|deployed| deployed == name)
-        };
-        // Kubernetes would expand `$(NAME)`, and read `$$` as `$`.
-        let own = self
-            .variables
-            .iter()
-            .map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
-        own.chain(items(live, "/spec/env").iter().filter(is_foreign).cloned()).collect()
-    }
-
-    /// The names that the last deployment set and this one does not.
-    pub fn dropped_variables(&self, live: &Value) -> Option<String> {
-        let dropped: Vec<_> =
-            deployed_variables(live).filter(|name| !self.variables.contains_key(*name)).collect();
-        (!dropped.is_empty()).then(|| dropped.join(", "))
     }
 
     pub fn trigger_object(&self, live: Option<&Value>) -> Value {
@@ -191,10 +162,6 @@ impl Plan {
 
 fn reference(key: &Key) -> Value {
     json!({"name": key.name, "namespace": key.namespace})
-}
-
-fn deployed_variables(function: &Value) -> impl Iterator<Item = &str> {
-    annotation(function, VARIABLES_ANNOTATION).into_iter().flat_map(|names| names.split('='))
 }
 
 #[cfg(test)]
@@ -253,7 +220,7 @@ mod tests {
         let spec = &next.function_object(Some(&live))["spec"];
         assert_eq!(spec["env"], json!([{"name": "NEW", "value": "$$(A)$$$$"}, foreign]));
         assert_eq!((&spec["functionTimeout"], &spec["requestsPerPod"]), (&json!(5), &json!(1)));
-        assert_eq!(next.dropped_variables(&live).as_deref(), Some("OLD"));
+        assert_eq!(next.variables.dropped(&live).as_deref(), Some("OLD"));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What `list` and `describe` show.
 
-mod settings;
+pub(crate) mod settings;
 
 use std::collections::HashMap;
 
@@ -9,8 +9,11 @@ use hearth_model::Observation;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key};
-use crate::{Result, Server, environment, event_triggers, function, routes, verdict, wait};
+use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, SERVICE};
+use crate::{
+    Result, Server, ServiceDescription, environment, event_triggers, function, named, routes, service,
+    verdict, wait,
+};
 
 /// Scripts read this as the JSON of `hearth list`.
 #[derive(Debug, Serialize)]
@@ -20,6 +23,9 @@ pub struct Summary {
     pub namespace: String,
     pub kind: &'static str,
     pub language: Option<&'static str>,
+    /// Only a Service has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     pub ready: bool,
     pub reason: String,
     pub message: String,
@@ -31,6 +37,12 @@ pub struct Summary {
     /// The first of `urls`.
     pub url: Option<String>,
     pub urls: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Described {
+    Function(Description),
+    Service(ServiceDescription),
 }
 
 #[derive(Debug)]
@@ -60,7 +72,7 @@ pub struct RouteDescription {
     pub problem: Option<String>,
 }
 
-/// With no namespace, the functions of all.
+/// With no namespace, the functions and Services of all.
 pub async fn list(server: &Server, namespace: Option<&str>) -> Result<Vec<Summary>> {
     let functions = server.api.list(FUNCTION, namespace).await?;
     let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, namespace).await?);
@@ -75,39 +87,42 @@ pub async fn list(server: &Server, namespace: Option<&str>) -> Result<Vec<Summar
             verdict: verdict::unchecked(function),
             environment: environments.get(&environment_of(function)).copied(),
             triggers: triggers.get(&key).map_or(&[], Vec::as_slice),
-            observation: observations.get(&function::target(&key)).cloned().unwrap_or_default(),
+            observation: observations.get(&key.to_ref()).cloned().unwrap_or_default(),
         };
         facts.summary(&server.gateway)
     };
     let mut summaries: Vec<_> = functions.iter().map(summary).collect();
+    summaries.extend(service::list(server, namespace, &observations).await?);
     summaries.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
     Ok(summaries)
 }
 
-pub async fn describe(server: &Server, namespace: &str, name: &str) -> Result<Description> {
-    let key = Key::new(FUNCTION, namespace, name);
+pub async fn describe(server: &Server, namespace: &str, name: &str) -> Result<Described> {
+    let (key, object) = named::find(server, namespace, name).await?;
+    Ok(match key.kind {
+        SERVICE => Described::Service(service::describe(server, &key, &object).await?),
+        _ => Described::Function(describe_function(server, key).await?),
+    })
+}
+
+async fn describe_function(server: &Server, key: Key) -> Result<Description> {
     let snapshot = wait::snapshot(server, vec![key.clone()]).await?;
-    let Some(function) = snapshot.get(&key) else { return Err(function::not_found(server, &key).await) };
+    let Some(function) = snapshot.get(&key) else { return Err(named::not_found(server, &key).await) };
     let environment = server.api.get(&environment_of(function)).await?;
-    let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, Some(namespace)).await?);
+    let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, Some(&key.namespace)).await?);
     let facts = Facts {
         function,
         verdict: verdict::current(function, &snapshot),
         environment: environment.as_ref(),
         triggers: triggers.get(&key).map_or(&[], Vec::as_slice),
-        observation: server
-            .internal
-            .observations()
-            .await?
-            .remove(&function::target(&key))
-            .unwrap_or_default(),
+        observation: server.internal.observations().await?.remove(&key.to_ref()).unwrap_or_default(),
     };
     Ok(Description {
         summary: facts.summary(&server.gateway),
         settings: settings::of(function, facts.environment),
         routes: facts.triggers.iter().map(|trigger| route(&server.gateway, trigger)).collect(),
         event_triggers: event_triggers::leading_to(server, &key).await?.iter().map(event_trigger).collect(),
-        last_failure: facts.last_failure(),
+        last_failure: last_failure(&facts.observation).map(|text| function::in_user_terms(function, &text)),
     })
 }
 
@@ -121,18 +136,28 @@ struct Facts<'a> {
 
 impl Facts<'_> {
     fn summary(&self, gateway: &str) -> Summary {
-        let Key { kind, namespace, name } = Key::of(FUNCTION, self.function);
-        let Observation { instances, in_flight, waiting, requests, cold_starts, .. } = self.observation;
         let in_force = self.triggers.iter().filter(|trigger| routes::is_in_force(trigger));
-        let urls: Vec<_> = in_force.map(|trigger| routes::url(gateway, trigger)).collect();
+        let urls = in_force.map(|trigger| routes::url(gateway, trigger)).collect();
         Summary {
-            name,
-            namespace,
-            kind: kind.kind,
             language: self.environment.and_then(environment::language).map(|language| language.name),
-            ready: self.verdict.status == Truth::True,
-            reason: self.verdict.reason.clone(),
             message: function::in_user_terms(self.function, &self.verdict.message),
+            ..Summary::new(Key::of(FUNCTION, self.function), self.verdict.clone(), &self.observation, urls)
+        }
+    }
+}
+
+impl Summary {
+    pub(crate) fn new(key: Key, verdict: Condition, observation: &Observation, urls: Vec<String>) -> Self {
+        let Observation { instances, in_flight, waiting, requests, cold_starts, .. } = *observation;
+        Self {
+            name: key.name,
+            namespace: key.namespace,
+            kind: key.kind.kind,
+            language: None,
+            image: None,
+            ready: verdict.status == Truth::True,
+            reason: verdict.reason,
+            message: verdict.message,
             instances,
             in_flight,
             waiting,
@@ -142,12 +167,12 @@ impl Facts<'_> {
             urls,
         }
     }
+}
 
-    fn last_failure(&self) -> Option<String> {
-        let failure = self.observation.last_failure.as_ref()?;
-        let reason = serde_json::to_value(failure.reason).ok()?;
-        Some(format!("{}: {}", reason.as_str()?, function::in_user_terms(self.function, &failure.detail)))
-    }
+pub(crate) fn last_failure(observation: &Observation) -> Option<String> {
+    let failure = observation.last_failure.as_ref()?;
+    let reason = serde_json::to_value(failure.reason).ok()?;
+    Some(format!("{}: {}", reason.as_str()?, failure.detail))
 }
 
 fn environment_of(function: &Value) -> Key {

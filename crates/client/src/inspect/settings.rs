@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::object::{ENVIRONMENT, Key, PACKAGE, items, text};
 
-type Setting = (&'static str, String);
+pub type Setting = (&'static str, String);
 
 pub fn of(function: &Value, environment: Option<&Value>) -> Vec<Setting> {
     let spec = &function["spec"];
@@ -29,8 +29,8 @@ pub fn of(function: &Value, environment: Option<&Value>) -> Vec<Setting> {
     ];
     settings.extend(if read.is_newdeploy() { newdeploy(&policy) } else { poolmgr(&policy) });
     settings.extend([
-        ("memory limit", limit("memory", function, environment)),
-        ("cpu limit", limit("cpu", function, environment)),
+        ("memory limit", limit("memory", resource_layers(function, environment))),
+        ("cpu limit", limit("cpu", resource_layers(function, environment))),
         ("variables", listed(variables(spec))),
         ("secrets", listed(names(spec, "/secrets"))),
         ("configmaps", listed(names(spec, "/configmaps"))),
@@ -60,23 +60,31 @@ fn newdeploy(policy: &Policy) -> [Setting; 4] {
 }
 
 /// The Function's own, or else its Environment's.
-fn limit(resource: &str, function: &Value, environment: Option<&Value>) -> String {
+fn resource_layers<'a>(
+    function: &'a Value,
+    environment: Option<&'a Value>,
+) -> impl Iterator<Item = &'a Value> {
     let environment = &environment.unwrap_or(&Value::Null)["spec"];
     let containers = items(environment, "/runtime/podspec/containers").iter().rev();
-    let layers = [&function["spec"]]
+    [&function["spec"]]
         .into_iter()
         .chain(containers)
-        .chain([&environment["runtime"]["container"], environment]);
-    let mut quantities = layers.filter_map(|layer| match &layer["resources"]["limits"][resource] {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        number => Some(number.to_string()),
-    });
+        .chain([&environment["runtime"]["container"], environment])
+}
+
+/// The first that one of `layers` sets.
+pub fn limit<'a>(resource: &str, layers: impl IntoIterator<Item = &'a Value>) -> String {
+    let mut quantities =
+        layers.into_iter().filter_map(|layer| match &layer["resources"]["limits"][resource] {
+            Value::Null => None,
+            Value::String(text) => Some(text.clone()),
+            number => Some(number.to_string()),
+        });
     quantities.find(|quantity| quantity != "0").unwrap_or_else(|| "not set".to_owned())
 }
 
 /// Only names and origins: a value that was given with `--env` may well be a secret too.
-fn variables(spec: &Value) -> Vec<String> {
+pub fn variables(spec: &Value) -> Vec<String> {
     let origin = |holder: &Value, [secret, config_map]: [&str; 2]| {
         let named = |kind, field: &str| Some(format!("{kind} {}", holder[field]["name"].as_str()?));
         named("Secret", secret).or_else(|| named("ConfigMap", config_map))
@@ -98,7 +106,7 @@ fn names(spec: &Value, pointer: &str) -> Vec<String> {
     items(spec, pointer).iter().map(|reference| text(reference, "/name").to_owned()).collect()
 }
 
-fn listed(items: Vec<String>) -> String {
+pub fn listed(items: Vec<String>) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 

@@ -8,7 +8,7 @@ use hearth_dialects::kubernetes::Metadata;
 
 use super::{Manifest, references};
 use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, has_archive};
-use crate::{Problem, Severity, function};
+use crate::{Problem, Severity, named};
 
 /// Also marks the objects that will be stored and do nothing.
 pub fn contradictions(objects: &mut [Manifest]) -> Vec<Problem> {
@@ -111,7 +111,7 @@ pub fn absences(objects: &[Manifest]) -> Vec<Problem> {
 
 fn suggestion(wanted: &Key, objects: &[Manifest]) -> String {
     let keys = objects.iter().map(|manifest| &manifest.key).filter(|key| key.kind == wanted.kind);
-    match function::nearest(wanted, &keys.cloned().collect::<Vec<_>>()) {
+    match named::nearest(wanted, &keys.cloned().collect::<Vec<_>>()) {
         Some(key) if key.namespace == wanted.namespace => format!("; did you mean {}?", key.name),
         Some(key) if key.name == wanted.name => format!("; there is one in namespace {}", key.namespace),
         _ => String::new(),

@@ -13,7 +13,7 @@ use crate::{Problem, Result, Server};
 #[derive(Debug, Default)]
 pub struct KnativeSettings {
     config_maps: BTreeMap<String, Value>,
-    pub(super) current: Settings,
+    pub(crate) current: Settings,
 }
 
 impl KnativeSettings {

@@ -16,7 +16,7 @@ use bytes::Bytes;
 use hearth_model::{Digest, Language, MAX_ARCHIVE_BYTES};
 
 pub use folder::entry_options;
-pub use name::{MAX_NAME_LENGTH, check_name};
+pub use name::{MAX_NAME_LENGTH, check_name, valid_name};
 use outline::Outline;
 
 use crate::{Error, Result};

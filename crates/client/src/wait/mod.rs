@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::object::Key;
 use crate::verdict::{self, Snapshot};
-use crate::{Error, Progress, Result, Server};
+use crate::{Error, Progress, Result, Server, service};
 use tally::Tally;
 
 const QUICK_POLL: Duration = Duration::from_millis(5);
@@ -34,7 +34,7 @@ pub async fn until_ready(
     let mut shown = HashSet::new();
     loop {
         let round = Instant::now();
-        tally.update(&snapshot(server, tally.pending()).await?);
+        tally.update(&snapshot(server, tally.pending()).await?, round);
         let is_settled = tally.pending().is_empty();
         let is_late = started.elapsed() >= timeout;
         if let Some(failure) = tally.failure() {
@@ -63,8 +63,12 @@ pub async fn until_ready(
 pub async fn snapshot(server: &Server, keys: Vec<Key>) -> Result<Snapshot> {
     let mut snapshot = read(server, keys).await?;
     let decided = snapshot.values().filter(|object| verdict::unchecked(object).status != Truth::Unknown);
-    let inputs: HashSet<_> =
-        decided.flat_map(verdict::inputs).filter(|key| !snapshot.contains_key(key)).collect();
+    let revisions = snapshot.values().filter_map(service::status::newest_revision);
+    let inputs: HashSet<_> = decided
+        .flat_map(verdict::inputs)
+        .chain(revisions)
+        .filter(|key| !snapshot.contains_key(key))
+        .collect();
     snapshot.extend(read(server, inputs.into_iter().collect()).await?);
     Ok(snapshot)
 }

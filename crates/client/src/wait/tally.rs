@@ -1,13 +1,19 @@
 //! Keeps the verdicts of one wait, and tells root causes from their consequences.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use hearth_dialects::status::{Condition, Truth};
 use serde_json::Value;
+use tokio::time::Instant;
 
-use crate::object::{FUNCTION, HTTP_TRIGGER, Key, PACKAGE, rank};
+use crate::object::{FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SERVICE, rank};
 use crate::verdict::{self, Snapshot};
-use crate::{Error, builds, function, routes};
+use crate::{Error, builds, function, routes, service};
+
+/// Knative's status does not say what it was reached from, so a failure may be one that this very command
+/// has mended. It counts once it has lasted this long, as with `kn`.
+const TIME_TO_RECOVER: Duration = Duration::from_secs(2);
 
 pub struct Tally(Vec<Entry>);
 
@@ -16,6 +22,8 @@ struct Entry {
     verdict: Condition,
     /// The objects whose failure would explain this one's.
     upstream: Vec<Key>,
+    /// Only for one of Knative's.
+    failing_since: Option<Instant>,
 }
 
 impl Tally {
@@ -31,7 +39,7 @@ impl Tally {
     }
 
     /// `snapshot` holds the pending objects and their inputs.
-    pub fn update(&mut self, snapshot: &Snapshot) {
+    pub fn update(&mut self, snapshot: &Snapshot, now: Instant) {
         let pending: HashSet<_> = self.pending().into_iter().collect();
         let mut blamed = Vec::new();
         for entry in self.0.iter_mut().filter(|entry| pending.contains(&entry.key)) {
@@ -46,6 +54,11 @@ impl Tally {
                 entry.verdict.status = Truth::True;
             }
             entry.upstream = upstream(&entry.key, object, &entry.verdict);
+            let is_failing = entry.key.is_knatives() && entry.verdict.status == Truth::False;
+            entry.failing_since = is_failing.then(|| entry.failing_since.unwrap_or(now));
+            if entry.failing_since.is_some_and(|since| now - since < TIME_TO_RECOVER) {
+                entry.verdict.status = Truth::Unknown;
+            }
             if verdict::blames_function(&entry.verdict)
                 && entry.upstream.iter().all(|key| snapshot.contains_key(key))
             {
@@ -81,6 +94,11 @@ impl Tally {
                 "`{command}` shows more of the log; a function that was serving keeps its previous version"
             )
         }));
+        let service = self.roots(Truth::False).find(|entry| entry.key.kind == SERVICE);
+        let hint = hint.or(service.map(|entry| {
+            let name = entry.key.arguments();
+            format!("`hearth describe {name}` shows what serves meanwhile, and `hearth logs {name}` what it printed")
+        }));
         (!causes.is_empty()).then_some(Error::NotReady { causes, hint })
     }
 
@@ -108,7 +126,12 @@ impl Tally {
     fn add(&mut self, keys: Vec<Key>) {
         let mut known: HashSet<_> = self.0.iter().map(|entry| entry.key.clone()).collect();
         let new = keys.into_iter().filter(|key| known.insert(key.clone()));
-        self.0.extend(new.map(|key| Entry { key, verdict: Condition::default(), upstream: Vec::new() }));
+        self.0.extend(new.map(|key| Entry {
+            key,
+            verdict: Condition::default(),
+            upstream: Vec::new(),
+            failing_since: None,
+        }));
     }
 
     /// The entries with this status that no other's failure explains.
@@ -132,7 +155,10 @@ impl Entry {
     /// Not if it has not been read yet, or only repeats what another entry is being asked.
     fn has_news(&self) -> bool {
         let is_about_package = self.key.kind != PACKAGE && builds::is_about_package(&self.verdict);
-        !self.verdict.message.is_empty() && !is_about_package && !verdict::blames_function(&self.verdict)
+        self.failing_since.is_none()
+            && !self.verdict.message.is_empty()
+            && !is_about_package
+            && !verdict::blames_function(&self.verdict)
     }
 
     /// Only code that got as far as being loaded can have.
@@ -143,6 +169,7 @@ impl Entry {
 
 fn upstream(key: &Key, object: &Value, verdict: &Condition) -> Vec<Key> {
     match key.kind {
+        _ if key.is_knatives() => service::status::upstream(object),
         // A route that loses to another has a cause of its own.
         HTTP_TRIGGER if verdict.status == Truth::False && !verdict::blames_function(verdict) => Vec::new(),
         HTTP_TRIGGER => routes::functions(object),
@@ -173,7 +200,7 @@ mod tests {
 
     fn tally(objects: &[Object]) -> Tally {
         let mut tally = Tally::new(objects.iter().map(|(key, _)| key.clone()).collect());
-        tally.update(&objects.iter().cloned().collect());
+        tally.update(&objects.iter().cloned().collect(), Instant::now());
         tally
     }
 
@@ -204,7 +231,7 @@ mod tests {
     fn a_trigger_that_lags_behind_its_recovered_function_is_waited_for() {
         let mut tally = tally(&[function("f", "True"), trigger("False", "FunctionNotServing")]);
         assert_eq!((failure(&tally).as_str(), tally.pending().len()), ("", 1));
-        tally.update(&[trigger("True", "Serving")].into());
+        tally.update(&[trigger("True", "Serving")].into(), Instant::now());
         assert_eq!((failure(&tally).as_str(), tally.pending().len()), ("", 0));
     }
 
@@ -221,10 +248,24 @@ mod tests {
     }
 
     #[test]
+    fn a_services_failure_counts_once_it_has_lasted() {
+        let (key, start) = (Key::new(SERVICE, "default", "s"), Instant::now());
+        let failed = patched(
+            judged(&key, "False", "RevisionFailed", json!([])),
+            &json!({"status": {"observedGeneration": 1}}),
+        );
+        let (mut tally, snapshot) = (Tally::new(vec![key.clone()]), Snapshot::from([(key, failed)]));
+        tally.update(&snapshot, start);
+        assert_eq!((failure(&tally).as_str(), tally.activity()), ("", None));
+        tally.update(&snapshot, start + TIME_TO_RECOVER);
+        assert_eq!(failure(&tally), "Service s is not ready: why");
+    }
+
+    #[test]
     fn a_deleted_object_is_not_waited_for() {
         let mut tally = tally(&[function("f", "Unknown")]);
         assert_eq!(tally.activity().unwrap(), "Function f: why");
-        tally.update(&Snapshot::new());
+        tally.update(&Snapshot::new(), Instant::now());
         assert!(failure(&tally).contains("deleted"));
     }
 }

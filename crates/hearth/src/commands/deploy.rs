@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use hearth_client::Deployment;
+use hearth_client::{Deployment, ImageDeployment};
 
 use super::{Wait, connect};
 use crate::progress::StderrProgress;
@@ -9,8 +9,18 @@ use crate::{Globals, output};
 #[derive(Default, clap::Args)]
 pub struct Args {
     /// A source file, a folder or a zip
-    path: PathBuf,
-    /// The function's name [default: that of the file or folder]
+    #[arg(required_unless_present = "image", conflicts_with = "image")]
+    path: Option<PathBuf>,
+    /// A container image to run as a Knative Service, in place of source
+    #[arg(long, value_name = "REF")]
+    image: Option<String>,
+    /// The port that the image listens on [default: the only one that it exposes, or else 8080]
+    #[arg(long, conflicts_with = "path", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
+    /// A docker-registry Secret to pull the image with; may be repeated
+    #[arg(long, value_name = "NAME", conflicts_with = "path")]
+    pull_secret: Vec<String>,
+    /// Its name [default: that of the file, folder or image]
     #[arg(long)]
     name: Option<String>,
     /// The path at and below which it answers [default: /NAME]
@@ -28,7 +38,22 @@ pub struct Args {
 
 impl Args {
     pub fn of(path: &Path) -> Self {
-        Self { path: path.to_owned(), ..Self::default() }
+        Self { path: Some(path.to_owned()), ..Self::default() }
+    }
+
+    /// Says why, which clap would not.
+    fn refuse_misfits(&self) {
+        let misfit = match self {
+            Self { image: None, .. } => return,
+            Self { route: Some(_), .. } => {
+                "--route is for source: a Service has a host of its own, and every path on it"
+            }
+            Self { entrypoint: Some(_), .. } => {
+                "--entrypoint is for source: to run another command in an image, set `command` in a manifest"
+            }
+            _ => return,
+        };
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{misfit}\n")).exit()
     }
 }
 
@@ -39,16 +64,20 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let Args { path, name, route, entrypoint, env, wait } = args;
-    let deployment = Deployment {
-        path,
-        namespace: globals.namespace.clone(),
-        name,
-        route,
-        entrypoint,
-        variables: env.into_iter().collect(),
-    };
+    args.refuse_misfits();
+    let Args { path, image, port, pull_secret: pull_secrets, name, route, entrypoint, env, wait } = args;
+    let (namespace, variables) = (globals.namespace.clone(), env.into_iter().collect());
     let server = connect(globals).await?;
-    let url = hearth_client::deploy(&server, deployment, wait.duration(), &StderrProgress::new()).await?;
+    let url = match image {
+        Some(image) => {
+            let deployment = ImageDeployment { image, namespace, name, port, variables, pull_secrets };
+            hearth_client::deploy_image(&server, deployment, wait.duration(), &StderrProgress::new()).await?
+        }
+        None => {
+            let path = path.unwrap_or_default();
+            let deployment = Deployment { path, namespace, name, route, entrypoint, variables };
+            hearth_client::deploy(&server, deployment, wait.duration(), &StderrProgress::new()).await?
+        }
+    };
     output::print_lines([url]).map(drop)
 }

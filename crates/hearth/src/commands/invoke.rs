@@ -9,7 +9,7 @@ use crate::progress::StderrProgress;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The function
+    /// The function or Service
     name: String,
     /// The request's body; a JSON object or array is sent as application/json
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]

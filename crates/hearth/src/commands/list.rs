@@ -11,7 +11,7 @@ pub struct Args {
     /// How to print the list
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
-    /// List the functions of all namespaces
+    /// List those of all namespaces
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 }
@@ -29,7 +29,9 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         Format::Json => output::print_lines([serde_json::to_string_pretty(&functions)?]).map(drop),
         Format::Table if functions.is_empty() => {
             let place = namespace.map(|name| format!(" in namespace {name}")).unwrap_or_default();
-            output::say(&format!("There are no functions{place}. Make one with `hearth deploy PATH`."));
+            output::say(&format!(
+                "There are no functions or Services{place}. Make one with `hearth deploy PATH`."
+            ));
             Ok(())
         }
         Format::Table => output::print_lines([table(HEADER, functions.iter().map(row))]).map(drop),
@@ -40,7 +42,7 @@ fn row(function: &Summary) -> [String; 6] {
     [
         function.name.clone(),
         function.namespace.clone(),
-        function.language.unwrap_or("-").to_owned(),
+        function.language.unwrap_or(if function.image.is_some() { "container" } else { "-" }).to_owned(),
         readiness(function),
         function.instances.to_string(),
         function.url.as_deref().unwrap_or("-").to_owned(),

@@ -1,4 +1,4 @@
-use hearth_client::{BuildLog, LogStream};
+use hearth_client::{BuildLog, Log};
 use hearth_telemetry::LogLine;
 
 use super::connect;
@@ -7,7 +7,7 @@ use crate::output::{self, Reader};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The function, or with --build also a package
+    /// The function or Service, or with --build the function or package
     name: String,
     /// Print what its latest build has printed
     #[arg(long)]
@@ -29,7 +29,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     }
     match hearth_client::build_log(&server, &globals.namespace, &name, follow, tail).await? {
         BuildLog::Running(stream) => {
-            print(*stream, |line| line.text).await?;
+            print(Log::Function(stream), |line| line.text).await?;
             if follow {
                 hearth_client::confirm_build_end(&server, &globals.namespace, &name).await?;
             }
@@ -39,7 +39,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     }
 }
 
-async fn print(mut stream: LogStream, render: fn(LogLine) -> String) -> anyhow::Result<()> {
+async fn print(mut stream: Log<'_>, render: fn(LogLine) -> String) -> anyhow::Result<()> {
     while let Some(lines) = stream.next().await? {
         if output::print_lines(lines.into_iter().map(render))? == Reader::Gone {
             break;

@@ -20,21 +20,21 @@ use crate::progress::StderrProgress;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Turn a file, folder or zip into a function with a URL
+    /// Turn a file, folder or zip into a function with a URL, or an image into a Service
     Deploy(deploy::Args),
     /// Create or update the objects in manifests, and wait until they are ready
     Apply(apply::Args),
     /// Judge manifests offline: errors, warnings, and where hearth differs from Fission
     Check(check::Args),
-    /// Call a function and print its reply
+    /// Call a function or Service and print its reply
     Invoke(invoke::Args),
-    /// Print what a function has printed
+    /// Print what a function or Service has printed
     Logs(logs::Args),
-    /// List functions
+    /// List functions and Services
     List(list::Args),
-    /// Show a function's status, settings, routes and counts
+    /// Show the status, settings, routes and counts of a function or Service
     Describe {
-        /// The function
+        /// The function or Service
         name: String,
     },
     /// Print the variables that point kubectl and the fission CLI at the server: eval "$(hearth env)"
@@ -42,9 +42,9 @@ pub enum Command {
     /// Pull, import, list and prune container images
     #[command(subcommand)]
     Image(image::Command),
-    /// Delete a function, its triggers and the packages that deploy made for it
+    /// Delete a function, its triggers and the packages that deploy made for it, or a Service and its DomainMappings
     Delete {
-        /// The function
+        /// The function or Service
         name: String,
     },
 }

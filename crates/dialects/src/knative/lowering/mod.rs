@@ -6,7 +6,7 @@ mod policy;
 
 use std::sync::Arc;
 
-use hearth_model::{Failure, ObjectRef, PullPolicy, Target, Workload};
+use hearth_model::{Failure, ObjectRef, Target, Workload};
 pub(super) use pod::facts as pod_facts;
 use serde_json::Value;
 
@@ -40,14 +40,10 @@ impl Runnable {
     /// What is `pinned` already is never looked up again.
     pub fn images(&self, pinned: &PinnedImages, settings: &Settings) -> Vec<WantedImage> {
         let wanted = self.revision.spec.all_containers().filter_map(Container::wanted_image);
-        let settle = |mut wanted: WantedImage| {
-            let registry = wanted.image.registry();
-            if settings.registries_skipping_tag_resolving.iter().any(|it| it == registry) {
-                // A name such as `dev.local` stands for no registry at all.
-                let is_local = registry.ends_with(".local") || wanted.policy == Some(PullPolicy::Never);
-                wanted.policy = Some(if is_local { PullPolicy::Never } else { PullPolicy::IfNotPresent });
-            }
-            WantedImage { image: pinned.get(&wanted.container).cloned().unwrap_or(wanted.image), ..wanted }
+        let settle = |wanted: WantedImage| WantedImage {
+            policy: settings.pull_policy(&wanted.image, wanted.policy),
+            image: pinned.get(&wanted.container).cloned().unwrap_or(wanted.image),
+            ..wanted
         };
         wanted.map(settle).collect()
     }

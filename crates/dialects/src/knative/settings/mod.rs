@@ -7,7 +7,7 @@ mod template;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use hearth_model::Autoscaling;
+use hearth_model::{Autoscaling, ImageReference, PullPolicy};
 
 use super::names::KPA;
 pub use hosts::Domain;
@@ -110,6 +110,17 @@ pub enum Component {
 }
 
 impl Settings {
+    /// What becomes of the policy that a container has `asked` for.
+    pub fn pull_policy(&self, image: &ImageReference, asked: Option<PullPolicy>) -> Option<PullPolicy> {
+        let registry = image.registry();
+        if !self.registries_skipping_tag_resolving.iter().any(|it| it == registry) {
+            return asked;
+        }
+        // A name such as `dev.local` stands for no registry at all.
+        let is_local = registry.ends_with(".local") || asked == Some(PullPolicy::Never);
+        Some(if is_local { PullPolicy::Never } else { PullPolicy::IfNotPresent })
+    }
+
     /// For what was admitted earlier, which no later limit or gate may stop and no later default change.
     pub(super) fn for_stored(&self) -> Self {
         Self {

@@ -1,0 +1,83 @@
+//! Turns a container image into a Service.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hearth_model::ImageReference;
+use serde_json::Value;
+
+use super::plan::{Plan, port_of, tcp_ports};
+use super::{image, privacy_note, status};
+use crate::apply::ensure_namespace;
+use crate::deploy::variables::Variables;
+use crate::object::{Key, SERVICE, items, text};
+use crate::server::Mode;
+use crate::{Error, KnativeSettings, Progress, Result, Server, deploy, named, source, wait};
+
+#[derive(Clone, Debug)]
+pub struct ImageDeployment {
+    pub image: String,
+    pub namespace: String,
+    pub name: Option<String>,
+    pub port: Option<u16>,
+    pub variables: BTreeMap<String, String>,
+    pub pull_secrets: Vec<String>,
+}
+
+/// Returns the Service's URL once it serves.
+pub async fn deploy_image(
+    server: &Server,
+    deployment: ImageDeployment,
+    timeout: Duration,
+    progress: &dyn Progress,
+) -> Result<String> {
+    let ImageDeployment { image, namespace, name, port, variables, pull_secrets } = deployment;
+    let reference = ImageReference::parse(&image).map_err(|error| {
+        Error::input(format!("--image: {error}"), "name one such as nginx or ghcr.io/team/app:1.2")
+    })?;
+    let service = Key::new(SERVICE, &namespace, &choose_name(name, &reference)?);
+    let plan = Plan { service, image, port, variables: Variables(variables), pull_secrets };
+    let (key, settings) = (&plan.service, KnativeSettings::of(server).await?.current);
+    let live = server.api.get(key).await?;
+    let live = live.as_ref();
+    plan.check(live, None, &settings)?;
+    let stored = image::bring(server, &reference, &plan.object(live, None), &settings, progress).await?;
+    plan.check(live, Some(&stored), &settings)?;
+
+    ensure_namespace(server, &namespace, progress).await?;
+    let written = server.api.put(key, Mode::Store, |live| plan.object(live, Some(&stored))).await?;
+    let port = port_of(&written.object);
+    progress.note(&format!("{key} {} (image {}, port {port})", written.change, stored.digest.short()));
+    deploy::warn(key, &written, progress);
+    plan.variables.warn_of_dropped(live, progress);
+    if plan.infers_port(live) && tcp_ports(&stored).len() > 1 {
+        progress
+            .warn(&format!("the image exposes several ports; if it does not listen on {port}, pass --port"));
+    }
+    named::namesake(server, key).await?.inspect(|warning| progress.warn(warning));
+
+    wait::until_ready(server, vec![key.clone()], timeout, progress).await?;
+    let service = server.api.get(key).await?.unwrap_or_default();
+    privacy_note(key, &service).inspect(|note| progress.note(note));
+    idle_revision(&service).inspect(|name| {
+        progress.warn(&format!("Revision {name} gets no requests at this URL, as spec.traffic names others"));
+    });
+    Ok(text(&service, "/status/url").to_owned())
+}
+
+fn choose_name(given: Option<String>, image: &ImageReference) -> Result<String> {
+    if let Some(name) = given {
+        return source::check_name("--name", &name).map(|()| name);
+    }
+    let last = image.repository().rsplit('/').next().unwrap_or_default();
+    Ok(source::valid_name(last).unwrap_or_default())
+}
+
+/// The newest Revision, if the traffic passes it by.
+fn idle_revision(service: &Value) -> Option<String> {
+    let follows = |target: &Value| target["latestRevision"] == true && target["percent"] != 0;
+    let newest = status::newest_revision(service)?.name;
+    let is_served =
+        |target: &Value| follows(target) || target["revisionName"] == newest && target["percent"] != 0;
+    (!items(service, "/spec/traffic").iter().any(is_served)).then_some(newest)
+}

@@ -1,0 +1,122 @@
+//! Reads what a Service's Revisions have printed, as one log.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures::stream::{self, LocalBoxStream, SelectAll};
+use futures::{StreamExt, TryStreamExt};
+use hearth_dialects::knative::names::ROUTING_STATE;
+use hearth_telemetry::LogLine;
+use http::StatusCode;
+use serde_json::Value;
+use tokio::time::{Interval, MissedTickBehavior};
+
+use super::{label, revisions};
+use crate::logs::LogStream;
+use crate::object::{Key, REVISION, items};
+use crate::{Result, Server};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+
+type Lines = LocalBoxStream<'static, Result<Vec<LogLine>>>;
+
+pub struct ServiceLogs<'a> {
+    server: &'a Server,
+    service: Key,
+    backlog: Option<Vec<LogLine>>,
+    /// `None` unless it follows.
+    looks: Option<Interval>,
+    /// By the Revision's uid.
+    places: HashMap<String, Place>,
+    streams: SelectAll<Lines>,
+}
+
+enum Place {
+    /// Its backlog ended in this line.
+    After(Option<LogLine>),
+    Followed,
+}
+
+impl<'a> ServiceLogs<'a> {
+    pub(crate) async fn open(
+        server: &'a Server,
+        service: Key,
+        follow: bool,
+        tail: Option<usize>,
+    ) -> Result<Self> {
+        let (mut backlog, mut places) = (Vec::new(), HashMap::new());
+        for revision in revisions(server, &service).await?.iter().rev() {
+            // The last line marks the place to go on from, even if none is wanted.
+            let Some(lines) = read(server, revision, false, tail.map(|it| it.max(1))).await? else {
+                continue;
+            };
+            let lines = lines.try_concat().await?;
+            places.insert(revision["metadata"]["uid"].to_string(), Place::After(lines.last().cloned()));
+            backlog.extend(lines);
+        }
+        backlog.sort_by_key(|line| line.time);
+        backlog.drain(..tail.map_or(0, |tail| backlog.len().saturating_sub(tail)));
+        let mut looks = tokio::time::interval(LOOK_INTERVAL);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (backlog, looks) = (Some(backlog), follow.then_some(looks));
+        Ok(Self { server, service, backlog, looks, places, streams: SelectAll::new() })
+    }
+
+    /// The lines that have arrived since the last call. `None` once the Service has gone.
+    pub async fn next(&mut self) -> Result<Option<Vec<LogLine>>> {
+        if let Some(backlog) = self.backlog.take() {
+            return Ok(Some(backlog));
+        }
+        while let Some(looks) = &mut self.looks {
+            tokio::select! {
+                Some(lines) = self.streams.next() => return lines.map(Some),
+                _ = looks.tick() => self.look().await?,
+            }
+        }
+        Ok(None)
+    }
+
+    async fn look(&mut self) -> Result<()> {
+        if self.server.api.get(&self.service).await?.is_none() {
+            self.looks = None;
+        }
+        for revision in revisions(self.server, &self.service).await? {
+            let uid = revision["metadata"]["uid"].to_string();
+            // A Service may keep a thousand of these, and each would hold a connection.
+            let is_retired =
+                label(&revision, ROUTING_STATE) == "reserve" && revision["status"]["actualReplicas"] == 0;
+            let shown = match self.places.get(&uid) {
+                Some(Place::Followed) => continue,
+                Some(Place::After(_)) if is_retired => continue,
+                Some(Place::After(last)) => last.as_ref().map(|line| line.time),
+                None => None,
+            };
+            let Some(lines) = read(self.server, &revision, true, None).await? else { continue };
+            let unseen = move |lines: Vec<LogLine>| {
+                Vec::from_iter(lines.into_iter().filter(|it| Some(it.time) > shown))
+            };
+            self.streams.push(lines.map_ok(unseen).boxed_local());
+            self.places.insert(uid, Place::Followed);
+        }
+        Ok(())
+    }
+}
+
+/// `None` if the Revision has no log yet. Each line's `instance` also names the Revision, and the container
+/// if there are several.
+async fn read(server: &Server, revision: &Value, follow: bool, tail: Option<usize>) -> Result<Option<Lines>> {
+    let key = Key::of(REVISION, revision);
+    let log = match server.internal.logs(&key.to_ref(), follow, tail).await {
+        Err(error) if error.has_status(StatusCode::NOT_FOUND) => return Ok(None),
+        body => LogStream::new(server, body?, Value::Null),
+    };
+    let has_several =
+        items(revision, "/spec/containers").len() + items(revision, "/spec/initContainers").len() > 1;
+    let labelled = move |line: LogLine| {
+        let container = line.container.as_ref().filter(|_| has_several).map(|name| format!("/{name}"));
+        let instance = format!("{}/{}{}", key.name, line.instance, container.unwrap_or_default());
+        LogLine { instance: instance.into(), ..line }
+    };
+    let batches = stream::try_unfold(log, async |mut log| Ok(log.next().await?.map(|lines| (lines, log))));
+    Ok(Some(batches.map_ok(move |lines| lines.into_iter().map(&labelled).collect()).boxed_local()))
+}
