@@ -2,7 +2,7 @@
 
 import json
 
-from harness import REPOSITORY, wait_until, web
+from harness import REPOSITORY, apps, wait_until, web
 from harness.origin import Origin
 from harness.server import COMMAND_TIMEOUT
 
@@ -49,3 +49,18 @@ def test_render(make_server, python_libraries):
         index.publish_wheel("markdown", "3.7", "def markdown(text):\n    return f'<p>{text}</p>'\n")
         url = make_server(env=index.settings()).deploy(EXAMPLES / "render")
     assert web.request(url, "POST", body=b"Hi").text == "<p>Hi</p>\n"
+
+
+def test_split(make_server):
+    server = make_server()
+    # An imported image is used as it is, so the tests' own stands in and no registry is asked.
+    apps.load(server, "ghcr.io/knative/helloworld-go:latest")
+    server.stop()
+    server.args = [EXAMPLES / "split"]
+    server.start()
+    wait_until(lambda: server.stdout().count("\n") == 2 or "error" in server.stderr(), COMMAND_TIMEOUT)
+    main, new = server.stdout().split()
+    assert new == main.replace("//", "//new-")
+    assert (web.get(main).status, web.get(new).status) == (200, 200)
+    rows = [line.split() for line in server.run("describe", "split").stdout.splitlines()]
+    assert ["80%", "split-old"] in rows

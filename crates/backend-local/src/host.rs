@@ -1,6 +1,7 @@
 //! Finds out how much of the sandbox this machine allows, and starts it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use hearth_sandbox::{Cgroups, Controller, Isolation, Keeper};
 use tokio::net::TcpStream;
@@ -35,8 +36,8 @@ pub struct Settings {
     pub host_ports: Vec<u16>,
     /// Ports that instances must not reach on any address of the host.
     pub operator_ports: Vec<u16>,
-    /// Takes the connections that instances make to the workload side.
-    pub workload_side: mpsc::Sender<TcpStream>,
+    /// Takes the connections that instances make to the workload side, each with its caller's namespace.
+    pub workload_side: mpsc::Sender<(TcpStream, Option<Arc<str>>)>,
     /// Which names lead there.
     pub is_private_host: IsPrivateHost,
 }

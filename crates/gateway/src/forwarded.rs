@@ -1,6 +1,7 @@
 //! The headers that tell a workload where a request came from.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use hearth_dispatch::headers::members;
 use hearth_model::Forwarding;
@@ -17,6 +18,8 @@ pub struct Peer {
     pub address: SocketAddr,
     /// With no port.
     header: HeaderValue,
+    /// That of running code, which may leave it out of a private host.
+    pub namespace: Option<Arc<str>>,
 }
 
 impl From<SocketAddr> for Peer {
@@ -24,7 +27,7 @@ impl From<SocketAddr> for Peer {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         let header =
             HeaderValue::try_from(address.ip().to_string()).unwrap_or(HeaderValue::from_static("unknown"));
-        Self { address, header }
+        Self { address, header, namespace: None }
     }
 }
 

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
+use crate::forward;
 use crate::forwarded::Peer;
 use crate::h2c;
 use crate::proxy::Proxy;
@@ -77,7 +78,7 @@ impl Gateway {
             while let Ok(permit) = room.clone().acquire_owned().await {
                 match listener.accept().await {
                     Ok((stream, _)) => {
-                        _ = self.0.connections.spawn(self.clone().converse(stream, side, permit))
+                        _ = self.0.connections.spawn(self.clone().converse(stream, side, None, permit))
                     }
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");
@@ -89,12 +90,15 @@ impl Gateway {
         self.0.draining.run_until_cancelled(accept).await;
     }
 
-    /// Serves the connections that running code makes. They go on during a drain, since the requests
+    /// Serves the connections that running code makes, each with that code's namespace. They
+    /// go on during a drain, since the requests
     /// being drained may need them.
-    pub async fn serve_workloads(self, mut streams: mpsc::Receiver<TcpStream>) {
+    pub async fn serve_workloads(self, mut streams: mpsc::Receiver<(TcpStream, Option<Arc<str>>)>) {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        while let (Ok(permit), Some(stream)) = (room.clone().acquire_owned().await, streams.recv().await) {
-            tokio::spawn(self.clone().converse(stream, Side::Workload, permit));
+        while let (Ok(permit), Some((stream, namespace))) =
+            (room.clone().acquire_owned().await, streams.recv().await)
+        {
+            tokio::spawn(self.clone().converse(stream, Side::Workload, namespace, permit));
         }
     }
 
@@ -105,10 +109,18 @@ impl Gateway {
         self.0.connections.wait().await;
     }
 
-    async fn converse(self, stream: TcpStream, side: Side, _permit: OwnedSemaphorePermit) {
+    async fn converse(
+        self,
+        stream: TcpStream,
+        side: Side,
+        namespace: Option<Arc<str>>,
+        _permit: OwnedSemaphorePermit,
+    ) {
         let Ok(address) = stream.peer_addr() else { return };
         _ = stream.set_nodelay(true);
-        let (inner, peer) = (&*self.0, &Peer::from(address));
+        let mut peer = Peer::from(address);
+        peer.namespace = namespace;
+        let (inner, peer) = (&*self.0, &peer);
         let tunnel = &Mutex::new(None);
         let service = hyper::service::service_fn(|mut request: Request<Incoming>| async move {
             let offered = Tunnel::offer(&mut request);
@@ -149,8 +161,13 @@ impl Gateway {
 
 impl Inner {
     async fn answer(&self, request: Request<Incoming>, side: Side, peer: &Peer) -> Response<AnyBody> {
-        if side == Side::Internal && self.operator_paths.iter().any(|it| request.uri().path().starts_with(it))
-        {
+        let (head, body) = request.into_parts();
+        // A private host owns all its paths.
+        let is_operators = side == Side::Internal
+            && self.operator_paths.iter().any(|it| head.uri.path().starts_with(it))
+            && !self.proxy.routes.has_private_host(&forward::host_name(&head));
+        let request = Request::from_parts(head, body);
+        if is_operators {
             let Ok(response) = self.operator_api.clone().oneshot(request).await;
             return response.map(|body| Either::Right(until(self.draining.clone(), body)));
         }

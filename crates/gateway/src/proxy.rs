@@ -42,7 +42,8 @@ impl Proxy {
         let audience = Audience { is_operator: side == Side::Internal, is_grpc: grpc::is_call(&head) };
         let refuse =
             |reason: Reason| replies::failure(&reason.into(), None, &forward::new_request_id(), audience);
-        if let Some(rule) = cors::preflight_method(&head).and_then(|asked| self.rule_for(&head, &asked, side))
+        if let Some(rule) =
+            cors::preflight_method(&head).and_then(|asked| self.rule_for(&head, &asked, side, peer))
         {
             let answer = cors::preflight(&rule, head.headers.get(ORIGIN));
             return answer.unwrap_or_else(|| refuse(Reason::OriginNotAllowed)).map(Into::into);
@@ -80,10 +81,10 @@ impl Proxy {
     }
 
     /// The rule that answers a preflight: that of the route which the request itself would take.
-    fn rule_for(&self, head: &Parts, asked: &Method, side: Side) -> Option<Arc<Cors>> {
+    fn rule_for(&self, head: &Parts, asked: &Method, side: Side, peer: &Peer) -> Option<Arc<Cors>> {
         let (routes, path) = (self.routes.snapshot(), forward::decoded_path(&head.uri));
-        let taken = find(&routes, head, &path, side, |route| route.methods.allow(asked));
-        let found = taken.or_else(|_| find(&routes, head, &path, side, |route| route.cors.is_some()));
+        let taken = find(&routes, head, &path, side, peer, |route| route.methods.allow(asked));
+        let found = taken.or_else(|_| find(&routes, head, &path, side, peer, |route| route.cors.is_some()));
         found.ok()?.route.cors.clone()
     }
 
@@ -91,7 +92,7 @@ impl Proxy {
         let routes = self.routes.snapshot();
         let uri = head.uri.clone();
         let path = forward::decoded_path(&uri);
-        let found = find(&routes, head, &path, side, |route| route.methods.allow(&head.method))?;
+        let found = find(&routes, head, &path, side, peer, |route| route.methods.allow(&head.method))?;
         let Route { owner, destinations, cors, choice, request_headers, .. } = found.route;
         let chosen = choice.as_ref().and_then(|choice| chosen(choice, &head.headers));
         let target = chosen.or_else(|| Some(&pick(destinations, |total| fastrand::u64(..total))?.target));
@@ -117,9 +118,11 @@ fn find<'a>(
     head: &Parts,
     path: &'a str,
     side: Side,
+    peer: &Peer,
     accepts: impl Fn(&Route) -> bool,
 ) -> Result<Found<'a>, Reason> {
     let host = if routes.has_hosts() { forward::host_name(head) } else { String::new() };
+    let host = routes.qualified(host, peer.namespace.as_deref());
     routes.find(&host, path, &accepts, side != Side::Public)
 }
 

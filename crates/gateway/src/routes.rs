@@ -43,7 +43,7 @@ pub struct Found<'a> {
 
 impl RouteTable {
     pub fn has_private_host(&self, host: &str) -> bool {
-        self.snapshot().private.by_host.contains_key(host)
+        self.snapshot().has_private_host(host)
     }
 
     pub(crate) fn snapshot(&self) -> arc_swap::Guard<Arc<Snapshot>> {
@@ -71,6 +71,16 @@ impl RouteSink for RouteTable {
 }
 
 impl Snapshot {
+    fn has_private_host(&self, host: &str) -> bool {
+        self.private.by_host.contains_key(host)
+    }
+
+    /// A bare name stands for a private host in the caller's namespace, if there is one.
+    pub fn qualified(&self, host: String, namespace: Option<&str>) -> String {
+        let full = namespace.filter(|_| !host.contains('.')).map(|namespace| format!("{host}.{namespace}"));
+        full.filter(|full| self.has_private_host(full)).unwrap_or(host)
+    }
+
     pub fn has_hosts(&self) -> bool {
         !(self.public.by_host.is_empty() && self.private.by_host.is_empty())
     }

@@ -24,7 +24,7 @@ const COPY_BUFFER: usize = 32 << 10;
 
 pub struct Relay {
     pub operator_ports: Vec<u16>,
-    pub workload_side: mpsc::Sender<TcpStream>,
+    pub workload_side: mpsc::Sender<(TcpStream, Option<Arc<str>>)>,
     pub is_private_host: IsPrivateHost,
 }
 
@@ -109,7 +109,8 @@ impl Relay {
             let wanted = rustix::net::sockopt::ip_original_dst(&inside)?;
             match policy::destination(wanted, &self.operator_ports, || is_the_host(wanted)) {
                 Destination::WorkloadSide => {
-                    return self.workload_side.send(inside).await.map_err(io::Error::other);
+                    let namespace = resolver.namespace.get().cloned();
+                    return self.workload_side.send((inside, namespace)).await.map_err(io::Error::other);
                 }
                 Destination::NameServer => return resolver.converse(inside).await,
                 Destination::Outside => vec![wanted.into()],
