@@ -51,7 +51,7 @@ impl Proxy {
         let Routed { endpoint, id, rewritten, cors, tally } = match self.route(&mut head, side, peer) {
             Ok(routed) => routed,
             Err(reason) => {
-                return replies::own_path(&head.method, head.uri.path())
+                return replies::own_path(&head.method, &forward::host_name(&head), head.uri.path())
                     .unwrap_or_else(|| refuse(reason))
                     .map(Into::into);
             }

@@ -69,8 +69,9 @@ pub fn probe(target: &Target, headers: &HeaderMap) -> Option<Result<Response<Res
 }
 
 /// Paths that load balancers and clients expect of a router, where no route has claimed them.
-pub fn own_path(method: &Method, path: &str) -> Option<Response<ResponseBody>> {
-    if !matches!(*method, Method::GET | Method::HEAD) {
+pub fn own_path(method: &Method, host: &str, path: &str) -> Option<Response<ResponseBody>> {
+    // No load balancer calls by such a name. Who does wants a workload, and must not think it answered.
+    if !matches!(*method, Method::GET | Method::HEAD) || host.ends_with(".localhost") {
         return None;
     }
     match path {

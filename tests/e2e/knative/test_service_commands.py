@@ -166,6 +166,9 @@ def test_a_name_that_is_both_must_say_which(server, server_image, name):
     for command in ["invoke", "logs", "describe", "delete"]:
         refused = server.run(command, name, check=False)
         assert (refused.returncode, f"function/{name} or as service/{name}" in refused.stderr) == (1, True)
-    assert [server.run("invoke", f"{kind}/{name}").stdout for kind in ["function", "ksvc"]] == ["function", "hello"]
+    assert [server.run("invoke", f"{kind}/{name}").stdout for kind in ["function", "ksvc"]] == [
+        "function",
+        "hello",
+    ]
     server.run("delete", f"service/{name}")
     assert server.run("invoke", name).stdout == "function"
