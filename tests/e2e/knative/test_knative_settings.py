@@ -74,7 +74,7 @@ def test_a_new_domain_moves_a_service_that_runs(hearth):
     knative.configure(hearth, "domain", {"apps.localhost": ""})
     after = before.replace(".localhost", ".apps.localhost")
     wait_until(lambda: hearth.function("shop")["url"] == after)
-    assert (web.get(after).status, web.get(before).status) == (200, 404)
+    assert (web.request(after).status, web.request(before).status) == (200, 404)
 
 
 @pytest.mark.parametrize(("env", "is_heard"), [({}, True), ({"HEARTH_LOG": "warn"}, False)])

@@ -62,5 +62,5 @@ def test_queries_over_tcp_are_answered_and_no_ipv6_address_is_waited_for(callers
 
 def test_a_bare_name_means_nothing_from_outside(callers, server):
     assert web.get(server.internal, headers={"Host": "callee.names"}).text == "called"
-    assert web.get(f"{server.internal}/a", headers={"Host": "callee"}).status == 404
-    assert web.get(f"{server.gateway}/a", headers={"Host": "callee.names"}).status == 404
+    assert web.request(f"{server.internal}/a", headers={"Host": "callee"}).status == 404
+    assert web.request(f"{server.gateway}/a", headers={"Host": "callee.names"}).status == 404

@@ -120,7 +120,7 @@ def test_apply_prints_every_url_and_delete_takes_the_mappings_along(server, serv
     row = [name, "default", "container", "yes"]
     assert row in [line.split()[:4] for line in server.run("list").stdout.splitlines()]
     assert f"DomainMapping {name}.localhost deleted" in server.run("delete", name).stderr
-    wait_until(lambda: [web.get(url).status for url in urls] == [404] * 3)
+    wait_until(lambda: [web.request(url).status for url in urls] == [404] * 3)
 
 
 def test_apply_succeeds_when_it_brings_what_a_failed_service_lacked(server, server_image, name):

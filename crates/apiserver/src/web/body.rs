@@ -59,6 +59,8 @@ pub async fn yaml_as_json(body: Bytes) -> Result<Bytes> {
         let mut options = Options::default();
         options.budget = Some(budget);
         options.legacy_octal_numbers = true;
+        // Otherwise a few dozen in a row exhaust a budget.
+        options.emit_comments = false;
         // A snippet could show a Secret's value.
         options.with_snippet = false;
         let value: Value = serde_saphyr::from_slice_with_options(&body, options).map_err(|error| {

@@ -59,6 +59,8 @@ fn options() -> Options {
     options.budget = Some(budget);
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.legacy_octal_numbers = true;
+    // Otherwise a few dozen in a row exhaust a budget.
+    options.emit_comments = false;
     // A snippet could show a Secret's value.
     options.with_snippet = false;
     options

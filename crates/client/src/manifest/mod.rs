@@ -118,6 +118,12 @@ mod tests {
     }
 
     #[test]
+    fn a_long_run_of_comments_is_no_obstacle() {
+        let commented = format!("{SECRET}stringData:\n{}  a: b\n", "  # old: value\n".repeat(2000));
+        assert_eq!(read([&commented, TRIGGER]).unwrap().objects[0].object["stringData"]["a"], "b");
+    }
+
+    #[test]
     fn two_different_definitions_of_one_object_are_refused() {
         let problems = read([SECRET, &format!("{SECRET}stringData: {{a: b}}")]).unwrap_err();
         assert_eq!(problems, ["b.yaml:1: Secret s: is defined differently at a.yaml:1; keep one of the two"]);

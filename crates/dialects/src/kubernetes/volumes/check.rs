@@ -72,7 +72,12 @@ pub(crate) fn check_mount(
 impl Projection {
     pub fn check(&self, path: &str, review: &mut Review) {
         if !is_dns_subdomain(&self.name) {
-            review.refuse(path, "needs the name of a Secret or a ConfigMap");
+            let given =
+                Some(&self.name).filter(|it| !it.is_empty()).map(|it| format!(", which {it:?} cannot be"));
+            review.refuse(
+                path,
+                format_args!("needs the name of a Secret or a ConfigMap{}", given.unwrap_or_default()),
+            );
         }
         if self.items.iter().any(|item| item.key.is_empty() || !is_relative(&item.path)) {
             review.refuse(path, "needs a key and a relative path without \"..\" in each of its items");
