@@ -1,6 +1,8 @@
 mod admission;
 mod defaults;
+mod lowering;
 mod old_forms;
+mod revision_status;
 mod scaling;
 mod settings;
 mod updates;

@@ -7,7 +7,7 @@ use crate::kubernetes::resources::{RESOURCES, Resources};
 use crate::kubernetes::security::{
     CAPABILITIES, Capabilities, FIXED_SANDBOX, NO_GAIN, NO_PRIVILEGE, PROFILE,
 };
-use crate::kubernetes::variables::{ENV, ENV_FROM, EnvFromSource, EnvVar};
+use crate::kubernetes::variables::{ENV_FROM, EnvFromSource, EnvVar, POD_ENV};
 use crate::kubernetes::volumes::{VOLUME_MOUNTS, VolumeMount};
 use crate::shape::Shape::{Any, Count, CountOrText, Flag, List, Object, Text};
 use crate::shape::{Shape, field, refused, warned};
@@ -23,7 +23,7 @@ pub(crate) const CONTAINER: Shape = Object(&[
     field("command", List(&Text)),
     field("args", List(&Text)),
     field("workingDir", Text),
-    field("env", ENV),
+    field("env", POD_ENV),
     field("envFrom", ENV_FROM),
     field(
         "ports",

@@ -1,4 +1,4 @@
-//! What a pod's files can say about the pod itself.
+//! What a pod's files and variables can say about the pod itself.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,12 @@ use serde_json::{Value, json};
 
 use super::Container;
 use super::volume::{Fact, ResourceSelector, Token};
+use crate::kubernetes::variables::EnvVar;
 
 const FIELDS: &str =
     "metadata.name, metadata.namespace, metadata.uid, metadata.labels or metadata.annotations";
+const VARIABLE_FIELDS: &str = "metadata.name, metadata.namespace, metadata.uid, metadata.labels['KEY'], \
+    metadata.annotations['KEY'], spec.serviceAccountName, spec.nodeName, status.podIP or status.hostIP";
 const RESOURCES: [&str; 6] = [
     "limits.cpu",
     "limits.memory",
@@ -33,7 +36,34 @@ pub(crate) struct PodFacts {
 impl PodFacts {
     pub(super) fn file<'a>(&self, fact: &Fact, containers: impl Iterator<Item = &'a Container>) -> String {
         let field = fact.field_ref.as_ref().and_then(|selector| self.field(&selector.field_path));
-        field.or_else(|| amount(fact.resource_field_ref.as_ref()?, containers)).unwrap_or_default()
+        field.or_else(|| amount(fact.resource_field_ref.as_ref()?, None, containers)).unwrap_or_default()
+    }
+
+    /// `None` unless the variable, which is `owner`'s, asks about the pod.
+    pub(super) fn variable<'a>(
+        &self,
+        variable: &EnvVar,
+        owner: &Container,
+        containers: impl Iterator<Item = &'a Container>,
+    ) -> Option<EnvVar> {
+        let value = match variable.resource_selector() {
+            Some(selector) => amount(selector, Some(&owner.name), containers),
+            None => self.variable_field(variable.field_path()?),
+        };
+        Some(EnvVar::literal(&variable.name, &value.unwrap_or_default()))
+    }
+
+    /// An instance has no address but its loopback, which is also where it finds the ports of the host.
+    fn variable_field(&self, path: &str) -> Option<String> {
+        match path {
+            "spec.serviceAccountName" => Some(self.service_account.clone()),
+            "spec.nodeName" => Some("localhost".to_owned()),
+            "status.podIP" | "status.podIPs" | "status.hostIP" | "status.hostIPs" => {
+                Some("127.0.0.1".to_owned())
+            }
+            "metadata.labels" | "metadata.annotations" => None,
+            _ => self.field(path),
+        }
     }
 
     /// It has the form of a JWT, for programs that insist on one, but no key has signed it.
@@ -66,10 +96,16 @@ impl PodFacts {
     }
 }
 
-/// Rounded up. It is 0 for an amount that is not set.
-fn amount<'a>(of: &ResourceSelector, mut containers: impl Iterator<Item = &'a Container>) -> Option<String> {
-    let container = containers.find(|container| container.name == of.container_name)?;
-    let thousandths = container.resources.named(&of.resource).map_or(0, |it| it.thousandths);
+/// Rounded up. A request that is not set is 0, and a limit that is not set is `None`.
+fn amount<'a>(
+    of: &ResourceSelector,
+    owner: Option<&str>,
+    mut containers: impl Iterator<Item = &'a Container>,
+) -> Option<String> {
+    let name = owner.filter(|_| of.container_name.is_empty()).unwrap_or(&of.container_name);
+    let container = containers.find(|container| container.name == name)?;
+    let unset = of.resource.starts_with("requests.").then_some(0);
+    let thousandths = container.resources.named(&of.resource).map(|it| it.thousandths).or(unset)?;
     let divisor = of.divisor.map(|it| it.thousandths).filter(|divisor| *divisor > 0).unwrap_or(1000);
     Some(thousandths.div_ceil(divisor).to_string())
 }
@@ -77,6 +113,10 @@ fn amount<'a>(of: &ResourceSelector, mut containers: impl Iterator<Item = &'a Co
 /// An error is advice.
 pub(crate) fn check_field_path(path: &str) -> Result<(), String> {
     PodFacts::default().field(path).map(drop).ok_or_else(|| format!("use {FIELDS}"))
+}
+
+pub(crate) fn check_variable_field(path: &str) -> Result<(), String> {
+    PodFacts::default().variable_field(path).map(drop).ok_or_else(|| format!("use {VARIABLE_FIELDS}"))
 }
 
 pub(crate) fn check_resource(name: &str) -> Result<(), String> {

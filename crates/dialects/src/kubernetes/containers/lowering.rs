@@ -58,7 +58,10 @@ impl PodPlan<'_> {
             || Verdict::new(Reason::ReferenceMissing, format!("container {name} has no image yet"));
         let mut resolver = Resolver::new(self.configs, &self.facts.namespace, Some(&self.facts.name));
         container.env_from.iter().try_for_each(|source| resolver.import(source))?;
-        container.env.iter().try_for_each(|variable| resolver.define(variable))?;
+        for variable in &container.env {
+            let fact = self.facts.variable(variable, container, self.init.iter().chain(self.containers));
+            resolver.define(fact.as_ref().unwrap_or(variable))?;
+        }
         let expand = |words: &[String]| words.iter().map(|word| Sensitive(resolver.expand(word))).collect();
         let (own, shared) = (&container.security_context.identity, self.identity);
         let id = |id: Option<u64>| id.and_then(|id| u32::try_from(id).ok());

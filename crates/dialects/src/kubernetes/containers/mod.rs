@@ -9,6 +9,6 @@ mod probes;
 pub(crate) mod volume;
 
 pub use container::{Container, Exec, Grpc, Header, HttpGet, Port, Probe, ProbePort, TcpSocket};
-pub(crate) use facts::{PodFacts, check_field_path, check_resource};
+pub(crate) use facts::{PodFacts, check_field_path, check_resource, check_variable_field};
 pub use images::{PinnedImages, Supply, WantedImage};
 pub(crate) use lowering::{PodPlan, configs_of};

@@ -3,21 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use crate::kubernetes::Quantity;
-use crate::kubernetes::variables::FieldSelector;
+use crate::kubernetes::variables::{FIELD_SELECTOR, FieldSelector};
 use crate::kubernetes::volumes::{CONFIG_MAP_SOURCE, NO_HOST_FILES, PROJECTION, Projection, SECRET_SOURCE};
 use crate::shape::Shape::{self, Any, Count, Flag, List, Object, Text};
 use crate::shape::{field, refused};
 
 const OTHER_SOURCE: &str = "is not supported; a volume can be a secret, a configMap, projected, an emptyDir or a persistentVolumeClaim";
 
+pub(crate) const RESOURCE_SELECTOR: Shape =
+    Object(&[field("containerName", Text), field("resource", Text), field("divisor", Shape::Quantity)]);
+
 const FACT: Shape = Object(&[
     field("path", Text),
     field("mode", Count),
-    field("fieldRef", Object(&[field("apiVersion", Text), field("fieldPath", Text)])),
-    field(
-        "resourceFieldRef",
-        Object(&[field("containerName", Text), field("resource", Text), field("divisor", Shape::Quantity)]),
-    ),
+    field("fieldRef", FIELD_SELECTOR),
+    field("resourceFieldRef", RESOURCE_SELECTOR),
 ]);
 
 const PROJECTED_SOURCE: Shape = Object(&[

@@ -6,6 +6,9 @@ use hearth_model::ObjectRef;
 pub(crate) use resolve::{Resolver, Variables};
 use serde::{Deserialize, Serialize};
 
+use super::containers::volume::{RESOURCE_SELECTOR, ResourceSelector};
+use super::containers::{check_resource, check_variable_field};
+use super::wording::invalid;
 use super::{CONFIG_MAPS, SECRETS};
 use crate::review::Review;
 use crate::shape::Shape::{Any, Flag, List, Object, Text};
@@ -18,16 +21,30 @@ const OTHER_SOURCE: &str = "is not supported; use value, secretKeyRef, configMap
 const KEY_SELECTOR: Shape = Object(&[field("name", Text), field("key", Text), field("optional", Flag)]);
 const SELECTOR: Shape = Object(&[field("name", Text), field("optional", Flag)]);
 
+pub(crate) const FIELD_SELECTOR: Shape = Object(&[field("apiVersion", Text), field("fieldPath", Text)]);
+
 const VALUE_SOURCE: Shape = Object(&[
     field("secretKeyRef", KEY_SELECTOR),
     field("configMapKeyRef", KEY_SELECTOR),
-    field("fieldRef", Object(&[field("apiVersion", Text), field("fieldPath", Text)])),
+    field("fieldRef", FIELD_SELECTOR),
     refused("resourceFieldRef", Any, OTHER_SOURCE),
     refused("fileKeyRef", Any, OTHER_SOURCE),
 ]);
 
 pub(crate) const ENV: Shape =
     List(&Object(&[field("name", Text), field("value", Text), field("valueFrom", VALUE_SOURCE)]));
+
+const POD_VALUE_SOURCE: Shape = Object(&[
+    field("secretKeyRef", KEY_SELECTOR),
+    field("configMapKeyRef", KEY_SELECTOR),
+    field("fieldRef", FIELD_SELECTOR),
+    field("resourceFieldRef", RESOURCE_SELECTOR),
+    refused("fileKeyRef", Any, OTHER_SOURCE),
+]);
+
+/// For a container that runs its own image, and may ask more about its pod.
+pub(crate) const POD_ENV: Shape =
+    List(&Object(&[field("name", Text), field("value", Text), field("valueFrom", POD_VALUE_SOURCE)]));
 
 pub(crate) const ENV_FROM: Shape =
     List(&Object(&[field("prefix", Text), field("secretRef", SELECTOR), field("configMapRef", SELECTOR)]));
@@ -46,6 +63,8 @@ struct ValueSource {
     secret_key_ref: Option<KeySelector>,
     config_map_key_ref: Option<KeySelector>,
     field_ref: Option<FieldSelector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource_field_ref: Option<ResourceSelector>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,11 +107,15 @@ impl EnvVar {
         either(&source.secret_key_ref, &source.config_map_key_ref)
     }
 
-    fn field_path(&self) -> Option<&str> {
+    pub fn resource_selector(&self) -> Option<&ResourceSelector> {
+        self.value_from.as_ref()?.resource_field_ref.as_ref()
+    }
+
+    pub fn field_path(&self) -> Option<&str> {
         Some(&self.value_from.as_ref()?.field_ref.as_ref()?.field_path)
     }
 
-    fn check(&self, path: &str, review: &mut Review) {
+    fn check(&self, path: &str, check_field: FieldCheck, review: &mut Review) {
         if self.name.is_empty() || self.name.contains(['=', '\0']) {
             review.refuse(format_args!("{path}.name"), "must be a variable's name, without \"=\"");
         }
@@ -105,6 +128,7 @@ impl EnvVar {
             source.secret_key_ref.is_some(),
             source.config_map_key_ref.is_some(),
             source.field_ref.is_some(),
+            source.resource_field_ref.is_some(),
         ];
         if !self.value.is_empty() {
             review.refuse(path, "cannot be combined with value; remove one of them");
@@ -112,11 +136,12 @@ impl EnvVar {
             review.refuse(path, "needs exactly one of secretKeyRef, configMapKeyRef and fieldRef");
         } else if self.key_selector().is_some_and(|(_, key)| key.name.is_empty() || key.key.is_empty()) {
             review.refuse(path, "needs both a name and a key");
-        } else if self.field_path().is_some_and(|field| ![NAME_PATH, NAMESPACE_PATH].contains(&field)) {
-            review.refuse(
-                format_args!("{path}.fieldRef.fieldPath"),
-                format_args!("must be {NAME_PATH} or {NAMESPACE_PATH}"),
-            );
+        } else if let Some(Err(why)) = self.field_path().map(check_field) {
+            review.refuse(format_args!("{path}.fieldRef.fieldPath"), why);
+        } else if let Some(ResourceSelector { resource, .. }) = self.resource_selector()
+            && let Err(advice) = check_resource(resource)
+        {
+            review.refuse(format_args!("{path}.resourceFieldRef.resource"), invalid(resource, advice));
         }
     }
 }
@@ -144,8 +169,30 @@ fn either<'a, T>(secret: &'a Option<T>, config_map: &'a Option<T>) -> Option<(&'
 
 /// `path` is the object that holds both lists.
 pub(crate) fn check(env: &[EnvVar], env_from: &[EnvFromSource], path: &str, review: &mut Review) {
+    let check_field = |field: &str| match field {
+        NAME_PATH | NAMESPACE_PATH => Ok(()),
+        _ => Err(format!("must be {NAME_PATH} or {NAMESPACE_PATH}")),
+    };
+    check_with(env, env_from, path, check_field, review);
+}
+
+/// The same for [`POD_ENV`].
+pub(crate) fn check_in_pod(env: &[EnvVar], env_from: &[EnvFromSource], path: &str, review: &mut Review) {
+    let check_field = |field: &str| check_variable_field(field).map_err(|advice| invalid(field, advice));
+    check_with(env, env_from, path, check_field, review);
+}
+
+type FieldCheck = fn(&str) -> Result<(), String>;
+
+fn check_with(
+    env: &[EnvVar],
+    env_from: &[EnvFromSource],
+    path: &str,
+    check_field: FieldCheck,
+    review: &mut Review,
+) {
     for (index, variable) in env.iter().enumerate() {
-        variable.check(&format!("{path}.env[{index}]"), review);
+        variable.check(&format!("{path}.env[{index}]"), check_field, review);
     }
     for (index, source) in env_from.iter().enumerate() {
         source.check(&format!("{path}.envFrom[{index}]"), review);

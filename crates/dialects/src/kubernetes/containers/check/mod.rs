@@ -21,7 +21,7 @@ pub(crate) fn check_container(container: &Container, path: &str, review: &mut Re
     check_choice(policy, &["Always", "IfNotPresent", "Never"], at("imagePullPolicy"), review);
     let policy = &container.termination_message_policy;
     check_choice(policy, &["File", "FallbackToLogsOnError"], at("terminationMessagePolicy"), review);
-    variables::check(&container.env, &container.env_from, path, review);
+    variables::check_in_pod(&container.env, &container.env_from, path, review);
     container.resources.check(&at("resources"), review);
     check_identity(&container.security_context.identity, &at("securityContext"), review);
     container.security_context.capabilities.check(path, None, review);
