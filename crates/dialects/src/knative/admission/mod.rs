@@ -64,7 +64,7 @@ pub(super) fn read_revision(
     stored: &Value,
     settings: &Settings,
 ) -> Result<Revision, Verdict> {
-    let settings = Settings { max_scale_limit: None, allow_zero_initial_scale: true, ..settings.clone() };
+    let settings = settings.for_stored();
     review::strictly(|review| {
         let mut object = stored.clone();
         tidy(kind, &mut object, review).then_some(())?;

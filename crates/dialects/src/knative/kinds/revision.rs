@@ -61,7 +61,11 @@ const POD_SECURITY: Shape = Object(&[
     field("runAsGroup", Count),
     field("runAsNonRoot", Flag),
     field("fsGroup", Count),
-    field("supplementalGroups", List(&Count)),
+    warned(
+        "supplementalGroups",
+        List(&Count),
+        "has no effect: every file belongs to the container's own user",
+    ),
     field("seccompProfile", PROFILE),
     warned("fsGroupChangePolicy", Text, NO_POD),
     refused("seLinuxOptions", Any, FIXED_SANDBOX),

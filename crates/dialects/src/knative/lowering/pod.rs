@@ -83,6 +83,7 @@ pub(super) fn lower(
     }
     if let Some(Check::Http { port: probed, .. } | Check::Tcp { port: probed }) =
         pod.serving.probes.liveness.as_mut().map(|probe| &mut probe.check)
+        && settings.disabled_features.contains(&"multi-container-probing")
     {
         *probed = port;
     }

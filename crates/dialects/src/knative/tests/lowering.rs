@@ -27,16 +27,16 @@ fn configs() -> Configs {
         .into()
 }
 
-fn try_pod(revision: Value) -> Result<Pod, Verdict> {
+fn try_pod(revision: Value, settings: &Settings) -> Result<Pod, Verdict> {
     let revision = runnable(revision);
-    match &revision.workload(&pins(&revision), &configs(), &Settings::default())?.program {
+    match &revision.workload(&pins(&revision), &configs(), settings)?.program {
         Program::Pod(pod) => Ok((**pod).clone()),
         other => panic!("{other:?}"),
     }
 }
 
 fn pod(revision: Value) -> Pod {
-    try_pod(revision).unwrap()
+    try_pod(revision, &Settings::default()).unwrap()
 }
 
 fn policy(revision: Value) -> Policy {
@@ -112,9 +112,17 @@ fn probes_get_their_ports_and_kubernetes_defaults() {
         [probes.readiness, probes.liveness, probes.startup].map(Option::unwrap);
     assert_eq!((readiness.check, readiness.period), (Check::Tcp { port: 82 }, None));
     assert_eq!((readiness.initial_delay.as_secs(), readiness.timeout.as_secs()), (5, 1));
-    assert_eq!((liveness.check, liveness.period), (Check::Tcp { port: 81 }, Some(Duration::from_secs(10))));
+    assert_eq!((liveness.check, liveness.period), (Check::Tcp { port: 83 }, Some(Duration::from_secs(10))));
     assert_eq!(startup.check, Check::Http { port: 81, path: "/up".into(), headers: vec![], uses_tls: false });
     assert_eq!((startup.period, startup.failure_threshold), (Some(Duration::from_secs(2)), 3));
+}
+
+#[test]
+fn without_its_gate_a_liveness_probe_goes_to_the_serving_port() {
+    let revision = with_container(json!({"livenessProbe": {"tcpSocket": {"port": 83}}}));
+    let settings = Settings { disabled_features: ["multi-container-probing"].into(), ..Settings::default() };
+    let probe = try_pod(revision, &settings).unwrap().serving.probes.liveness;
+    assert_eq!(probe.unwrap().check, Check::Tcp { port: 8080 });
 }
 
 #[test]
@@ -140,7 +148,7 @@ fn files_that_cannot_be_made_are_named() {
         (json!({"secret": {"secretName": "c", "items": items("y")}}), "Secret default/c has no key \"a\""),
         (json!({"configMap": {"name": "c", "items": items("x/y")}}), "needs x as a file and as a folder"),
     ] {
-        let message = try_pod(with_volume(volume)).unwrap_err().message;
+        let message = try_pod(with_volume(volume), &Settings::default()).unwrap_err().message;
         assert!(message.contains(expected), "{message}");
     }
 }

@@ -65,8 +65,7 @@ pub(super) const KNATIVE: Glossary = &[
     ("runAsGroup", "The gid. By default, the image's."),
     ("runAsNonRoot", "If true, the uid must not be 0."),
     ("readOnlyRootFilesystem", "If true, the image's files cannot be written to."),
-    ("fsGroup", "The group that owns the volumes."),
-    ("supplementalGroups", "Further groups of the processes."),
+    ("fsGroup", "Is met with no change, as the volumes belong to each container's own user."),
     ("capabilities.add", "Only NET_BIND_SERVICE is allowed."),
     //
     ("volumeMounts.mountPath", "An absolute path other than /, /dev and /dev/log."),
