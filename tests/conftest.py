@@ -12,6 +12,7 @@ import pytest
 from harness import REPOSITORY, Server, apps
 from harness.gate import Gatehouse
 from harness.paths import installed_libraries
+from harness.revisions import Subject
 
 SERVERS = pytest.StashKey[list[Server]]()
 STDERR_SHOWN = 8000
@@ -61,6 +62,14 @@ def server(hearth_binary, gatehouse, tmp_path_factory):
 def server_image(server) -> str:
     """Puts the image of tests/apps/server on the shared server."""
     return apps.load(server)
+
+
+@pytest.fixture
+def subject(server, server_image, name):
+    """A Knative Service for the shared server, which the test has yet to create."""
+    made = Subject(server, name)
+    yield made
+    made.delete()
 
 
 @pytest.fixture

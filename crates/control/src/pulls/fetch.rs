@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use hearth_artifacts::images::{Cause, Image, Images, Progress};
+use hearth_artifacts::images::{Cause, Image, ImageError, Images, Progress};
 use hearth_dialects::kubernetes::{Supply, WantedImage};
 use hearth_model::{ImageReference, PullPolicy};
 use hearth_telemetry::Log;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::logins::Usable;
 use super::{Held, Order};
@@ -21,6 +22,7 @@ pub struct Fetch {
     pub order: Order,
     pub logins: Usable,
     pub underway: Underway,
+    pub download_began: Arc<Notify>,
     pub log: Log,
 }
 
@@ -28,15 +30,17 @@ pub struct Fetch {
 pub struct Unfetched {
     pub image: String,
     pub why: String,
+    /// As opposed to in looking it up.
+    pub in_download: bool,
 }
 
-/// The download that an attempt began last.
+/// The download that an attempt is at.
 #[derive(Clone, Default)]
 pub struct Underway(Arc<Mutex<Option<(ImageReference, Progress)>>>);
 
 impl Underway {
     pub fn is_downloading(&self) -> bool {
-        self.supply() != Supply::Resolving
+        self.0.lock().is_some()
     }
 
     pub fn supply(&self) -> Supply {
@@ -64,42 +68,50 @@ impl Fetch {
         for wanted in &self.order.images {
             let image = match stored(&self.images, wanted) {
                 Some((_, image)) => image,
-                None => self
-                    .one(wanted)
-                    .await
-                    .map_err(|why| Unfetched { image: wanted.image.to_string(), why })?
-                    .into(),
+                None => self.one(wanted).await?.into(),
             };
             held.insert(wanted.container.clone(), image);
         }
         Ok(held)
     }
 
-    async fn one(&self, WantedImage { image: name, policy, .. }: &WantedImage) -> Result<Image, String> {
+    async fn one(&self, WantedImage { image: name, policy, .. }: &WantedImage) -> Result<Image, Unfetched> {
+        let unfetched = |why: String, in_download| Unfetched { image: name.to_string(), why, in_download };
         if *policy == Some(PullPolicy::Never) {
-            return Err(NOT_STORED.to_owned());
+            return Err(unfetched(NOT_STORED.to_owned(), false));
         }
-        let (keychain, limit) = (&self.logins.keychain, self.order.lookup_timeout);
-        let lookup =
-            tokio::time::timeout(limit, self.images.resolve(name, PullPolicy::Always, keychain)).await;
-        let lookup = lookup
-            .map_err(|_| (Cause::Unavailable, format!("{} did not answer within {limit:?}", name.registry())))
-            .and_then(|answer| answer.map_err(|error| (error.cause, error.to_string())));
-        match (lookup, self.images.get(name)) {
-            (Ok(_), _) => {}
+        match (self.look_up(name).await, self.images.get(name)) {
+            (Ok(pinned), _) => {
+                self.download(name, &pinned).await.map_err(|it| unfetched(it.to_string(), true))
+            }
             (Err((Cause::Unavailable | Cause::Hiccup, why)), Some(stored)) if policy.is_none() => {
                 self.log.note(&format!("using the stored image {name}, as its registry is away: {why}"));
-                return Ok(stored);
+                Ok(stored)
             }
             (Err((_, why)), stored) => {
                 let hints = self.logins.faults.iter().map(String::as_str).chain(stored.map(|_| IS_STORED));
-                return Err(hints.fold(why, |all, hint| format!("{all}. Also: {hint}")));
+                Err(unfetched(hints.fold(why, |all, hint| format!("{all}. Also: {hint}")), false))
             }
         }
+    }
+
+    async fn look_up(&self, name: &ImageReference) -> Result<ImageReference, (Cause, String)> {
+        let limit = self.order.lookup_timeout;
+        let lookup = self.images.resolve(name, PullPolicy::Always, &self.logins.keychain);
+        let late = |_| (Cause::Unavailable, format!("{} did not answer within {limit:?}", name.registry()));
+        tokio::time::timeout(limit, lookup).await.map_err(late)?.map_err(|it| (it.cause, it.to_string()))
+    }
+
+    /// By its tag, so that the store learns what that stands for.
+    async fn download(&self, name: &ImageReference, pinned: &ImageReference) -> Result<Image, ImageError> {
         let progress = Progress::default();
-        *self.underway.0.lock() = Some((name.clone(), progress.clone()));
-        let pulled = self.images.pull(name, PullPolicy::Always, keychain, &progress).await;
+        if self.images.get(pinned).is_none() {
+            *self.underway.0.lock() = Some((name.clone(), progress.clone()));
+            self.download_began.notify_one();
+        }
+        let pulled = self.images.pull(name, PullPolicy::Always, &self.logins.keychain, &progress).await;
+        *self.underway.0.lock() = None;
         progress.take_warnings().iter().for_each(|warning| self.log.note(warning));
-        pulled.map_err(|error| error.to_string())
+        pulled
     }
 }

@@ -12,7 +12,7 @@ use hearth_dialects::kubernetes::{Metadata, PinnedImages, Supply, WantedImage};
 use hearth_model::ObjectRef;
 use hearth_telemetry::Logs;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Interval, MissedTickBehavior};
 
 use crate::jobs::{Jobs, Lane, Pace};
@@ -50,6 +50,7 @@ pub struct Pulls {
     jobs: Jobs,
     fetches: Lane<(Order, Vec<Version>), Result<Held, Unfetched>, Unfetched>,
     arrivals: watch::Receiver<()>,
+    download_began: Arc<Notify>,
     ticks: Interval,
 }
 
@@ -57,9 +58,9 @@ impl Pulls {
     pub fn new(images: Images, logs: Logs) -> Self {
         let mut ticks = tokio::time::interval(PROGRESS_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (logins, held, waiting, jobs) = Default::default();
+        let (logins, held, waiting, jobs, download_began) = Default::default();
         let (arrivals, fetches) = (images.arrivals(), Lane::new(PACE));
-        Self { images, logs, logins, held, waiting, jobs, fetches, arrivals, ticks }
+        Self { images, logs, logins, held, waiting, jobs, fetches, arrivals, download_began, ticks }
     }
 
     /// Returns the owners that a login may have arrived for.
@@ -82,7 +83,8 @@ impl Pulls {
         tokio::select! {
             owner = self.jobs.next() => return vec![owner],
             Ok(()) = self.arrivals.changed() => return self.waiting.keys().cloned().collect(),
-            _ = self.ticks.tick(), if self.waiting.keys().any(|it| self.fetches.outcome(it).is_none()) => {}
+            () = self.download_began.notified() => {}
+            _ = self.ticks.tick(), if self.waiting.values().any(Underway::is_downloading) => {}
         }
         self.waiting.iter().filter(|(_, it)| it.is_downloading()).map(|(owner, _)| owner.clone()).collect()
     }
@@ -111,11 +113,13 @@ impl Pulls {
         let (is_repeated, key) = (order.is_repeated, (order, self.logins.versions(&secrets)));
         let underway = self.waiting.entry(owner.clone()).or_default();
         if !self.fetches.has(owner, &key) {
+            *underway = Underway::default();
             let fetch = Arc::new(Fetch {
                 images: self.images.clone(),
                 order: key.0.clone(),
                 logins: self.logins.keychain(&secrets),
                 underway: underway.clone(),
+                download_began: self.download_began.clone(),
                 log: self.logs.open(owner),
             });
             self.fetches.ensure(&mut self.jobs, owner, key, move || {
@@ -128,8 +132,11 @@ impl Pulls {
         }
         match self.fetches.outcome(owner).map(|(_, outcome)| outcome.flatten()) {
             Some(Ok(held)) => Ok(held),
-            Some(Err(Unfetched { image, why })) => Err(Supply::Failed { image, why }),
-            None => Err(underway.supply()),
+            // A download that fails each time would otherwise have the status swing with each attempt.
+            Some(Err(Unfetched { image, why, in_download })) if in_download || !underway.is_downloading() => {
+                Err(Supply::Failed { image, why })
+            }
+            _ => Err(underway.supply()),
         }
     }
 }

@@ -90,7 +90,9 @@ impl Revisions {
         let needs = runnable.iter().flat_map(|it| [it.configs(), it.claims()].concat());
         self.dependencies.set(name, needs.collect());
         self.statuses.observe(metadata, object);
-        let (metadata, object) = (metadata.clone(), object.clone());
+        let (metadata, mut object) = (metadata.clone(), object.clone());
+        // Most of its size, and of no use in reading it.
+        (object["status"], object["metadata"]["managedFields"]) = (Value::Null, Value::Null);
         self.revisions.insert(name.clone(), Revision { metadata, object, runnable, images, has_started });
         self.pending.insert(name.clone());
     }

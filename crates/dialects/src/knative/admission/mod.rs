@@ -16,7 +16,7 @@ use hearth_model::{Findings, KindInfo};
 use serde_json::{Value, json};
 
 use super::kinds::spec_fields;
-use super::{Declared, Revision, Settings, defaults};
+use super::{Declared, Settings, defaults};
 use crate::review::{self, Review};
 use crate::shape;
 use crate::status::Verdict;
@@ -55,20 +55,6 @@ pub fn read(kind: &KindInfo, stored: &Value, settings: &Settings) -> Result<Decl
         tidy(kind, &mut object, review).then_some(())?;
         defaults::fill(kind.kind, &mut object, None, settings);
         check(kind.kind, &object, Some(stored), settings, review)
-    })
-}
-
-/// A Revision runs as it was stored, whatever defaults and limits have been set since.
-pub(super) fn read_revision(
-    kind: &KindInfo,
-    stored: &Value,
-    settings: &Settings,
-) -> Result<Revision, Verdict> {
-    let settings = settings.for_stored();
-    review::strictly(|review| {
-        let mut object = stored.clone();
-        tidy(kind, &mut object, review).then_some(())?;
-        revision::check(&object, true, &settings, review)
     })
 }
 

@@ -11,10 +11,10 @@ pub(super) use pod::facts as pod_facts;
 use serde_json::Value;
 
 use super::names::ROUTING_STATE;
-use super::{Container, KINDS, Revision, Settings, admission};
+use super::{Container, Declared, KINDS, Revision, Settings, read};
 use crate::kubernetes::containers::{PinnedImages, PodFacts, configs_of};
 use crate::kubernetes::{CLAIMS, Configs, Metadata, SECRETS, SERVICE_ACCOUNTS, WantedImage};
-use crate::status::Verdict;
+use crate::status::{Reason, Verdict};
 
 /// A stored Revision, as far as it matters to running it.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +28,9 @@ pub struct Runnable {
 
 impl Runnable {
     pub fn read(metadata: &Metadata, object: &Value, settings: &Settings) -> Result<Self, Verdict> {
-        let revision = admission::read_revision(&KINDS[2], object, settings)?;
+        let Declared::Revision(revision) = read(&KINDS[2], object, settings)? else {
+            return Err(Verdict::new(Reason::InvalidSpec, "it is not a Revision"));
+        };
         Ok(Self {
             name: metadata.name.clone(),
             is_routed: object["metadata"]["labels"][ROUTING_STATE] != "reserve",

@@ -9,7 +9,7 @@ use crate::knative::names::{AUTOSCALING, CONFIGURATION, REVISION, REVISION_UID, 
 use crate::knative::{RevisionSpec, Settings};
 use crate::kubernetes::containers::{PinnedImages, PodFacts, PodPlan};
 use crate::kubernetes::variables::EnvVar;
-use crate::kubernetes::{Configs, Metadata};
+use crate::kubernetes::{Configs, Metadata, child_name};
 use crate::status::Verdict;
 
 const DEFAULT_PORT: u16 = 8080;
@@ -34,7 +34,7 @@ pub(in crate::knative) fn facts(metadata: &Metadata, object: &Value) -> PodFacts
     let account = object["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty());
     PodFacts {
         namespace: metadata.name.namespace.to_string(),
-        name: format!("{name}-deployment"),
+        name: child_name(name, "-deployment"),
         uid: metadata.uid.clone(),
         labels,
         annotations: lasting("annotations"),

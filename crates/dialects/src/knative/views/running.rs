@@ -91,14 +91,10 @@ impl RevisionView {
     }
 
     fn group(&self) -> Group<'_> {
-        let Metadata { name, uid, created, .. } = &self.metadata;
-        let api_version = format!("{GROUP}/v1");
         Group {
-            namespace: &name.namespace,
-            created: *created,
-            owner: Some(
-                json!({"apiVersion": api_version, "kind": "Revision", "name": name.name, "uid": uid, "controller": true}),
-            ),
+            namespace: &self.facts.namespace,
+            created: self.metadata.created,
+            owner: Some(self.metadata.as_owner(&format!("{GROUP}/v1"), "Revision")),
             labels: json!(self.facts.labels),
             container: &self.serving,
             image: "",

@@ -47,6 +47,7 @@ impl Supply {
     pub fn message(&self) -> String {
         match self {
             Self::Resolving => "Asking for the digest of each image".to_owned(),
+            Self::Pulling { image, progress } if progress.layers == 0 => format!("Pulling {image}"),
             Self::Pulling { image, progress: ImageProgress { layers, layers_done, bytes, bytes_done } } => {
                 let [done, all] = [bytes_done, bytes].map(|bytes| *bytes as f64 / f64::from(1 << 20));
                 format!("Pulling {image}: {layers_done} of {layers} layers, {done:.1} of {all:.1} MiB")
