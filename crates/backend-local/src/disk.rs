@@ -19,6 +19,16 @@ pub fn give_to_sandbox(path: &Path) {
     }
 }
 
+/// One that a sandbox may write to. If it exists, it is left as it is.
+pub fn make_open_folder(folder: &Path) -> io::Result<()> {
+    if !folder.is_dir() {
+        fs::create_dir_all(folder)?;
+        fs::set_permissions(folder, Permissions::from_mode(0o777))?;
+        give_to_sandbox(folder);
+    }
+    Ok(())
+}
+
 /// One that is missing counts as removed.
 pub fn remove_tree(top: &Path) -> io::Result<()> {
     match fs::remove_dir_all(top) {

@@ -9,10 +9,10 @@ use hearth_dispatch::{HttpServer, Instance, Launch, Process, Transport};
 use hearth_model::{Failure, Pod, Reason};
 use tokio_util::sync::CancellationToken;
 
-use super::explain;
 use super::run::Run;
 use super::site::Site;
 use super::supervisor::{Supervisor, stopped};
+use super::{disk_limits, explain};
 use crate::unavailable;
 
 const FIRST_REPORT: Duration = Duration::from_secs(1);
@@ -99,12 +99,17 @@ impl Running {
         let task = tokio::spawn({
             let (supervisor, killing) = (supervisor.clone(), killing.clone());
             async move {
-                let end = killing.run_until_cancelled(supervisor.supervise(&site)).await;
+                let end = tokio::select! {
+                    biased;
+                    () = killing.cancelled() => stopped(),
+                    end = supervisor.supervise(&site) => end,
+                    end = disk_limits::enforce(&site.volumes.disk_limits, || supervisor.cpu_time()) => end,
+                };
                 supervisor.states.send_modify(|states| states.iter_mut().for_each(|it| it.is_ready = false));
                 let runs = supervisor.runs();
                 runs.iter().for_each(|run| run.process.kill());
                 join_all(runs.iter().map(|run| run.process.exited())).await;
-                end.unwrap_or_else(stopped)
+                end
             }
         });
         Self { supervisor, killing, end: task.map(|end| end.unwrap_or_else(unavailable)).boxed().shared() }
@@ -129,9 +134,7 @@ impl Process for Running {
     }
 
     fn cpu_time(&self) -> Option<Duration> {
-        let earlier: Duration = self.supervisor.slots.iter().map(|slot| slot.lock().cpu_time).sum();
-        let runs = self.supervisor.runs();
-        runs.iter().filter_map(|run| run.process.cpu_time()).reduce(|a, b| a + b).map(|now| now + earlier)
+        self.supervisor.cpu_time()
     }
 
     fn memory_bytes(&self) -> Option<u64> {

@@ -6,12 +6,14 @@
 mod berths;
 mod claims;
 mod dialer;
+mod disk_limits;
 mod explain;
 mod instance;
 mod invocation;
 mod run;
 mod site;
 mod supervisor;
+mod var_log;
 mod volumes;
 
 use std::path::PathBuf;

@@ -17,7 +17,7 @@ use tokio::io::AsyncReadExt;
 use super::berths::Vacancy;
 use super::site::Site;
 use super::volumes::DEFAULT_MEMORY_BYTES;
-use super::{explain, invocation};
+use super::{explain, invocation, var_log};
 use crate::host::Host;
 use crate::worker::{STATUS_PATIENCE, Sandboxed, output_pipe};
 
@@ -39,7 +39,11 @@ pub struct Run {
 
 impl Run {
     /// Returns once its command runs.
-    pub async fn start(site: &Arc<Site>, container: &Container) -> Result<Self, Failure> {
+    pub async fn start(
+        site: &Arc<Site>,
+        container: &Container,
+        collects_var_log: bool,
+    ) -> Result<Self, Failure> {
         let name = container.name.clone();
         let cannot = |cause: &str| {
             Failure::new(Reason::SpecializationFailed, format!("the container {name} cannot start: {cause}"))
@@ -50,7 +54,7 @@ impl Run {
         let invocation = invocation::invocation(container, config, &site.hostname)
             .ok_or_else(|| cannot("its image has no entry point; give the container a command"))?;
         let (user, group) = invocation::user_and_group(container, config);
-        let spec = ContainerSpec {
+        let mut spec = ContainerSpec {
             layers: image.lower_dirs.clone(),
             writable_bytes: container.limits.memory_bytes.unwrap_or(DEFAULT_MEMORY_BYTES),
             read_only_root: container.read_only_root,
@@ -64,9 +68,14 @@ impl Run {
             message_path: container.termination_message_path.as_ref().map(Into::into),
         };
         let stop_signal = config.stop_signal.unwrap_or(SIGTERM);
+        let mut collection = None;
+        if collects_var_log {
+            let collected = var_log::collect(site, &name, &spec.layers, &mut spec.mounts).await;
+            collection = collected.map_err(|error| cannot(&format!("cannot collect /var/log: {error}")))?;
+        }
 
         let Vacancy { berth, process } = site.vacancy().await?;
-        process.keep((site.clone(), image));
+        process.keep((site.clone(), image, collection));
         process.assign(site.log_of(&name), &site.owner, container.limits)?;
         let started = match berth.start(&spec, &site.volumes.memories).await {
             Ok(started) => started,

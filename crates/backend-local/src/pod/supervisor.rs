@@ -81,13 +81,20 @@ impl Supervisor {
         self.slots.iter().filter_map(|slot| slot.lock().run.clone()).collect()
     }
 
+    /// `None` while none of them runs.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        let earlier: Duration = self.slots.iter().map(|slot| slot.lock().cpu_time).sum();
+        let present = self.runs().iter().filter_map(|run| run.process.cpu_time()).reduce(|a, b| a + b);
+        present.map(|present| present + earlier)
+    }
+
     async fn start(
         &self,
         site: &Arc<Site>,
         index: usize,
         container: &Container,
     ) -> Result<Arc<Run>, Failure> {
-        let run = Arc::new(Run::start(site, container).await?);
+        let run = Arc::new(Run::start(site, container, self.pod.collects_var_log).await?);
         self.slots[index].lock().run = Some(run.clone());
         Ok(run)
     }

@@ -11,6 +11,7 @@ use hearth_model::{Failure, Mount, PodVolume, Reason, VolumeFile, VolumeSource};
 use hearth_sandbox::{Memory, VolumeMount};
 
 use super::claims::{Claims, Use};
+use super::disk_limits::DiskLimit;
 use crate::disk::{self, give_to_sandbox, is_plain};
 use crate::host::Host;
 use crate::unavailable;
@@ -23,7 +24,8 @@ const LARGEST_PAGE: u64 = 64 << 10;
 pub struct Volumes {
     pub memories: Vec<Memory>,
     places: HashMap<String, Place>,
-    scratch: Scratch,
+    pub disk_limits: Vec<DiskLimit>,
+    scratch: Option<Scratch>,
     claims: Vec<Use>,
 }
 
@@ -33,9 +35,8 @@ struct Place {
     is_writable: bool,
 }
 
-/// The instance's folder on disk, which is made at its first use and goes when this does.
-#[derive(Default)]
-struct Scratch(Option<PathBuf>);
+/// A folder on disk that goes, in the background, when this does.
+pub struct Scratch(pub PathBuf);
 
 impl Volumes {
     pub async fn make(
@@ -48,7 +49,8 @@ impl Volumes {
         let mut made = Self {
             memories: Vec::new(),
             places: HashMap::new(),
-            scratch: Scratch::default(),
+            disk_limits: Vec::new(),
+            scratch: None,
             claims: Vec::new(),
         };
         for (index, PodVolume { name, source }) in volumes.iter().enumerate() {
@@ -64,6 +66,13 @@ impl Volumes {
             };
             let place =
                 place.map_err(|error| unavailable(format!("cannot make the volume {name}: {error}")))?;
+            if let VolumeSource::Scratch { in_memory: false, max_bytes: Some(max_bytes) } = *source {
+                made.disk_limits.push(DiskLimit {
+                    volume: name.clone(),
+                    folder: place.folder.clone(),
+                    max_bytes,
+                });
+            }
             made.places.insert(name.clone(), place);
         }
         Ok(made)
@@ -83,7 +92,8 @@ impl Volumes {
     }
 
     async fn add_scratch(&mut self, host: &Host, instance: &str, name: &str) -> io::Result<PathBuf> {
-        let top = self.scratch.0.insert(std::path::absolute(host.scratch.join(instance))?);
+        let top = std::path::absolute(host.scratch.join(instance))?;
+        self.scratch.get_or_insert_with(|| Scratch(top.clone()));
         make_open_folder(top.join(name)).await
     }
 
@@ -116,23 +126,15 @@ impl Place {
 impl Drop for Scratch {
     fn drop(&mut self) {
         // Without a runtime the server is ending, and its keeper clears up.
-        if let Some((folder, runtime)) = self.0.take().zip(tokio::runtime::Handle::try_current().ok()) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let folder = std::mem::take(&mut self.0);
             runtime.spawn_blocking(move || disk::remove_tree(&folder));
         }
     }
 }
 
-/// One that exists is left as it is.
 async fn make_open_folder(folder: PathBuf) -> io::Result<PathBuf> {
-    let make = move || {
-        if !folder.is_dir() {
-            fs::create_dir_all(&folder)?;
-            fs::set_permissions(&folder, Permissions::from_mode(0o777))?;
-            give_to_sandbox(&folder);
-        }
-        Ok(folder)
-    };
-    tokio::task::spawn_blocking(make).await?
+    tokio::task::spawn_blocking(move || disk::make_open_folder(&folder).map(|()| folder)).await?
 }
 
 fn write_file(top: &Path, file: &VolumeFile) -> io::Result<()> {
