@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::thread::CapabilitySet;
 
 use crate::child::Child;
-use crate::confinement::{Access, seccomp_program};
+use crate::confinement::{Access, Program, seccomp_program, seccomp_programs_in_turn};
 use crate::error::{Error, Result, Step};
 use crate::keeper::{self, Settings};
 use crate::lane::{Lane, exactly};
@@ -24,7 +24,8 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The ancestor of every sandbox. When the server goes, however it goes, the keeper ends them all.
 pub struct Keeper {
     isolation: Isolation,
-    pub(crate) seccomp: Vec<(u16, u8, u8, u32)>,
+    pub(crate) seccomp: Program,
+    pub(crate) berth_seccomp: [Program; 2],
     process: tokio::sync::Mutex<tokio::process::Child>,
     /// Three processes, so that a mount for a waiting request never queues behind slower work.
     pub(crate) main: Lane,
@@ -116,6 +117,7 @@ impl Keeper {
         Ok(Self {
             isolation,
             seccomp: seccomp_program(isolation)?,
+            berth_seccomp: seccomp_programs_in_turn()?,
             process: process.into(),
             main,
             mounts,

@@ -9,7 +9,8 @@ use landlock::{
 };
 use libc::*;
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use crate::error::{Result, Step};
@@ -20,8 +21,7 @@ const LANDLOCK_ABI: ABI = ABI::V6;
 /// Calls that no function needs, and that leave the sandbox or reach rarely audited parts of the kernel.
 #[rustfmt::skip]
 const DENIED: &[c_long] = &[
-    SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_open_tree, SYS_move_mount, SYS_fsopen, SYS_fspick,
-    SYS_mount_setattr, SYS_unshare, SYS_setns, SYS_open_by_handle_at,
+    SYS_chroot, SYS_fsopen, SYS_fspick, SYS_open_by_handle_at,
     SYS_ptrace, SYS_process_vm_readv, SYS_process_vm_writev, SYS_pidfd_getfd, SYS_kcmp,
     SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_io_uring_setup, SYS_fanotify_init,
     SYS_keyctl, SYS_add_key, SYS_request_key, SYS_syslog, SYS_quotactl,
@@ -29,6 +29,17 @@ const DENIED: &[c_long] = &[
     // Its flags are behind a pointer, where a filter cannot see. C libraries fall back to clone.
     SYS_clone3,
 ];
+
+/// Denied too, but a berth needs them until it has its image.
+#[rustfmt::skip]
+const DENIED_LAST: &[c_long] = &[
+    SYS_mount, SYS_umount2, SYS_pivot_root, SYS_open_tree, SYS_move_mount, SYS_mount_setattr, SYS_unshare, SYS_setns,
+];
+
+/// Code, true offset, false offset and operand of each instruction.
+pub type Program = Vec<(u16, u8, u8, u32)>;
+
+type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
 
 /// Files and folders that a process may use. All else is denied.
 #[derive(Default)]
@@ -58,12 +69,28 @@ impl Access {
     }
 }
 
-/// Denied calls fail with ENOSYS, which programs already take to mean "do it another way".
-pub(crate) fn seccomp_program(isolation: Isolation) -> Result<Vec<(u16, u8, u8, u32)>> {
+pub(crate) fn seccomp_program(isolation: Isolation) -> Result<Program> {
     if isolation == Isolation::None {
         return Ok(Vec::new());
     }
-    let program = compile(isolation).step("make the seccomp filter")?;
+    compile(first_rules(isolation).map(|rules| rules.into_iter().chain(outright(DENIED_LAST)).collect()))
+}
+
+/// The same filter as two. The kernel takes a while over each rule, so a berth applies the long one ahead.
+pub(crate) fn seccomp_programs_in_turn() -> Result<[Program; 2]> {
+    Ok([compile(first_rules(Isolation::Namespaces))?, compile(Ok(outright(DENIED_LAST)))?])
+}
+
+fn outright(calls: &[c_long]) -> Rules {
+    calls.iter().map(|call| (*call, Vec::new())).collect()
+}
+
+/// Denied calls fail with ENOSYS, which programs already take to mean "do it another way".
+fn compile(rules: std::result::Result<Rules, BackendError>) -> Result<Program> {
+    let denied = SeccompAction::Errno(ENOSYS as u32);
+    let filter =
+        |rules| SeccompFilter::new(rules, SeccompAction::Allow, denied, std::env::consts::ARCH.try_into()?);
+    let program = rules.and_then(filter).and_then(BpfProgram::try_from).step("make the seccomp filter")?;
     // x86-64 kernels may accept every call a second time, numbered from here, which would escape the list.
     const X32_CALLS: u32 = 0x4000_0000;
     let refuse_x32 = [
@@ -74,11 +101,11 @@ pub(crate) fn seccomp_program(isolation: Isolation) -> Result<Vec<(u16, u8, u8, 
     Ok(refuse_x32.into_iter().chain(program.iter().map(|it| (it.code, it.jt, it.jf, it.k))).collect())
 }
 
-fn compile(isolation: Isolation) -> std::result::Result<BpfProgram, seccompiler::BackendError> {
+fn first_rules(isolation: Isolation) -> std::result::Result<Rules, BackendError> {
     let argument = |index, operator, value: c_int| {
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value as u64)
     };
-    let mut rules: BTreeMap<_, _> = DENIED.iter().map(|call| (*call, Vec::new())).collect();
+    let mut rules = outright(DENIED);
 
     // Every other namespace needs a capability, and only this one would grant it.
     let new_user = argument(0, SeccompCmpOp::MaskedEq(CLONE_NEWUSER as u64), CLONE_NEWUSER)?;
@@ -93,7 +120,5 @@ fn compile(isolation: Isolation) -> std::result::Result<BpfProgram, seccompiler:
     }
     let other_family = families.into_iter().map(|family| argument(0, SeccompCmpOp::Ne, family));
     rules.insert(SYS_socket, vec![SeccompRule::new(other_family.collect::<std::result::Result<_, _>>()?)?]);
-
-    let denied = SeccompAction::Errno(ENOSYS as u32);
-    SeccompFilter::new(rules, SeccompAction::Allow, denied, std::env::consts::ARCH.try_into()?)?.try_into()
+    Ok(rules)
 }

@@ -16,6 +16,7 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::confinement::Program;
 use crate::container::spec::BerthSpec;
 
 pub const MAX_MESSAGE: usize = 128 << 10;
@@ -100,7 +101,7 @@ pub enum Operation {
     /// Takes a socket, the output, a network and cgroups. Returns as `Spawn` does.
     MakeBerth(BerthSpec),
     /// Has a seccomp program. Takes a container, the output, an invocation and cgroups. Returns as `Spawn` does.
-    RunInside(Vec<(u16, u8, u8, u32)>),
+    RunInside(Program),
     /// Returns a mount namespace, and the folder of a file system of this size in it.
     MakeMemory(u64),
     /// Takes a network. Returns this many sockets.
@@ -119,8 +120,7 @@ pub struct Spawn {
     pub adopts_orphans: bool,
     /// A mask of the capabilities that it keeps.
     pub capabilities: u64,
-    /// A seccomp program: code, true offset, false offset and operand of each instruction.
-    pub seccomp: Vec<(u16, u8, u8, u32)>,
+    pub seccomp: Program,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

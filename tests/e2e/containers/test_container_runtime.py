@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from e2e.containers.boxes import Box, steps
 from e2e.sandbox.users import require_root
-from harness import apps, images, knative, web
+from harness import apps, images, knative, wait_until, web
 
 USERS = images.file("etc/passwd", "root:x:0:0::/root:/bin/sh\napp:x:1000:50::/home/app:/bin/sh\n")
 
@@ -148,7 +148,8 @@ def test_it_reads_its_own_limits_and_cannot_change_them(box):
 def test_passing_the_memory_limit_is_named_as_such(box, excess):
     require_root("be sure of having cgroups")
     box.serve(steps(resources={"limits": {"memory": "64Mi"}})).do("step", "allocate=16")
-    assert box.request(*excess).reason == "out_of_memory"
+    assert box.request(*excess).status == 502
+    wait_until(lambda: "user-container passed its memory limit of 64 MiB" in box.server.logs(box.name))
     assert web.get(box.url).text == "hello"
 
 

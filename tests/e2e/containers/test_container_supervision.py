@@ -40,6 +40,20 @@ def test_probing_is_immediate_whatever_the_period(box):
     assert box.serve(steps(readinessProbe=HEALTH | {"periodSeconds": 3600})).do("self")["probes"] == 1
 
 
+def test_an_idle_instance_with_the_default_probe_is_left_alone(box):
+    clock = Box(box.server, f"{box.name}-clock").serve(steps(readinessProbe=HEALTH | KEEN))
+    [process] = box.serve().processes()
+
+    def connections() -> str:
+        names, values = (line.split() for line in process.read("net/snmp").splitlines() if "Tcp:" in line)
+        return values[names.index("PassiveOpens")]
+
+    before, began = connections(), clock.do("self")["probes"]
+    wait_until(lambda: clock.do("self")["probes"] > began + 1)
+    assert connections() == before
+    clock.delete()
+
+
 def test_readiness_is_followed_after_the_start(box):
     box.serve(steps(readinessProbe=HEALTH | KEEN), annotations=knative.scaling(max_scale=1))
     box.do("sicken", value="yes")

@@ -128,6 +128,11 @@ impl Cgroup {
         Ok(true)
     }
 
+    /// Has the kernel kill all of its processes when it kills one for memory. Only v2 can.
+    pub(crate) fn die_together(&self) {
+        _ = self.with(Controller::Memory).map(|group| write(&group.folder, "memory.oom.group", 1));
+    }
+
     pub fn limit_cpu(&self, millicores: u64) -> io::Result<()> {
         let Some(Hierarchy { folder, is_v2, .. }) = self.with(Controller::Cpu) else { return Ok(()) };
         let quota = millicores.clamp(10, 1_000_000) * CPU_PERIOD_MICROS / 1000;

@@ -50,7 +50,8 @@ impl Keeper {
         let (ours, theirs) = protocol::socket_pair().step("make a socket")?;
         rustix::io::ioctl_fionbio(&ours, true).step("set up a socket")?;
         let line = crate::sys::watch(ours, Interest::READABLE).step("watch a socket")?;
-        let spec = BerthSpec { cgroups: cgroup.as_shown(), seccomp: self.seccomp.clone() };
+        cgroup.die_together();
+        let spec = BerthSpec { cgroups: cgroup.as_shown(), seccomp: self.berth_seccomp.clone() };
         let mut fds = vec![theirs.as_fd(), output, network.namespace.as_fd()];
         fds.extend(entrances.iter().map(AsFd::as_fd));
         Ok((Berth(line), self.main.start_process(Operation::MakeBerth(spec), &fds).await?))

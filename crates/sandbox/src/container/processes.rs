@@ -18,6 +18,8 @@ impl Child {
     /// processes that do listen get it instead, and the container is killed once they have ended.
     pub async fn stop_container(&self, signal: u8) {
         let first = self.proc_folder().and_then(|folder| File::open(folder).ok()).map(Listed);
+        // Only while the process lives is its number sure to be its own.
+        let first = first.filter(|_| sys::send_signal(self.pidfd.as_fd(), 0, 0).is_ok());
         let Some(first) = first.filter(|first| first.is_deaf_to(signal)) else {
             _ = sys::send_signal(self.pidfd.as_fd(), signal, 0);
             return;
@@ -56,12 +58,15 @@ impl Listed {
         !waits() && !has_plan_for(signal, &self.read("status")) && !waits()
     }
 
-    /// The processes in its own `/proc`.
+    /// The processes of its namespace, from its own `/proc`.
     fn neighbours(&self) -> Vec<Self> {
+        let namespace = |process: &Self| fs::read_link(process.path("ns/pid")).ok();
+        let Some(own) = namespace(self) else { return Vec::new() };
         let entries = fs::read_dir(self.path("root/proc")).into_iter().flatten().flatten();
         let numbered = entries.filter(|it| it.file_name().to_string_lossy().parse::<u32>().is_ok());
         let folders = numbered.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        folders.filter_map(|entry| File::open(entry.path()).ok()).map(Self).collect()
+        let processes = folders.filter_map(|entry| File::open(entry.path()).ok()).map(Self);
+        processes.filter(|process| namespace(process).as_ref() == Some(&own)).collect()
     }
 }
 

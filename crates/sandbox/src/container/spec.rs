@@ -11,11 +11,14 @@ use rustix::fs::MemfdFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::confinement::Program;
+
 #[derive(Serialize, Deserialize)]
 pub struct BerthSpec {
     /// Each cgroup's folder, and its name in `/sys/fs/cgroup`. One with no name is that folder itself.
     pub cgroups: Vec<(String, PathBuf)>,
-    pub seccomp: Vec<(u16, u8, u8, u32)>,
+    /// One for before it waits, and one for before it execs.
+    pub seccomp: [Program; 2],
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use rustix::thread::{
 };
 
 use crate::SANDBOX_ID;
+use crate::confinement::Program;
 use crate::error::{Error, Result, Step};
 use crate::protocol::{Role, Spawn};
 use crate::sys::{self, SingleThreaded};
@@ -87,7 +88,7 @@ pub fn set_out<'a>(output: Option<&OwnedFd>, cgroups: impl IntoIterator<Item = &
     cgroups.into_iter().try_for_each(|cgroup| rustix::io::write(cgroup, b"0").map(drop)).step("join a cgroup")
 }
 
-pub fn apply_seccomp(program: &[(u16, u8, u8, u32)]) -> Result<()> {
+pub fn apply_seccomp(program: &Program) -> Result<()> {
     if program.is_empty() {
         return Ok(());
     }

@@ -21,6 +21,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, ThreadNam
 
 use super::enter::{self, SET_UP_FAILED};
 use crate::SANDBOX_ID;
+use crate::confinement::Program;
 use crate::container::spec::{self, BerthSpec, ContainerSpec, Identity, Invocation, NotStarted, Progress};
 use crate::error::{Error, Result, Step};
 use crate::protocol;
@@ -73,6 +74,8 @@ fn wait_and_start(
     take_sandbox_user(switches_user)?;
     workshop::furnish(&berth.cgroups)?;
     let own_files = File::open(workshop::path("proc/self")).step("open /proc")?;
+    let [first_filter, last_filter] = &berth.seccomp;
+    enter::apply_seccomp(first_filter)?;
 
     protocol::send(line, &Progress::Waiting, &[]).step("report")?;
     let Some(((), mut memories)) = protocol::receive(line, &mut [0; 16]).step("wait for an image")? else {
@@ -95,27 +98,17 @@ fn wait_and_start(
     protocol::send(line, &Progress::Starting(identity.clone()), &shown).step("report")?;
     drop(message);
     spec.invocation.env.entry("HOME".into()).or_insert(identity.home);
-    confine_and_exec(alone, root, &spec.invocation, &berth.seccomp)
+    confine_and_exec(alone, root, &spec.invocation, last_filter)
 }
 
 /// `fds` are the container's process 1, the output, the invocation and the cgroups' entrances.
-pub fn become_guest(
-    alone: SingleThreaded,
-    seccomp: &[(u16, u8, u8, u32)],
-    fds: Vec<OwnedFd>,
-    switches_user: bool,
-) -> i32 {
+pub fn become_guest(alone: SingleThreaded, seccomp: &Program, fds: Vec<OwnedFd>, switches_user: bool) -> i32 {
     let Err(failure) = join(alone, seccomp, fds, switches_user);
     eprintln!("{failure}");
     failure.exit_code.unwrap_or(SET_UP_FAILED)
 }
 
-fn join(
-    alone: SingleThreaded,
-    seccomp: &[(u16, u8, u8, u32)],
-    fds: Vec<OwnedFd>,
-    switches_user: bool,
-) -> Outcome {
+fn join(alone: SingleThreaded, seccomp: &Program, fds: Vec<OwnedFd>, switches_user: bool) -> Outcome {
     let mut fds = fds.into_iter();
     let (Some(container), Some(output), Some(invocation)) = (fds.next(), fds.next(), fds.next()) else {
         return Err(too_many_files());
@@ -174,7 +167,7 @@ fn confine_and_exec(
     alone: SingleThreaded,
     root: Tree,
     invocation: &Invocation,
-    seccomp: &[(u16, u8, u8, u32)],
+    seccomp: &Program,
 ) -> Outcome {
     let directory = root.open(&invocation.directory, Kind::Folder).and_then(rustix::process::fchdir);
     directory.step(format_args!("enter the working folder {}", invocation.directory.display()))?;
