@@ -52,6 +52,7 @@ impl Berths {
     pub async fn take(&self, port: Option<u16>) -> Result<Spare, Failure> {
         let contested = port.filter(|port| self.host.networks.as_ref().is_some_and(|it| it.takes(*port)));
         let spare = contested.is_none().then(|| self.shelf.living().pop()).flatten();
+        self.refill();
         match spare {
             Some(spare) => Ok(spare),
             None => Spare::make(&self.host, contested).await,

@@ -47,9 +47,7 @@ impl Pods {
 
     pub async fn start(&self, owner: &ObjectRef, pod: &Pod, launch: Launch) -> Result<Instance, Failure> {
         let site = Site::new(self, owner, &pod.volumes, Some(pod.port), launch.log.clone()).await?;
-        let started = instance::start(site, pod.clone(), launch).await;
-        self.berths.refill();
-        started
+        instance::start(site, pod.clone(), launch).await
     }
 
     pub fn clear(&self) {
