@@ -18,6 +18,7 @@ CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 class Endpoint:
     port: int
     path: str = "/"
+    host: str = LOOPBACK
 
     @property
     def url(self) -> str:
@@ -68,7 +69,7 @@ def greet(endpoint: Endpoint) -> Span:
     Raises ConnectionRefusedError if nothing listens yet, and WrongReply for any other failure.
     """
     name = fresh_name()
-    request = f"GET {endpoint.path} HTTP/1.1\r\nHost: {LOOPBACK}\r\nx-name: {name}\r\n\r\n".encode()
+    request = f"GET {endpoint.path} HTTP/1.1\r\nHost: {endpoint.host}\r\nx-name: {name}\r\n\r\n".encode()
     with socket.socket() as connection:
         connection.settimeout(TIMEOUT_SECONDS)
         try:

@@ -4,16 +4,19 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
+from bench import image
 from bench.client import LOOPBACK, Endpoint, Span, greet
 from bench.errors import BenchError
-from bench.install import BASELINES, VENV, WORK
+from bench.install import BASELINES, VENV, WORK, debian_program
 from bench.languages import NODE, PYTHON, Language
-from bench.processes import running
+from bench.processes import Command, running
 
 # Polling without a pause would take a core from the server that is starting.
 POLL_SECONDS = 0.0005
@@ -37,29 +40,53 @@ class Baseline:
     @contextmanager
     def serve(self) -> Iterator[Serving]:
         interpreter = VENV / "bin" / "python" if self.language is PYTHON else self.language.interpreter
-        with _reserved_port() as port:
-            # Nothing is inherited, so no setting of the user's shell can slow a baseline.
-            env = {"PORT": str(port), "HOME": str(WORK), "LANG": "C.UTF-8", "NODE_ENV": "production"}
-            spawned = time.perf_counter()
-            with running(
-                [interpreter, *self.arguments],
-                stdout=subprocess.DEVNULL,
-                stderr=sys.stderr,
-                cwd=BASELINES,
-                env=env,
-                stop_with=signal.SIGKILL,
-            ) as process:
-                endpoint = Endpoint(port)
-                yield Serving(process.pid, endpoint, Span(spawned, self._first_reply(process, endpoint).end))
+        with _reserved_port() as port, _serving(self.title, [interpreter, *self.arguments], port) as serving:
+            yield serving
 
-    def _first_reply(self, process: subprocess.Popen[str], endpoint: Endpoint) -> Span:
-        deadline = time.monotonic() + START_TIMEOUT_SECONDS
-        while process.poll() is None and time.monotonic() < deadline:
-            try:
-                return greet(endpoint)
-            except ConnectionRefusedError:
-                time.sleep(POLL_SECONDS)
-        raise BenchError(f"{self.title} did not start")
+
+@contextmanager
+def serve_hello() -> Iterator[Serving]:
+    """The program in the benchmark's image, with no container around it."""
+    with _reserved_port() as port, _serving("hello", [image.PROGRAM], port) as serving:
+        yield serving
+
+
+@contextmanager
+def serve_behind_nginx(server: Endpoint) -> Iterator[Serving]:
+    with _reserved_port() as port, tempfile.TemporaryDirectory(prefix="hearth-bench-nginx-") as folder:
+        config = (BASELINES / "nginx.conf").read_text()
+        config = config.replace("SERVER_PORT", str(server.port)).replace("OWN_PORT", str(port))
+        Path(folder, "nginx.conf").write_text(config)
+        command: Command = [debian_program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+        with _serving("nginx", command, port) as serving:
+            yield serving
+
+
+@contextmanager
+def _serving(title: str, command: Command, port: int) -> Iterator[Serving]:
+    # Nothing is inherited, so no setting of the user's shell can slow a baseline.
+    env = {"PORT": str(port), "HOME": str(WORK), "LANG": "C.UTF-8", "NODE_ENV": "production"}
+    spawned = time.perf_counter()
+    with running(
+        command,
+        stdout=subprocess.DEVNULL,
+        stderr=sys.stderr,
+        cwd=BASELINES,
+        env=env,
+        stop_with=signal.SIGKILL,
+    ) as process:
+        endpoint = Endpoint(port)
+        yield Serving(process.pid, endpoint, Span(spawned, _first_reply(title, process, endpoint).end))
+
+
+def _first_reply(title: str, process: subprocess.Popen[str], endpoint: Endpoint) -> Span:
+    deadline = time.monotonic() + START_TIMEOUT_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            return greet(endpoint)
+        except ConnectionRefusedError:
+            time.sleep(POLL_SECONDS)
+    raise BenchError(f"{title} did not start")
 
 
 @contextmanager

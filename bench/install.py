@@ -36,6 +36,8 @@ def build_hearth() -> Path:
 
 
 def install_system_packages() -> None:
+    if not shutil.which("go"):
+        raise BenchError("go is missing; install Go 1.24 or later")
     missing = _missing_system_packages()
     if not missing:
         return
@@ -54,6 +56,19 @@ def _missing_system_packages() -> list[str]:
         if not output_of([PYTHON.interpreter, "-c", f"{check}; print('present')"], check=False):
             missing.append(package)
     return missing
+
+
+def debian_program(name: str) -> Path:
+    """One that is installed, or else Debian's, unpacked beside the baselines so that no service starts."""
+    unpacked = WORK / "debian" / name / "usr/sbin" / name
+    if installed := shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin"):
+        return Path(installed)
+    if not unpacked.exists():
+        if os.geteuid() != 0 or not shutil.which("apt-get"):
+            raise BenchError(f"{name} is missing; on Debian or Ubuntu: sudo apt-get install {name}")
+        unpack = 'source scripts/common.sh && unpack_debian_package "$@"'
+        run_aloud(["bash", "-ec", unpack, "bash", name, WORK / "debian"], cwd=REPOSITORY)
+    return unpacked
 
 
 def install_baselines() -> None:

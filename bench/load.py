@@ -20,7 +20,15 @@ class Load:
 
 def apply_load(endpoint: Endpoint, connections: int, seconds: int) -> Load:
     options = ["--threads=1", f"--connections={connections}", f"--duration={seconds}s", "--timeout=1s"]
-    command = ["wrk", *options, f"--script={SCRIPT}", endpoint.url, "--", fresh_name()]
+    command = [
+        "wrk",
+        *options,
+        f"--header=Host: {endpoint.host}",
+        f"--script={SCRIPT}",
+        endpoint.url,
+        "--",
+        fresh_name(),
+    ]
     return judge(output_of(command, timeout=seconds + 30))
 
 

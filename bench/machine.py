@@ -8,7 +8,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from bench import procfs
-from bench.install import BASELINES, VENV
+from bench.install import BASELINES, VENV, debian_program
 from bench.languages import NODE, PYTHON
 from bench.processes import output_of
 
@@ -35,6 +35,9 @@ def versions(binary: Path) -> dict[str, str]:
         "Node": output_of([NODE.interpreter, "--version"]).removeprefix("v"),
         **dict(sorted((it.name, it.version) for it in installed if it.name in PYTHON_PACKAGES)),
         "Express": express["version"],
+        "Go": output_of(["go", "env", "GOVERSION"]).removeprefix("go"),
+        "runc": output_of([debian_program("runc"), "--version"]).split()[2],
+        "nginx": output_of(["sh", "-c", '"$0" -v 2>&1', debian_program("nginx")]).split("/")[1],
         # wrk exits 1 after printing its version.
         "wrk": output_of(["wrk", "--version"], check=False).split()[1],
     }

@@ -14,6 +14,7 @@ from bench.errors import BenchError
 from bench.procfs import wait_until
 
 OBJECTS = "/apis/fission.io/v1/namespaces/default"
+SERVICES = "/apis/serving.knative.dev/v1/namespaces/default/services"
 TIMEOUT_SECONDS = 30
 
 
@@ -32,7 +33,7 @@ class OperatorApi:
         self._tls = ssl.create_default_context(cadata=authority.decode())
 
     def counts(self) -> dict[str, Counts]:
-        """By function name."""
+        """By the name of a function or a revision."""
         targets = self._call("internal", "GET", "/hearth/v1/targets")
         return {
             it["name"]["name"]: Counts(it["observation"]["instances"], it["observation"]["coldStarts"])
@@ -41,6 +42,9 @@ class OperatorApi:
 
     def read(self, resource: str, name: str) -> Any:
         return self._call("api", "GET", f"{OBJECTS}/{resource}/{name}")
+
+    def service(self, name: str) -> Any:
+        return self._call("api", "GET", f"{SERVICES}/{name}")
 
     def change(self, resource: str, name: str, spec: dict[str, int]) -> None:
         """Merges fields into an object's spec, and waits until they are in force."""

@@ -1,5 +1,6 @@
 """A hearth server of the benchmark's own, on free ports and with a new data folder."""
 
+import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bench import procfs
+from bench import image, procfs
 from bench.client import LOOPBACK, Endpoint
 from bench.errors import BenchError
 from bench.install import WORK
@@ -27,6 +28,7 @@ class Server:
     def __init__(self, binary: Path, data_dir: Path, pid: int) -> None:
         self.pid = pid
         self.api = OperatorApi(data_dir)
+        self._scratch = data_dir.parent
         self._command = [str(binary), f"--data-dir={data_dir}"]
         self._pool_sizes: dict[Language, int] = {}
 
@@ -39,6 +41,34 @@ class Server:
             self.api.change("functions", name, spec)
         self._pool_sizes[language] = self.api.read("environments", language.environment)["spec"]["poolsize"]
         return Function(name, Endpoint(url.port, url.path))
+
+    def serve_image(self, name: str, **scaling: str) -> Function:
+        """Applies a Knative Service of the benchmark's image. `min_scale` stands for that annotation."""
+        annotations = {f"autoscaling.knative.dev/{key.replace('_', '-')}": it for key, it in scaling.items()}
+        template = {"metadata": {"annotations": annotations}, "spec": {"containers": [{"image": image.NAME}]}}
+        service = {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": name}}
+        manifest = self._scratch / "service.json"
+        manifest.write_text(json.dumps({**service, "spec": {"template": template}}))
+        output_of([*self._command, "image", "import", image.ARCHIVE])
+        output_of([*self._command, "apply", manifest])
+        status = self.api.service(name)["status"]
+        url = urlsplit(status["url"])
+        assert url.port is not None
+        return Function(status["latestReadyRevisionName"], Endpoint(url.port, host=url.netloc))
+
+    def containers(self) -> list[procfs.Process]:
+        return [it for it in procfs.family(self.pid) if it.program == "/hello"]
+
+    def own_cpu_seconds(self) -> float:
+        """Of the server and its keepers."""
+        return sum(it.cpu_seconds for it in procfs.family(self.pid) if it.program != "/hello")
+
+    def wait_until_at_zero(self, function: Function) -> None:
+        procfs.wait_until(lambda: not self.api.counts()[function.name].instances, f"{function.name} to stop")
+        self.wait_until_idle()
+
+    def wait_until_idle(self) -> None:
+        procfs.wait_until(lambda: procfs.is_idle(self.pid), "hearth to be idle")
 
     def delete(self, function: Function) -> None:
         output_of([*self._command, "delete", function.name])

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from bench.measures import burst, cold, memory, stream, warm
+from bench.measures import burst, cold, containers, memory, stream, warm
 from bench.plan import Plan
 from bench.results import Result
 
 MEASURES: dict[str, Callable[[Plan], list[Result]]] = {
     "cold": cold.measure,
     "warm": warm.measure,
+    "containers": containers.measure,
     "memory": memory.measure,
     "burst": burst.measure,
     "stream": stream.measure,

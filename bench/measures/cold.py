@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.client import greet
@@ -68,14 +69,24 @@ def _start_milliseconds(contender: ColdFunction | Baseline) -> float:
         with contender.serve() as serving:
             return serving.start_up.milliseconds
 
-    server, name = contender.server, contender.function.name
-    server.wait_until_cold()
+    server = contender.server
+    return time_cold_call(
+        server, contender.function, lambda _: server.wait_until_cold(), server.wait_until_cold
+    )
+
+
+def time_cold_call(
+    server: Server, function: Function, cool: Callable[[Function], None], settle: Callable[[], None]
+) -> float:
+    """In milliseconds. `cool` waits until it has no instance, and `settle` until all is quiet again."""
+    name = function.name
+    cool(function)
     before = server.api.counts()[name]
     # The check above has just woken the server. A real first call finds it asleep.
     time.sleep(QUIET_SECONDS)
-    call = greet(contender.function.endpoint)
+    call = greet(function.endpoint)
     # The refill must not run into the next contender's turn.
-    server.wait_until_cold()
+    settle()
     after = server.api.counts()[name]
     if before.instances != 0 or after.cold_starts != before.cold_starts + 1:
         raise BenchError(f"the call to {name} was not exactly one cold start: {before}, then {after}")

@@ -22,7 +22,8 @@ IDLE_TIMEOUT_SECONDS = 24 * 60 * 60
 
 @dataclass(frozen=True)
 class Contender:
-    pid: int
+    # These and their descendants do all the work of a request.
+    pids: list[int]
     endpoint: Endpoint
     per_second: Series = field(default_factory=Series)
     p50_us: Series = field(default_factory=Series)
@@ -34,16 +35,19 @@ class Contender:
         self._rest()
 
     def take_turn(self, round_number: int, seconds: int) -> None:
-        cpu_before = procfs.cpu_seconds(self.pid)
+        cpu_before = self._cpu_seconds()
         load = apply_load(self.endpoint, CONNECTIONS, seconds)
         self._rest()
         self.per_second.add(round_number, load.per_second)
-        self.cpu_us.add(round_number, (procfs.cpu_seconds(self.pid) - cpu_before) / load.replies * 1e6)
+        self.cpu_us.add(round_number, (self._cpu_seconds() - cpu_before) / load.replies * 1e6)
         self.p50_us.add(round_number, apply_load(self.endpoint, 1, seconds).p50_us)
         self._rest()
 
+    def _cpu_seconds(self) -> float:
+        return sum(map(procfs.cpu_seconds, self.pids))
+
     def _rest(self) -> None:
-        procfs.wait_until(lambda: procfs.is_idle(self.pid), f"{self.endpoint.url} to be idle")
+        procfs.wait_until(lambda: all(map(procfs.is_idle, self.pids)), f"{self.endpoint.url} to be idle")
 
 
 def measure(plan: Plan) -> list[Result]:
@@ -54,27 +58,34 @@ def measure(plan: Plan) -> list[Result]:
             function = server.deploy(baseline.language, "hello", idletimeout=IDLE_TIMEOUT_SECONDS)
             serving = stack.enter_context(baseline.serve())
             pairs[baseline] = (
-                Contender(server.pid, function.endpoint),
-                Contender(serving.pid, serving.endpoint),
+                Contender([server.pid], function.endpoint),
+                Contender([serving.pid], serving.endpoint),
             )
         server.wait_until_cold()
-
-        contenders = [contender for pair in pairs.values() for contender in pair]
-        say("  warming up")
-        for contender in contenders:
-            contender.warm_up(plan.seconds * WARM_UP_SPELLS)
-        for round_number, contender in plan.interleave(contenders):
-            contender.take_turn(round_number, plan.seconds)
-    return [result for baseline, pair in pairs.items() for result in _compare(baseline, *pair)]
-
-
-def _compare(baseline: Baseline, hearth: Contender, other: Contender) -> list[Result]:
-    language = baseline.language.title
-    rate = Comparison(baseline.title, other.per_second, Ratio.AS_MANY, TARGETS[baseline])
-    latency = Comparison(baseline.title, other.p50_us, Ratio.AS_LONG)
-    cpu = Comparison(baseline.title, other.cpu_us, Ratio.AS_MUCH)
+        race(plan, [contender for pair in pairs.values() for contender in pair])
     return [
-        Result(f"{language} warm, {CONNECTIONS} connections", "req/s", hearth.per_second, rate),
-        Result(f"{language} warm, CPU per request", "µs", hearth.cpu_us, cpu),
-        Result(f"{language} warm, p50 at one connection", "µs", hearth.p50_us, latency),
+        result
+        for baseline, (hearth, other) in pairs.items()
+        for result in compare(baseline.language.title, hearth, baseline.title, other, TARGETS[baseline])
+    ]
+
+
+def race(plan: Plan, contenders: list[Contender]) -> None:
+    say("  warming up")
+    for contender in contenders:
+        contender.warm_up(plan.seconds * WARM_UP_SPELLS)
+    for round_number, contender in plan.interleave(contenders):
+        contender.take_turn(round_number, plan.seconds)
+
+
+def compare(
+    subject: str, hearth: Contender, baseline: str, other: Contender, target: float | None = None
+) -> list[Result]:
+    rate = Comparison(baseline, other.per_second, Ratio.AS_MANY, target)
+    latency = Comparison(baseline, other.p50_us, Ratio.AS_LONG)
+    cpu = Comparison(baseline, other.cpu_us, Ratio.AS_MUCH)
+    return [
+        Result(f"{subject} warm, {CONNECTIONS} connections", "req/s", hearth.per_second, rate),
+        Result(f"{subject} warm, CPU per request", "µs", hearth.cpu_us, cpu),
+        Result(f"{subject} warm, p50 at one connection", "µs", hearth.p50_us, latency),
     ]

@@ -1,0 +1,3 @@
+module hearth/bench/hello
+
+go 1.24
