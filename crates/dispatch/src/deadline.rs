@@ -190,6 +190,29 @@ mod tests {
     }
 
     #[test]
+    fn limits_from_arrival_hold_for_sockets_and_on_a_replaced_instance_too() {
+        let (arrived, some) = (Instant::now(), |count| Some(s(count)));
+        for (reply_start, idle, busy, expected) in [
+            (None, None, None, (600, "a request did not finish within 600 s")),
+            (some(600), None, None, (600, "a request did not finish within 600 s")),
+            (some(20), some(30), None, (20, "a reply did not begin within 20 s")),
+            (some(20), some(10), None, (10, "a request was idle for 10 s")),
+            (some(20), None, Some(5), (600, "a request did not finish within 600 s")),
+            (some(20), some(30), Some(100), (130, "a request was idle for 30 s")),
+        ] {
+            let from_arrival = Some((RequestLimits { total: s(600), reply_start, idle }, arrived));
+            let mut deadline = Deadline::new(TimeLimits { from_arrival, ..PLAIN }, arrived + s(3));
+            if let Some(busy) = busy {
+                deadline.upgrade();
+                deadline = busy_until(busy, deadline, arrived);
+            }
+            deadline.wind_down(arrived + s(4));
+            let (at, detail) = outcome(deadline, arrived);
+            assert_eq!((at, &*detail), expected);
+        }
+    }
+
+    #[test]
     fn a_socket_is_idle_only_once_its_caller_has_gone() {
         let start = Instant::now();
         let socket = |limits| {

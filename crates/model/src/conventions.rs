@@ -91,6 +91,23 @@ pub struct RequestRecord {
 }
 
 impl HttpConventions {
+    /// Those of a proxy that changes as little as it can.
+    pub fn plain(request_id_header: HeaderName) -> Self {
+        Self {
+            request_id_header,
+            original_url_header: None,
+            parameter_header_prefix: None,
+            host: None,
+            forwarding: Forwarding::Full,
+            internal_headers: Vec::new(),
+            probes: None,
+            failure_headers: Vec::new(),
+            failure_statuses: Vec::new(),
+            timeout_notice: None,
+            request_log: None,
+        }
+    }
+
     pub fn status(&self, reason: Reason) -> StatusCode {
         let listed = self.failure_statuses.iter().find(|(listed, _)| *listed == reason);
         listed.map_or(Self::default_status(reason), |(_, status)| *status)

@@ -11,6 +11,8 @@ mod link;
 mod multiplex;
 mod pool;
 mod socket;
+#[cfg(test)]
+mod tests;
 mod upload;
 
 pub(crate) use download::Download;

@@ -9,7 +9,7 @@ mod meter;
 mod plan;
 mod scaling;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};

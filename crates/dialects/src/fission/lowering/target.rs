@@ -18,20 +18,15 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 
 static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     Arc::new(HttpConventions {
-        request_id_header: HeaderName::from_static("x-fission-request-id"),
         original_url_header: Some(HeaderName::from_static("x-fission-full-url")),
         parameter_header_prefix: Some("x-fission-params-"),
         host: Some(HeaderValue::from_static("127.0.0.1:8888")),
         forwarding: Forwarding::Host,
-        internal_headers: Vec::new(),
-        probes: None,
         failure_headers: vec![(
             HeaderName::from_static("x-fission-component"),
             HeaderValue::from_static("router"),
         )],
-        failure_statuses: Vec::new(),
-        timeout_notice: None,
-        request_log: None,
+        ..HttpConventions::plain(HeaderName::from_static("x-fission-request-id"))
     })
 });
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hearth_model::{Forwarding, HttpConventions, ProbeProtocol, Reason, RequestLog};
+use hearth_model::{HttpConventions, ProbeProtocol, Reason, RequestLog};
 use http::{HeaderName, StatusCode};
 
 use super::Runnable;
@@ -14,18 +14,12 @@ const INTERNAL_HEADERS: [&str; 3] =
 
 pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConventions> {
     Arc::new(HttpConventions {
-        request_id_header: HeaderName::from_static("x-request-id"),
-        original_url_header: None,
-        parameter_header_prefix: None,
-        host: None,
-        forwarding: Forwarding::Full,
         internal_headers: INTERNAL_HEADERS.map(HeaderName::from_static).into(),
         probes: Some(ProbeProtocol {
             header: HeaderName::from_static("k-network-probe"),
             names: &["queue", "activator"],
             echo: ("probe", HeaderName::from_static("k-network-hash")),
         }),
-        failure_headers: Vec::new(),
         failure_statuses: vec![
             (Reason::CapacityExceeded, StatusCode::SERVICE_UNAVAILABLE),
             (Reason::QueueTimeout, StatusCode::GATEWAY_TIMEOUT),
@@ -37,6 +31,7 @@ pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConvention
         ],
         timeout_notice: Some("request timeout"),
         request_log: request_log(revision, settings),
+        ..HttpConventions::plain(HeaderName::from_static("x-request-id"))
     })
 }
 

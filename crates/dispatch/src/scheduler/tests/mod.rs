@@ -6,7 +6,7 @@ use hearth_model::{Autoscaling, Reason};
 
 use super::*;
 
-const POLICY: Policy = Policy {
+pub(crate) const POLICY: Policy = Policy {
     min_instances: 0,
     max_instances: 500,
     cpu_target_millis: None,
