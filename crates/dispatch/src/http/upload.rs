@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use hearth_model::{Failure, Reason};
+use hearth_model::Failure;
 use http::Request;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyExt, StreamBody};
@@ -32,8 +32,10 @@ pub enum Outgoing {
 }
 
 pub struct Progress {
-    /// Or why no more of it will be sent.
-    rest: Result<BodyStream, Failure>,
+    /// `None` once no more of it will be sent.
+    rest: Option<BodyStream>,
+    /// Why the caller's body could not be read.
+    failure: Option<Failure>,
     has_ended: bool,
     /// What has been taken from `rest`, for as long as that is all of it.
     kept: Option<Vec<Frame<Bytes>>>,
@@ -48,7 +50,8 @@ impl Upload {
         Self(match body {
             RequestBody::Whole(bytes) => Outgoing::Whole(bytes),
             RequestBody::Stream(body) => Outgoing::Stream(Arc::new(Mutex::new(Progress {
-                rest: Ok(body),
+                rest: Some(body),
+                failure: None,
                 has_ended: false,
                 kept: Some(Vec::new()),
                 kept_bytes: 0,
@@ -64,7 +67,7 @@ impl Upload {
 
     /// The caller's own fault, if that is why the request failed.
     pub fn failure(&self) -> Option<Failure> {
-        self.progress()?.lock().rest.as_ref().err().cloned()
+        self.progress()?.lock().failure.clone()
     }
 
     /// No other try will follow.
@@ -117,31 +120,30 @@ pub fn await_continue(request: &mut Request<Outgoing>) {
 impl Progress {
     fn break_off(&mut self) -> Option<BodyStream> {
         self.wake();
-        std::mem::replace(&mut self.rest, Err(Failure::new(Reason::BadRequest, String::new()))).ok()
+        self.rest.take()
     }
 
     fn wake(&mut self) {
         self.connection.take().into_iter().for_each(Waker::wake);
     }
 
-    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, h2::Error>>> {
         if self.has_ended {
             return Poll::Ready(None);
         }
-        let rest = self.rest.as_mut().map_err(|failure| failure.clone())?;
+        let rest = self.rest.as_mut().ok_or(h2::Reason::CANCEL)?;
         self.connection = Some(cx.waker().clone());
         if let Some(wait) = &mut self.held_back {
             ready!(wait.as_mut().poll(cx));
             self.held_back = None;
         }
-        let frame =
-            ready!(Pin::new(rest).poll_frame(cx)).map(|frame| frame.map_err(|error| unreadable(&error)));
+        let frame = ready!(Pin::new(rest).poll_frame(cx));
         match &frame {
             Some(Ok(frame)) => self.keep(frame),
-            Some(Err(failure)) => self.rest = Err(failure.clone()),
+            Some(Err(error)) => (self.rest, self.failure) = (None, Some(unreadable(error))),
             None => self.has_ended = true,
         }
-        Poll::Ready(frame)
+        Poll::Ready(frame).map_err(|_| h2::Reason::CANCEL.into())
     }
 
     fn keep(&mut self, frame: &Frame<Bytes>) {
@@ -157,9 +159,13 @@ impl Progress {
 
 impl Body for Outgoing {
     type Data = Bytes;
-    type Error = Failure;
+    /// What an HTTP/2 server is told. Any other only sees its connection close.
+    type Error = h2::Error;
 
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, h2::Error>>> {
         match self.get_mut() {
             Self::Whole(bytes) => Poll::Ready(crate::body::take_frame(bytes).map(Ok)),
             Self::Stream(progress) => progress.lock().poll_frame(cx),
@@ -169,7 +175,7 @@ impl Body for Outgoing {
     fn is_end_stream(&self) -> bool {
         match self {
             Self::Whole(bytes) => bytes.is_empty(),
-            Self::Stream(progress) => progress.lock().rest.as_ref().is_ok_and(Body::is_end_stream),
+            Self::Stream(progress) => progress.lock().rest.as_ref().is_some_and(Body::is_end_stream),
         }
     }
 
