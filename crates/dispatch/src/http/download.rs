@@ -22,11 +22,13 @@ use super::head;
 use super::link::{Link, broken};
 use super::multiplex::Stream;
 use super::upload::Upload;
-use crate::body::{BodyStream, ResponseBody};
+use crate::body::{BodyStream, ResponseBody, take_frame};
 use crate::link::Outcome;
 use crate::queue::Lease;
 use crate::upgrade::{UpgradeOffer, Uplink, read_chunk};
 
+/// What follows in a body, if that is known yet.
+type Next = Poll<Option<Frame<Bytes>>>;
 type Caller = mpsc::Sender<Frame<Bytes>>;
 /// How a body ends. It does not wait for room with the caller, so neither does the slot.
 type Last = Result<Option<Frame<Bytes>>, Failure>;
@@ -63,17 +65,16 @@ impl Exchange {
                 }
             };
         }
-        let first = match self.carrier.poll_frame(&mut body, &mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(Some(Err(failure))) => return Outcome::Failed(failure),
-            Poll::Ready(frame) => frame.and_then(Result::ok),
-            Poll::Pending => None,
-        };
-        let body = if body.is_end_stream() && first.as_ref().is_none_or(Frame::is_data) {
-            self.finish();
-            first.and_then(|frame| frame.into_data().ok()).unwrap_or_default().into()
-        } else {
-            self.clock.progress();
-            Download::spawn(|caller| self.stream(first, body, caller))
+        let body = match self.carrier.take_arrived(&mut body) {
+            Err(failure) => return Outcome::Failed(failure),
+            Ok((all, Poll::Ready(None))) => {
+                self.finish();
+                all.into()
+            }
+            Ok((start, next)) => {
+                self.clock.progress();
+                Download::spawn(start, |caller| self.stream(next, body, caller))
+            }
         };
         Outcome::Replied(Response::from_parts(head, body))
     }
@@ -86,13 +87,16 @@ impl Exchange {
         self.lease.finish(None);
     }
 
-    async fn stream(mut self, mut first: Option<Frame<Bytes>>, mut body: Incoming, caller: Caller) -> Last {
+    async fn stream(mut self, mut next: Next, mut body: Incoming, caller: Caller) -> Last {
         let copy = async {
             loop {
-                if first.is_none() {
-                    first = poll_fn(|cx| self.carrier.poll_frame(&mut body, cx)).await.transpose()?;
-                }
-                match first.take() {
+                let frame = match std::mem::replace(&mut next, Poll::Pending) {
+                    Poll::Ready(frame) => frame,
+                    Poll::Pending => {
+                        poll_fn(|cx| self.carrier.poll_frame(&mut body, cx)).await.transpose()?
+                    }
+                };
+                match frame {
                     Some(frame) if frame.is_data() && !body.is_end_stream() => {
                         self.carrier.while_driving(caller.send(frame)).await;
                         self.clock.progress();
@@ -117,7 +121,7 @@ impl Exchange {
         let Self { link, carrier: Carrier::Http1(connection), clock, lease, .. } = self else { return None };
         let (stream, early) = connection.into_stream().await.filter(|_| was_offered)?;
         clock.upgrade();
-        Some(Download::spawn(|caller| async move {
+        Some(Download::spawn(early, |caller| async move {
             // Never finished: how long a caller stayed connected says nothing about the server's pace.
             let _lease = lease;
             tokio::select! {
@@ -126,7 +130,7 @@ impl Exchange {
                     link.report(&failure);
                     Err(failure)
                 }
-                () = tunnel(stream, early, from_caller, caller, &clock) => {
+                () = tunnel(stream, from_caller, caller, &clock) => {
                     // The caller hears of this only if its WebSocket was left open.
                     Err(Reason::ConnectionFailed.into())
                 }
@@ -136,13 +140,7 @@ impl Exchange {
 }
 
 /// Carries bytes both ways, until the server has no more to say.
-async fn tunnel(
-    mut stream: TcpStream,
-    early: Bytes,
-    mut from_caller: BodyStream,
-    caller: Caller,
-    clock: &Clock,
-) {
+async fn tunnel(mut stream: TcpStream, mut from_caller: BodyStream, caller: Caller, clock: &Clock) {
     let (reader, mut writer) = stream.split();
     let up = async {
         while let Some(Ok(frame)) = from_caller.frame().await {
@@ -152,11 +150,9 @@ async fn tunnel(
         writer.shutdown().await
     };
     let mut down = std::pin::pin!(async {
-        let mut next = Some(early);
-        while let Some(chunk) = next {
+        while let Some(chunk) = read_chunk(&reader).await {
             _ = caller.send(Frame::data(chunk)).await;
             clock.progress();
-            next = read_chunk(&reader).await;
         }
     });
     tokio::select! {
@@ -166,6 +162,20 @@ async fn tunnel(
 }
 
 impl Carrier {
+    /// The start of a body, as far as it is here already.
+    fn take_arrived(&mut self, body: &mut Incoming) -> Result<(Bytes, Next), Failure> {
+        let mut next = || match body.is_end_stream() {
+            true => Ok(Poll::Ready(None)),
+            false => Ok::<_, Failure>(self.poll_frame(body, &mut Context::from_waker(Waker::noop()))?),
+        };
+        match next()? {
+            Poll::Ready(Some(frame)) if frame.is_data() => {
+                Ok((frame.into_data().unwrap_or_default(), next()?))
+            }
+            other => Ok((Bytes::new(), other)),
+        }
+    }
+
     fn poll_frame(
         &mut self,
         body: &mut Incoming,
@@ -200,8 +210,12 @@ pub struct Download {
 }
 
 impl Download {
-    fn spawn<F: Future<Output = Last> + Send + 'static>(fill: impl FnOnce(Caller) -> F) -> ResponseBody {
+    fn spawn<F: Future<Output = Last> + Send + 'static>(
+        mut start: Bytes,
+        fill: impl FnOnce(Caller) -> F,
+    ) -> ResponseBody {
         let (caller, frames) = mpsc::channel(1);
+        take_frame(&mut start).into_iter().for_each(|frame| _ = caller.try_send(frame));
         Self { frames, task: Some(AbortOnDropHandle::new(tokio::spawn(fill(caller)))) }.into()
     }
 

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::future::poll_fn;
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -12,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::net::TcpStream;
 
 use super::socket::Reach;
@@ -36,12 +38,25 @@ struct Connection {
     sender: http2::SendRequest<Outgoing>,
     /// How many streams the server allows, as last seen.
     allowed: Arc<AtomicUsize>,
+    socket: OwnedFd,
+}
+
+impl Stream {
+    /// A close that its task has yet to see would leave it unknown whether a request had been read.
+    /// On a busy connection that is not worth a system call, since a close there breaks requests anyway.
+    fn is_open(&self) -> bool {
+        let has_hung_up = || {
+            let mut socket = [PollFd::new(&self.0.socket, PollFlags::RDHUP)];
+            poll(&mut socket, Some(&Timespec::default())) == Ok(1)
+        };
+        !(self.0.sender.is_closed() || (Arc::strong_count(&self.0) == 1 && has_hung_up()))
+    }
 }
 
 impl Multiplexer {
     pub fn take(&self) -> Option<Stream> {
         let mut open = self.open.lock();
-        open.retain(|connection| !connection.0.sender.is_closed());
+        open.retain(Stream::is_open);
         let has_room = |connection: &&Stream| {
             let allowed = connection.0.allowed.load(Relaxed).clamp(1, MAX_STREAMS);
             Arc::strong_count(&connection.0) <= allowed
@@ -54,6 +69,8 @@ impl Multiplexer {
         if let Some(stream) = self.take() {
             return Ok(stream);
         }
+        let stream = connect.await?;
+        let socket = stream.as_fd().try_clone_to_owned()?;
         let mut builder = http2::Builder::new(TokioExecutor::new());
         // With room for every stream's window, a caller that reads nothing holds up no other.
         builder
@@ -61,10 +78,9 @@ impl Multiplexer {
             .initial_connection_window_size(STREAM_WINDOW * MAX_STREAMS as u32)
             .max_send_buf_size(STREAM_WINDOW as usize)
             .max_header_list_size(MAX_HEAD);
-        let (sender, mut driver) =
-            builder.handshake(TokioIo::new(connect.await?)).await.map_err(io::Error::other)?;
+        let (sender, mut driver) = builder.handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
         let allowed = Arc::new(AtomicUsize::new(MAX_STREAMS));
-        let connection = Arc::new(Connection { sender, allowed: allowed.clone() });
+        let connection = Arc::new(Connection { sender, allowed: allowed.clone(), socket });
         // It ends with the last sender and the last stream.
         tokio::spawn(poll_fn(move |cx| {
             allowed.store(driver.current_max_send_streams(), Relaxed);
