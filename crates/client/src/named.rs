@@ -34,7 +34,7 @@ pub async fn find(server: &Server, namespace: &str, name: &str) -> Result<(Key, 
 }
 
 /// With the names that kubectl has for the two kinds.
-pub fn with_kind(namespace: &str, name: &str) -> Option<Key> {
+fn with_kind(namespace: &str, name: &str) -> Option<Key> {
     let (kind, name) = name.split_once('/')?;
     let kind = match kind.to_ascii_lowercase().as_str() {
         "function" | "functions" | "fn" => FUNCTION,

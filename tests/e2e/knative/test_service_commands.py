@@ -129,6 +129,17 @@ def test_apply_succeeds_when_it_brings_what_a_failed_service_lacked(server, serv
     assert web.get(server.apply(service, manifests.secret(name, GREETING="hi")).stdout.strip()).text == "hi"
 
 
+def test_a_rollout_is_waited_for_only_until_it_begins(server, server_image, name):
+    metadata = {"name": name, "annotations": {"serving.knative.dev/rollout-duration": "3600s"}}
+    server.apply({**knative.service(name), "metadata": metadata})
+    assert "gradual rollout" in deploy(server, server_image, f"--name={name}").stderr
+
+
+def test_a_revision_that_the_traffic_passes_by_is_pointed_out(server, server_image, name):
+    server.apply(knative.service(name, traffic=[{"revisionName": f"{name}-00001", "percent": 100}]))
+    assert f"Revision {name}-00002 gets no requests" in deploy(server, server_image, f"--name={name}").stderr
+
+
 def test_a_cluster_local_service_is_invoked_at_any_path(server, server_image, name):
     applied = server.apply({**knative.service(name), "metadata": {"name": name, "labels": CLUSTER_LOCAL}})
     assert applied.stdout == f"http://{name}.default.svc.cluster.local\n"

@@ -32,8 +32,8 @@ pub async fn urls(server: &Server, keys: &[Key], progress: &dyn Progress) -> Res
     for key in keys.iter().filter(|key| key.is_knatives()) {
         let object = server.api.get(key).await?.unwrap_or_default();
         let fresh: Vec<_> = service::urls(&object).filter(|url| !urls.contains(url)).collect();
-        if let Some(note) = service::privacy_note(key, &object).filter(|_| !fresh.is_empty()) {
-            progress.note(&note);
+        if !fresh.is_empty() {
+            service::notes(key, &object).iter().for_each(|note| progress.note(note));
         }
         urls.extend(fresh);
     }

@@ -67,16 +67,26 @@ fn options() -> Options {
 }
 
 impl Node {
-    /// A field that is null is left out.
+    /// A field that is null is left out, but a key of a Secret or a ConfigMap is then empty, as for a server.
     pub fn to_json(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),
             Content::List(items) => items.iter().map(Self::to_json).collect(),
             Content::Map(fields) => {
                 let set = fields.iter().filter(|(_, node)| !node.is_null());
-                Value::Object(set.map(|(key, node)| (key.clone(), node.to_json())).collect())
+                let value = |key: &str, node: &Self| match key {
+                    "data" | "stringData" => node.to_entries(),
+                    _ => node.to_json(),
+                };
+                Value::Object(set.map(|(key, node)| (key.clone(), value(key, node))).collect())
             }
         }
+    }
+
+    fn to_entries(&self) -> Value {
+        let Content::Map(entries) = &self.content else { return self.to_json() };
+        let value = |node: &Self| if node.is_null() { "".into() } else { node.to_json() };
+        entries.iter().map(|(key, node)| (key.clone(), value(node))).collect()
     }
 
     /// The items of a list, of a `kind: List` or of a list of one kind such as `FunctionList`; or else itself.

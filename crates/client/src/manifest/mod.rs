@@ -124,6 +124,12 @@ mod tests {
     }
 
     #[test]
+    fn a_key_with_no_value_is_kept() {
+        let manifests = read([&format!("{SECRET}data:\n  example.com:\n"), TRIGGER]).unwrap();
+        assert_eq!(manifests.objects[0].object["data"]["example.com"], "");
+    }
+
+    #[test]
     fn two_different_definitions_of_one_object_are_refused() {
         let problems = read([SECRET, &format!("{SECRET}stringData: {{a: b}}")]).unwrap_err();
         assert_eq!(problems, ["b.yaml:1: Secret s: is defined differently at a.yaml:1; keep one of the two"]);

@@ -7,7 +7,7 @@ use hearth_model::ImageReference;
 use serde_json::Value;
 
 use super::plan::{Plan, port_of, tcp_ports};
-use super::{image, privacy_note, status};
+use super::{image, notes, status};
 use crate::apply::ensure_namespace;
 use crate::deploy::variables::Variables;
 use crate::object::{Key, SERVICE, items, text};
@@ -58,7 +58,7 @@ pub async fn deploy_image(
 
     wait::until_ready(server, vec![key.clone()], timeout, progress).await?;
     let service = server.api.get(key).await?.unwrap_or_default();
-    privacy_note(key, &service).inspect(|note| progress.note(note));
+    notes(key, &service).iter().for_each(|note| progress.note(note));
     idle_revision(&service).inspect(|name| {
         progress.warn(&format!("Revision {name} gets no requests at this URL, as spec.traffic names others"));
     });

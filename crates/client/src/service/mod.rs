@@ -14,8 +14,8 @@ pub(crate) use inspect::{describe, list};
 pub use logs::ServiceLogs;
 use serde_json::Value;
 
-use crate::object::{DOMAIN_MAPPING, Key, REVISION, items, kinds, text};
-use crate::{Result, Server};
+use crate::object::{DOMAIN_MAPPING, Key, REVISION, SERVICE, items, kinds, text};
+use crate::{Result, Server, verdict};
 
 /// The JSON pointer to the container that gets the requests: the only one, or the one with a port.
 fn serving_pointer(service: &Value) -> String {
@@ -60,11 +60,20 @@ pub(crate) fn urls(object: &Value) -> impl Iterator<Item = String> {
     holders.filter_map(|holder| holder["url"].as_str()).map(str::to_owned)
 }
 
-/// For one whose URL is of no use outside.
-pub(crate) fn privacy_note(key: &Key, object: &Value) -> Option<String> {
-    let url = object["status"]["url"].as_str().filter(|_| key.kind != DOMAIN_MAPPING)?;
-    let command = format!("; call it with `hearth invoke {}`", key.arguments());
-    let command = if key.kind == crate::object::SERVICE { command.as_str() } else { "" };
-    (object["status"]["address"]["url"] == url)
-        .then(|| format!("{key} is cluster-local, so only running code can use its URL{command}"))
+/// What to say along with the URL of an object that has been waited for.
+pub(crate) fn notes(key: &Key, object: &Value) -> Vec<String> {
+    let status = &object["status"];
+    let mut notes = Vec::new();
+    if key.kind != DOMAIN_MAPPING && status["url"].is_string() && status["url"] == status["address"]["url"] {
+        let command =
+            (key.kind == SERVICE).then(|| format!("; call it with `hearth invoke {}`", key.arguments()));
+        notes.push(format!(
+            "{key} is cluster-local, so only running code can use its URL{}",
+            command.unwrap_or_default()
+        ));
+    }
+    if verdict::is_rolling_out(&verdict::unchecked(object)) {
+        notes.push(format!("{key} has begun a gradual rollout, so an earlier Revision still gets requests"));
+    }
+    notes
 }

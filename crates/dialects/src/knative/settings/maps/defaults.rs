@@ -21,6 +21,9 @@ pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
     keys.set("init-container-name-template", &mut settings.init_container_name_template, name_template);
     let links = one_of(&[("true", Some(true)), ("false", Some(false)), ("default", None)]);
     keys.set("enable-service-links", &mut settings.enable_service_links, links);
+    if settings.enable_service_links != Some(false) {
+        keys.warn("enable-service-links", "an instance gets no variables that name other Services");
+    }
     read_resources(keys, settings);
 }
 
