@@ -10,6 +10,7 @@ from e2e.project import BUILDER, HANDLER, Project, archive, documents, package
 from harness import PATIENCE, manifests, write_files
 
 GO = manifests.environment("go", "python", runtime={"image": "ghcr.io/fission/go-env"})
+PYTHON_2 = manifests.environment("old", "python", runtime={"image": "fission/python-env-2.7"})
 SOUND = manifests.routed_function("a", "python", HANDLER)
 
 
@@ -70,7 +71,7 @@ def test_each_finding_is_a_line_with_its_place_and_a_summary_follows(check, tmp_
 def test_a_terminal_gets_wrapped_lines_in_colour(check):
     reader, terminal = pty.openpty()
     subprocess.run(["stty", "cols", "60", "rows", "20"], stdin=terminal, check=True)
-    check("-", input=documents(GO), stdout=terminal, env={"TERM": "xterm"})
+    check("-", input=documents(PYTHON_2), stdout=terminal, env={"TERM": "xterm"})
     os.close(terminal)
     with open(reader, "rb", buffering=0) as screen:
         lines = [screen.readline().decode().rstrip() for _ in range(3)]
@@ -94,10 +95,18 @@ def test_a_difference_is_said_once_for_the_objects_that_it_concerns(judge):
     assert "Python worker" in differences["Worker"]["message"]
 
 
-def test_an_image_without_a_worker_is_an_error_only_for_a_function_that_needs_it(judge):
-    warning = ("warning", "Environment go", "spec.runtime.image")
-    assert findings(judge(GO)) == [warning]
-    with_function = judge(GO, manifests.package("f", "go", "code"), manifests.function("f", "go"))
+def test_an_image_of_ones_own_needs_no_worker(judge):
+    container = manifests.container_function("c", {"image": "example.com/app"})
+    assert (
+        findings(judge(GO, manifests.package("f", "go", "code"), manifests.function("f", "go"), container))
+        == []
+    )
+
+
+def test_python_2_is_an_error_only_for_a_function_that_needs_it(judge):
+    warning = ("warning", "Environment old", "spec.runtime.image")
+    assert findings(judge(PYTHON_2)) == [warning]
+    with_function = judge(PYTHON_2, manifests.package("f", "old", "code"), manifests.function("f", "old"))
     assert findings(with_function) == [warning, ("error", "Function f", "spec.environment")]
 
 

@@ -258,10 +258,10 @@ def test_what_fissions_client_has_stamped_is_no_change(server, project, name):
 
 
 def test_an_environment_without_a_worker_keeps_nothing_else_out(server, project, name):
-    go = manifests.environment(f"{name}-go", "python", runtime={"image": "ghcr.io/fission/go-env"})
-    result = server.run("apply", project.spec("go", go).root)
+    old = manifests.environment(f"{name}-old", "python", runtime={"image": "fission/python-env-2.7"})
+    result = server.run("apply", project.spec("old", old).root)
     assert "its functions cannot run" in result.stderr
     assert web.get(result.stdout.strip()).text == "first"
-    ready = server.kubernetes().ready_condition(f"{FISSION}/environments/{name}-go")
+    ready = server.kubernetes().ready_condition(f"{FISSION}/environments/{name}-old")
     assert (ready["status"], ready["reason"]) == ("False", "RuntimeUnavailable")
-    assert "no worker for ghcr.io/fission/go-env" in ready["message"]
+    assert "is Python 2" in ready["message"]

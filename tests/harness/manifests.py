@@ -58,6 +58,20 @@ def newdeploy(**strategy) -> dict:
     return {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", **strategy}}}
 
 
+def container_function(name: str, container: dict, pod: dict | None = None, **spec) -> dict:
+    """Its server is told to listen on port 3000."""
+    port = {"ports": [{"containerPort": 3000}], "env": variables(PORT="3000") + container.get("env", [])}
+    defaults = {
+        "InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "container", "MaxScale": 1}},
+        "podspec": {"containers": [{"name": name} | container | port]} | (pod or {}),
+    }
+    return _fission("Function", name, defaults | spec)
+
+
+def image_environment(name: str, image: str, **spec) -> dict:
+    return _fission("Environment", name, {"version": 3, "runtime": {"image": image}} | spec)
+
+
 def secret(name: str, **values: str) -> dict:
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values}
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::{Component, Path};
 
 use hearth_sandbox::SANDBOX_ID;
@@ -49,6 +49,22 @@ pub fn remove_tree(top: &Path) -> io::Result<()> {
 pub fn write_file(path: &Path, content: &[u8]) -> io::Result<()> {
     path.parent().into_iter().try_for_each(fs::create_dir_all)?;
     fs::write(path, content)
+}
+
+/// A file, a link, or a folder with all that is in it.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    let about = fs::symlink_metadata(from)?;
+    if about.is_symlink() {
+        return symlink(fs::read_link(from)?, to);
+    }
+    if !about.is_dir() {
+        return fs::copy(from, to).map(drop);
+    }
+    fs::create_dir(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        copy_tree(&from.join(&name), &to.join(&name))
+    })
 }
 
 pub fn bytes_in(folder: &Path) -> u64 {

@@ -21,7 +21,7 @@ use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_dispatch::{Backend, Instance, Launch};
 use hearth_model::{
-    Failure, Handler, ObjectRef, Pool, PoolObservation, Program, Reason, Restrictions, Runtime,
+    Failure, Handler, ObjectRef, PodPool, Pool, PoolObservation, Program, Reason, Restrictions, Runtime,
     RuntimeReport, Workload,
 };
 use hearth_sandbox::Isolation;
@@ -38,7 +38,7 @@ pub struct LocalBackend {
     host: Arc<Host>,
     runtimes: Arc<Runtimes>,
     pools: Pools,
-    pods: Pods,
+    pods: Arc<Pods>,
     artifacts: Store,
 }
 
@@ -48,7 +48,7 @@ impl LocalBackend {
         let claims_dir = settings.claims_dir.clone();
         let host = Arc::new(Host::start(settings).await?);
         let runtimes = Arc::new(Runtimes::new(host.clone()));
-        let pods = Pods::new(host.clone(), images, claims_dir);
+        let pods = Arc::new(Pods::new(host.clone(), images, artifacts.clone(), claims_dir));
         Ok(Self { host, pods, pools: Pools::new(runtimes.clone()), runtimes, artifacts })
     }
 
@@ -106,15 +106,22 @@ impl Backend for LocalBackend {
     }
 
     fn set_pool(&self, pool: Pool) {
+        self.pods.pools.remove(&pool.name);
         self.pools.set(pool);
+    }
+
+    fn set_pod_pool(&self, pool: PodPool) {
+        self.pools.remove(&pool.name);
+        self.pods.pools.set(pool, self.pods.clone());
     }
 
     fn remove_pool(&self, name: &ObjectRef) {
         self.pools.remove(name);
+        self.pods.pools.remove(name);
     }
 
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
-        self.pools.observe(name)
+        self.pools.observe(name).or_else(|| self.pods.pools.observe(name))
     }
 
     fn remove_claim<'a>(&'a self, claim: &'a ObjectRef) -> BoxFuture<'a, Result<(), Failure>> {

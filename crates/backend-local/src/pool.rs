@@ -15,8 +15,8 @@ use crate::worker::{Outfit, Worker};
 
 /// Starting a replacement at once would take a core from the request that is waiting.
 pub const REFILL_DELAY: Duration = Duration::from_millis(15);
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LAST_RETRY: Duration = Duration::from_secs(300);
+pub const FIRST_RETRY: Duration = Duration::from_secs(1);
+pub const LAST_RETRY: Duration = Duration::from_secs(300);
 
 pub struct Pools {
     runtimes: Arc<Runtimes>,

@@ -14,6 +14,7 @@ mod knative;
 mod operator;
 mod pulls;
 mod revisions;
+mod seal;
 mod statuses;
 mod url_space;
 mod views;
@@ -31,6 +32,7 @@ use hearth_dispatch::Dispatcher;
 use hearth_model::{Language, RouteSink};
 use hearth_telemetry::Logs;
 pub use operator::{OPERATOR_PATHS, operator_api};
+pub use seal::Seal;
 use tokio::sync::oneshot;
 pub use views::{PodLog, Views};
 
@@ -50,6 +52,7 @@ pub struct Control {
     /// How long an artifact stays after the last thing that needed it has gone.
     pub keep_unused: Duration,
     pub builds: Builds,
+    pub seal: Seal,
     pub logs: Logs,
     pub views: Views,
     pub languages: Vec<Language>,

@@ -52,6 +52,34 @@ pub(crate) const fn refused(name: &'static str, shape: Shape, message: &'static 
     Field { name, shape, treatment: Treatment::Refused(message) }
 }
 
+/// `base`, with each of `changes` in the place of the field of its name. `N` is the length of `base`.
+pub(crate) const fn replaced<const N: usize>(base: &[Field], changes: &[Field]) -> [Field; N] {
+    let mut fields = [field("", Shape::Any); N];
+    fields.copy_from_slice(base);
+    let mut change = 0;
+    while change < changes.len() {
+        // A name that `base` lacks runs past its end, and so does not compile.
+        let mut index = 0;
+        while !fields[index].name.eq_ignore_ascii_case(changes[change].name) {
+            index += 1;
+        }
+        fields[index] = changes[change];
+        change += 1;
+    }
+    fields
+}
+
+/// [`replaced`], with the length worked out.
+macro_rules! amended {
+    ($base:expr, $changes:expr $(,)?) => {
+        &const {
+            const CHANGES: &[$crate::shape::Field] = $changes;
+            $crate::shape::replaced::<{ $base.len() }>($base, CHANGES)
+        }
+    };
+}
+pub(crate) use amended;
+
 /// Corrects letter case and removes unknown fields. Returns whether every value has the right type.
 pub(crate) fn conform_object(object: &mut Value, spec: &'static [Field], review: &mut Review) -> bool {
     let fields = [
@@ -73,7 +101,7 @@ pub(crate) fn conform_document(object: &mut Value, fields: &[Field], review: &mu
     conform_fields(map, fields, "", review)
 }
 
-fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut Review) -> bool {
+pub(crate) fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut Review) -> bool {
     let mut well_typed = true;
     match (shape, &mut *value) {
         (Shape::Any, _)
@@ -199,6 +227,10 @@ fn nearest(key: &str, fields: &[Field]) -> Option<&'static str> {
 }
 
 impl Shape {
+    pub(crate) const fn fields(self) -> &'static [Field] {
+        if let Self::Object(fields) = self { fields } else { &[] }
+    }
+
     fn expected(self) -> &'static str {
         match self {
             Self::Any => "anything",

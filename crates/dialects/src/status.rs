@@ -169,6 +169,7 @@ pub enum Reason {
     RolledOut,
 
     PreparingRuntime,
+    PullingImage,
     CheckingArchive,
     FetchingArchive,
     BuildPending,
@@ -183,6 +184,7 @@ pub enum Reason {
     ReferenceForbidden,
     ReferenceInvalid,
     RuntimeUnavailable,
+    ImageUnavailable,
     ArchiveUnusable,
     FetchFailed,
     NoBuilder,
@@ -205,7 +207,7 @@ impl Reason {
                 Truth::Unknown
             }
             Self::RolledOut => Truth::True,
-            Self::InProgress | Self::Paused => Truth::Unknown,
+            Self::InProgress | Self::Paused | Self::PullingImage => Truth::Unknown,
             Self::BuildSucceeded | Self::NoBuildRequired => Truth::True,
             Self::FetchingArchive | Self::BuildPending | Self::BuildRunning => Truth::Unknown,
             _ => Truth::False,

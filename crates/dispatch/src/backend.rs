@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use hearth_model::{
-    ContainerState, Failure, ObjectRef, Pool, PoolObservation, Protocol, Restrictions, Runtime,
+    ContainerState, Failure, ObjectRef, PodPool, Pool, PoolObservation, Protocol, Restrictions, Runtime,
     RuntimeReport, Workload,
 };
 use hearth_telemetry::Log;
@@ -26,6 +26,9 @@ pub trait Backend: Send + Sync + 'static {
     ) -> BoxFuture<'a, Result<Instance, Failure>>;
 
     fn set_pool(&self, pool: Pool);
+
+    /// The two sorts of pool share their names, and the calls below.
+    fn set_pod_pool(&self, pool: PodPool);
 
     fn remove_pool(&self, name: &ObjectRef);
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 use arc_swap::ArcSwap;
 use bytes::Bytes;
 use hearth_model::{
-    Failure, FleetState, Incident, ObjectRef, Observation, Pool, PoolObservation, Reason, Resident,
+    Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Pool, PoolObservation, Reason, Resident,
     Restrictions, Runtime, RuntimeReport, Target,
 };
 use hearth_telemetry::{Log, Logs};
@@ -152,6 +152,10 @@ impl Dispatcher {
 
     pub fn set_pool(&self, pool: Pool) {
         self.0.backend.set_pool(pool);
+    }
+
+    pub fn set_pod_pool(&self, pool: PodPool) {
+        self.0.backend.set_pod_pool(pool);
     }
 
     pub fn remove_pool(&self, name: &ObjectRef) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{Digest, Limits, MountedFile, Runtime, Sensitive, Volume};
+use crate::{Digest, Limits, MountedFile, Pod, Runtime, Sensitive, Volume};
 
 /// The program that is the language's own build, wherever a build runs.
 pub const DEFAULT_BUILD: &str = "build";
@@ -12,7 +12,9 @@ pub const DEFAULT_BUILD: &str = "build";
 /// A command that reads the file or folder at `$SRC_PKG`, and makes one at `$DEPLOY_PKG`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Build {
-    pub runtime: Runtime,
+    /// It has this name in the keys of builds that are stored.
+    #[serde(rename = "runtime")]
+    pub toolchain: Toolchain,
     /// A zip becomes a folder, and anything else one file.
     pub source: Digest,
     /// A program and its arguments. No shell reads them.
@@ -27,6 +29,25 @@ pub struct Build {
     pub secrets: Vec<Sensitive<String>>,
     #[serde(skip)]
     pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Toolchain {
+    /// The one that a worker runs on.
+    Language(Runtime),
+    /// Its pod has the variables, volumes and files, in place of the build.
+    Image(Box<BuilderImage>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct BuilderImage {
+    /// Of its claims.
+    pub namespace: String,
+    /// After the init containers, the build's command runs in `serving`.
+    pub pod: Pod,
+    /// The volume that holds the source and the result.
+    pub workspace: String,
 }
 
 impl Build {

@@ -26,7 +26,7 @@ mod workload;
 pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
-pub use build::{Build, DEFAULT_BUILD};
+pub use build::{Build, BuilderImage, DEFAULT_BUILD, Toolchain};
 pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestLog, RequestRecord};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};
@@ -37,7 +37,7 @@ pub use object::ObjectRef;
 pub use observation::{ContainerState, FleetState, Incident, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
 pub use pod::{
-    Check, Container, Mount, Pod, PodVolume, Probe, Probes, Protocol, Specialization, VolumeFile,
+    Check, Container, Mount, Pod, PodPool, PodVolume, Probe, Probes, Protocol, Specialization, VolumeFile,
     VolumeSource,
 };
 pub use restrictions::Restrictions;

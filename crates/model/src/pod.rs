@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 
-use crate::{Code, ImageReference, Limits, Sensitive};
+use crate::{Code, ImageReference, Limits, ObjectRef, Sensitive};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Pod {
@@ -24,19 +24,33 @@ pub struct Pod {
     pub specialization: Option<Specialization>,
 }
 
-/// How a server that could run any function is given one, before it gets a request.
+/// How a server that could run any function is given one, before it gets a request. Its containers start
+/// without any of this, and so can be started in advance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Specialization {
+    /// The [`PodPool`] to take a started pod from, if that is the same in all else.
+    pub pool: ObjectRef,
     /// Its path is within `code_volume`.
     pub code: Code,
-    /// A scratch volume, which has the code before any container starts.
+    /// A scratch volume on disk.
     pub code_volume: String,
-    /// A scratch volume that gets the instance's `name` and `namespace` as files.
+    /// Each with a scratch volume that no container may write to.
+    pub files: Vec<(String, VolumeFile)>,
+    /// Another such volume, which gets the instance's `name` and `namespace` as files.
     pub identity_volume: String,
     /// Of a POST to the pod's port, which succeeds with any status below 300.
     pub path: &'static str,
     pub content_type: &'static str,
     pub body: String,
+}
+
+/// Pods that are started before any function needs them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodPool {
+    pub name: ObjectRef,
+    /// It has no specialization.
+    pub pod: Pod,
+    pub size: u32,
 }
 
 impl Pod {

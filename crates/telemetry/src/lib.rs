@@ -3,5 +3,5 @@
 mod lines;
 mod log;
 
-pub use lines::LineWriter;
+pub use lines::{LineWriter, OutputFilter};
 pub use log::{Log, LogLine, LogReader, Logs};

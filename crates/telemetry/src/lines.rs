@@ -5,17 +5,21 @@ use crate::Log;
 /// Longer lines are split, so that output with no newline cannot grow without bound.
 const MAX_LINE_BYTES: usize = 16 << 10;
 
+/// From each piece of output, makes what is shown. An empty piece ends the output.
+pub type OutputFilter = Box<dyn FnMut(&[u8]) -> Vec<u8> + Send + Sync>;
+
 /// Cuts one instance's output into lines. An unfinished line is written when this is dropped.
 pub struct LineWriter {
     log: Log,
     instance: Arc<str>,
     container: Option<Arc<str>>,
+    filter: Option<OutputFilter>,
     unfinished: Vec<u8>,
 }
 
 impl LineWriter {
     pub fn new(log: Log, instance: &str) -> Self {
-        Self { log, instance: instance.into(), container: None, unfinished: Vec::new() }
+        Self { log, instance: instance.into(), container: None, filter: None, unfinished: Vec::new() }
     }
 
     pub fn of_container(mut self, container: &str) -> Self {
@@ -23,7 +27,19 @@ impl LineWriter {
         self
     }
 
+    pub fn filtered(mut self, filter: Option<OutputFilter>) -> Self {
+        self.filter = filter;
+        self
+    }
+
     pub fn write(&mut self, output: &[u8]) {
+        match self.filter.as_mut().map(|filter| filter(output)) {
+            Some(shown) => self.append(&shown),
+            None => self.append(output),
+        }
+    }
+
+    fn append(&mut self, output: &[u8]) {
         self.unfinished.extend_from_slice(output);
         let mut rest = self.unfinished.as_slice();
         let lines = std::iter::from_fn(|| {
@@ -41,13 +57,16 @@ impl LineWriter {
 
     pub fn finish_line(&mut self) {
         if self.is_mid_line() {
-            self.write(b"\n");
+            self.append(b"\n");
         }
     }
 }
 
 impl Drop for LineWriter {
     fn drop(&mut self) {
+        if self.filter.is_some() {
+            self.write(&[]);
+        }
         self.finish_line();
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! `workspace` is that folder, `scripts` and `tools` make it run what Fission's builder images would,
 //! `settings` is what the operator passes in, `secrecy` keeps its credentials from coming out, and
-//! `process` is the sandbox.
+//! `process` is the sandbox. A build `in_image` has a container in place of those tools and settings.
 
+mod in_image;
 mod process;
 mod result;
 mod scripts;
@@ -20,7 +21,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_artifacts::Store;
 use hearth_dispatch::Builder;
-use hearth_model::{Build, Digest};
+use hearth_model::{Build, Digest, Toolchain};
 use hearth_telemetry::Log;
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +29,7 @@ use crate::LocalBackend;
 use crate::disk::write_file;
 use crate::runtime::Prepared;
 use crate::worker::private_place;
+use result::Finished;
 use secrecy::Secrets;
 use settings::Settings;
 use workspace::Workspace;
@@ -53,10 +55,22 @@ struct Job {
 impl Builder for LocalBackend {
     fn build(&self, build: Build, log: Log) -> BoxFuture<'_, Result<Digest, String>> {
         async move {
-            let runtime = self.runtimes.get(&build.runtime).await.map_err(|failure| failure.detail)?;
+            let (store, cancelled) = (self.artifacts.clone(), CancellationToken::new());
+            let announce =
+                |with: &str| log.note(&format!("hearth: running `{}` with {with}", build.command.join(" ")));
+            let work = match build.toolchain.clone() {
+                Toolchain::Language(language) => {
+                    let runtime = self.runtimes.get(&language).await.map_err(|failure| failure.detail)?;
+                    announce(&runtime.report(&language).toolchain);
+                    run(build, runtime, store, log, cancelled.clone()).boxed()
+                }
+                Toolchain::Image(image) => {
+                    announce(&image.pod.serving.image.to_string());
+                    in_image::run(build, *image, self.pods.clone(), store, log, cancelled.clone()).boxed()
+                }
+            };
             // A task of its own, which clears up after a build that nobody waits for any more.
-            let cancelled = CancellationToken::new();
-            let task = tokio::spawn(run(build, runtime, self.artifacts.clone(), log, cancelled.clone()));
+            let task = tokio::spawn(work);
             let _cancel_on_drop = cancelled.drop_guard();
             task.await.map_err(|panic| panic.to_string())?
         }
@@ -71,8 +85,6 @@ async fn run(
     log: Log,
     cancelled: CancellationToken,
 ) -> Result<Digest, String> {
-    let toolchain = runtime.report(&build.runtime).toolchain;
-    log.note(&format!("hearth: running `{}` with {toolchain}", build.command.join(" ")));
     let job = off_thread({
         let store = store.clone();
         move || Job::prepare(build, runtime, &store)
@@ -82,7 +94,12 @@ async fn run(
         log.note("hearth: this server's isolation allows no mounts, so /configs is at $CONFIGS_DIR instead");
     }
     let ran = process::run(&job, &log, &cancelled).await;
-    off_thread(move || ran.and_then(|()| result::store(&job, &store, &log))).await
+    off_thread(move || {
+        let (workspace, wrapper) = (&job.workspace.on_host(""), job.wrapper.as_deref());
+        let finished = Finished { build: &job.build, workspace, wrapper, secrets: &job.secrets };
+        ran.and_then(|()| result::store(&finished, &store, &log))
+    })
+    .await
 }
 
 impl Job {

@@ -17,7 +17,7 @@ use crate::network::Loan;
 use crate::runtime::{View, with_volumes};
 use crate::worker::{cell_folder, host_access, output_pipe, private_place};
 
-const MAX_OUTPUT_BYTES: usize = 16 << 20;
+pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_DISK_BYTES: u64 = 8 << 30;
 const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 const READ_BYTES: usize = 16 << 10;
@@ -168,15 +168,19 @@ async fn copy_output(job: &Job, mut output: pipe::Receiver, log: &Log) -> Result
             return Ok(());
         }
         if total > MAX_OUTPUT_BYTES {
-            return Err(format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20));
+            return Err(too_much_output());
         }
         // A build that floods its log gets one read per turn.
         tokio::task::yield_now().await;
     }
 }
 
+pub fn too_much_output() -> String {
+    format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20)
+}
+
 /// Resolves if the folder grows too large.
-async fn watch_disk(folder: PathBuf) -> String {
+pub async fn watch_disk(folder: PathBuf) -> String {
     loop {
         tokio::time::sleep(DISK_CHECK_INTERVAL).await;
         let folder = folder.clone();

@@ -1,16 +1,25 @@
 //! Stores what a build has left at `$DEPLOY_PKG`. None of its processes is alive by now.
 
+use std::path::Path;
+
 use hearth_artifacts::{Error, Listing, Store};
-use hearth_model::Digest;
+use hearth_model::{Build, Digest};
 use hearth_telemetry::Log;
 
-use super::Job;
+use super::secrecy::Secrets;
 use super::workspace::RESULT;
 
 const MAX_NAMED: usize = 10;
 
-pub fn store(job: &Job, store: &Store, log: &Log) -> Result<Digest, String> {
-    let path = job.workspace.on_host(RESULT);
+pub struct Finished<'a> {
+    pub build: &'a Build,
+    pub workspace: &'a Path,
+    pub wrapper: Option<&'a str>,
+    pub secrets: &'a Secrets,
+}
+
+pub fn store(job: &Finished, store: &Store, log: &Log) -> Result<Digest, String> {
+    let path = job.workspace.join(RESULT);
     let about = path.symlink_metadata().map_err(|_| {
         let advice = match job.build.command.iter().any(|word| word.contains("DEPLOY_PKG")) {
             true => "no shell reads it, so put it in a script, and name that",
@@ -27,7 +36,7 @@ pub fn store(job: &Job, store: &Store, log: &Log) -> Result<Digest, String> {
         );
     }
     // The wrapper goes back on, for entrypoints that name it.
-    let name = if about.is_dir() { job.wrapper.as_deref().unwrap_or_default() } else { RESULT };
+    let name = if about.is_dir() { job.wrapper.unwrap_or_default() } else { RESULT };
     let listing = Listing::of(&path, name).map_err(explain)?;
     for path in listing.left_out.iter().take(MAX_NAMED) {
         log.note(&format!(

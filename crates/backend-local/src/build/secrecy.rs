@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
 
 use hearth_model::Sensitive;
 use regex::bytes::Regex;
@@ -19,7 +20,7 @@ const MASKED_BYTES: RangeInclusive<usize> = 4..=16 << 10;
 const READ_BYTES: u64 = 1 << 20;
 
 pub struct Secrets {
-    masked: Texts,
+    masked: Arc<Texts>,
     /// The operator's. What the Package's own namespace gave the build, its result may hold.
     forbidden: Texts,
 }
@@ -30,8 +31,8 @@ struct Texts {
 }
 
 /// Masks a stream, in which a secret may be split between two pieces.
-pub struct Mask<'a> {
-    texts: &'a Texts,
+pub struct Mask {
+    texts: Arc<Texts>,
     withheld: Vec<u8>,
 }
 
@@ -39,11 +40,11 @@ impl Secrets {
     pub fn new(of_operator: &[Credential], of_build: &[Sensitive<String>]) -> Result<Self, String> {
         let masked = of_operator.iter().map(|it| &it.text).chain(of_build.iter().map(|it| &it.0));
         let forbidden = of_operator.iter().filter(|it| it.is_unmistakable).map(|it| &it.text);
-        Ok(Self { masked: Texts::new(masked)?, forbidden: Texts::new(forbidden)? })
+        Ok(Self { masked: Texts::new(masked)?.into(), forbidden: Texts::new(forbidden)? })
     }
 
-    pub fn mask(&self) -> Mask<'_> {
-        Mask { texts: &self.masked, withheld: Vec::new() }
+    pub fn mask(&self) -> Mask {
+        Mask { texts: self.masked.clone(), withheld: Vec::new() }
     }
 
     pub fn are_in(&self, path: &Path) -> io::Result<bool> {
@@ -77,7 +78,7 @@ impl Texts {
     }
 }
 
-impl Mask<'_> {
+impl Mask {
     /// What can be shown now. An empty piece ends the stream.
     pub fn apply(&mut self, piece: &[u8]) -> Vec<u8> {
         let Some(pattern) = &self.texts.pattern else { return piece.to_vec() };

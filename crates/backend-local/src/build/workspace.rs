@@ -2,12 +2,12 @@
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hearth_sandbox::Isolation;
 
-use crate::disk::{give_to_sandbox, remove_tree, walk};
+use crate::disk::{copy_tree, give_to_sandbox, remove_tree, walk};
 use crate::host::Host;
 
 /// Where it is in a sandbox that has mounts, as in Fission's builder.
@@ -52,7 +52,7 @@ impl Workspace {
     }
 
     pub fn copy_source(&self, from: &Path) -> io::Result<()> {
-        copy(from, &self.on_host(SOURCE))
+        copy_tree(from, &self.on_host(SOURCE))
     }
 
     /// Gives it to the user that sandboxes run as.
@@ -71,19 +71,4 @@ impl Drop for Workspace {
 
 pub fn make_executable(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(0o755))
-}
-
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let about = fs::symlink_metadata(from)?;
-    if about.is_symlink() {
-        return symlink(fs::read_link(from)?, to);
-    }
-    if !about.is_dir() {
-        return fs::copy(from, to).map(drop);
-    }
-    fs::create_dir(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| {
-        let name = entry?.file_name();
-        copy(&from.join(&name), &to.join(&name))
-    })
 }

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::run::Run;
 use super::site::Site;
+use super::specialization::Specializing;
 use super::supervisor::{Supervisor, stopped};
 use super::{disk_limits, explain};
 use crate::unavailable;
@@ -19,21 +20,33 @@ const FIRST_REPORT: Duration = Duration::from_secs(1);
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 /// Dropping it kills every container.
-struct Running {
-    supervisor: Arc<Supervisor>,
+pub struct Running {
+    pub supervisor: Arc<Supervisor>,
     killing: CancellationToken,
-    end: Shared<BoxFuture<'static, Failure>>,
+    pub end: Shared<BoxFuture<'static, Failure>>,
 }
 
 /// Waits until every container is ready.
-pub async fn start(site: Arc<Site>, pod: Pod, launch: Launch) -> Result<Instance, Failure> {
-    let (name, dialer, port, protocol) = (site.name.clone(), site.dialer.clone(), pod.port, pod.protocol);
-    let running = Running::start(site.clone(), pod);
+pub async fn start(
+    site: Arc<Site>,
+    running: Running,
+    launch: Launch,
+    specializing: Option<Specializing<'_>>,
+) -> Result<Instance, Failure> {
+    let Pod { port, protocol, .. } = &running.supervisor.pod;
+    let (name, dialer, port, protocol) = (site.name.clone(), site.dialer.clone(), *port, *protocol);
     let mut containers = running.supervisor.states.subscribe();
+    let ready = async {
+        if let Some(specializing) = specializing {
+            specializing.run(&site, &running.supervisor).await?;
+        }
+        _ = containers.wait_for(|states| states.iter().all(|state| state.is_ready)).await;
+        Ok::<_, Failure>(())
+    };
     tokio::select! {
         biased;
         end = running.exited() => return Err(end),
-        _ = containers.wait_for(|states| states.iter().all(|state| state.is_ready)) => {}
+        ready = ready => ready?,
         late = report_delay(&running.supervisor, &site, &launch) => return Err(late),
     }
     let transport = Transport::Http(HttpServer { dialer, port, protocol, containers });
@@ -94,7 +107,7 @@ async fn listeners(run: Arc<Run>, site: &Site) -> Vec<std::net::SocketAddr> {
 }
 
 impl Running {
-    fn start(site: Arc<Site>, pod: Pod) -> Self {
+    pub fn start(site: Arc<Site>, pod: Pod) -> Self {
         let (supervisor, killing) = (Arc::new(Supervisor::new(pod)), CancellationToken::new());
         let task = tokio::spawn({
             let (supervisor, killing) = (supervisor.clone(), killing.clone());

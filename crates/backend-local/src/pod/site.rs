@@ -1,10 +1,10 @@
 //! What the containers of one instance share: a name, a network, volumes and a log.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hearth_artifacts::images::Images;
 use hearth_model::{Failure, ObjectRef, PodVolume};
-use hearth_telemetry::{LineWriter, Log};
+use hearth_telemetry::{LineWriter, Log, OutputFilter};
 use parking_lot::Mutex;
 
 use super::Pods;
@@ -24,7 +24,10 @@ pub struct Site {
     pub owner: ObjectRef,
     pub name: Arc<str>,
     pub hostname: String,
-    pub log: Log,
+    /// It changes when a function takes the instance from a pool.
+    pub log: Mutex<Log>,
+    /// Makes one for each container's output.
+    pub filters: OnceLock<Box<dyn Fn() -> OutputFilter + Send + Sync>>,
     pub volumes: Volumes,
     pub dialer: Arc<LoopbackDialer>,
     network: Arc<Loan>,
@@ -53,7 +56,8 @@ impl Site {
             dialer: Arc::new(LoopbackDialer::new(host.clone(), &network, sockets)),
             first_vacancy: Some(vacancy).into(),
             host,
-            log,
+            log: log.into(),
+            filters: OnceLock::new(),
             volumes,
             network,
         }))
@@ -67,8 +71,13 @@ impl Site {
         }
     }
 
+    pub fn note(&self, text: &str) {
+        self.log.lock().note(text);
+    }
+
     pub fn log_of(&self, container: &str) -> LineWriter {
-        LineWriter::new(self.log.clone(), &self.name).of_container(container)
+        let filter = self.filters.get().map(|make| make());
+        LineWriter::new(self.log.lock().clone(), &self.name).of_container(container).filtered(filter)
     }
 
     pub fn relay_inodes(&self) -> Vec<u64> {

@@ -30,6 +30,8 @@ pub struct Supervisor {
     /// Of the serving container, and then the sidecars.
     pub states: watch::Sender<Vec<ContainerState>>,
     pub stopping: CancellationToken,
+    /// The serving container is then not restarted, since it would come back with no function.
+    pub is_specialized: AtomicBool,
     has_been_ready: AtomicBool,
 }
 
@@ -51,6 +53,7 @@ impl Supervisor {
             slots: pod.containers().map(|_| Mutex::default()).collect(),
             states: watch::Sender::new(pod.containers().skip(pod.init.len()).map(state).collect()),
             stopping: CancellationToken::new(),
+            is_specialized: AtomicBool::new(false),
             has_been_ready: AtomicBool::new(false),
             pod,
         }
@@ -96,6 +99,8 @@ impl Supervisor {
     ) -> Result<Arc<Run>, Failure> {
         let run = Arc::new(Run::start(site, container, self.pod.collects_var_log).await?);
         self.slots[index].lock().run = Some(run.clone());
+        // For whoever waits for the run.
+        self.states.send_modify(|_| {});
         Ok(run)
     }
 
@@ -118,8 +123,11 @@ impl Supervisor {
                 }
                 cause = self.probe(site, index, container, &run) => cause,
             };
+            if self.is_serving(index) && self.is_specialized.load(Ordering::Relaxed) {
+                return Err(Failure::new(Reason::InstanceExited, cause));
+            }
             self.set_state(index, |state| state.is_ready = false);
-            site.log.note(&format!("{cause}, so instance {} restarts it", site.name));
+            site.note(&format!("{cause}, so instance {} restarts it", site.name));
             let cpu_time = run.process.cpu_time().unwrap_or_default();
             _ = tokio::time::timeout(RESTART_GRACE, run.stop()).await;
             run.process.kill();
@@ -174,7 +182,7 @@ impl Supervisor {
                     true => format!("the container {} is ready again", container.name),
                     false => failed("readiness", &readiness),
                 };
-                site.log.note(&format!("in instance {}, {news}", site.name));
+                site.note(&format!("in instance {}, {news}", site.name));
             }
         };
         tokio::select! {
@@ -189,14 +197,18 @@ impl Supervisor {
             Check::Http { port, .. } | Check::Tcp { port } | Check::Grpc { port, .. } => Some(port),
             Check::Exec { .. } => None,
         });
-        (self.is_serving(index) && probed != Some(self.pod.port)).then(|| Probe {
+        (self.is_serving(index) && probed != Some(self.pod.port)).then(|| self.open_port())
+    }
+
+    pub fn open_port(&self) -> Probe {
+        Probe {
             check: Check::Tcp { port: self.pod.port },
             initial_delay: Duration::ZERO,
             period: None,
             timeout: Duration::from_secs(1),
             success_threshold: 1,
             failure_threshold: 1,
-        })
+        }
     }
 
     pub fn is_serving(&self, index: usize) -> bool {

@@ -86,8 +86,8 @@ impl Volumes {
     async fn add_files(&mut self, host: &Host, files: &[VolumeFile]) -> io::Result<Place> {
         let bytes = files.iter().map(|file| file.content.0.len() as u64 + LARGEST_PAGE).sum();
         let place = self.add_memory(host, bytes).await?;
-        let top = self.memories.last().map(|memory| format!("/proc/self/fd/{}", memory.folder.as_raw_fd()));
-        top.iter().try_for_each(|top| files.iter().try_for_each(|file| write_file(Path::new(top), file)))?;
+        let top = self.memories.last().map(top_of);
+        top.iter().try_for_each(|top| files.iter().try_for_each(|file| write_file(top, file)))?;
         Ok(Place { is_writable: false, ..place })
     }
 
@@ -101,6 +101,12 @@ impl Volumes {
         let (folder, in_use) = claims.take(namespace, name).await?;
         self.claims.push(in_use);
         make_open_folder(folder).await.map(Place::on_disk)
+    }
+
+    /// Where the server finds a volume.
+    pub fn folder(&self, volume: &str) -> io::Result<PathBuf> {
+        let place = self.places.get(volume).ok_or(io::ErrorKind::NotFound)?;
+        Ok(place.memory.map_or_else(|| place.folder.clone(), |index| top_of(&self.memories[index])))
     }
 
     pub fn mount(&self, mount: &Mount) -> Result<VolumeMount, Failure> {
@@ -137,7 +143,11 @@ async fn make_open_folder(folder: PathBuf) -> io::Result<PathBuf> {
     tokio::task::spawn_blocking(move || disk::make_open_folder(&folder).map(|()| folder)).await?
 }
 
-fn write_file(top: &Path, file: &VolumeFile) -> io::Result<()> {
+fn top_of(memory: &Memory) -> PathBuf {
+    format!("/proc/self/fd/{}", memory.folder.as_raw_fd()).into()
+}
+
+pub fn write_file(top: &Path, file: &VolumeFile) -> io::Result<()> {
     let relative = Path::new(&file.path);
     if !is_plain(relative) {
         return Err(io::Error::other(format!("the path {:?} leads out of it", file.path)));

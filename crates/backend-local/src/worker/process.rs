@@ -125,6 +125,11 @@ impl Sandboxed {
         String::from_utf8_lossy(&self.shared.state.lock().last_output).into_owned()
     }
 
+    /// Sends its further output elsewhere.
+    pub fn redirect(&self, log: LineWriter) {
+        self.shared.state.lock().log = Some(log);
+    }
+
     /// Gives it to a function.
     pub fn assign(&self, log: LineWriter, owner: &ObjectRef, limits: Limits) -> Result<(), Failure> {
         let mut state = self.shared.state.lock();

@@ -108,7 +108,11 @@ pub async fn describe(server: &Server, namespace: &str, name: &str) -> Result<De
 async fn describe_function(server: &Server, key: Key) -> Result<Description> {
     let snapshot = wait::snapshot(server, vec![key.clone()]).await?;
     let Some(function) = snapshot.get(&key) else { return Err(named::not_found(server, &key).await) };
-    let environment = server.api.get(&environment_of(function)).await?;
+    let environment = match environment_of(function) {
+        // A container function has none.
+        key if key.name.is_empty() => None,
+        key => server.api.get(&key).await?,
+    };
     let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, Some(&key.namespace)).await?);
     let facts = Facts {
         function,

@@ -19,15 +19,26 @@ pub fn of(function: &Value, environment: Option<&Value>) -> Vec<Setting> {
     let policy = fission::policy(&read, read_environment.as_ref());
     let seconds = |time: Duration| format!("{} s", time.as_secs());
     let entrypoint = Some(text(spec, "/package/functionName")).filter(|name| !name.is_empty());
-    let mut settings = vec![
-        ("environment", Key::referenced(ENVIRONMENT, function, "/spec/environment").name),
-        ("package", Key::referenced(PACKAGE, function, "/spec/package/packageref").name),
-        ("entrypoint", entrypoint.unwrap_or("the language's default").to_owned()),
+    let mut settings = match &read.pod {
+        Some(pod) => {
+            vec![("images", listed(pod.wanted_images().iter().map(|it| it.image.to_string()).collect()))]
+        }
+        None => vec![
+            ("environment", Key::referenced(ENVIRONMENT, function, "/spec/environment").name),
+            ("package", Key::referenced(PACKAGE, function, "/spec/package/packageref").name),
+            ("entrypoint", entrypoint.unwrap_or("the language's default").to_owned()),
+        ],
+    };
+    settings.extend([
         ("functionTimeout", seconds(policy.queue_timeout)),
         ("SpecializationTimeout", seconds(policy.start_timeout)),
         ("idletimeout", seconds(policy.idle_timeout)),
-    ];
-    settings.extend(if read.is_newdeploy() { newdeploy(&policy) } else { poolmgr(&policy) });
+    ]);
+    settings.extend(if read.is_deployment() {
+        deployment(read.executor(), &policy)
+    } else {
+        poolmgr(&policy)
+    });
     settings.extend([
         ("memory limit", limit("memory", resource_layers(function, environment))),
         ("cpu limit", limit("cpu", resource_layers(function, environment))),
@@ -47,9 +58,9 @@ fn poolmgr(policy: &Policy) -> [Setting; 4] {
     ]
 }
 
-fn newdeploy(policy: &Policy) -> [Setting; 4] {
+fn deployment(executor: &str, policy: &Policy) -> [Setting; 4] {
     [
-        ("executor", "newdeploy".to_owned()),
+        ("executor", executor.to_owned()),
         ("scale", format!("{} to {} instances", policy.min_instances, policy.max_instances)),
         (
             "cpu target",
@@ -64,10 +75,16 @@ fn resource_layers<'a>(
     function: &'a Value,
     environment: Option<&'a Value>,
 ) -> impl Iterator<Item = &'a Value> {
-    let environment = &environment.unwrap_or(&Value::Null)["spec"];
-    let containers = items(environment, "/runtime/podspec/containers").iter().rev();
-    [&function["spec"]]
-        .into_iter()
+    let own = items(function, "/spec/podspec/containers").first().filter(|_| environment.is_none());
+    let environment = environment.unwrap_or(&Value::Null);
+    let is_runtime =
+        |container: &&Value| ["", text(environment, "/metadata/name")].contains(&text(container, "/name"));
+    let containers = Vec::from_iter(
+        items(environment, "/spec/runtime/podspec/containers").iter().rev().filter(is_runtime),
+    );
+    let environment = &environment["spec"];
+    own.into_iter()
+        .chain([&function["spec"]])
         .chain(containers)
         .chain([&environment["runtime"]["container"], environment])
 }

@@ -25,7 +25,7 @@ fn missing_workers(objects: &mut [Manifest]) -> Vec<Problem> {
     for Manifest { key, object, origin, is_dormant, .. } in objects {
         if key.kind == ENVIRONMENT {
             let environment = fission::read_environment(&mut object.clone(), &languages);
-            if environment.is_ok_and(|it| it.runtime(&languages).is_err()) {
+            if environment.is_ok_and(|it| it.runtime_pod.is_none() && it.runtime(&languages).is_err()) {
                 unusable.insert(key.clone(), origin.place("spec.runtime.image").position());
                 *is_dormant = true;
             }

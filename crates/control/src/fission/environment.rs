@@ -1,13 +1,16 @@
-//! An Environment: its language is prepared, then its pool is filled.
+//! An Environment: its language is prepared, then its pool is filled. One that runs its own
+//! images has those brought instead.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use hearth_dialects::fission::{self, status};
 use hearth_dialects::status::{Truth, Verdict};
-use hearth_model::{Failure, ObjectRef, Pool, Runtime, RuntimeReport};
+use hearth_model::{Failure, ObjectRef, PodPool, Pool, Runtime, RuntimeReport, Workload};
 
 use super::Controller;
+use super::images::builder_of;
+use super::objects::Objects;
 use crate::jobs::{Lane, Pace};
 
 /// Wide, since Environments of one language all wait for the same installation.
@@ -19,9 +22,19 @@ pub struct State {
     pools: HashMap<ObjectRef, Pool>,
 }
 
+enum Lowered {
+    Workers(Pool),
+    Pods(Box<PodPool>, Verdict),
+}
+
 impl State {
     pub fn new() -> Self {
         Self { preparations: Lane::new(PREPARATIONS), pools: HashMap::new() }
+    }
+
+    fn forget(&mut self, name: &ObjectRef) {
+        self.preparations.cancel(name);
+        self.pools.remove(name);
     }
 
     /// What an Environment runs on, once it is prepared.
@@ -33,12 +46,32 @@ impl State {
 impl Controller {
     pub(super) fn reconcile_environment(&mut self, name: &ObjectRef) {
         let Some(environment) = self.objects.environments.get(name) else { return };
-        let spec = environment.spec.clone();
+        let (metadata, spec) = (environment.metadata.clone(), environment.spec.clone());
         let configs = spec.as_ref().map(|spec| spec.configs(name)).unwrap_or_default();
-        let lowered =
-            spec.and_then(|spec| fission::pool(name, &spec, &self.objects.configs, &self.objects.languages));
+        let (runtime, builder) =
+            spec.as_ref().map_or((None, None), |it| (it.runtime_pod.as_ref(), it.builder_pod.as_ref()));
+        if self.supply(name, runtime) | self.supply(&builder_of(name), builder) {
+            self.mark_dependants(name);
+        }
+        let Objects { configs: known, languages, .. } = &self.objects;
+        let lowered = spec.as_ref().map_err(Clone::clone).and_then(|spec| match &spec.runtime_pod {
+            Some(pod) => {
+                let images = self.objects.images_of(name)?;
+                let pool = fission::pod_pool(&metadata, spec, pod, &images, known)?;
+                let admitted =
+                    self.objects.restrictions.admit(&Workload::of_pod(name.clone(), pool.pod.clone()));
+                admitted.map_err(|failure| status::trial(Some(&failure)))?;
+                Ok(Lowered::Pods(pool.into(), status::own_runtime(&images)))
+            }
+            None => fission::pool(name, spec, known, languages).map(Lowered::Workers),
+        });
         let ready = match lowered {
-            Ok(pool) => self.fill(pool),
+            Ok(Lowered::Workers(pool)) => self.fill(pool),
+            Ok(Lowered::Pods(pool, ready)) => {
+                self.environments.forget(name);
+                self.control.dispatcher.set_pod_pool(*pool);
+                ready
+            }
             // The former pool stays, for the versions that still serve from it.
             Err(cause) => cause,
         };
@@ -49,9 +82,10 @@ impl Controller {
     }
 
     pub(super) fn remove_environment(&mut self, name: &ObjectRef) {
-        self.environments.preparations.cancel(name);
-        self.environments.pools.remove(name);
+        self.environments.forget(name);
         self.control.dispatcher.remove_pool(name);
+        self.supply(&builder_of(name), None);
+        [name, &builder_of(name)].into_iter().for_each(|owner| self.control.logs.remove(owner));
     }
 
     fn fill(&mut self, pool: Pool) -> Verdict {

@@ -4,6 +4,7 @@ mod canary;
 mod environment;
 mod event_trigger;
 mod function;
+mod images;
 mod objects;
 mod package;
 mod trigger;
@@ -37,6 +38,7 @@ pub struct Controller {
     environments: environment::State,
     packages: package::State,
     functions: function::State,
+    images: images::State,
     canaries: canary::State,
     urls: UrlSpace,
 }
@@ -77,6 +79,7 @@ impl Controller {
                 languages: control.languages.clone(),
                 cross_namespace_references: control.cross_namespace_references,
                 restrictions: control.dispatcher.restrictions(),
+                seal: control.seal.clone(),
                 ..Objects::default()
             },
             dependencies: Dependencies::default(),
@@ -86,6 +89,7 @@ impl Controller {
             environments: environment::State::new(),
             packages: package::State::new(),
             functions: function::State::new(control.client.clone()),
+            images: images::State::new(control.images.clone(), control.logs.clone()),
             canaries: canary::State::new(),
             urls,
             control,
@@ -119,7 +123,11 @@ impl crate::controller::Controller for Controller {
             self.statuses.observe(metadata, object);
             self.mark(&name);
         }
+        self.images.applied(metadata, object).iter().for_each(|owner| self.mark(owner));
         if self.objects.insert(metadata, object) {
+            if Stage::of(&name).is_some() {
+                self.images.spec_changed(&name);
+            }
             self.mark_dependants(&name);
         }
     }
@@ -131,6 +139,7 @@ impl crate::controller::Controller for Controller {
             return owner.iter().for_each(|owner| self.mark(owner));
         }
         self.objects.remove(name);
+        self.images.deleted(name);
         self.statuses.forget(name);
         self.dependencies.set(name, Vec::new());
         self.mark_dependants(name);
@@ -150,8 +159,11 @@ impl crate::controller::Controller for Controller {
 
     fn progress(&mut self) -> LocalBoxFuture<'_, ()> {
         async {
-            let owner = self.jobs.next().await;
-            self.mark(&owner);
+            let owners = tokio::select! {
+                owner = self.jobs.next() => vec![owner],
+                owners = self.images.next() => owners,
+            };
+            owners.iter().for_each(|owner| self.mark(owner));
         }
         .boxed_local()
     }

@@ -7,16 +7,19 @@ use hearth_dialects::fission::{
     self, CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, HTTP_TRIGGERS, HttpTrigger,
     PACKAGES, Package,
 };
-use hearth_dialects::kubernetes::{CONFIG_MAPS, Config, Configs, Metadata, SECRETS};
+use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, Config, Configs, Metadata, PinnedImages, SECRETS};
 use hearth_dialects::status::{Input, Verdict};
 use hearth_model::{Digest, Language, ObjectRef, Restrictions};
 use serde_json::Value;
+
+use crate::Seal;
 
 #[derive(Default)]
 pub struct Objects {
     pub languages: Vec<Language>,
     pub cross_namespace_references: bool,
     pub restrictions: Restrictions,
+    pub seal: Seal,
     pub environments: HashMap<ObjectRef, Object<Arc<Environment>>>,
     pub packages: HashMap<ObjectRef, Object<Package>>,
     pub functions: HashMap<ObjectRef, Object<Arc<Function>>>,
@@ -26,6 +29,8 @@ pub struct Objects {
     pub configs: Configs,
     /// The code that each Package stands for. One that is being fetched or built may have none.
     pub artifacts: HashMap<ObjectRef, Digest>,
+    /// Of each Function, Environment and builder that runs any.
+    pub images: HashMap<ObjectRef, Result<PinnedImages, Verdict>>,
     /// What each Environment, Package and Function last offered to those that refer to it.
     pub offers: HashMap<ObjectRef, Offer>,
 }
@@ -54,7 +59,7 @@ impl Objects {
     /// Returns whether anything changed that matters to the object's dependants.
     pub fn insert(&mut self, metadata: &Metadata, object: &Value) -> bool {
         let resource = &*metadata.name.resource;
-        if [SECRETS, CONFIG_MAPS].contains(&resource) {
+        if [SECRETS, CONFIG_MAPS, CLAIMS].contains(&resource) {
             self.configs.insert(metadata.name.clone(), Config::of(resource, object));
             return true;
         }
@@ -88,11 +93,17 @@ impl Objects {
         self.canaries.remove(name);
         self.configs.remove(name);
         self.artifacts.remove(name);
+        self.images.remove(name);
         self.offers.remove(name);
     }
 
     pub fn may_refer(&self, from: &ObjectRef, to: &ObjectRef) -> bool {
         self.cross_namespace_references || from.namespace == to.namespace
+    }
+
+    /// Empty for an owner that runs none.
+    pub fn images_of(&self, owner: &ObjectRef) -> Result<PinnedImages, Verdict> {
+        self.images.get(owner).cloned().unwrap_or(Ok(PinnedImages::new()))
     }
 
     /// The objects as they are now, each once.

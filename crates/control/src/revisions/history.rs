@@ -22,6 +22,8 @@ struct Record<T> {
     name: ObjectRef,
     owner_uid: String,
     number: i64,
+    /// Whether it shows an unsealed hash that covers Secrets, as earlier releases stored one.
+    is_telling: bool,
     /// Held only for the owner's newest revision that can be read.
     data: Option<Box<T>>,
 }
@@ -49,6 +51,7 @@ impl<T: DeserializeOwned> History<T> {
             name: name.clone(),
             owner_uid: uid.to_owned(),
             number,
+            is_telling: revision["data"]["workload"].is_string(),
             data: data.ok().map(Box::new),
         });
         records.sort_by_key(|record| std::cmp::Reverse(record.number));
@@ -85,11 +88,12 @@ impl<T: DeserializeOwned> History<T> {
         self.allocated.remove(owner);
     }
 
-    /// A revision that is too old, or was left by an earlier object of this name.
+    /// A revision that is too old, is better gone, or was left by an earlier object of this name.
     pub(super) fn surplus(&self, owner: &ObjectRef, uid: Option<&str>) -> Option<&ObjectRef> {
         let records = self.records.get(owner)?;
         let orphan = records.iter().find(|record| Some(record.owner_uid.as_str()) != uid);
-        orphan.or(records.get(KEPT_REVISIONS)).map(|record| &record.name)
+        let telling = records.iter().skip(1).find(|record| record.is_telling);
+        orphan.or(telling).or(records.get(KEPT_REVISIONS)).map(|record| &record.name)
     }
 
     fn own(&self, owner: &Metadata) -> impl Iterator<Item = &Record<T>> {
@@ -124,6 +128,15 @@ mod tests {
         assert_eq!(history.latest(&owner), Some(&50));
         assert_eq!(history.surplus(&owner.name, Some("1")), Some(&names[1]));
         assert_eq!([history.allocate(&owner), history.allocate(&owner)], [7, 8]);
+    }
+
+    #[test]
+    fn a_revision_with_a_bare_hash_goes_once_there_is_a_newer_one() {
+        let (mut history, owner) = (History::default(), owner("1"));
+        let bare = store(&mut history, &owner, 1, json!({"workload": "abc"}));
+        assert_eq!(history.surplus(&owner.name, Some("1")), None);
+        store(&mut history, &owner, 2, json!(2));
+        assert_eq!(history.surplus(&owner.name, Some("1")), Some(&bare));
     }
 
     #[test]

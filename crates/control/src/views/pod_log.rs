@@ -70,12 +70,13 @@ impl Views {
             Some((name.clone(), revision.instance_of(pod).filter(|_| *name.namespace == *namespace)?))
         });
         let log = match of_revision {
-            Some((revision, instance)) => self.instance_log(revision, instance).map(|log| log.of(container)),
+            Some((revision, instance)) => self.instance_log(revision, instance),
             None => FunctionView::parse_pod_name(pod).and_then(|(function, instance)| {
                 self.instance_log(ObjectRef::new(FUNCTIONS, namespace, function), instance)
             }),
         };
-        log.unwrap_or_else(|| PodLog { past: Vec::new(), to_come: stream::empty().boxed() })
+        log.map(|log| log.of(container))
+            .unwrap_or_else(|| PodLog { past: Vec::new(), to_come: stream::empty().boxed() })
     }
 
     fn instance_log(&self, owner: ObjectRef, instance: &str) -> Option<PodLog> {

@@ -51,8 +51,9 @@ const RULES: &[Rule] = &[
         field: "spec.source",
         applies: |source, _| is_set(&source["url"]) || is_set(&source["literal"]),
         subject: "Builds",
-        message: "A build runs on this machine's toolchain, not in the builder image. A changed source is \
-                  built without buildstatus being set, and the same source is not built twice.",
+        message: "Where hearth's worker runs the functions, a build runs on this machine's toolchain, not in the \
+                  builder image. A changed source is built without buildstatus being set, and the same source \
+                  is not built twice.",
     },
     Rule {
         kinds: &["Package"],
@@ -96,10 +97,11 @@ const RULES: &[Rule] = &[
         field: "spec.requestsPerPod",
         applies: |_, object| {
             let function = read_function(&mut object.clone());
-            function.is_ok_and(|it| it.is_newdeploy() && it.chosen_requests_per_pod().is_some())
+            function.is_ok_and(|it| it.is_deployment() && it.chosen_requests_per_pod().is_some())
         },
         subject: "newdeploy",
-        message: "requestsPerPod limits each instance. Fission's newdeploy has no limit.",
+        message: "requestsPerPod limits each instance. Fission's newdeploy and container executors have \
+                  no limit.",
     },
     Rule {
         kinds: &["CanaryConfig"],
@@ -179,7 +181,8 @@ pub fn differences(object: &Value, languages: &[Language]) -> Vec<Difference> {
 }
 
 fn worker(object: &Value, languages: &[Language]) -> Option<Difference> {
-    let environment = read_environment(&mut object.clone(), languages).ok()?;
+    let environment =
+        read_environment(&mut object.clone(), languages).ok().filter(|it| it.runtime_pod.is_none())?;
     let runtime = environment.runtime(languages).ok()?;
     let title = languages.iter().find(|language| language.name == runtime.language)?.title;
     let version = runtime.version.map(|version| format!(", in version {version} or the closest to it"));

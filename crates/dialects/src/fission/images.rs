@@ -1,9 +1,14 @@
-//! Which of hearth's workers stands in for an Environment's image.
+//! Which of hearth's workers stands in for an Environment's image, if any.
 
 use hearth_model::{Language, Runtime};
 
-/// On an Environment, names the language whatever its image is.
+/// On an Environment, names the language whatever its image is, or asks for the image itself.
 pub const RUNTIME_ANNOTATION: &str = "hearth/runtime";
+const AS_IT_IS: &str = "image";
+
+pub(super) fn runs_as_it_is(image: &str, annotation: Option<&str>, languages: &[Language]) -> bool {
+    annotation.map_or_else(|| official(image, languages).is_none(), |choice| choice == AS_IT_IS)
+}
 
 /// The worker that an official image selects, from any registry. `None` for Python 2.
 pub fn language_of_image(image: &str, languages: &[Language]) -> Option<Runtime> {
@@ -26,6 +31,7 @@ pub(super) enum Unsupported {
     Image(String),
 }
 
+/// For an image that does not run as it is.
 pub(super) fn choose_runtime(
     image: &str,
     annotation: Option<&str>,
@@ -39,17 +45,14 @@ pub(super) fn choose_runtime(
         (Some(name), _) if languages.iter().any(|language| language.name == name) => {
             Ok(Runtime { language: name.to_owned(), version: None })
         }
-        (Some(name), _) => {
-            Err(Unsupported::Annotation(format!("{name:?} is not supported; use one of {}", names())))
-        }
-        (None, None) if official(image, languages).is_some() => Err(Unsupported::Image(format!(
-            "{image} is Python 2, which hearth does not run; to try the code on Python 3, annotate the \
-             Environment with `{RUNTIME_ANNOTATION}: python`"
+        (Some(name), _) => Err(Unsupported::Annotation(format!(
+            "{name:?} is not supported; use one of {} | {AS_IT_IS}",
+            names()
         ))),
         (None, None) => Err(Unsupported::Image(format!(
-            "hearth has no worker for {image} and does not run images; if its functions are in a language \
-             that hearth has, annotate the Environment with `{RUNTIME_ANNOTATION}: {}`",
-            names()
+            "{image} is Python 2, for which hearth has no worker; annotate the Environment with \
+             `{RUNTIME_ANNOTATION}: python` to try the code on Python 3, or with \
+             `{RUNTIME_ANNOTATION}: {AS_IT_IS}` to run the image"
         ))),
     }
 }

@@ -24,9 +24,9 @@ pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};
 pub use kinds::package::{Archive, deployment_patch};
 pub use kinds::{
     CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS,
-    HttpTrigger, MAX_LITERAL_BYTES, PACKAGES, PAUSE_ANNOTATION, Package, literal_of,
+    HttpTrigger, ImagePod, MAX_LITERAL_BYTES, PACKAGES, PAUSE_ANNOTATION, Package, literal_of,
 };
 pub use lowering::{
-    Version, check_builder, invocation_route, policy, pool, trigger_route, unavailable_target,
+    Version, check_builder, invocation_route, pod_pool, policy, pool, trigger_route, unavailable_target,
 };
 pub use names::{archive_url, invocation_path, storage_login};

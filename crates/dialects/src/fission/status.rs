@@ -3,6 +3,7 @@
 use hearth_model::{Failure, Language, Methods, ObjectRef, Route, RuntimeReport};
 
 use super::{ENVIRONMENTS, EventTrigger, FUNCTIONS, HTTP_TRIGGERS, PACKAGES, PAUSE_ANNOTATION};
+use crate::kubernetes::{PinnedImages, Supply};
 use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
 
 const PACKAGE_READY: &str = "PackageReady";
@@ -61,6 +62,27 @@ pub fn runtime(
         ),
         Some(Err(failure)) => Verdict::new(Reason::RuntimeUnavailable, failure.detail),
     }
+}
+
+pub fn images(supply: Supply) -> Result<PinnedImages, Verdict> {
+    match supply {
+        Supply::Ready(images) => Ok(images),
+        Supply::Failed { image, why } if !why.contains(&image) => {
+            Err(Verdict::new(Reason::ImageUnavailable, format!("cannot get {image}: {why}")))
+        }
+        Supply::Failed { why, .. } => Err(Verdict::new(Reason::ImageUnavailable, why)),
+        _ => Err(Verdict::new(Reason::PullingImage, supply.message())),
+    }
+}
+
+/// Of an Environment whose images are run.
+pub fn own_runtime(images: &PinnedImages) -> Verdict {
+    let names = Vec::from_iter(images.values().map(ToString::to_string));
+    Verdict::new(Reason::RuntimeReady, format!("runs {}", names.join(", ")))
+}
+
+pub fn no_package() -> Verdict {
+    Verdict::new(Reason::NoBuildRequired, "a container function has no Package")
 }
 
 pub fn archive(outcome: Option<Result<(), &str>>) -> Verdict {

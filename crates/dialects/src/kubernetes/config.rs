@@ -6,6 +6,7 @@ use bytes::Bytes;
 use hearth_model::{ObjectRef, Sensitive};
 use serde_json::Value;
 
+use super::CLAIMS;
 use crate::status::{Reason, Verdict};
 
 pub const SECRETS: &str = "secrets";
@@ -15,7 +16,7 @@ pub type Configs = HashMap<ObjectRef, Config>;
 
 type Entries = BTreeMap<String, Sensitive<Bytes>>;
 
-/// The content of a Secret or a ConfigMap.
+/// The content of a Secret or a ConfigMap. For a claim it is empty, and says only that there is one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
     pub resource_version: String,
@@ -52,7 +53,12 @@ impl Config {
 
     /// As written in a sentence: `Secret default/db`.
     pub(crate) fn title(name: &ObjectRef) -> String {
-        format!("{} {name}", if &*name.resource == SECRETS { "Secret" } else { "ConfigMap" })
+        let kind = match &*name.resource {
+            SECRETS => "Secret",
+            CLAIMS => "PersistentVolumeClaim",
+            _ => "ConfigMap",
+        };
+        format!("{kind} {name}")
     }
 
     pub(crate) fn find<'a>(configs: &'a Configs, name: &ObjectRef) -> Result<&'a Self, Verdict> {

@@ -15,7 +15,8 @@ pub(crate) const NO_POD: &str = "has no effect: instances are sandboxes on this 
 const OWN_WORKER: &str = "has no effect: hearth starts and watches its own worker, not the image's server";
 pub(crate) const NO_TOKEN: &str = "has no effect: instances get no Kubernetes API token";
 pub(crate) const NO_HOST: &str = "instances may not share the host's namespaces; remove it";
-pub(crate) const ONE_CONTAINER: &str = "further containers are not supported; remove it";
+pub(crate) const ONE_CONTAINER: &str =
+    "further containers are not supported unless the Environment runs its own image; remove it";
 
 pub(crate) const CONTAINER: Shape = Object(&[
     field("name", Text),

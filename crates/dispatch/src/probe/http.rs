@@ -1,4 +1,4 @@
-//! The HTTP check, and the single exchange that the gRPC check uses too.
+//! The HTTP check, and single exchanges on a connection of their own.
 
 use std::error::Error;
 use std::pin::pin;
@@ -44,7 +44,7 @@ pub(super) async fn check(
     let mut stream = subject.connect(port).await?;
     if uses_tls {
         let stream = tls::connect(stream).await.map_err(|error| failed(&error))?;
-        return judge(over_http1(stream, request).await.map_err(|error| failed(&error))?);
+        return judge(status_over_http1(stream, request).await.map_err(|error| failed(&error))?);
     }
     if subject.h2c_port == Some(port) {
         let request = with_authority(request.clone()).map_err(|error| failed(&error))?;
@@ -54,7 +54,7 @@ pub(super) async fn check(
             Err(_) => stream = subject.connect(port).await?,
         }
     }
-    judge(over_http1(stream, request).await.map_err(|error| failed(&error))?)
+    judge(status_over_http1(stream, request).await.map_err(|error| failed(&error))?)
 }
 
 /// The probe's own headers replace the usual ones, and an empty one removes it.
@@ -82,19 +82,31 @@ fn with_authority(mut request: Message) -> Result<Message, http::Error> {
     Ok(request)
 }
 
-async fn over_http1<S>(stream: S, mut request: Message) -> hyper::Result<StatusCode>
+async fn status_over_http1<S>(stream: S, request: Message) -> hyper::Result<StatusCode>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
+    over_http1(stream, request, |reply| std::future::ready(reply.status())).await
+}
+
+/// The connection lasts until `read` has done with the reply.
+pub(crate) async fn over_http1<S, F>(
+    stream: S,
+    mut request: Message,
+    read: impl FnOnce(Response<Incoming>) -> F,
+) -> hyper::Result<F::Output>
+where
+    S: AsyncRead + AsyncWrite + Unpin,
+    F: Future,
+{
     request.headers_mut().entry(header::CONNECTION).or_insert(HeaderValue::from_static("close"));
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
-    let mut reply = pin!(sender.send_request(request));
-    let reply = tokio::select! {
-        reply = &mut reply => reply,
+    let mut exchange = pin!(async { Ok(read(sender.send_request(request).await?).await) });
+    tokio::select! {
+        outcome = &mut exchange => outcome,
         // The reply, or the reason for there being none, has been handed over by then.
-        _ = connection => reply.await,
-    };
-    Ok(reply?.status())
+        _ = connection => exchange.await,
+    }
 }
 
 /// The connection ends when the reply, or this future, is dropped.
@@ -107,6 +119,6 @@ where
     sender.send_request(request).await
 }
 
-pub(super) fn root_cause(error: &dyn Error) -> String {
+pub(crate) fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -2,7 +2,7 @@
 //! to, and [`Subject::check`] makes one.
 
 mod grpc;
-mod http;
+pub(crate) mod http;
 mod schedule;
 #[cfg(test)]
 mod tests;

@@ -118,6 +118,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         routes,
         views,
         builds: Builds::new(backend.clone(), artifacts.clone(), args.parallel_builds(), args.build_timeout),
+        seal: hearth_control::Seal::new(credentials.token()),
         keep_unused: args.keep_unused,
         artifacts,
         images,

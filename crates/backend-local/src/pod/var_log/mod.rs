@@ -32,8 +32,7 @@ pub async fn collect(
     mounts: &mut Vec<VolumeMount>,
 ) -> io::Result<Option<DropGuard>> {
     if mounts.iter().any(|mount| mount.target == Path::new(VAR_LOG)) {
-        site.log
-            .note(&format!("the container {container} has a volume at {VAR_LOG}, which is not collected"));
+        site.note(&format!("the container {container} has a volume at {VAR_LOG}, which is not collected"));
         return Ok(None);
     }
     let watcher = WATCHER.get_or_try_init(async || Watcher::start()).await?;
@@ -101,7 +100,7 @@ impl Collector {
         if let Err(error) = read
             && !std::mem::replace(&mut self.has_warned, true)
         {
-            self.site.log.note(&format!("not all of {VAR_LOG} in {} is collected: {error}", self.container));
+            self.site.note(&format!("not all of {VAR_LOG} in {} is collected: {error}", self.container));
         }
         self
     }

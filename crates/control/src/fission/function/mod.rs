@@ -15,6 +15,7 @@ use plan::{Progress, plan};
 use serde::{Deserialize, Serialize};
 
 use super::Controller;
+use crate::Seal;
 use crate::controller::Controller as _;
 use crate::jobs::{Lane, Pace};
 use crate::revisions::Revisions;
@@ -27,7 +28,27 @@ const TRIALS: Pace =
 pub struct Revision {
     #[serde(flatten)]
     version: Version,
-    workload: Digest,
+    #[serde(flatten)]
+    workload: Proof,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Proof {
+    /// The workload's id covers the values of Secrets, and so is not stored as it is.
+    #[serde(rename = "sealedWorkload")]
+    Sealed(Digest),
+    /// As earlier releases stored it.
+    #[serde(rename = "workload")]
+    Bare(Digest),
+}
+
+impl Proof {
+    fn sealed(self, seal: &Seal) -> Digest {
+        match self {
+            Self::Sealed(digest) => digest,
+            Self::Bare(id) => seal.on(id),
+        }
+    }
 }
 
 /// A version that has been lowered.
@@ -67,6 +88,8 @@ impl State {
 
 impl Controller {
     pub(super) fn reconcile_function(&mut self, name: &ObjectRef) {
+        let spec = self.objects.functions.get(name).and_then(|function| function.spec.clone().ok());
+        self.supply(name, spec.as_ref().and_then(|spec| spec.pod.as_ref()));
         let state = &mut self.functions;
         let function = self.objects.functions.get(name);
         state.revisions.prune(&mut self.jobs, name, function.map(|function| function.metadata.uid.as_str()));
@@ -85,6 +108,8 @@ impl Controller {
                 .and_then(|(release, outcome)| Some((release, outcome.err()?))),
         };
         let plan = plan(&self.objects, function, &progress);
+        let versions = plan.proved.iter().chain(recorded).map(|revision| &revision.version);
+        self.images.keep(name, versions.flat_map(|version| version.images.values()));
 
         if state.published.get(name) != Some(&plan.target) {
             self.control.dispatcher.publish(plan.target.clone());

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use hearth_dialects::fission::{self, Function, status};
-use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::kubernetes::{CLAIMS, Metadata};
 use hearth_dialects::status::{Report, Truth, Verdict};
 use hearth_model::{Digest, Failure, ObjectRef, Policy, Target};
 
 use super::resolve::{self, Wanted};
 use super::{Release, Revision};
+use crate::Seal;
 use crate::fission::objects::{Object, Objects, Offer};
 
 /// What has been done for the Function so far.
@@ -44,11 +45,11 @@ enum Step {
 pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Progress) -> Plan {
     let metadata = &function.metadata;
     let Wanted { release, obstacle, package, sources } = resolve::wanted(objects, function);
-    let wanted_workload = release.as_ref().ok().map(|release| release.revision.workload);
+    let wanted_workload = release.as_ref().ok().and_then(|release| workload_id(&release.target));
     let wanted_target = release.as_ref().ok().map(|release| release.target.clone());
     let inputs = objects.inputs(sources.clone());
 
-    let (trial, verdict) = match next_step(release, obstacle, progress) {
+    let (trial, verdict) = match next_step(release, obstacle, progress, &objects.seal) {
         Step::Serve(Release { revision, target }) => {
             let serving = status::serving(&revision.version.notes());
             let ready = match &progress.recording_failure {
@@ -92,12 +93,19 @@ pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Prog
     }
 }
 
-fn next_step(release: Result<Release, Verdict>, obstacle: Option<Verdict>, progress: &Progress) -> Step {
+fn next_step(
+    release: Result<Release, Verdict>,
+    obstacle: Option<Verdict>,
+    progress: &Progress,
+    seal: &Seal,
+) -> Step {
     let release = match release {
         Ok(release) => release,
         Err(cause) => return Step::Wait(cause),
     };
-    let is_proved = progress.proved.is_some_and(|proved| proved.workload == release.revision.workload);
+    let is_proved = progress
+        .proved
+        .is_some_and(|proved| proved.workload.sealed(seal) == release.revision.workload.sealed(seal));
     match obstacle {
         // After a restart, a request waits for the toolchain by itself.
         Some(obstacle) if obstacle.status == Truth::False || !is_proved => Step::Wait(obstacle),
@@ -110,12 +118,19 @@ fn next_step(release: Result<Release, Verdict>, obstacle: Option<Verdict>, progr
     }
 }
 
-/// The last good version, for as long as its Environment exists. If it is not published, as after a
+/// The last good version, for as long as its Environment and its claims exist. If it is not published, as after a
 /// restart, it is lowered again with the Secrets and ConfigMaps as they are now.
 fn previous_target(objects: &Objects, metadata: &Metadata, progress: &Progress) -> Option<Target> {
     let version = &progress.proved?.version;
     let environment = version.function.environment(&metadata.name);
-    if !objects.environments.contains_key(&environment) || !objects.may_refer(&metadata.name, &environment) {
+    let is_there =
+        objects.environments.contains_key(&environment) && objects.may_refer(&metadata.name, &environment);
+    if version.environment.is_some() && !is_there {
+        return None;
+    }
+    // An instance would make its folder anew, and what it wrote there would belong to nothing.
+    let mut sources = sources_of(&metadata.name, progress.proved?).into_iter();
+    if sources.any(|source| &*source.resource == CLAIMS && !objects.configs.contains_key(&source)) {
         return None;
     }
     let published = progress.published.filter(|target| target.workload.is_ok()).cloned();
@@ -124,8 +139,8 @@ fn previous_target(objects: &Objects, metadata: &Metadata, progress: &Progress) 
 
 fn sources_of(name: &ObjectRef, revision: &Revision) -> Vec<ObjectRef> {
     let version = &revision.version;
-    let mut sources = resolve::configs(name, &version.function, Some(&version.environment));
-    sources.push(version.function.environment(name));
+    let mut sources = resolve::configs(name, &version.function, version.environment.as_deref());
+    sources.extend(version.environment.is_some().then(|| version.function.environment(name)));
     sources
 }
 

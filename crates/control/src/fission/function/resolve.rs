@@ -8,7 +8,7 @@ use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::status::{Truth, Verdict};
 use hearth_model::ObjectRef;
 
-use super::{Release, Revision};
+use super::{Proof, Release, Revision};
 use crate::fission::objects::{Object, Objects};
 
 pub struct Wanted {
@@ -34,6 +34,18 @@ pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
             };
         }
     };
+    if spec.pod.is_some() {
+        let release = objects.images_of(name).and_then(|images| {
+            let version = Version { function: spec.clone(), environment: None, artifact: None, images };
+            lower(objects, &function.metadata, version)
+        });
+        return Wanted {
+            release,
+            obstacle: None,
+            package: status::no_package(),
+            sources: spec.configs(name),
+        };
+    }
     let (environment_name, package_name) = (spec.environment(name), spec.package(name));
     let environment = follow(objects, &objects.environments, name, &environment_name);
     let package = follow(objects, &objects.packages, name, &package_name);
@@ -55,7 +67,9 @@ pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
     let release = environment.and_then(|environment| {
         let artifact =
             package.and(objects.artifacts.get(&package_name).copied().ok_or(package_verdict.clone()))?;
-        let version = Version { function: spec.clone(), environment: environment.clone(), artifact };
+        let images = objects.images_of(&environment_name).map_err(|_| offer(&environment_name))?;
+        let (environment, artifact) = (Some(environment.clone()), Some(artifact));
+        let version = Version { function: spec.clone(), environment, artifact, images };
         lower(objects, &function.metadata, version)
     });
     Wanted {
@@ -70,6 +84,7 @@ pub fn lower(objects: &Objects, metadata: &Metadata, version: Version) -> Result
     let (target, workload) = version.lower(metadata, &objects.configs, &objects.languages)?;
     let admitted = target.workload.iter().try_for_each(|workload| objects.restrictions.admit(workload));
     admitted.map_err(|failure| status::trial(Some(&failure)))?;
+    let workload = Proof::Sealed(objects.seal.on(workload));
     Ok(Release { revision: Revision { version, workload }, target })
 }
 

@@ -207,6 +207,24 @@ fn a_proved_workload_is_not_tried_again() {
 }
 
 #[test]
+fn a_stored_version_does_not_show_its_workloads_id_and_an_older_one_that_does_still_counts() {
+    let mut world = World::serving();
+    let id = world.plan().workload().unwrap();
+    let mut stored = serde_json::to_value(&world.recorded).unwrap();
+    assert!(!stored.to_string().contains(&id.to_string()));
+
+    stored.as_object_mut().unwrap().remove("sealedWorkload").unwrap();
+    stored["workload"] = json!(id);
+    let sealed = std::mem::replace(&mut world.recorded, serde_json::from_value(stored).unwrap());
+    world.restart();
+    let plan = world.plan();
+    assert_eq!((plan.workload(), &plan.trial, &plan.proved), (Some(id), &None, &sealed));
+
+    world.objects.seal = Seal::new("another server's");
+    assert_eq!((world.plan().workload(), world.plan().ready().status), (Some(id), Truth::Unknown));
+}
+
+#[test]
 fn a_changed_secret_rolls_the_function_and_shows_in_its_inputs() {
     let mut world = World::serving();
     let before = world.plan();

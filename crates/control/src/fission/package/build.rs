@@ -9,12 +9,13 @@ use std::time::Duration;
 use hearth_dialects::fission::package_status::{self, Request};
 use hearth_dialects::fission::{self, Archive, Environment, Package, status};
 use hearth_dialects::status::{Status, Truth, Verdict};
-use hearth_model::{Build, Digest, ObjectRef};
+use hearth_model::{Build, Digest, ObjectRef, Toolchain};
 
 use super::Outcome;
 use crate::api::{self, Call, CallError};
 use crate::builds::Order;
 use crate::fission::Controller;
+use crate::fission::images::builder_of;
 use crate::jobs::{Lane, Pace};
 
 /// The end of a log, which is stored in the status.
@@ -136,14 +137,22 @@ impl Controller {
         let known = self.digest_of(name, source);
         // First what can be said at once, then what may have to wait.
         let (configs, languages) = (&self.objects.configs, &self.objects.languages);
-        let mut build = package.build(name, source.identity(), &environment, configs, languages)?;
+        let inherit = |cause: &Verdict| status::inherited(&environment_name, cause);
+        let images = self.objects.images_of(&builder_of(&environment_name)).map_err(|it| inherit(&it))?;
+        let mut build = package.build(name, source.identity(), &environment, &images, configs, languages)?;
         let offer = self.objects.offers.get(&environment_name).map(|offer| &offer.verdict);
-        let toolchain = self.environments.toolchain(&environment_name).ok_or_else(|| {
-            let obstacle = offer.filter(|verdict| verdict.status != Truth::True);
-            obstacle.map_or_else(package_status::queued, |it| status::inherited(&environment_name, it))
-        })?;
+        let toolchain = match build.toolchain {
+            // The build itself names its images by their digests.
+            Toolchain::Image(_) => String::new(),
+            Toolchain::Language(_) => self.environments.toolchain(&environment_name).ok_or_else(|| {
+                let obstacle = offer.filter(|verdict| verdict.status != Truth::True);
+                obstacle.map_or_else(package_status::queued, inherit)
+            })?,
+        };
         build.source = known.map_or_else(|| self.obtain(name, source, true).1, Ok)?;
+        // The key is shown in the Package. Without Secrets it is the same on every server.
         let key = build.key(&toolchain);
+        let key = if build.secrets.is_empty() { key } else { self.objects.seal.on(key) };
         Ok((build, key))
     }
 

@@ -5,7 +5,13 @@ use crate::fission::kinds::builder::{BuilderSpec, CONTAINER_NAME};
 use crate::kubernetes::pod::ONE_CONTAINER;
 use crate::review::Review;
 
-pub(super) fn check(builder: &BuilderSpec, version: u64, languages: &[Language], review: &mut Review) {
+/// Of a builder whose image is not run.
+pub(super) fn check_on_host(
+    builder: &BuilderSpec,
+    version: u64,
+    languages: &[Language],
+    review: &mut Review,
+) {
     builder.container.check("spec.builder.container", review);
     for (index, container) in builder.podspec.containers.iter().enumerate() {
         let path = format!("spec.builder.podspec.containers[{index}]");
@@ -15,8 +21,17 @@ pub(super) fn check(builder: &BuilderSpec, version: u64, languages: &[Language],
             review.refuse(path, format_args!("{ONE_CONTAINER}, or name it {CONTAINER_NAME:?}"));
         }
     }
-    check_command(&builder.command, "spec.builder.command", review);
+    if version > 1 && !builder.image.is_empty() && !is_official_builder(&builder.image, languages) {
+        review.warn(
+            "spec.builder.image",
+            "is not pulled: builds use this machine's tools, and `build` is hearth's default for the language; \
+             to run both images, annotate the Environment with `hearth/runtime: image`",
+        );
+    }
+}
 
+pub(super) fn check(builder: &BuilderSpec, version: u64, review: &mut Review) {
+    check_command(&builder.command, "spec.builder.command", review);
     let has_overlay = builder.containers().any(|it| !it.env.is_empty() || !it.env_from.is_empty());
     if builder.image.is_empty() {
         if has_overlay || !builder.command.is_empty() {
@@ -24,11 +39,6 @@ pub(super) fn check(builder: &BuilderSpec, version: u64, languages: &[Language],
         }
     } else if version == 1 {
         review.warn("spec.builder", "has no effect unless spec.version is 2 or 3");
-    } else if !is_official_builder(&builder.image, languages) {
-        review.warn(
-            "spec.builder.image",
-            "is not pulled: builds use this machine's tools, and `build` is hearth's default for the language",
-        );
     }
 }
 

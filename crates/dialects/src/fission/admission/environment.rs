@@ -1,13 +1,16 @@
 use hearth_model::Language;
 use serde_json::Value;
 
-use super::{annotation_field, check_maximum, metadata, runtime_annotation};
+use super::{annotation_field, check_maximum, metadata, own_images, runtime_annotation};
 use crate::fission::Environment;
-use crate::fission::images::{Unsupported, choose_runtime};
-use crate::fission::kinds::environment::{DEFAULT_POOL_SIZE, EnvironmentSpec, MAX_POOL_SIZE, SPEC};
+use crate::fission::images::{Unsupported, choose_runtime, runs_as_it_is};
+use crate::fission::kinds::environment::{
+    DEFAULT_POOL_SIZE, EnvironmentSpec, MAX_POOL_SIZE, SPEC, SPEC_WITH_IMAGES,
+};
 use crate::kubernetes::pod::{Container, ONE_CONTAINER, PodSpec};
 use crate::kubernetes::volumes;
 use crate::review::Review;
+use crate::shape;
 
 pub(super) fn check(
     object: &mut Value,
@@ -15,27 +18,50 @@ pub(super) fn check(
     languages: &[Language],
     review: &mut Review,
 ) -> Option<Environment> {
-    let spec: EnvironmentSpec = review.read_spec(object, SPEC)?;
+    let runs_images = runs_images(object, languages);
+    let spec: EnvironmentSpec =
+        review.read_spec(object, if runs_images { SPEC_WITH_IMAGES } else { SPEC })?;
     check_version(&spec, old, review);
+    check_isolation(&object["spec"], review);
+    super::builder::check(&spec.builder, spec.version, review);
+    spec.resources.check("spec.resources", review);
+    if runs_images {
+        return own_images::check(spec, object, review);
+    }
     check_containers(&spec, metadata(object, "name"), review);
     check_volumes("spec.runtime", &spec.runtime.container, &spec.runtime.podspec, review);
     check_volumes("spec.builder", &spec.builder.container, &spec.builder.podspec, review);
-    check_isolation(&object["spec"], review);
-    super::builder::check(&spec.builder, spec.version, languages, review);
-    spec.resources.check("spec.resources", review);
+    super::builder::check_on_host(&spec.builder, spec.version, languages, review);
 
     let annotation = runtime_annotation(object);
-    let environment = Environment { spec, runtime_annotation: annotation.map(str::to_owned) };
+    let runtime_annotation = annotation.map(str::to_owned);
+    let environment = Environment { spec, runtime_annotation, runtime_pod: None, builder_pod: None };
     match choose_runtime(environment.image(), annotation, languages) {
         Ok(_) => {}
         Err(Unsupported::Annotation(why)) => review.refuse(annotation_field(), why),
-        Err(_) if environment.image().is_empty() => review.refuse("spec.runtime.image", "is required"),
         // It harms nothing by itself, and refusing it would keep a whole spec folder out.
         Err(Unsupported::Image(why)) => {
             review.warn("spec.runtime.image", format_args!("its functions cannot run: {why}"));
         }
     }
     Some(environment)
+}
+
+/// It decides which fields take effect, and so is read from a copy before they are judged.
+fn runs_images(object: &Value, languages: &[Language]) -> bool {
+    let mut copy = object.clone();
+    shape::conform_object(&mut copy, SPEC, &mut Review::default());
+    let runtime = &copy["spec"]["runtime"];
+    let is_main =
+        |it: &&Value| ["", metadata(&copy, "name")].contains(&it["name"].as_str().unwrap_or_default());
+    let in_pod = runtime["podspec"]["containers"].as_array().into_iter().flatten().filter(is_main);
+    let mut images =
+        [runtime, &runtime["container"]].into_iter().chain(in_pod).filter_map(|it| it["image"].as_str());
+    runs_as_it_is(
+        images.rfind(|image| !image.is_empty()).unwrap_or_default(),
+        runtime_annotation(&copy),
+        languages,
+    )
 }
 
 fn check_version(spec: &EnvironmentSpec, old: Option<&Value>, review: &mut Review) {

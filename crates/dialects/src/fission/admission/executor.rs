@@ -18,17 +18,14 @@ pub(super) fn check(function: &Function, spec: &Value, review: &mut Review) -> O
     }
     match strategy.execution_strategy.executor_type.as_str() {
         "" | "poolmgr" => check_poolmgr(function, review),
-        "newdeploy" => check_newdeploy(function, review),
-        other => {
-            let refusal = match other {
-                "container" => "the container executor is not supported: hearth does not run images",
-                _ => "must be poolmgr or newdeploy",
-            };
-            review.refuse(format_args!("{EXECUTION}.ExecutorType"), refusal);
+        "newdeploy" | "container" => check_deployment(function, review),
+        _ => {
+            review
+                .refuse(format_args!("{EXECUTION}.ExecutorType"), "must be poolmgr, newdeploy or container");
             return None;
         }
     }
-    if Shape::Any.is_set(&spec["podspec"]) {
+    if function.executor() != "container" && Shape::Any.is_set(&spec["podspec"]) {
         review.warn(
             "spec.podspec",
             "has no effect, as in Fission: only the container executor reads it; use the Environment's",
@@ -60,12 +57,13 @@ fn check_poolmgr(function: &Function, review: &mut Review) {
     }
 }
 
-fn check_newdeploy(function: &Function, review: &mut Review) {
+fn check_deployment(function: &Function, review: &mut Review) {
+    let executor = function.executor();
     let ExecutionStrategy { min_scale, max_scale, target_cpu_percent, hpa_metrics, .. } =
         &function.invoke_strategy.execution_strategy;
     let max_field = format!("{EXECUTION}.MaxScale");
     if *max_scale == 0 {
-        review.refuse(&max_field, "must be 1 or more with the newdeploy executor");
+        review.refuse(&max_field, format_args!("must be 1 or more with the {executor} executor"));
     } else if max_scale < min_scale {
         review.refuse(&max_field, format_args!("must not be less than MinScale, which is {min_scale}"));
     }
@@ -86,7 +84,8 @@ fn check_newdeploy(function: &Function, review: &mut Review) {
         ("spec.onceOnly", function.once_only, "they are reused"),
     ] {
         if is_set {
-            review.warn(field, format_args!("has no effect on newdeploy's instances: {instead}"));
+            review
+                .warn(field, format_args!("has no effect on the {executor} executor's instances: {instead}"));
         }
     }
 }

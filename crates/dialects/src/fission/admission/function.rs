@@ -2,17 +2,21 @@ use hearth_model::ObjectRef;
 use serde_json::Value;
 
 use super::executor::{self, EXECUTION};
-use super::{check_maximum, check_reference, metadata};
+use super::{check_maximum, check_reference, container, metadata};
 use crate::fission::kinds::function::{DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS, Mount, SPEC};
 use crate::fission::{Function, PAUSE_ANNOTATION};
 use crate::kubernetes::{CONFIG_MAPS, SECRETS, is_dns_subdomain, variables};
 use crate::review::Review;
 
 pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Function> {
-    let function: Function = review.read_spec(object, SPEC)?;
+    let mut function: Function = review.read_spec(object, SPEC)?;
     executor::check(&function, &object["spec"], review)?;
-    check_reference(&function.environment, "spec.environment", review);
-    check_reference(&function.package.packageref, "spec.package.packageref", review);
+    if function.executor() == "container" {
+        function.pod = Some(container::check(&function, object, review)?);
+    } else {
+        check_reference(&function.environment, "spec.environment", review);
+        check_reference(&function.package.packageref, "spec.package.packageref", review);
+    }
     check_scaling(&function, review);
     check_streaming(&function, review);
     function.resources.check("spec.resources", review);

@@ -3,12 +3,15 @@
 
 mod builder;
 mod canary;
+mod container;
 mod cors;
 mod environment;
 mod event_trigger;
 mod executor;
 mod function;
+mod own_images;
 mod package;
+mod pod;
 mod trigger;
 
 use hearth_model::{Findings, KindInfo, Language};

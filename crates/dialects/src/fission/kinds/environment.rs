@@ -2,12 +2,13 @@ use hearth_model::{Language, ObjectRef, Runtime};
 use serde::{Deserialize, Serialize};
 
 use super::builder::{BUILDER, BuilderSpec};
+use super::pod::{self as own, ImagePod};
 use crate::fission::images::{Unsupported, choose_runtime};
 use crate::kubernetes::pod::{CONTAINER, Container, POD_SPEC, PodSpec};
 use crate::kubernetes::resources::{RESOURCES, Resources};
 use crate::kubernetes::volumes::Mounted;
 use crate::shape::Shape::{Count, Flag, Object, Text};
-use crate::shape::{Field, field, warned};
+use crate::shape::{Field, amended, field, warned};
 use crate::status::{Reason, Verdict};
 
 const RETIRED: &str = "has no effect: Fission has retired it";
@@ -21,11 +22,15 @@ pub(crate) const SPEC: &[Field] = &[
     field("allowedFunctionsPerContainer", Text),
     field("allowAccessToExternalNetwork", Flag),
     field("builder", BUILDER),
-    warned("imagepullsecret", Text, "has no effect: no image is pulled"),
+    warned(
+        "imagepullsecret",
+        Text,
+        "has no effect: no image is pulled where hearth's own worker runs the functions",
+    ),
     warned(
         "terminationGracePeriod",
         Count,
-        "has no effect: an instance stops once its last request has ended",
+        "has no effect where hearth's own worker runs the functions: that stops once its last request has ended",
     ),
 ];
 
@@ -38,6 +43,19 @@ const RUNTIME: &[Field] = &[
     warned("functionendpointport", Count, RETIRED),
 ];
 
+const OVERLAYS: &[Field] = &[field("container", own::CONTAINER), field("podspec", own::POD_SPEC)];
+
+/// Of an Environment whose images are run.
+pub(crate) const SPEC_WITH_IMAGES: &[Field] = amended!(
+    SPEC,
+    &[
+        field("runtime", Object(amended!(RUNTIME, OVERLAYS))),
+        field("builder", Object(amended!(BUILDER.fields(), OVERLAYS))),
+        field("imagepullsecret", Text),
+        field("terminationGracePeriod", Count),
+    ],
+);
+
 pub(crate) const DEFAULT_POOL_SIZE: u64 = 3;
 pub(crate) const MAX_POOL_SIZE: u64 = 256;
 
@@ -46,6 +64,11 @@ pub(crate) const MAX_POOL_SIZE: u64 = 256;
 pub struct Environment {
     pub(crate) spec: EnvironmentSpec,
     pub(crate) runtime_annotation: Option<String>,
+    /// Where no worker stands in for the images. `spec` then keeps only the main containers' overlays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime_pod: Option<ImagePod>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builder_pod: Option<ImagePod>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,7 +99,18 @@ impl Environment {
 
     /// The Secrets and ConfigMaps that its variables and volumes are read from.
     pub fn configs(&self, name: &ObjectRef) -> Vec<ObjectRef> {
-        self.spec.runtime.podspec.configs_of(self.containers(), &name.namespace)
+        match &self.runtime_pod {
+            Some(pod) => pod.configs(&name.namespace),
+            None => self.spec.runtime.podspec.configs_of(self.containers(), &name.namespace),
+        }
+    }
+
+    /// The same for its builds.
+    pub(crate) fn builder_configs(&self, namespace: &str) -> Vec<ObjectRef> {
+        match &self.builder_pod {
+            Some(pod) => pod.configs(namespace),
+            None => self.spec.builder.configs(namespace),
+        }
     }
 
     pub(crate) fn mounts(&self) -> Vec<Mounted<'_>> {
@@ -88,7 +122,7 @@ impl Environment {
         ["infinite", "multiple"].contains(&self.spec.allowed_functions_per_container.as_str())
     }
 
-    /// The overlays on the runtime container, weakest first. Admission has refused all other containers.
+    /// The overlays on the runtime container, weakest first.
     pub(crate) fn containers(&self) -> impl Iterator<Item = &Container> + Clone {
         std::iter::once(&self.spec.runtime.container).chain(&self.spec.runtime.podspec.containers)
     }
@@ -98,7 +132,7 @@ impl Environment {
         overlaid.last().unwrap_or(&self.spec.runtime.image)
     }
 
-    /// The worker that runs its functions, or why there is none.
+    /// The worker that runs its functions, or why there is none. Not for one with a `runtime_pod`.
     pub fn runtime(&self, languages: &[Language]) -> Result<Runtime, Verdict> {
         choose_runtime(self.image(), self.runtime_annotation.as_deref(), languages).map_err(
             |(Unsupported::Annotation(why) | Unsupported::Image(why))| {

@@ -1,7 +1,7 @@
 use hearth_model::ObjectRef;
 use serde::{Deserialize, Serialize};
 
-use super::{ENVIRONMENTS, PACKAGES, REFERENCE, Reference};
+use super::{ENVIRONMENTS, ImagePod, PACKAGES, REFERENCE, Reference};
 use crate::kubernetes::autoscaling::{METRICS, Metric};
 use crate::kubernetes::resources::{RESOURCES, Resources};
 use crate::kubernetes::variables::{self, ENV, ENV_FROM, EnvFromSource, EnvVar};
@@ -92,6 +92,9 @@ pub struct Function {
     pub(crate) once_only: bool,
     pub(crate) retain_pods: u64,
     pub(crate) streaming: Option<Streaming>,
+    /// Its `podspec`, with the container executor. It then has no Environment and no Package.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<ImagePod>,
     #[serde(skip)]
     pub is_paused: bool,
 }
@@ -151,8 +154,13 @@ impl Function {
         self.package.packageref.resolve(PACKAGES, name)
     }
 
-    pub fn is_newdeploy(&self) -> bool {
-        self.invoke_strategy.execution_strategy.executor_type == "newdeploy"
+    pub fn executor(&self) -> &str {
+        &self.invoke_strategy.execution_strategy.executor_type
+    }
+
+    /// Whether it has a minimum and a maximum scale, where poolmgr has a concurrency.
+    pub fn is_deployment(&self) -> bool {
+        ["newdeploy", "container"].contains(&self.executor())
     }
 
     /// `requestsPerPod`, if a person chose it. Fission's CLI and CRD write poolmgr's two defaults into
@@ -165,7 +173,11 @@ impl Function {
     /// The Secrets and ConfigMaps that its files and its own variables are read from.
     pub fn configs(&self, name: &ObjectRef) -> Vec<ObjectRef> {
         let mounted = self.mounts(name).map(|(config, _)| config);
-        mounted.chain(variables::references(&self.env, &self.env_from, &name.namespace)).collect()
+        let of_pod = self.pod.iter().flat_map(|pod| pod.configs(&name.namespace));
+        mounted
+            .chain(variables::references(&self.env, &self.env_from, &name.namespace))
+            .chain(of_pod)
+            .collect()
     }
 
     /// Always in the Function's own namespace, whatever the reference says.

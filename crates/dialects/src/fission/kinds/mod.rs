@@ -6,6 +6,7 @@ pub(super) mod environment;
 pub(super) mod event_trigger;
 pub(super) mod function;
 pub(super) mod package;
+pub(super) mod pod;
 pub(super) mod trigger;
 
 pub use canary::Canary;
@@ -13,6 +14,7 @@ pub use environment::Environment;
 pub use function::{Function, PAUSE_ANNOTATION};
 use hearth_model::{KindInfo, ObjectRef};
 pub use package::{MAX_LITERAL_BYTES, Package, literal_of};
+pub use pod::ImagePod;
 use serde::{Deserialize, Serialize};
 pub use trigger::HttpTrigger;
 

@@ -1,9 +1,16 @@
-use hearth_model::{Build, DEFAULT_BUILD, Digest, Language, Limits, ObjectRef, Sensitive};
+use hearth_model::{
+    Build, BuilderImage, DEFAULT_BUILD, Digest, Language, Limits, ObjectRef, Sensitive, Toolchain,
+    VolumeSource,
+};
 
 use super::files::mounted_files;
+use super::pod::{Context, by_volume};
 use crate::fission::images::builder_image;
+use crate::fission::kinds::builder::CONTAINER_NAME;
+use crate::fission::kinds::pod::{BUILD_VOLUME, CONFIGS_VOLUME, OF_BUILDER};
 use crate::fission::{Environment, Package};
-use crate::kubernetes::variables::Resolver;
+use crate::kubernetes::containers::PinnedImages;
+use crate::kubernetes::variables::{Resolver, Variables};
 use crate::kubernetes::{Config, Configs, SECRETS, volumes};
 use crate::status::{Reason, Verdict};
 
@@ -14,37 +21,57 @@ impl Package {
     /// The Secrets and ConfigMaps that its build reads. None is ever in another namespace.
     pub fn configs(&self, name: &ObjectRef, environment: Option<&Environment>) -> Vec<ObjectRef> {
         let environment = environment.filter(|_| self.environment(name).namespace == name.namespace);
-        let of_builder = environment.into_iter().flat_map(|it| it.spec.builder.configs(&name.namespace));
+        let of_builder = environment.into_iter().flat_map(|it| it.builder_configs(&name.namespace));
         self.mounts(name).map(|(config, _)| config).chain(of_builder).collect()
     }
 
-    /// The build of `source`, or why it cannot start.
+    /// The build of `source`, or why it cannot start. `images` are those of the Environment's `builder_pod`.
     pub fn build(
         &self,
         name: &ObjectRef,
         source: Digest,
         environment: &Environment,
+        images: &PinnedImages,
         configs: &Configs,
         languages: &[Language],
     ) -> Result<Build, Verdict> {
         check_builder(name, &self.environment(name), environment)?;
         let builder = &environment.spec.builder;
-        let mut resolver = Resolver::new(configs, &name.namespace, Some(&name.name));
-        builder.containers().flat_map(|it| &it.env_from).try_for_each(|from| resolver.import(from))?;
-        builder.containers().flat_map(|it| &it.env).try_for_each(|variable| resolver.define(variable))?;
-        let mounts = builder.mounts();
-        let in_volumes = volumes::files(&mounts, &name.namespace, configs)?;
-        Ok(Build {
-            runtime: environment.runtime(languages)?,
-            source,
-            command: command([&self.buildcmd, &builder.command]),
-            env: resolver.finish(),
-            volumes: volumes::lower(&mounts, &name.namespace, configs)?,
-            files: mounted_files(self.mounts(name), configs, in_volumes)?,
-            packs_result: environment.unpacks_archives(),
-            secrets: secret_values(builder.configs(&name.namespace), configs),
-            limits: builder.containers().fold(Limits::default(), |limits, it| it.resources.over(limits)),
-        })
+        let limits = builder.containers().fold(Limits::default(), |limits, it| it.resources.over(limits));
+        let (toolchain, command, env, volumes, files) = if let Some(pod) = &environment.builder_pod {
+            // With no name of the Package's in it, equal builds have one key.
+            let owner = ObjectRef::new(&name.resource, &name.namespace, CONTAINER_NAME);
+            let files = mounted_files(self.mounts(name), configs, Vec::new())?;
+            let mut pod = Context { owner: &owner, uid: "", images, configs }.furnished(pod, OF_BUILDER)?;
+            let files = by_volume(&files, OF_BUILDER).into_iter().map(|(_, file)| file).collect();
+            if let Some(volume) = pod.volumes.iter_mut().find(|volume| volume.name == CONFIGS_VOLUME) {
+                volume.source = VolumeSource::Files(files);
+            }
+            pod.serving.limits = Limits::default();
+            let image = BuilderImage {
+                namespace: name.namespace.to_string(),
+                pod,
+                workspace: BUILD_VOLUME.to_owned(),
+            };
+            let command = words([&self.buildcmd, &builder.command], DEFAULT_BUILD_PATHS[0]);
+            (Toolchain::Image(Box::new(image)), command, Variables::new(), Vec::new(), Vec::new())
+        } else {
+            let mut resolver = Resolver::new(configs, &name.namespace, Some(&name.name));
+            builder.containers().flat_map(|it| &it.env_from).try_for_each(|from| resolver.import(from))?;
+            builder.containers().flat_map(|it| &it.env).try_for_each(|variable| resolver.define(variable))?;
+            let mounts = builder.mounts();
+            let in_volumes = volumes::files(&mounts, &name.namespace, configs)?;
+            (
+                Toolchain::Language(environment.runtime(languages)?),
+                command_on_host([&self.buildcmd, &builder.command]),
+                resolver.finish(),
+                volumes::lower(&mounts, &name.namespace, configs)?,
+                mounted_files(self.mounts(name), configs, in_volumes)?,
+            )
+        };
+        let secrets = secret_values(environment.builder_configs(&name.namespace), configs);
+        let packs_result = environment.unpacks_archives();
+        Ok(Build { toolchain, source, command, env, volumes, files, packs_result, secrets, limits })
     }
 }
 
@@ -60,7 +87,7 @@ pub fn check_builder(
     } else if builder.image.is_empty() {
         let image = builder_image(environment.image());
         (Reason::NoBuilder, format!("has no builder; set its spec.builder.image, as to {image}"))
-    } else if let Some(config) = builder.configs(&name.namespace).first()
+    } else if let Some(config) = environment.builder_configs(&name.namespace).first()
         && name.namespace != package.namespace
     {
         let (title, namespace) = (Config::title(config), &package.namespace);
@@ -72,12 +99,18 @@ pub fn check_builder(
     Err(Verdict::new(reason, format!("the source cannot be built: Environment {name} {problem}")))
 }
 
-/// The first of `choices` that is set.
-fn command(choices: [&str; 2]) -> Vec<String> {
-    let text = choices.into_iter().find(|text| !text.trim().is_empty()).unwrap_or(DEFAULT_BUILD);
-    let mut words = text.split_whitespace();
-    let program = words.next().filter(|it| !DEFAULT_BUILD_PATHS.contains(it)).unwrap_or(DEFAULT_BUILD);
-    [program].into_iter().chain(words).map(str::to_owned).collect()
+/// Of the first of `choices` that is set.
+fn words(choices: [&str; 2], default: &str) -> Vec<String> {
+    let text = choices.into_iter().find(|text| !text.trim().is_empty()).unwrap_or(default);
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+fn command_on_host(choices: [&str; 2]) -> Vec<String> {
+    let mut command = words(choices, DEFAULT_BUILD);
+    if let Some(program) = command.first_mut().filter(|it| DEFAULT_BUILD_PATHS.contains(&it.as_str())) {
+        DEFAULT_BUILD.clone_into(program);
+    }
+    command
 }
 
 fn secret_values(names: Vec<ObjectRef>, configs: &Configs) -> Vec<Sensitive<String>> {

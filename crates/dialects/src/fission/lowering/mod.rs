@@ -2,6 +2,7 @@
 
 mod build;
 mod files;
+mod pod;
 mod pool;
 mod routes;
 mod scaling;
@@ -9,7 +10,7 @@ mod target;
 mod version;
 
 pub use build::check_builder;
-pub use pool::pool;
+pub use pool::{pod_pool, pool};
 pub use routes::{invocation_route, trigger_route};
 pub use scaling::policy;
 pub use target::unavailable_target;

@@ -12,8 +12,11 @@ const ONE_CORE: u64 = 1000;
 const UNLIMITED: u32 = MAX_COUNT as u32;
 
 pub fn policy(function: &Function, environment: Option<&Environment>) -> Policy {
-    let policy = poolmgr_policy(function);
-    if function.is_newdeploy() {
+    let mut policy = poolmgr_policy(function);
+    if let Some(pod) = function.pod.as_ref().or_else(|| environment?.runtime_pod.as_ref()) {
+        policy.stop_grace = pod.stop_grace();
+    }
+    if function.is_deployment() {
         let strategy = &function.invoke_strategy.execution_strategy;
         let count = |value: u64| value.min(MAX_COUNT) as u32;
         let can_scale = strategy.max_scale > strategy.min_scale.max(1);
@@ -39,7 +42,11 @@ pub(super) fn limits(function: &Function, environment: Option<&Environment>) -> 
         let overlays = environment.containers().map(|container| &container.resources);
         std::iter::once(&environment.spec.resources).chain(overlays)
     });
-    shared.chain([&function.resources]).fold(Limits::default(), |limits, resources| resources.over(limits))
+    let own = function.pod.iter().filter_map(|pod| Some(&pod.containers.first()?.resources));
+    shared
+        .chain([&function.resources])
+        .chain(own)
+        .fold(Limits::default(), |limits, resources| resources.over(limits))
 }
 
 /// The lowest of the targets, since that one asks for the most instances.

@@ -2,7 +2,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use hearth_model::{Failure, Forwarding, HttpConventions, Policy, Streaming, Target, Workload};
-use http::{HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue, StatusCode};
 
 use crate::fission::Function;
 use crate::fission::kinds::function::{
@@ -12,6 +12,7 @@ use crate::kubernetes::Metadata;
 use crate::status::{Reason, Truth, Verdict};
 
 const DEFAULT_IDLE_SECONDS: u64 = 120;
+const DEFAULT_CONTAINER_IDLE_SECONDS: u64 = 60;
 const DEFAULT_FUNCTION_SECONDS: u64 = 60;
 const DEFAULT_STREAM_IDLE_SECONDS: u64 = 60;
 const STOP_GRACE: Duration = Duration::from_secs(2);
@@ -26,6 +27,7 @@ static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
             HeaderName::from_static("x-fission-component"),
             HeaderValue::from_static("router"),
         )],
+        failure_statuses: vec![(hearth_model::Reason::ConnectionFailed, StatusCode::INTERNAL_SERVER_ERROR)],
         ..HttpConventions::plain(HeaderName::from_static("x-fission-request-id"))
     })
 });
@@ -71,6 +73,8 @@ pub(super) fn poolmgr_policy(function: &Function) -> Policy {
     let seconds = |value: u64| Duration::from_secs(value.min(MAX_SECONDS));
     let start_seconds = function.invoke_strategy.execution_strategy.specialization_timeout;
     let function_timeout = seconds(or_default(function.function_timeout, DEFAULT_FUNCTION_SECONDS));
+    let usual_idle_seconds =
+        if function.pod.is_some() { DEFAULT_CONTAINER_IDLE_SECONDS } else { DEFAULT_IDLE_SECONDS };
     let single_use = function.once_only;
     Policy {
         min_instances: 0,
@@ -79,7 +83,7 @@ pub(super) fn poolmgr_policy(function: &Function) -> Policy {
         requests_per_instance: if single_use { 1 } else { count(function.requests_per_pod.max(1)) },
         single_use,
         retained_instances: if single_use { 0 } else { count(function.retain_pods) },
-        idle_timeout: seconds(function.idletimeout.unwrap_or(DEFAULT_IDLE_SECONDS)),
+        idle_timeout: seconds(function.idletimeout.unwrap_or(usual_idle_seconds)),
         start_timeout: seconds(or_default(start_seconds, DEFAULT_SPECIALIZATION_SECONDS)),
         queue_timeout: function_timeout,
         request_timeout: function_timeout,

@@ -4,6 +4,14 @@ use super::*;
 
 /// Lines of a kind, changes to its spec, and the start of the one thing that is said about them.
 fn check_table(table: &str, pick: fn(Findings) -> [Vec<FieldIssue>; 2]) {
+    check_table_of(object, table, pick);
+}
+
+pub(super) fn check_table_of(
+    object: fn(&str, Value) -> Value,
+    table: &str,
+    pick: fn(Findings) -> [Vec<FieldIssue>; 2],
+) {
     for line in table.trim().lines() {
         let (kind, rest) = line.trim().split_once(' ').unwrap();
         let (changes, expected) = rest.split_once(" => ").unwrap();
@@ -41,7 +49,7 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
         Package {"deployment": {"literal": "", "url": "archive://a"}} => spec.deployment.url: names an ArchiveUploadSpec
         Package {"deployment": {"oci": {"image": "a"}}} => spec.deployment.oci:
         Package {"deployment": {"checksum": {"type": "md5"}}} => spec.deployment.checksum.type:
-        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "container"}}} => spec.InvokeStrategy.ExecutionStrategy.ExecutorType:
+        Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "pods"}}} => spec.InvokeStrategy.ExecutionStrategy.ExecutorType:
         Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy"}}} => spec.InvokeStrategy.ExecutionStrategy.MaxScale: must be 1 or more
         Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", "MinScale": 2, "MaxScale": 1}}} => spec.InvokeStrategy.ExecutionStrategy.MaxScale: must not be less
         Function {"InvokeStrategy": {"ExecutionStrategy": {"ExecutorType": "newdeploy", "MaxScale": 1, "TargetCPUPercent": 101}}} => spec.InvokeStrategy.ExecutionStrategy.TargetCPUPercent:
@@ -88,7 +96,6 @@ fn what_cannot_run_or_cannot_be_enforced_is_refused() {
 fn what_has_no_effect_or_another_one_is_named() {
     let table = r#"
         Environment {"runtime": {"image": "fission/python-env-2.7"}} => spec.runtime.image: its functions cannot run: fission/python-env-2.7 is Python 2
-        Environment {"runtime": {"container": {"image": "me/mine"}}} => spec.runtime.image: its functions cannot run: hearth has no worker for me/mine
         Environment {"version": 2, "poolsize": 5} => spec.poolsize: counts as 3
         Environment {"poolsize": 1e30} => spec.poolsize: counts as 256
         Environment {"TerminationGracePeriod": 360} => spec.terminationGracePeriod:

@@ -24,8 +24,11 @@ fn lower(environment: Value, function: Value) -> Result<Target, Verdict> {
     let mut function = object("Function", function);
     let version = Version {
         function: Arc::new(read_function(&mut function).unwrap()),
-        environment: Arc::new(read_environment(&mut object("Environment", environment), LANGUAGES).unwrap()),
-        artifact: Digest::of(b""),
+        environment: Some(Arc::new(
+            read_environment(&mut object("Environment", environment), LANGUAGES).unwrap(),
+        )),
+        artifact: Some(Digest::of(b"")),
+        images: Default::default(),
     };
     assert_eq!(serde_json::from_value::<Version>(json!(version)).unwrap(), version);
     version.lower(&Metadata::of(FUNCTIONS, &function), &configs(), LANGUAGES).map(|(target, _)| target)

@@ -1,5 +1,6 @@
 mod admission;
 mod event_triggers;
+mod images;
 mod lowering;
 mod packages;
 mod rollout;

@@ -30,7 +30,7 @@ fn lower(package: Value, environment: Value) -> Result<Build, Verdict> {
     let configs = Configs::from([config(CONFIG_MAPS, "plain"), config(SECRETS, "aHVudGVyMg==")]);
     let environment = read_environment(&mut object("Environment", environment), LANGUAGES).unwrap();
     let package = read_package(&mut source_package(package)).unwrap();
-    package.build(&name(PACKAGES), Digest::of(b"hi"), &environment, &configs, LANGUAGES)
+    package.build(&name(PACKAGES), Digest::of(b"hi"), &environment, &Default::default(), &configs, LANGUAGES)
 }
 
 fn builder(changes: Value) -> Value {

@@ -12,9 +12,10 @@ pub(super) const FISSION: Glossary = &[
     ("runtime", "What runs the functions."),
     (
         "runtime.image",
-        "Chooses the language by its name, such as ghcr.io/fission/python-env. It is not pulled.",
+        "Chooses the language by its name, such as ghcr.io/fission/python-env. An image that hearth has no \
+         worker for is pulled and run, and its overlays may then use a container's other fields too.",
     ),
-    ("container", "An overlay on the container, for variables and resources."),
+    ("container", "An overlay on the container, as for variables and resources."),
     ("podspec", "An overlay on the pod. It is applied after container."),
     ("poolsize", "How many workers wait for a function. Below version 3 it is always 3."),
     ("keeparchive", "If true, a zip is handed to the function as a file, and not unpacked."),
@@ -42,7 +43,10 @@ pub(super) const FISSION: Glossary = &[
     ("builder", "How source is built. Without an image, none is."),
     ("builder.command", "What builds a Package that has no buildcmd. `build` is the language's default."),
     //
-    ("Function", "Code from a Package that answers requests in an Environment."),
+    (
+        "Function",
+        "Code from a Package that answers requests in an Environment, or an image that answers them itself.",
+    ),
     ("package", "The code."),
     ("packageref", "The Package that holds it."),
     ("packageref.name", "The Package's name."),
@@ -58,15 +62,18 @@ pub(super) const FISSION: Glossary = &[
     ("InvokeStrategy", "How instances are started."),
     ("StrategyType", "execution, if given."),
     ("ExecutionStrategy", "The executor and its settings."),
-    ("ExecutorType", "poolmgr, the default, or newdeploy."),
+    ("ExecutorType", "poolmgr, the default, newdeploy or container."),
     ("SpecializationTimeout", "The seconds that an instance may take to load. 120 by default."),
-    ("MinScale", "For newdeploy: how many instances always run."),
-    ("MaxScale", "For newdeploy: the most instances."),
+    ("MinScale", "For newdeploy and container: how many instances always run."),
+    ("MaxScale", "For newdeploy and container: the most instances."),
     (
         "TargetCPUPercent",
-        "For newdeploy: the use of the CPU request at which instances are added. 80 by default.",
+        "For newdeploy and container: the use of the CPU request at which instances are added. 80 by default.",
     ),
-    ("Function.spec.podspec", "Has no effect: only the container executor would read it."),
+    (
+        "Function.spec.podspec",
+        "For the container executor: the pod to run. Its container needs an image and a port.",
+    ),
     ("functionTimeout", "The seconds that a request may take. 60 by default."),
     ("streaming", "If present, its limits apply to a request in place of functionTimeout."),
     ("streaming.protocol", "auto, sse, chunked or websocket. All behave alike."),

@@ -25,6 +25,42 @@ const COMPONENTS: [(&str, &str, &str); 4] = [
 pub struct EnvironmentView {
     metadata: Metadata,
     image: String,
+    containers: Containers,
+}
+
+/// The names and images in a pod's spec, the main container first.
+struct Containers(Value);
+
+impl Containers {
+    fn of(pod: &Value, main: &str, image: &str) -> Self {
+        let brief = |it: &Value| json!({"name": it["name"], "image": it["image"]});
+        let list = |key| pod[key].as_array().into_iter().flatten();
+        let sidecars = list("containers").filter(|it| !["", main].contains(&at(it, "/name").as_str()));
+        let containers = [json!({"name": main, "image": image})].into_iter().chain(sidecars.map(brief));
+        let init = Vec::from_iter(list("initContainers").map(brief));
+        Self(json!({"containers": Vec::from_iter(containers), "initContainers": init}))
+    }
+
+    fn of_function(function: &Value, name: &str) -> Option<Self> {
+        let pod = &function["spec"]["podspec"];
+        let containers = pod["containers"].as_array().filter(|_| executor(function) == "container")?;
+        let main = containers.iter().find(|it| ["", name].contains(&at(it, "/name").as_str()));
+        let main = main.or(containers.first())?;
+        let own_name = main["name"].as_str().filter(|name| !name.is_empty());
+        Some(Self::of(pod, own_name.unwrap_or(name), &at(main, "/image")))
+    }
+
+    /// A worker has no containers, whatever the spec says.
+    fn pod(&self, group: &Group, name: &str, resident: &Resident) -> Value {
+        match resident.containers.is_empty() {
+            true => group.pod(name, resident.since),
+            false => group.pod_of_containers(name, &self.0, resident),
+        }
+    }
+
+    fn main(&self, key: &str) -> &str {
+        self.0["containers"][0][key].as_str().unwrap_or_default()
+    }
 }
 
 /// The little of a Function that views show.
@@ -35,16 +71,24 @@ pub struct FunctionView {
     environment_namespace: String,
     executor: String,
     min_scale: usize,
+    /// Those of a container Function.
+    containers: Option<Containers>,
 }
 
 impl EnvironmentView {
     pub fn of(metadata: Metadata, environment: &Value) -> Self {
-        Self { metadata, image: at(environment, "/spec/runtime/image") }
+        let image = at(environment, "/spec/runtime/image");
+        let containers =
+            Containers::of(&environment["spec"]["runtime"]["podspec"], &metadata.name.name, &image);
+        Self { metadata, image, containers }
     }
 
     pub fn pods(&self, pool: &PoolObservation) -> Vec<Value> {
         let group = self.group();
-        pool.workers.iter().map(|worker| group.pod(&self.pod_name(worker), worker.since)).collect()
+        pool.workers
+            .iter()
+            .map(|worker| self.containers.pod(&group, &self.pod_name(worker), worker))
+            .collect()
     }
 
     pub fn deployment(&self, pool: &PoolObservation) -> Value {
@@ -90,6 +134,7 @@ impl FunctionView {
             environment: ObjectRef::new(ENVIRONMENTS, namespace, &at(function, "/spec/environment/name")),
             executor: executor(function).to_owned(),
             min_scale: min_scale.parse().unwrap_or(0),
+            containers: Containers::of_function(function, &metadata.name.name),
             environment_namespace,
             metadata,
         }
@@ -103,8 +148,13 @@ impl FunctionView {
             let message = "the function has no instance now; its log is kept here";
             return vec![group.ended_pod(&format!("{function}-idle"), "Idle", message)];
         }
-        // The name that an instance finds in /etc/podinfo.
-        instances.iter().map(|it| group.pod(&format!("{function}-{}", it.name), it.since)).collect()
+        let containers = self.containers.as_ref().or(environment.map(|it| &it.containers));
+        let pod = |instance: &Resident| {
+            // The name that an instance finds in /etc/podinfo.
+            let name = format!("{function}-{}", instance.name);
+            containers.map_or_else(|| group.pod(&name, instance.since), |it| it.pod(&group, &name, instance))
+        };
+        instances.iter().map(pod).collect()
     }
 
     /// The inverse of the names in [`Self::pods`]: a function's name, and an instance's.
@@ -113,8 +163,8 @@ impl FunctionView {
     }
 
     pub fn deployment(&self, environment: Option<&EnvironmentView>, instances: usize) -> Option<Value> {
-        let name = format!("newdeploy-{}", self.metadata.name.name);
-        (self.executor == "newdeploy")
+        let name = format!("{}-{}", self.executor, self.metadata.name.name);
+        (self.executor != "poolmgr")
             .then(|| self.group(environment).deployment(&name, instances.max(self.min_scale), instances))
     }
 
@@ -134,8 +184,11 @@ impl FunctionView {
                 "executorType": self.executor,
                 "managed": "false",
             }),
-            container: &self.environment.name,
-            image: environment.map_or("", |it| &it.image),
+            container: self.containers.as_ref().map_or(&self.environment.name, |it| it.main("name")),
+            image: self
+                .containers
+                .as_ref()
+                .map_or(environment.map_or("", |it| &it.image), |it| it.main("image")),
         }
     }
 }

@@ -61,7 +61,7 @@ const PROBE: Shape = Object(&[
     warned("terminationGracePeriodSeconds", Count, NO_POD),
 ]);
 
-const SECURITY: Shape = Object(&[
+pub(crate) const SECURITY: Shape = Object(&[
     field("runAsUser", Count),
     field("runAsGroup", Count),
     field("runAsNonRoot", Flag),

@@ -147,6 +147,15 @@ impl EnvVar {
 }
 
 impl EnvFromSource {
+    /// Every key of a Secret or a ConfigMap.
+    pub fn all_of(config: &ObjectRef) -> Self {
+        let selector = Some(Selector { name: config.name.to_string(), optional: false });
+        match &*config.resource {
+            SECRETS => Self { secret_ref: selector, ..Self::default() },
+            _ => Self { config_map_ref: selector, ..Self::default() },
+        }
+    }
+
     fn selector(&self) -> Option<(&'static str, &Selector)> {
         either(&self.secret_ref, &self.config_map_ref)
     }

@@ -271,6 +271,8 @@ impl Backend for Starter {
 
     fn set_pool(&self, _: Pool) {}
 
+    fn set_pod_pool(&self, _: hearth_model::PodPool) {}
+
     fn remove_pool(&self, _: &ObjectRef) {}
 
     fn observe_pool(&self, _: &ObjectRef) -> Option<PoolObservation> {

@@ -1,0 +1,125 @@
+//! The images of container Functions, and of Environments that run their own.
+//!
+//! A tag is looked up when its owner's spec changes, and followed when it moves on this machine. A restart
+//! thus finds what ran before it, and importing a mended image is enough to recover.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use hearth_artifacts::images::{Image, Images};
+use hearth_dialects::fission::{ENVIRONMENTS, ImagePod, status};
+use hearth_dialects::kubernetes::{Metadata, PinnedImages};
+use hearth_dialects::status::Verdict;
+use hearth_model::{Digest, ImageReference, ObjectRef};
+use hearth_telemetry::Logs;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::Controller;
+use crate::pulls::{Order, Pulls};
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
+const BUILDERS: &str = "builders";
+
+pub struct State {
+    store: Images,
+    pulls: Pulls,
+    arrivals: watch::Receiver<()>,
+    /// What each name stood for when its owner got it.
+    resolved: HashMap<ObjectRef, Vec<(ImageReference, Option<Digest>)>>,
+    /// The images of each Function's last good version, which its spec may name no longer.
+    kept: HashMap<ObjectRef, Vec<Image>>,
+}
+
+/// The name under which an Environment has its builder's images.
+pub fn builder_of(environment: &ObjectRef) -> ObjectRef {
+    ObjectRef::new(BUILDERS, &environment.namespace, &environment.name)
+}
+
+fn object_of(owner: ObjectRef) -> ObjectRef {
+    match &*owner.resource {
+        BUILDERS => ObjectRef::new(ENVIRONMENTS, &owner.namespace, &owner.name),
+        _ => owner,
+    }
+}
+
+impl State {
+    pub fn new(store: Images, logs: Logs) -> Self {
+        let (pulls, arrivals) = (Pulls::new(store.clone(), logs), store.arrivals());
+        Self { store, pulls, arrivals, resolved: HashMap::new(), kept: HashMap::new() }
+    }
+
+    /// Returns the objects that a login may have arrived for.
+    pub fn applied(&mut self, metadata: &Metadata, object: &Value) -> Vec<ObjectRef> {
+        self.pulls.applied(metadata, object).into_iter().map(object_of).collect()
+    }
+
+    pub fn spec_changed(&mut self, name: &ObjectRef) {
+        self.release(name);
+        if &*name.resource == ENVIRONMENTS {
+            self.release(&builder_of(name));
+        }
+    }
+
+    pub fn deleted(&mut self, name: &ObjectRef) {
+        self.spec_changed(name);
+        self.kept.remove(name);
+    }
+
+    /// Waits for news, and returns the objects that it is for. Nothing is lost if this is dropped.
+    pub async fn next(&mut self) -> Vec<ObjectRef> {
+        let owners = tokio::select! {
+            owners = self.pulls.next() => owners,
+            Ok(()) = self.arrivals.changed() => self.release_moved(),
+        };
+        owners.into_iter().map(object_of).collect()
+    }
+
+    /// Spares `images` from a prune, in place of those that the Function had kept.
+    pub fn keep<'a>(&mut self, function: &ObjectRef, images: impl Iterator<Item = &'a ImageReference>) {
+        match Vec::from_iter(images.filter_map(|image| self.store.get(image))) {
+            held if held.is_empty() => self.kept.remove(function),
+            held => self.kept.insert(function.clone(), held),
+        };
+    }
+
+    fn ensure(&mut self, owner: &ObjectRef, pod: &ImagePod) -> Result<PinnedImages, Verdict> {
+        let wanted = pod.wanted_images();
+        let order = Order {
+            images: wanted.clone(),
+            secrets: pod.pull_secrets(&owner.namespace),
+            service_account: Some(pod.service_account(&owner.namespace)),
+            lookup_timeout: LOOKUP_TIMEOUT,
+            is_repeated: true,
+        };
+        let pinned = status::images(self.pulls.ensure(owner, order))?;
+        let digests =
+            wanted.into_iter().map(|it| (it.image, pinned.get(&it.container).and_then(|it| it.digest())));
+        self.resolved.insert(owner.clone(), digests.collect());
+        Ok(pinned)
+    }
+
+    fn release(&mut self, owner: &ObjectRef) {
+        self.pulls.deleted(owner);
+        self.resolved.remove(owner);
+    }
+
+    fn release_moved(&mut self) -> Vec<ObjectRef> {
+        let has_moved = |(name, digest): &(ImageReference, Option<Digest>)| {
+            self.store.get(name).is_some_and(|now| Some(now.summary.digest) != *digest)
+        };
+        let moved = self.resolved.iter().filter(|(_, names)| names.iter().any(has_moved));
+        let owners = Vec::from_iter(moved.map(|(owner, _)| owner.clone()));
+        owners.iter().for_each(|owner| self.release(owner));
+        owners
+    }
+}
+
+impl Controller {
+    /// Brings the images of `pod`, and notes in `objects` how far they have come. Returns whether that changed.
+    pub(super) fn supply(&mut self, owner: &ObjectRef, pod: Option<&ImagePod>) -> bool {
+        let Some(pod) = pod else { return self.objects.images.remove(owner).is_some() };
+        let images = self.images.ensure(owner, pod);
+        self.objects.images.insert(owner.clone(), images.clone()) != Some(images)
+    }
+}
