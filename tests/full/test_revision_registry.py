@@ -34,6 +34,7 @@ def test_a_missing_image_is_found_once_it_is_pushed(subject, kubectl, open_regis
     wait_until(lambda: "pushed and running" in kubectl("logs", selector, "-c", "user-container").stdout)
     described = kubectl("describe", "pods", selector).stdout
     assert f"{open_registry}/{name}@{apps.image().digest}" in described
+    assert "ANNOUNCE" in described
 
 
 def test_a_missing_and_a_wrong_password_are_named_until_the_secret_is_right(subject, private_image, name):

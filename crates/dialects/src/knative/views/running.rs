@@ -32,13 +32,14 @@ impl RevisionView {
         let images = pinned_images(&status);
         let list = |key: &str| declared[key].as_array().into_iter().flatten();
         let shown = |container: &Value| {
-            let mut shown = only(container, &["name", "image", "command", "args", "ports", "resources"]);
+            let mut shown = container.clone();
             images
                 .get(container["name"].as_str().unwrap_or_default())
                 .inspect(|it| shown["image"] = json!(it));
             shown
         };
-        let mut spec = only(declared, &["serviceAccountName"]);
+        let mut spec =
+            only(declared, &["serviceAccountName", "imagePullSecrets", "securityContext", "volumes"]);
         for key in ["containers", "initContainers"].into_iter().filter(|key| list(key).next().is_some()) {
             spec[key] = list(key).map(shown).collect();
         }
