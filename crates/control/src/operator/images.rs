@@ -10,7 +10,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use hearth_artifacts::images::{Cause, Image, ImageError, Images, Keychain, Progress};
 use hearth_dialects::kubernetes::SECRETS;
 use hearth_model::{ImageEvent, ImageReference, ImageSummary, ObjectRef, PruneRequest, Pruned, PullRequest};
@@ -23,6 +23,7 @@ use super::archives::{STALL_TIMEOUT, stalled};
 use crate::api::{self, Call, CallError};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(200);
+const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 struct Service {
@@ -78,7 +79,11 @@ async fn import(
     };
     let (mut upload, mut chunks) = (images.upload().await.map_err(refusal)?, body.into_data_stream());
     while let Some(chunk) = tokio::time::timeout(STALL_TIMEOUT, chunks.next()).await.map_err(|_| stalled())? {
-        upload.write(&chunk.map_err(Refusal::bad_request)?).await.map_err(refusal)?;
+        if let Err(error) = upload.write(&chunk.map_err(Refusal::bad_request)?).await {
+            // Closing on a caller that is still sending would give it a broken pipe in place of the reason.
+            background.spawn(tokio::time::timeout(LINGER, chunks.try_for_each(|_| async { Ok(()) })));
+            return Err(refusal(error));
+        }
     }
     Ok(report(&background, |progress| async move { images.import(upload, name, &progress).await }))
 }
