@@ -86,6 +86,9 @@ class Subject:
     def get(self, path: str = "") -> str:
         return web.get(self.url + path).text
 
+    def file(self, path: str) -> str:
+        return web.get(f"{self.url}/box/read?path={path}").json()
+
     def pods(self) -> list[dict]:
         return self.call("GET", f"{CORE}/pods?labelSelector=serving.knative.dev/revision={self.revision}")[
             "items"

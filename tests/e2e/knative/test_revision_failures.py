@@ -77,7 +77,7 @@ def test_a_failed_wake_leaves_the_revision_ready_and_routed(subject, name):
     )
     subject.create(container, volumes=[{"name": "d", "persistentVolumeClaim": {"claimName": name}}]).serving()
     subject.update(**knative.scaling(window="6s")).serving()
-    web.get(subject.url + "/state/file?path=/data/poison", method="PUT")
+    subject.get("/box/write?path=/data/poison")
     subject.message_once("NoTraffic", kind="Active")
     wait_until(lambda: subject.pods() == [] and subject.status()["actualReplicas"] == 0)
 

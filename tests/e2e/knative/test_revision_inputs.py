@@ -40,10 +40,12 @@ def test_the_runtime_contracts_variables_and_files_arrive(subject, name):
 
     names = {"K_SERVICE": name, "K_CONFIGURATION": name, "K_REVISION": subject.revision}
     variables = {"PORT": "8801", "BOTH": "secret plain", **names}
-    assert {it: subject.get(f"/state/variable?name={it}") for it in variables} == variables
+    assert {f"{key}={it}" for key, it in variables.items()} <= set(
+        json.loads(subject.get("/box/self"))["env"]
+    )
     files = {"db/password": "secret", "key": "plain", "namespace": "default"}
-    assert {it: subject.get(f"/state/file?path=/all/{it}") for it in files} == files
-    _, claims, _ = subject.get("/state/file?path=/jwt").split(".")
+    assert {it: subject.file(f"/all/{it}") for it in files} == files
+    _, claims, _ = subject.file("/jwt").split(".")
     assert json.loads(base64.urlsafe_b64decode(claims + "=="))["aud"] == ["somebody"]
 
 
@@ -77,7 +79,7 @@ def test_a_secret_that_changes_breaks_or_goes_fails_no_request(subject, name):
 
 
 def test_a_claims_files_last_until_it_is_deleted_and_unused(make_server):
-    subject, note = Subject(make_server(), "notes"), "/state/file?path=/data/note"
+    subject, note = Subject(make_server(), "notes"), "/data/note"
     apps.load(subject.server)
 
     def create() -> None:
@@ -87,19 +89,19 @@ def test_a_claims_files_last_until_it_is_deleted_and_unused(make_server):
         subject.serving()
 
     create()
-    web.get(subject.url + note, method="PUT", body=b"kept")
-    assert subject.update(again="1").serving().get(note) == "kept"
+    subject.get(f"/box/write?path={note}&value=kept")
+    assert subject.update(again="1").serving().file(note) == "kept"
     subject.call("DELETE", f"{CLAIMS}/data")
     subject.server.stop()
     subject.server.start()
-    assert subject.get(note) == "kept"
+    assert subject.file(note) == "kept"
     assert "deletionTimestamp" in subject.call("GET", f"{CLAIMS}/data")["metadata"]
 
     subject.delete()
     wait_until(lambda: subject.server.kubernetes().names(CLAIMS) == [])
     subject = Subject(subject.server, "notes")
     create()
-    assert web.request(subject.url + note).status == 404
+    assert "no such file" in web.request(f"{subject.url}/box/read?path={note}").text
 
 
 @pytest.mark.parametrize(

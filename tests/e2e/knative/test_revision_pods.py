@@ -1,6 +1,6 @@
 """A Revision's instances as Pods and a Deployment, with their restarts and logs."""
 
-from harness import knative, wait_until, web
+from harness import knative, wait_until
 from harness.kubernetes import CORE
 
 
@@ -34,7 +34,7 @@ def test_each_container_has_a_log_of_its_own(subject):
 
 def test_a_failed_liveness_probe_shows_as_a_restart(subject):
     probe = {
-        "httpGet": {"path": "/state/health"},
+        "httpGet": {"path": "/box/health"},
         "periodSeconds": 1,
         "failureThreshold": 1,
         "timeoutSeconds": 30,
@@ -47,6 +47,6 @@ def test_a_failed_liveness_probe_shows_as_a_restart(subject):
         return [(it["name"], it["ready"], it["restartCount"]) for it in statuses]
 
     assert state() == [("user-container", True, 0)]
-    web.get(subject.url + "/state/health", method="DELETE")
+    subject.get("/box/sicken?value=yes")
     wait_until(lambda: state() == [("user-container", True, 1)])
-    subject.get("/state/health")
+    subject.get("/box/health")
