@@ -68,13 +68,22 @@ def test_check_and_apply_count_the_settings_of_the_input_and_apply_the_servers(h
     assert "only in namespace knative-serving" in astray.stdout
 
 
-def test_a_new_domain_moves_a_service_that_runs(hearth):
+def test_a_new_domain_and_a_new_minimum_reach_a_service_that_runs(hearth):
     apps.load(hearth)
     before = hearth.apply(knative.service("shop")).stdout.strip()
     knative.configure(hearth, "domain", {"apps.localhost": ""})
     after = before.replace(".localhost", ".apps.localhost")
     wait_until(lambda: hearth.function("shop")["url"] == after)
     assert (web.request(after).status, web.request(before).status) == (200, 404)
+    knative.configure(hearth, "autoscaler", {"min-scale": "2"})
+    wait_until(lambda: hearth.function("shop")["instances"] == 2)
+
+
+def test_secure_defaults_keep_an_image_from_running_as_root(hearth):
+    knative.configure(hearth, "features", {"secure-pod-defaults": "enabled"})
+    root, user = apps.load(hearth), apps.load(hearth, "dev.local/user:1", apps.image(User="1000"))
+    assert "runAsNonRoot" in hearth.run("deploy", "--image", root, check=False).stderr
+    assert web.get(hearth.run("deploy", "--image", user, "--port=80").stdout.strip()).text == "hello"
 
 
 @pytest.mark.parametrize(("env", "is_heard"), [({}, True), ({"HEARTH_LOG": "warn"}, False)])

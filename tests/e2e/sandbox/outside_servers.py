@@ -57,13 +57,20 @@ def main(address: str, name: str, pem: str) -> None:
         def handle(self):
             self.wfile.write(answer(self.rfile.read(), name, address))
 
+    class NamesOverTcp(socketserver.StreamRequestHandler):
+        def handle(self):
+            while length := self.rfile.read(2):
+                reply = answer(self.rfile.read(int.from_bytes(length)), name, address)
+                self.wfile.write(len(reply).to_bytes(2) + reply)
+
     names = socketserver.UDPServer((address, 53), Names)
+    names_over_tcp = socketserver.TCPServer((address, 53), NamesOverTcp)
     site = socketserver.ThreadingTCPServer((address, 443), Site)
     site.daemon_threads = True
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem)
     site.socket = tls.wrap_socket(site.socket, server_side=True)
-    for server in (names, site):
+    for server in (names, names_over_tcp, site):
         threading.Thread(target=server.serve_forever, daemon=True).start()
     print("ready", flush=True)
     sys.stdin.read()

@@ -50,6 +50,11 @@ def test_names_are_resolved_by_the_machines_name_server(probe):
     assert probe.error("resolve", "missing.outside.test") == "ENOTFOUND"
 
 
+def test_a_name_is_resolved_over_tcp_too(probe):
+    found = probe.do("run", "env", "RES_OPTIONS=use-vc", "getent", "ahosts", WORLD_NAME)
+    assert found.split()[0] == WORLD_ADDRESS
+
+
 def test_an_https_server_is_called_and_its_certificate_checked(probe):
     assert probe.fetch(SITE, ca=AUTHORITY)["text"] == "from outside"
     assert probe.fetch_error(SITE) == "UNABLE_TO_VERIFY_LEAF_SIGNATURE"
