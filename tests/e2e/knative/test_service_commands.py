@@ -151,8 +151,7 @@ def test_a_cluster_local_service_is_invoked_at_any_path(server, server_image, na
 
 def test_a_log_spans_revisions_and_is_followed_until_the_service_goes(server, server_image, name, tmp_path):
     def roll_out_and_say(text: str) -> None:
-        url = deploy(server, server_image, f"--name={name}", f"--env=GREETING={text}").stdout.strip()
-        web.get(f"{url}/utter?text={text}")
+        deploy(server, server_image, f"--name={name}", f"--env=ANNOUNCE={text}")
         wait_until(lambda: text in texts(server.logs(name)))
 
     roll_out_and_say("one")
