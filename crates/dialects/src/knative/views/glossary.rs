@@ -14,6 +14,7 @@ pub(super) const KNATIVE: Glossary = &[
     ("metadata.name", "Starts with the parent's name and \"-\". If given, it must change with the template."),
     ("metadata.labels", "The Revision's labels."),
     ("metadata.annotations", "The Revision's annotations. Those for autoscaling belong here."),
+    ("status.annotations", "What the control plane must remember of the object across a restart."),
     ("metadata.finalizers", "The Revision's finalizers."),
     ("containerConcurrency", "The most requests that an instance gets at once. 0, the default, is no limit."),
     ("spec.timeoutSeconds", "How long a whole request may take: 300 by default, and at most 600."),

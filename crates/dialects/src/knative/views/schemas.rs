@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::glossary::KNATIVE;
 use crate::knative::kinds::{route, spec_fields};
 use crate::kubernetes::glossary::KUBERNETES;
-use crate::shape::Shape::{Count, List, Object, Text};
+use crate::shape::Shape::{Count, List, Map, Object, Text};
 use crate::shape::{Field, Shape, field, schema};
 
 const CONDITION: Shape = Object(&[
@@ -18,7 +18,11 @@ const CONDITION: Shape = Object(&[
     field("lastTransitionTime", Text),
 ]);
 
-const COMMON: &[Field] = &[field("observedGeneration", Count), field("conditions", List(&CONDITION))];
+const COMMON: &[Field] = &[
+    field("observedGeneration", Count),
+    field("conditions", List(&CONDITION)),
+    field("annotations", Map(&Text)),
+];
 const LATEST: &[Field] = &[field("latestCreatedRevisionName", Text), field("latestReadyRevisionName", Text)];
 const ADDRESSES: &[Field] = &[field("url", Text), field("address", Object(&[field("url", Text)]))];
 const DIGESTS: Shape = List(&Object(&[field("name", Text), field("imageDigest", Text)]));
