@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from harness import web
 from harness.manifests import knative, knative_service
 
 
@@ -13,8 +14,8 @@ def own(kubectl, name):
     kubectl("delete", "namespace", name, "--wait=false")
 
 
-def test_each_kind_is_listed_by_its_short_name_and_its_categories(own):
-    service = knative_service("a")
+def test_each_kind_is_listed_by_its_short_name_and_its_categories(own, server_image):
+    service = knative_service("a", server_image)
     target = {"apiVersion": service["apiVersion"], "kind": "Service", "name": "a"}
     objects = [
         service,
@@ -23,21 +24,24 @@ def test_each_kind_is_listed_by_its_short_name_and_its_categories(own):
         knative("Route", "d", {"traffic": [{"revisionName": "c", "percent": 100}]}),
         knative("DomainMapping", "e.example.com", {"ref": target}, "v1beta1"),
     ]
-    applied = own("apply", "-f", "-", stdin="\n".join(map(json.dumps, objects)))
-    assert "does not run them yet" in applied.stderr
+    own("apply", "-f", "-", stdin="\n".join(map(json.dumps, objects)))
+    own("wait", "ksvc/a", "cfg/b", "rt/d", "dm/e.example.com", "--for=condition=Ready")
     for kinds in ("ksvc,cfg,rev,rt,dm", "knative", "serving", "all"):
-        assert {it["kind"] for it in own.get(kinds)["items"]} == {it["kind"] for it in objects}
-    assert own.get("services")["items"] == []
+        listed = {it["kind"] for it in own.get(kinds)["items"] if it["apiVersion"].startswith("serving.")}
+        assert listed == {it["kind"] for it in objects}
+    assert [it["metadata"]["name"] for it in own.get("services")["items"]] == ["a", "d"]
     header, row = (line.split() for line in own("get", "ksvc").stdout.splitlines())
     assert header == ["NAME", "URL", "LATESTCREATED", "LATESTREADY", "READY", "REASON"]
-    assert row == ["a", "<none>", "<none>", "<none>", "False", "NotRunYet"]
+    assert (row[0], web.get(row[1]).text, row[2:5]) == ("a", "hello", ["a-00001", "a-00001", "True"])
+    own("delete", "ksvc", "a", "--cascade=foreground")
+    assert [it["metadata"]["name"] for it in own.get("rev")["items"]] == ["b-00001", "c"]
 
 
 @pytest.mark.parametrize("flags", [(), ("--server-side",)])
 def test_a_named_template_can_be_applied_again_but_not_changed(own, flags):
     def apply(image: str, revision: str, **options):
         return own(
-            "apply", *flags, "-f", "-", stdin=json.dumps(knative_service("a", image, revision)), **options
+            "apply", *flags, "-f", "-", stdin=json.dumps(knative_service("a", f"dev.local/{image}", revision)), **options
         )
 
     apply("app:1", "a-1")

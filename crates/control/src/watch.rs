@@ -58,7 +58,11 @@ impl Tracker {
         let mut changes = Vec::new();
         match event {
             Event::Init => self.unconfirmed = self.uids.keys().cloned().collect(),
-            Event::Apply(object) | Event::InitApply(object) => {
+            Event::Apply(mut object) | Event::InitApply(mut object) => {
+                // They are larger than the rest of an object, and nothing here reads them.
+                if let Some(Value::Object(metadata)) = object.json.get_mut("metadata") {
+                    metadata.remove("managedFields");
+                }
                 let metadata = Metadata::of(&self.resource, &object.json);
                 self.unconfirmed.remove(&metadata.name);
                 let previous = self.uids.insert(metadata.name.clone(), metadata.uid.clone());

@@ -52,6 +52,7 @@ impl Proxy {
             Ok(routed) => routed,
             Err(reason) => {
                 return replies::own_path(&head.method, &forward::host_name(&head), head.uri.path())
+                    .filter(|_| !self.is_host_held(&head, side, peer))
                     .unwrap_or_else(|| refuse(reason))
                     .map(Into::into);
             }
@@ -78,6 +79,12 @@ impl Proxy {
         }
         let ending = Ending::of(&response, conventions, audience.is_grpc);
         response.map(|body| ReplyBody::new(body, ending, entry))
+    }
+
+    /// Whether a route for this very host takes the request, though it has nowhere to send it.
+    fn is_host_held(&self, head: &Parts, side: Side, peer: &Peer) -> bool {
+        let takes_it = |route: &Route| route.host.is_some() && route.methods.allow(&head.method);
+        find(&self.routes.snapshot(), head, head.uri.path(), side, peer, takes_it).is_ok()
     }
 
     /// The rule that answers a preflight: that of the route which the request itself would take.

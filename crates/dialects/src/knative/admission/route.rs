@@ -69,7 +69,9 @@ fn check_target(target: &TrafficTarget, is_service: bool, path: &str, review: &m
         (true, "") | (false, _) => {}
         (true, name) => review.refuse(
             at("latestRevision"),
-            format_args!("may not set revisionName {name:?} when latestRevision is true"),
+            format_args!(
+                "may not set revisionName {name:?} when latestRevision is true; remove one of the two"
+            ),
         ),
     }
     if !target.url.is_empty() {

@@ -1,57 +1,58 @@
-"""Knative's objects through `hearth apply`, `hearth check` and the API. Nothing runs them yet."""
+"""Knative's manifests through `hearth apply`, `hearth check` and the API."""
 
 import pytest
+from e2e.knative.space import greeter, share, shares
 from e2e.project import documents
+from harness import web
+from harness.knative import SERVING, container
 from harness.manifests import knative, knative_service
-
-SERVING = "/apis/serving.knative.dev/v1/namespaces/default"
-NOT_RUN = "does not run them yet"
 
 
 @pytest.fixture
-def stored(server, name):
-    return lambda plural="services": server.kubernetes().call("GET", f"{SERVING}/{plural}/{name}")
+def stored(server, server_image, name):
+    api = server.kubernetes()
+    yield lambda plural="services": api.call("GET", f"{SERVING}/{plural}/{name}")
+    for plural in ("services", "revisions"):
+        api.request("DELETE", f"{SERVING}/{plural}/{name}")
 
 
-def test_apply_stores_a_service_with_its_defaults_and_says_that_it_does_not_run(server, name, stored):
-    assert server.apply(knative_service(name)).stderr.count(NOT_RUN) == 1
+def test_apply_stores_a_service_with_its_defaults_and_applying_it_again_changes_nothing(server, name, stored):
+    server.apply(greeter(name, "one"))
     service = stored()
     assert service["spec"]["template"]["spec"]["timeoutSeconds"] == 300
     assert service["metadata"]["annotations"]["serving.knative.dev/creator"] == "hearth"
-    [ready] = service["status"]["conditions"]
-    assert (ready["type"], ready["status"]) == ("Ready", "False") and NOT_RUN in ready["message"]
-
-    for same in (knative_service(name), service):
+    for same in (greeter(name, "one"), service):
         assert "unchanged" in server.apply(same).stderr
-    server.apply(knative_service(name, "example.com/other"))
-    assert stored()["metadata"]["generation"] == stored()["status"]["observedGeneration"] == 2
+    server.apply(greeter(name, "two"))
+    assert shares(stored()) == [(f"{name}-00002", 100)]
 
 
 def test_a_file_may_step_through_named_revisions_but_not_change_one(server, name, stored):
-    first, second = (knative_service(name, f"app:{number}", f"{name}-{number}") for number in (1, 2))
+    first, second = (greeter(name, str(number), revision=f"{name}-{number}") for number in (1, 2))
+    second["spec"]["traffic"] = [share(50, f"{name}-1"), share(50, f"{name}-2")]
     server.apply(first, second)
-    assert stored()["metadata"]["generation"] == 2
+    assert shares(stored()) == [(f"{name}-1", 50), (f"{name}-2", 50)]
     assert "unchanged" in server.apply(second).stderr
-    refused = server.apply(knative_service(name, "app:3", f"{name}-2"), check=False)
+    refused = server.apply(greeter(name, "3", revision=f"{name}-2"), check=False)
     assert refused.returncode == 1
     assert "spec.template.metadata.name: Saw the following changes without a name change" in refused.stderr
 
 
 def test_a_v1alpha1_service_is_stored_as_v1(server, name, stored):
     configuration = {
-        "revisionTemplate": {"spec": {"container": {"image": "app"}, "concurrencyModel": "Single"}}
+        "revisionTemplate": {"spec": {"container": container(), "concurrencyModel": "Single"}}
     }
-    old = knative(
-        "Service", name, {"pinned": {"revisionName": "a", "configuration": configuration}}, "v1alpha1"
-    )
+    first = f"{name}-00001"
+    old = knative("Service", name, {"pinned": {"revisionName": first, "configuration": configuration}}, "v1alpha1")
     assert "counts as serving.knative.dev/v1" in server.apply(old).stderr
     spec = stored()["spec"]
     assert spec["template"]["spec"]["containerConcurrency"] == 1
-    assert spec["traffic"] == [{"revisionName": "a", "percent": 100, "latestRevision": False}]
+    assert spec["traffic"] == [{"revisionName": first, "percent": 100, "latestRevision": False}]
+    assert web.get(stored()["status"]["url"]).text == "hello"
 
 
 def test_an_exported_revision_is_stored_without_its_owner(server, name, stored):
-    revision = knative("Revision", name, {"containers": [{"image": "app"}]})
+    revision = knative("Revision", name, {"containers": [container()]})
     revision["metadata"] |= {
         "uid": "1",
         "labels": {"serving.knative.dev/configuration": "c", "team": "a"},
@@ -60,7 +61,7 @@ def test_an_exported_revision_is_stored_without_its_owner(server, name, stored):
         ],
     }
     server.apply(revision)
-    assert stored("revisions")["metadata"]["labels"] == {"team": "a"}
+    assert stored("revisions")["metadata"]["labels"] == {"team": "a", "serving.knative.dev/routingState": "pending"}
 
 
 @pytest.mark.parametrize(
