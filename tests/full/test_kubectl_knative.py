@@ -41,7 +41,12 @@ def test_each_kind_is_listed_by_its_short_name_and_its_categories(own, server_im
 def test_a_named_template_can_be_applied_again_but_not_changed(own, flags):
     def apply(image: str, revision: str, **options):
         return own(
-            "apply", *flags, "-f", "-", stdin=json.dumps(knative_service("a", f"dev.local/{image}", revision)), **options
+            "apply",
+            *flags,
+            "-f",
+            "-",
+            stdin=json.dumps(knative_service("a", f"dev.local/{image}", revision)),
+            **options,
         )
 
     apply("app:1", "a-1")

@@ -21,7 +21,9 @@ def share(percent: int, revision: str = "", **more: str) -> dict:
     return {"percent": percent, **({"revisionName": revision} if revision else {}), **more}
 
 
-def mapping(host: str, target: str, kind: str = "Service", api: str = "serving.knative.dev/v1", **spec) -> dict:
+def mapping(
+    host: str, target: str, kind: str = "Service", api: str = "serving.knative.dev/v1", **spec
+) -> dict:
     reference = {"apiVersion": api, "kind": kind, "name": target}
     return manifests.knative("DomainMapping", host, {"ref": reference, **spec}, "v1beta1")
 

@@ -15,7 +15,13 @@ def test_a_mapped_host_is_public_and_follows_its_targets_traffic(space):
     mapped = space.await_verdict("DomainMapping", host)
     assert space.request(host, "/request/").json()["host"] == host
     assert mapped["status"]["url"] == space.server.gateway.replace("127.0.0.1", host)
-    assert verdicts(mapped).keys() == {"CertificateProvisioned", "DomainClaimed", "IngressReady", "Ready", "ReferenceResolved"}
+    assert verdicts(mapped).keys() == {
+        "CertificateProvisioned",
+        "DomainClaimed",
+        "IngressReady",
+        "Ready",
+        "ReferenceResolved",
+    }
 
     space.serve(greeter("app", "two", share(100), share(0, "app-00001", tag="old"), labels=PRIVATE))
     assert space.answers(host) == {"two"}

@@ -39,11 +39,11 @@ def test_a_file_may_step_through_named_revisions_but_not_change_one(server, name
 
 
 def test_a_v1alpha1_service_is_stored_as_v1(server, name, stored):
-    configuration = {
-        "revisionTemplate": {"spec": {"container": container(), "concurrencyModel": "Single"}}
-    }
+    configuration = {"revisionTemplate": {"spec": {"container": container(), "concurrencyModel": "Single"}}}
     first = f"{name}-00001"
-    old = knative("Service", name, {"pinned": {"revisionName": first, "configuration": configuration}}, "v1alpha1")
+    old = knative(
+        "Service", name, {"pinned": {"revisionName": first, "configuration": configuration}}, "v1alpha1"
+    )
     assert "counts as serving.knative.dev/v1" in server.apply(old).stderr
     spec = stored()["spec"]
     assert spec["template"]["spec"]["containerConcurrency"] == 1
@@ -61,7 +61,10 @@ def test_an_exported_revision_is_stored_without_its_owner(server, name, stored):
         ],
     }
     server.apply(revision)
-    assert stored("revisions")["metadata"]["labels"] == {"team": "a", "serving.knative.dev/routingState": "pending"}
+    assert stored("revisions")["metadata"]["labels"] == {
+        "team": "a",
+        "serving.knative.dev/routingState": "pending",
+    }
 
 
 @pytest.mark.parametrize(

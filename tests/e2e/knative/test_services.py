@@ -64,7 +64,9 @@ def test_any_change_of_the_template_makes_a_revision_and_no_other_change_does(sp
 def test_metadata_reaches_the_children_and_never_leaves_the_core_service(space, place):
     def values() -> list[str | None]:
         core = space.api.call("GET", f"/api/v1/namespaces/{space.name}/services/app")
-        assert core["metadata"]["labels"].items() >= {f"{LABEL}route": "app", f"{LABEL}service": "app"}.items()
+        assert (
+            core["metadata"]["labels"].items() >= {f"{LABEL}route": "app", f"{LABEL}service": "app"}.items()
+        )
         objects = [space.get("Configuration", "app"), space.get("Route", "app"), core]
         return [it["metadata"][place].get("flavour") for it in objects]
 
@@ -167,7 +169,11 @@ def test_100_services_made_together_all_become_ready_and_a_further_one_touches_n
 
     def versions() -> dict[tuple[str, str], str]:
         lists = ((kind, space.api.call("GET", space.path(kind))["items"]) for kind in ("Service", *CHILDREN))
-        return {(kind, it["metadata"]["name"]): it["metadata"]["resourceVersion"] for kind, all in lists for it in all}
+        return {
+            (kind, it["metadata"]["name"]): it["metadata"]["resourceVersion"]
+            for kind, all in lists
+            for it in all
+        }
 
     names = [f"app-{number}" for number in range(100)]
     with ThreadPoolExecutor(8) as clients:

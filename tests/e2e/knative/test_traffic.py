@@ -24,7 +24,13 @@ def route(name: str, *traffic: dict) -> dict:
 def test_each_tag_has_a_host_and_the_rest_is_split(space, two_revisions):
     traffic = [share(50, ONE, tag="current"), share(50, TWO, tag="candidate"), share(0, tag="latest")]
     assert space.serve(greeter("app", "two", *traffic))["status"]["traffic"] == [
-        {"tag": tag, "revisionName": name, "percent": percent, "latestRevision": tag == "latest", "url": space.url(f"{tag}-app")}
+        {
+            "tag": tag,
+            "revisionName": name,
+            "percent": percent,
+            "latestRevision": tag == "latest",
+            "url": space.url(f"{tag}-app"),
+        }
         for tag, name, percent in [("current", ONE, 50), ("candidate", TWO, 50), ("latest", TWO, 0)]
     ]
     assert space.answers("app", 60) == {"one", "two"}
@@ -84,7 +90,9 @@ def test_a_bare_route_follows_a_bare_configuration(space):
 @pytest.mark.parametrize("label", ["networking.knative.dev/visibility", "serving.knative.dev/visibility"])
 def test_a_cluster_local_service_is_reached_only_from_inside(space, label):
     space.serve(greeter("caller", ""))
-    status = space.serve(greeter("app", "inside", share(100, tag="t"), labels={label: "cluster-local"}))["status"]
+    status = space.serve(greeter("app", "inside", share(100, tag="t"), labels={label: "cluster-local"}))[
+        "status"
+    ]
     assert status["url"] == status["address"]["url"] == f"http://app.{space.name}.svc.cluster.local"
     assert status["traffic"][0]["url"] == f"http://t-app.{space.name}.svc.cluster.local"
     for name, ending in itertools.product(["app", "t-app"], ["", ".svc", ".svc.cluster.local"]):

@@ -8,7 +8,7 @@ use crate::columns::{Column, at, column};
 use crate::kubernetes::is_dns_label;
 use crate::review::Review;
 use crate::shape::Shape::Text;
-use crate::shape::{self, field};
+use crate::shape::{self, Field, field, schema};
 
 /// As in an `ObjectRef`.
 pub const DOMAIN_CLAIMS: &str = "clusterdomainclaims.networking.internal.knative.dev";
@@ -24,9 +24,22 @@ pub const KIND: KindInfo = KindInfo {
 
 pub const HOLDER: Column = column("Namespace", |it| at(it, "/spec/namespace"));
 
+const SPEC: &[Field] = &[field("namespace", Text)];
+
+const GLOSSARY: schema::Glossary = &[
+    ("ClusterDomainClaim", "Gives the host that is its name to the DomainMappings of one namespace."),
+    ("spec", "Who may map the host."),
+    ("spec.namespace", "The only namespace whose DomainMapping for this host is served."),
+    ("status", "Has no fields. The DomainMapping says whether the host is served."),
+];
+
+pub fn schema() -> Value {
+    schema::of_kind(KIND.kind, SPEC, &[], &[GLOSSARY])
+}
+
 pub fn admit(object: &mut Value) -> Findings {
     let mut review = Review::default();
-    if shape::conform_object(object, const { &[field("namespace", Text)] }, &mut review) {
+    if shape::conform_object(object, SPEC, &mut review) {
         let namespace = object["spec"]["namespace"].as_str().unwrap_or_default();
         if !is_dns_label(namespace) {
             review.refuse("spec.namespace", invalid(namespace, "name the namespace that may use this host"));

@@ -58,6 +58,7 @@ fn of_domain_claims() -> Kind {
         status_subresource: false,
         admit: Some(Arc::new(|object, _| verdict(domain_claim::admit(object)))),
         columns: [Column::NAME].into_iter().chain(columns(vec![domain_claim::HOLDER])).collect(),
+        schema: domain_claim::schema(),
         ..named(&domain_claim::KIND)
     }
 }
