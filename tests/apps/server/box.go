@@ -24,13 +24,16 @@ var boxFirstProbe, boxProbes atomic.Int64
 var boxIsSick atomic.Bool
 
 func init() {
-	preparations = append(preparations, takeSteps)
+	if len(os.Args) > 1 && os.Args[1] == "box" {
+		// Keeps the steps on the main thread, which is the one that a signal is offered to.
+		runtime.LockOSThread()
+		preparations = append(preparations, takeSteps)
+	}
 	actions := map[string]func(path, value string) (any, error){
 		"self":   describeSelf,
 		"stat":   describeFile,
 		"read":   func(path, _ string) (any, error) { text, err := os.ReadFile(path); return string(text), err },
 		"write":  func(path, text string) (any, error) { return nil, appendText(path, text) },
-		"link":   func(path, target string) (any, error) { return nil, os.Symlink(target, path) },
 		"lock":   func(path, _ string) (any, error) { return nil, os.Chmod(path, 0) },
 		"folder": func(path, _ string) (any, error) { return nil, os.MkdirAll(path, 0o755) },
 		"fill":   fillFile,
@@ -100,10 +103,8 @@ func fillFile(path, mebibytes string) (any, error) {
 
 // Once the steps are done, it serves.
 func takeSteps() {
-	if len(os.Args) > 1 && os.Args[1] == "box" {
-		for _, step := range os.Args[2:] {
-			takeStep(step)
-		}
+	for _, step := range os.Args[2:] {
+		takeStep(step)
 	}
 }
 
@@ -119,10 +120,6 @@ func takeStep(step string) {
 		err = appendText(path, text)
 	case "need":
 		_, err = os.Stat(value)
-	case "await":
-		for _, missing := os.Stat(value); missing != nil; _, missing = os.Stat(value) {
-			time.Sleep(10 * time.Millisecond)
-		}
 	case "become":
 		err = os.NewSyscallError("setuid", syscall.Setuid(number))
 	case "allocate":
@@ -135,6 +132,14 @@ func takeStep(step string) {
 		// Go's runtime handles every signal, and only the kernel can undo that.
 		var byDefault [4]uint64
 		syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&byDefault)), 0, 8, 0, 0)
+	case "sigwait":
+		// As tini does: while it waits, the signal shows as neither handled nor blocked.
+		mask := uint64(1) << (number - 1)
+		syscall.RawSyscall6(syscall.SYS_RT_SIGPROCMASK, 0, uintptr(unsafe.Pointer(&mask)), 0, 8, 0, 0)
+		fmt.Println("waiting")
+		for got := uintptr(0); got != uintptr(number); {
+			got, _, _ = syscall.Syscall6(syscall.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&mask)), 0, 0, 8, 0, 0)
+		}
 	case "child":
 		child := exec.Command("/proc/self/exe", "box", value)
 		child.Stdout, child.Stderr = os.Stdout, os.Stderr

@@ -113,6 +113,15 @@ def test_the_child_of_a_deaf_process_1_gets_the_signal(users_box):
     wait_until(lambda: "caught terminated" in users_box.server.logs(users_box.name))
 
 
+def test_a_process_1_that_waits_for_signals_is_not_taken_for_deaf(users_box):
+    box = users_box.serve(
+        steps(f"deafen={SIGTERM}", "child=say=up", f"sigwait={SIGTERM}", "say=got it", "exit=0")
+    )
+    wait_until(lambda: "waiting" in box.log())
+    stop(box)
+    wait_until(lambda: "got it" in box.server.logs(box.name))
+
+
 @pytest.mark.parametrize("end", ["kill", "stop"])
 def test_nothing_outlives_the_server(container_user, end):
     with container_user.serve() as hearth:

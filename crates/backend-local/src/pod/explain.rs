@@ -13,7 +13,7 @@ const CHANGES_OF_USER: [&str; 11] = [
     "chown",
     "changing ownership",
     "failed switching to",
-    "cannot set groups",
+    "set groups",
     "change group",
 ];
 const REFUSALS: [&str; 2] = ["invalid argument", "not permitted"];

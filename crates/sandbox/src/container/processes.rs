@@ -53,8 +53,10 @@ impl Listed {
     }
 
     fn is_deaf_to(&self, signal: u8) -> bool {
-        // While an init program waits for signals, they do not show as blocked.
-        let waits = || self.read("syscall").starts_with(&format!("{} ", libc::SYS_rt_sigtimedwait));
+        // While an init program waits for signals, they do not show as blocked. If in doubt, it is one.
+        let waiting = format!("{} ", libc::SYS_rt_sigtimedwait);
+        let waits =
+            || fs::read_to_string(self.path("syscall")).ok().is_none_or(|it| it.starts_with(&waiting));
         !waits() && !has_plan_for(signal, &self.read("status")) && !waits()
     }
 
