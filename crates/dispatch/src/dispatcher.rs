@@ -81,7 +81,8 @@ impl Dispatcher {
         let mut returns = 0;
         loop {
             let queue = endpoint.queue.as_ref().map_err(Failure::clone)?;
-            let admission = match within(deadline.as_ref(), queue.admit(place)).await? {
+            let answer = within(deadline.as_ref(), queue.admit(place)).await;
+            let admission = match answer.inspect_err(|failure| queue.stats.record(failure))? {
                 Ok(admission) => admission,
                 Err(Refusal::Moved) => {
                     endpoint = Cow::Owned(self.resolve(&endpoint.target.name).ok_or(Reason::RouteNotFound)?);

@@ -107,6 +107,12 @@ impl Connection {
         self.driver.is_some() && self.sender.is_ready()
     }
 
+    pub fn is_surely_idle(&mut self) -> bool {
+        self.record.doubt();
+        self.drive();
+        self.is_idle()
+    }
+
     /// After a reply that switches protocols: the socket, and the first bytes of the new protocol.
     pub async fn into_stream(mut self: Box<Self>) -> Option<(TcpStream, Bytes)> {
         if let Some(driver) = self.driver.take() {

@@ -11,9 +11,10 @@ use hyper::body::Incoming;
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
+use super::carrier::Carrier;
 use super::clock::Clock;
 use super::connection::Connection;
-use super::download::{Carrier, Exchange};
+use super::exchange::Exchange;
 use super::head;
 use super::multiplex::Multiplexer;
 use super::pool::Pool;

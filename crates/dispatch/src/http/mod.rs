@@ -3,9 +3,11 @@
 //! A request's own task drives its connection until the reply begins, and most replies are whole by
 //! then. One that is not gets a task, so that its limits hold even while its caller reads nothing.
 
+mod carrier;
 mod clock;
 mod connection;
 mod download;
+mod exchange;
 mod head;
 mod link;
 mod multiplex;

@@ -13,10 +13,9 @@ use hyper::body::Incoming;
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::net::TcpStream;
 
-use super::socket::Reach;
+use super::socket::{Reach, has_hung_up};
 use super::upload::Outgoing;
 
 /// The least that the standard advises a server to allow.
@@ -45,11 +44,7 @@ impl Stream {
     /// A close that its task has yet to see would leave it unknown whether a request had been read.
     /// On a busy connection that is not worth a system call, since a close there breaks requests anyway.
     fn is_open(&self) -> bool {
-        let has_hung_up = || {
-            let mut socket = [PollFd::new(&self.0.socket, PollFlags::RDHUP)];
-            poll(&mut socket, Some(&Timespec::default())) == Ok(1)
-        };
-        !(self.0.sender.is_closed() || (Arc::strong_count(&self.0) == 1 && has_hung_up()))
+        !(self.0.sender.is_closed() || (Arc::strong_count(&self.0) == 1 && has_hung_up(&self.0.socket)))
     }
 }
 

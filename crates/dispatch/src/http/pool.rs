@@ -32,8 +32,12 @@ impl Pool {
     pub fn take(&self, is_repeatable: bool) -> Option<Box<Connection>> {
         loop {
             let (since, mut connection) = self.state.lock().kept.pop_back()?;
+            let is_usable = match is_repeatable {
+                true => connection.is_idle(),
+                false => since.elapsed() < SURELY_OPEN && connection.is_surely_idle(),
+            };
             // One that is passed over is closed, as a server with one thread may be waiting on it.
-            if (is_repeatable || since.elapsed() < SURELY_OPEN) && connection.is_idle() {
+            if is_usable {
                 return Some(connection);
             }
         }

@@ -1,11 +1,13 @@
 //! A socket that remembers enough to tell whether a lost request can have been read.
 
 use std::io::{self, ErrorKind, IoSlice};
+use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
@@ -30,6 +32,8 @@ struct Traffic {
     written: usize,
     has_read: bool,
     error: Option<ErrorKind>,
+    /// The next read asks the kernel, whose news the runtime may not have yet.
+    is_doubted: bool,
 }
 
 impl Traffic {
@@ -59,6 +63,10 @@ impl Record {
         *self.0.lock() = Traffic::default();
     }
 
+    pub fn doubt(&self) {
+        self.0.lock().is_doubted = true;
+    }
+
     pub fn reach(&self, socket: Option<&Socket>) -> Reach {
         let mut traffic = self.0.lock();
         traffic.error = traffic.error.or_else(|| Some(socket?.stream.take_error().ok()??.kind()));
@@ -73,6 +81,10 @@ impl Socket {
     }
 }
 
+pub fn has_hung_up(socket: &impl AsFd) -> bool {
+    poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], Some(&Timespec::default())) == Ok(1)
+}
+
 impl AsyncRead for Socket {
     fn poll_read(
         mut self: Pin<&mut Self>,
@@ -80,8 +92,12 @@ impl AsyncRead for Socket {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        let result = ready!(Pin::new(&mut self.stream).poll_read(cx, buffer));
+        let polled = Pin::new(&mut self.stream).poll_read(cx, buffer);
         let mut traffic = self.traffic.lock();
+        if std::mem::take(&mut traffic.is_doubted) && has_hung_up(&self.stream) {
+            return Poll::Ready(Err(ErrorKind::ConnectionAborted.into()));
+        }
+        let result = ready!(polled);
         traffic.has_read |= buffer.filled().len() > before;
         traffic.error = traffic.error.or(result.as_ref().err().map(io::Error::kind));
         Poll::Ready(result)
@@ -129,5 +145,28 @@ impl AsyncWrite for Socket {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ErrorKind::{BrokenPipe, ConnectionReset};
+
+    use super::*;
+
+    #[test]
+    fn a_request_counts_as_unread_only_where_its_socket_shows_that() {
+        for (writes, written, error, expected) in [
+            (0, 0, None, Reach::Unread),
+            (1, 30_000, Some(BrokenPipe), Reach::Unread),
+            (1, 100, Some(ConnectionReset), Reach::Unread),
+            (1, 100, None, Reach::Unknown),
+            (1, 30_000, Some(ConnectionReset), Reach::Unknown),
+            (2, 100, Some(BrokenPipe), Reach::Unknown),
+        ] {
+            let traffic = Traffic { writes, written, error, ..Traffic::default() };
+            assert_eq!(traffic.reach(), expected, "{writes} {written} {error:?}");
+            assert_eq!(Traffic { has_read: true, ..traffic }.reach(), Reach::Answered);
+        }
     }
 }

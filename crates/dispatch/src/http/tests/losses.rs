@@ -10,17 +10,18 @@ fn rig() -> Rig {
 async fn a_kept_connection_that_was_closed_fails_no_request() {
     let mut rig = rig();
     let (server, mut wire) = rig.warm().await;
-    // Tasks run before sockets are looked at, so with no pause the close is found only by writing.
+    // Tasks run before sockets are looked at, so with no pause the runtime has not seen the close.
     for pause in [None, Some(Duration::from_millis(5))] {
         for is_streamed in [false, true] {
             drop(wire);
             futures::future::OptionFuture::from(pause.map(tokio::time::sleep)).await;
             let (upload, body) = stream();
-            upload.try_send(data("sent")).unwrap();
+            // More than is kept of a stream.
+            upload.try_send(Frame::data("sent".repeat(20_000).into())).unwrap();
             drop(upload);
             let pending = if is_streamed { rig.send(Request::post("/"), body) } else { rig.post() };
             wire = server.accept().await;
-            wire.answer(if is_streamed { "4\r\nsent\r\n0\r\n\r\n" } else { "sent" }, pending).await;
+            wire.answer(if is_streamed { "sent\r\n0\r\n\r\n" } else { "sent" }, pending).await;
         }
     }
 }
