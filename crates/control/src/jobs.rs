@@ -11,13 +11,22 @@ use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use hearth_model::ObjectRef;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 /// Every job that has not succeeded yet.
 #[derive(Default)]
 pub struct Jobs(SelectAll<BoxStream<'static, ObjectRef>>);
 
 impl Jobs {
+    /// Has [`Self::next`] return `owner` at each change too, until the sender has gone.
+    pub fn follow<T: Send + Sync + 'static>(&mut self, owner: &ObjectRef, news: watch::Receiver<T>) {
+        let changes = stream::unfold((owner.clone(), news), |(owner, mut news)| async {
+            news.changed().await.ok()?;
+            Some((owner.clone(), (owner, news)))
+        });
+        self.0.push(changes.boxed());
+    }
+
     /// Runs them until an attempt ends, and returns its owner.
     pub async fn next(&mut self) -> ObjectRef {
         match self.0.next().await {

@@ -113,11 +113,21 @@ impl Dispatcher {
 
     /// Loads the target's workload once and, only if that works, publishes the target.
     pub async fn roll_out(&self, target: Target) -> Result<(), Failure> {
+        self.roll_out_telling(target, |_| {}).await
+    }
+
+    /// `on_delay` is told what a trial that takes long is waiting for.
+    pub async fn roll_out_telling(
+        &self,
+        target: Target,
+        on_delay: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<(), Failure> {
         let workload = target.workload.clone()?;
         let (backend, stats) = (self.0.backend.clone(), self.stats_of(&target.name));
         let policy = target.policy;
         let trial = async move {
-            let instance = lifecycle::start(&*backend, &workload, &stats, policy.start_timeout).await?;
+            let instance =
+                lifecycle::start(&*backend, &workload, &stats, policy.start_timeout, on_delay).await?;
             // A function that is in use stays warm across the update. Any other stays at zero.
             if stats.observe().instances > 0 || policy.min_instances > 0 {
                 return Ok(Some(instance));

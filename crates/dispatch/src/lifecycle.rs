@@ -26,9 +26,13 @@ pub async fn start(
     workload: &Arc<Workload>,
     stats: &Stats,
     limit: Duration,
+    on_delay: impl Fn(&str) + Send + Sync + 'static,
 ) -> Result<Instance, Failure> {
     let fleet = stats.fleet.clone();
-    let on_delay = Box::new(move |delay| fleet.send_modify(|fleet| fleet.delay = Some(delay)));
+    let on_delay = Box::new(move |delay: String| {
+        on_delay(&delay);
+        fleet.send_modify(|fleet| fleet.delay = Some(delay));
+    });
     let launch = Launch { log: stats.log.clone(), deadline: Instant::now() + limit, on_delay };
     let started = timeout(limit + LAST_WORD, backend.start(workload, launch)).await.unwrap_or_else(|_| {
         let detail = format!("the function did not finish loading within {} s", limit.as_secs());
@@ -49,7 +53,8 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
         None => {
             queue.stats.count_cold_start();
             let limit = queue.read(|scheduler| scheduler.policy().start_timeout);
-            stop.run_until_cancelled(start(&*queue.backend, &queue.workload, &queue.stats, limit)).await
+            stop.run_until_cancelled(start(&*queue.backend, &queue.workload, &queue.stats, limit, |_| {}))
+                .await
         }
     };
     match started {

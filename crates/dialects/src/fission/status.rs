@@ -103,6 +103,11 @@ pub fn trial(failure: Option<&Failure>) -> Verdict {
     Verdict::new(reason, failure.detail.trim_end())
 }
 
+/// Of a trial that is under way, and takes long.
+pub fn slow_trial(delay: &str) -> Verdict {
+    Verdict::new(Reason::Loading, format!("loading the function, but {delay}"))
+}
+
 pub fn paused() -> Verdict {
     let message = format!(
         "waiting for the rest of a change; if `hearth apply` was interrupted, run it again, or remove the \

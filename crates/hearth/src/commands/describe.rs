@@ -25,7 +25,7 @@ fn render_function(description: &Description) -> Vec<String> {
     let mut lines = vec![
         row("Name:", &summary.name),
         row("Namespace:", &summary.namespace),
-        row("Language:", summary.language.unwrap_or("unknown")),
+        row("Language:", summary.language.unwrap_or("-")),
         row("Ready:", readiness(summary)),
         row("Status:", &summary.message),
     ];

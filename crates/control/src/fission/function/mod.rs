@@ -9,15 +9,17 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use hearth_dialects::fission::{self, Version};
+use hearth_dispatch::Dispatcher;
 use hearth_model::{Digest, Failure, ObjectRef, Target};
 use kube::Client;
 use plan::{Progress, plan};
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use super::Controller;
 use crate::Seal;
 use crate::controller::Controller as _;
-use crate::jobs::{Lane, Pace};
+use crate::jobs::{Jobs, Lane, Pace};
 use crate::revisions::Revisions;
 
 const TRIALS: Pace =
@@ -61,6 +63,8 @@ struct Release {
 pub struct State {
     pub revisions: Revisions<Revision>,
     trials: Lane<Release, (), Failure>,
+    /// What each trial last said that it waits for.
+    delays: HashMap<ObjectRef, (Release, watch::Receiver<Option<String>>)>,
     published: HashMap<ObjectRef, Target>,
     /// The last version of each Function that loaded, which may be newer than the last one recorded.
     proved: HashMap<ObjectRef, Revision>,
@@ -71,9 +75,31 @@ impl State {
         Self {
             revisions: Revisions::new(client),
             trials: Lane::new(TRIALS),
+            delays: HashMap::new(),
             published: HashMap::new(),
             proved: HashMap::new(),
         }
+    }
+
+    fn ensure_trial(&mut self, jobs: &mut Jobs, dispatcher: &Dispatcher, release: Release) {
+        let (dispatcher, target, name) =
+            (dispatcher.clone(), release.target.clone(), release.target.name.clone());
+        if self.trials.has(&name, &release) {
+            return;
+        }
+        let (sender, delay) = watch::channel(None);
+        jobs.follow(&name, delay.clone());
+        self.delays.insert(name.clone(), (release.clone(), delay));
+        self.trials.ensure(jobs, &name, release, move || {
+            let (dispatcher, target, sender) = (dispatcher.clone(), target.clone(), sender.clone());
+            let on_delay = move |delay: &str| _ = sender.send(Some(delay.to_owned()));
+            async move { dispatcher.roll_out_telling(target, on_delay).await }
+        });
+    }
+
+    fn cancel_trial(&mut self, name: &ObjectRef) {
+        self.trials.cancel(name);
+        self.delays.remove(name);
     }
 
     /// A trial that succeeds has published its target itself.
@@ -81,7 +107,7 @@ impl State {
         if let Some((release, Ok(()))) = self.trials.outcome(name) {
             self.published.insert(name.clone(), release.target.clone());
             self.proved.insert(name.clone(), release.revision.clone());
-            self.trials.cancel(name);
+            self.cancel_trial(name);
         }
     }
 }
@@ -106,6 +132,10 @@ impl Controller {
                 .trials
                 .outcome(name)
                 .and_then(|(release, outcome)| Some((release, outcome.err()?))),
+            slow_trial: state
+                .delays
+                .get(name)
+                .and_then(|(release, delay)| Some((release, delay.borrow().clone()?))),
         };
         let plan = plan(&self.objects, function, &progress);
         let versions = plan.proved.iter().chain(recorded).map(|revision| &revision.version);
@@ -120,14 +150,8 @@ impl Controller {
             }
         }
         match plan.trial {
-            Some(release) => {
-                let (dispatcher, target) = (self.control.dispatcher.clone(), release.target.clone());
-                state.trials.ensure(&mut self.jobs, name, release, move || {
-                    let (dispatcher, target) = (dispatcher.clone(), target.clone());
-                    async move { dispatcher.roll_out(target).await }
-                });
-            }
-            None => state.trials.cancel(name),
+            Some(release) => state.ensure_trial(&mut self.jobs, &self.control.dispatcher, release),
+            None => state.cancel_trial(name),
         }
         if let Some(proved) = plan.proved {
             state.revisions.record(&mut self.jobs, &function.metadata, &proved);
@@ -143,7 +167,7 @@ impl Controller {
 
     pub(super) fn remove_function(&mut self, name: &ObjectRef) {
         let state = &mut self.functions;
-        state.trials.cancel(name);
+        state.cancel_trial(name);
         state.published.remove(name);
         state.proved.remove(name);
         state.revisions.owner_deleted(name);

@@ -21,6 +21,8 @@ pub struct Progress<'a> {
     pub recorded: Option<&'a Revision>,
     pub recording_failure: Option<String>,
     pub failed_trial: Option<(&'a Release, Failure)>,
+    /// What a trial is waiting for.
+    pub slow_trial: Option<(&'a Release, String)>,
 }
 
 pub struct Plan {
@@ -112,7 +114,11 @@ fn next_step(
         _ if is_proved => Step::Serve(release),
         _ => {
             let failure = progress.failed_trial.as_ref().filter(|(tried, _)| **tried == release);
-            let verdict = status::trial(failure.map(|(_, failure)| failure));
+            let delay = progress.slow_trial.as_ref().filter(|(tried, _)| **tried == release);
+            let verdict = match (failure, delay) {
+                (None, Some((_, delay))) => status::slow_trial(delay),
+                _ => status::trial(failure.map(|(_, failure)| failure)),
+            };
             Step::Try(release, verdict)
         }
     }

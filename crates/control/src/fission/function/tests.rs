@@ -91,6 +91,7 @@ impl World {
             recorded: self.recorded.as_ref(),
             recording_failure: self.recording_failure.clone(),
             failed_trial: self.failed_trial.as_ref().map(|(release, failure)| (release, failure.clone())),
+            slow_trial: None,
         };
         let plan = plan(&self.objects, &self.objects.functions[&name(FUNCTIONS)], &progress);
         (self.published, self.proved) = (Some(plan.target.clone()), plan.proved.clone());
