@@ -36,6 +36,8 @@ def test_a_file_may_step_through_named_revisions_but_not_change_one(server, name
     refused = server.apply(greeter(name, "3", revision=f"{name}-2"), check=False)
     assert refused.returncode == 1
     assert "spec.template.metadata.name: Saw the following changes without a name change" in refused.stderr
+    server.apply(second, greeter(name, "3"))
+    assert shares(stored()) == [(f"{name}-00003", 100)]
 
 
 def test_a_v1alpha1_service_is_stored_as_v1(server, name, stored):

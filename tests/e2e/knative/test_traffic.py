@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from e2e.knative.space import LABEL, conditions, greeter, share, shares, verdicts
+from e2e.knative.space import LABEL, conditions, greeter, mapping, share, shares, verdicts
 from harness import knative, manifests, wait_until, web
 
 ONE, TWO = "app-00001", "app-00002"
@@ -183,11 +183,13 @@ def test_a_revision_that_cannot_wake_keeps_its_traffic(private_space):
     space.server.apply(secret, namespace="own")
     space.serve(greeter("app", "one"))
     space.serve(knative.service("app", knative.container(envFrom=[{"secretRef": {"name": "needed"}}])))
+    space.serve(mapping("app.example.com", "app"))
     space.api.call("DELETE", "/api/v1/namespaces/own/secrets/needed")
     space.restart()
     service = space.await_verdict("Service", "app", "False RevisionFailed")
     assert (service["status"]["latestReadyRevisionName"], shares(service)) == (TWO, [(TWO, 100)])
     assert space.request("app").status >= 500
+    space.await_verdict("DomainMapping", "app.example.com", "False RevisionMissing")
     space.server.apply(secret, namespace="own")
     space.await_verdict("Service", "app")
     assert space.answers("app") == {"two"}

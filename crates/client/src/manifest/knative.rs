@@ -64,8 +64,8 @@ pub fn modernized(
     findings.errors.is_empty().then(|| patched(object, &json!({"metadata": metadata})))
 }
 
-/// A file may hold one Service several times, to make a named Revision with each.
+/// A file may hold one Service several times, to make a Revision with each. Only the last needs no name.
 pub fn is_next_revision(earlier: &Manifest, later: &Manifest) -> bool {
     let names = [earlier, later].map(|it| text(&it.object, "/spec/template/metadata/name"));
-    is_its(later.key.kind) && !names.contains(&"") && names[0] != names[1]
+    is_its(later.key.kind) && !names[0].is_empty() && names[0] != names[1]
 }

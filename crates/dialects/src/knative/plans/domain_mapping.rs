@@ -1,6 +1,6 @@
 //! A DomainMapping: holds the host that is its name, and gives it the traffic of a Route.
 
-use hearth_model::{ObjectRef, Route, Visibility};
+use hearth_model::{Destination, ObjectRef, Route, Visibility};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -46,9 +46,11 @@ pub fn plan(scene: Scene, mapping: &Object) -> Plan {
             Visibility::Public,
             tag,
         );
-        // Until there is traffic, the Route says why.
+        // A Route that is not ready may be serving its previous traffic. If not, it says why.
+        let is_ready = |it: &Destination| scene.objects.get(&it.target).is_some_and(Object::is_ready);
+        let is_serving = !route.destinations.is_empty() && route.destinations.iter().all(is_ready);
         let unready = target.ready().filter(|it| !it.is_true()).cloned();
-        ingress = if route.destinations.is_empty() { unready.unwrap_or(ingress) } else { State::TRUE };
+        ingress = if is_serving { State::TRUE } else { unready.unwrap_or(ingress) };
     }
     let resolved = target.map_or_else(|why| State::failed("ResolveFailed", why), |_| State::TRUE);
     Plan {

@@ -30,8 +30,14 @@ pub(super) struct Stage {
 pub(super) fn stage(scene: Scene, route: &Object, goals: Vec<Entry>) -> Stage {
     let duration =
         duration::parse(route.annotation(ROLLOUT_DURATION)).unwrap_or(scene.settings.rollout_duration);
-    let configuration_of =
-        |entry: &Entry| scene.objects.get(&route.neighbour(REVISIONS, &entry.revision_name))?.configuration();
+    // One that has failed is not worth leaving slowly.
+    let configuration_of = |entry: &Entry| {
+        scene
+            .objects
+            .get(&route.neighbour(REVISIONS, &entry.revision_name))
+            .filter(|it| it.is_ready())?
+            .configuration()
+    };
     let (stored, mut stage, mut begun) = (Entry::stored(route), Stage::default(), BTreeMap::new());
     for goal in goals {
         let is_predecessor = |it: &&Entry| {

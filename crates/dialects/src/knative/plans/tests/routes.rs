@@ -58,6 +58,14 @@ fn a_rollout_that_is_overtaken_gives_up_its_traffic_first() {
 }
 
 #[test]
+fn a_revision_that_has_failed_gives_up_its_traffic_at_once() {
+    let mut world = rolling("100s", 100);
+    world.revision(1, "False");
+    release(&mut world, 2);
+    assert_eq!(advance(&mut world, 0), (vec![100], None));
+}
+
+#[test]
 fn a_share_of_one_percent_or_no_duration_moves_at_once() {
     for (duration, percent) in [("100s", 1), ("0s", 100), ("", 100)] {
         let mut world = rolling(duration, percent);
