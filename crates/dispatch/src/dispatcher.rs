@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
@@ -28,6 +28,8 @@ use crate::link::{Call, Outcome};
 use crate::queue::Queue;
 use crate::scheduler::{Place, Refusal};
 use crate::stats::Stats;
+
+const STOP_POLL: Duration = Duration::from_millis(5);
 
 #[derive(Clone)]
 pub struct Dispatcher(Arc<Inner>);
@@ -155,6 +157,17 @@ impl Dispatcher {
     pub async fn remove_claim(&self, claim: &ObjectRef) -> Result<(), Failure> {
         let (backend, claim) = (self.0.backend.clone(), claim.clone());
         self.on_runtime(async move { backend.remove_claim(&claim).await }).await
+    }
+
+    /// Removes every target, and waits until their instances have had their stop signal and have ended.
+    pub async fn stop_all(&self) {
+        let endpoints = self.0.endpoints.swap(Arc::default());
+        endpoints.values().flat_map(|endpoint| &endpoint.queue).for_each(close);
+        for endpoint in endpoints.values() {
+            while endpoint.stats.observe().instances > 0 {
+                tokio::time::sleep(STOP_POLL).await;
+            }
+        }
     }
 
     pub fn restrictions(&self) -> Restrictions {

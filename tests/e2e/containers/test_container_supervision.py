@@ -122,6 +122,23 @@ def test_a_process_1_that_waits_for_signals_is_not_taken_for_deaf(users_box):
     wait_until(lambda: "got it" in box.server.logs(box.name))
 
 
+def test_a_container_can_save_its_work_when_the_server_stops(make_server):
+    hearth = make_server()
+    apps.load(hearth)
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    hearth.apply(
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "work"}, "spec": claim}
+    )
+    at_the_end = [f"deafen={SIGTERM}", f"sigwait={SIGTERM}", "write=/work/file=saved", "exit=0"]
+    saver = steps(*at_the_end, name="saver", volumeMounts=[mount("work", "/work")])
+    volumes = [{"name": "work", "persistentVolumeClaim": {"claimName": "work"}}]
+    box = Box(hearth, "saver").serve(steps(ports=[{"containerPort": 8080}]), saver, volumes=volumes)
+    wait_until(lambda: "waiting" in box.log("saver"))
+    hearth.process.terminate()
+    assert hearth.wait() == 0
+    assert (hearth.data_dir / "state/claims/default/work/file").read_text() == "saved"
+
+
 @pytest.mark.parametrize("end", ["kill", "stop"])
 def test_nothing_outlives_the_server(container_user, end):
     with container_user.serve() as hearth:

@@ -34,6 +34,7 @@ use log::Log;
 use settings::LiveSettings;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_OPEN_FILES: u64 = 1 << 20;
 const WORKLOAD_BACKLOG: usize = 256;
 
@@ -114,7 +115,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let languages = hearth_runtimes::languages();
     let control = Control {
         client,
-        dispatcher,
+        dispatcher: dispatcher.clone(),
         routes,
         views,
         builds: Builds::new(backend.clone(), artifacts.clone(), args.parallel_builds(), args.build_timeout),
@@ -164,20 +165,28 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         () = backend.lost() => Err(anyhow::anyhow!("the process that keeps the sandboxes was killed; start hearth again")),
         () = stop() => Ok(()),
     };
-    drain(&gateway, stop()).await;
+    tokio::select! {
+        () = wind_down(&gateway, &dispatcher) => {}
+        () = stop() => {}
+    }
     backend.shut_down().await;
     outcome
 }
 
-async fn drain(gateway: &Gateway, hurry: impl Future<Output = ()>) {
+/// Lets the requests end, and then the instances.
+async fn wind_down(gateway: &Gateway, dispatcher: &Dispatcher) {
+    wait_aloud("requests to finish", DRAIN_TIMEOUT, gateway.drain()).await;
+    wait_aloud("instances to stop", STOP_TIMEOUT, dispatcher.stop_all()).await;
+}
+
+async fn wait_aloud(what: &str, limit: Duration, end: impl Future<Output = ()>) {
     let patience = async {
         tokio::time::sleep(Duration::from_millis(500)).await;
-        output::say("waiting for requests to finish; interrupt again to stop now");
-        tokio::time::sleep(DRAIN_TIMEOUT).await;
+        output::say(&format!("waiting for {what}; interrupt again to stop now"));
+        tokio::time::sleep(limit).await;
     };
     tokio::select! {
-        () = gateway.drain() => {}
+        () = end => {}
         () = patience => {}
-        () = hurry => {}
     }
 }
