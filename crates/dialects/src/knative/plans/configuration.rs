@@ -157,7 +157,11 @@ fn readiness(revision: &Object) -> State {
 
 /// Its name, and the note that goes with it. It only ever moves forwards, so that a Revision which fails
 /// later does not hand its traffic to an older one.
-fn latest_ready<'a>(scene: Scene<'a>, configuration: &'a Object, newest: &Newest<'a>) -> (&'a str, String) {
+pub(super) fn latest_ready<'a>(
+    scene: Scene<'a>,
+    configuration: &'a Object,
+    newest: &Newest<'a>,
+) -> (&'a str, String) {
     let (generation, present) = (configuration.metadata.generation, configuration.status_text(LATEST_READY));
     let unchanged = (present, configuration.note(RETURNED_AT).to_owned());
     match newest {

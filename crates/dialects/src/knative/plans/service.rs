@@ -34,8 +34,10 @@ pub fn plan(scene: Scene, service: &Object) -> Plan {
     let name_conflict =
         configuration.owned().filter(|_| first_write.is_none()).and_then(|it| name_conflict(scene, it));
 
-    // Traffic may name a Revision that is yet to be made, so the Route waits for the Configuration.
-    let is_awaited = configured.reason == OUT_OF_DATE;
+    // The Route must find its targets: the Configuration, and any Revision that this is about to make.
+    let is_behind = configured.reason == OUT_OF_DATE;
+    let names_revisions = service.traffic.iter().any(|it| !it.revision_name.is_empty());
+    let is_awaited = is_behind && (first_write.is_some() || names_revisions);
     let is_stuck = name_conflict.is_some() || first_write.is_some() || configuration.owned().is_none();
     let (second_write, routed) = match route.owned() {
         _ if is_awaited => (None, out_of_date("Route")),
@@ -55,7 +57,7 @@ pub fn plan(scene: Scene, service: &Object) -> Plan {
         latest.into_iter().chain(["url", "address", "traffic"].map(|name| field(&route, name))).collect();
     Plan {
         writes: first_write.into_iter().chain(second_write).collect(),
-        is_provisional: is_awaited || (routed.reason == OUT_OF_DATE && !is_stuck),
+        is_provisional: is_behind || (routed.reason == OUT_OF_DATE && !is_stuck),
         report: Report {
             dependents: vec![("ConfigurationsReady", configured), ("RoutesReady", routed)],
             informational: Vec::new(),

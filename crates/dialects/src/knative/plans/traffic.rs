@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::configuration::LATEST_READY;
+use super::configuration::{latest_ready, newest};
 use super::{Object, Scene};
 use crate::knative::names::SERVICE;
 use crate::knative::status::State;
@@ -69,11 +69,13 @@ fn revision_for<'a>(scene: Scene<'a>, route: &Object, target: &TrafficTarget) ->
     }
 }
 
+/// As the Configuration's own plan finds it, so that requests do not wait for its status to be written.
 fn latest_of<'a>(scene: Scene<'a>, route: &Object, name: &str) -> Result<&'a Object, State> {
     let configuration = scene.objects.get(&route.neighbour(CONFIGURATIONS, name));
     let configuration =
         configuration.ok_or_else(|| missing("ConfigurationMissing", "Configuration", name))?;
-    scene.objects.get(&route.neighbour(REVISIONS, configuration.status_text(LATEST_READY))).ok_or_else(|| {
+    let (latest, _) = latest_ready(scene, configuration, &newest(scene, configuration));
+    scene.objects.get(&route.neighbour(REVISIONS, latest)).ok_or_else(|| {
         let phrases = ["is waiting for a Revision to become ready", "has no ready Revision"];
         unready(format!("Configuration {name:?}"), phrases, configuration.ready())
     })

@@ -130,10 +130,10 @@ fn a_service_is_ready_only_once_its_route_has_followed_its_configuration() {
         (made.concat(), reason, plan.is_provisional)
     };
     assert_eq!(step(&mut world), ("Configuration".into(), "OutOfDate".into(), true));
-    assert_eq!(step(&mut world), (String::new(), "OutOfDate".into(), true));
+    assert_eq!(step(&mut world), ("Route".into(), "OutOfDate".into(), true));
     world.put("Configuration", "app", json!({"status": ready("True")}));
     world.put("Configuration", "app", json!({"status": {"latestReadyRevisionName": "new"}}));
-    assert_eq!(step(&mut world), ("Route".into(), "OutOfDate".into(), true));
+    assert_eq!(step(&mut world), (String::new(), "OutOfDate".into(), true));
     world.put("Route", "app", json!({"status": ready("True")}));
     for (serving, reason) in [("old", "TrafficNotMigrated"), ("new", "")] {
         world.put(

@@ -19,11 +19,7 @@ fn rolling(duration: &str, percent: u32) -> World {
 
 fn release(world: &mut World, generation: i64) {
     world.revision(generation, "True");
-    world.put(
-        "Configuration",
-        "app",
-        json!({"status": {"latestReadyRevisionName": format!("app-{generation:05}")}}),
-    );
+    world.put("Configuration", "app", json!({"metadata": {"generation": generation}}));
 }
 
 /// The shares from the oldest Revision to the newest, and when they next change.
