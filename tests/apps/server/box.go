@@ -34,6 +34,7 @@ func init() {
 		"stat":   describeFile,
 		"read":   func(path, _ string) (any, error) { text, err := os.ReadFile(path); return string(text), err },
 		"write":  func(path, text string) (any, error) { return nil, appendText(path, text) },
+		"open":   openFile,
 		"lock":   func(path, _ string) (any, error) { return nil, os.Chmod(path, 0) },
 		"folder": func(path, _ string) (any, error) { return nil, os.MkdirAll(path, 0o755) },
 		"fill":   fillFile,
@@ -81,6 +82,15 @@ func describeFile(path, _ string) (any, error) {
 	}
 	link, _ := os.Readlink(path)
 	return map[string]any{"mode": about.Mode().String(), "link": link}, nil
+}
+
+func openFile(path, flags string) (any, error) {
+	number, _ := strconv.Atoi(flags)
+	file, err := os.OpenFile(path, number, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	return nil, file.Close()
 }
 
 func appendText(path, text string) error {

@@ -1,5 +1,6 @@
 """What a container finds around it, whoever runs hearth."""
 
+import os
 import re
 from pathlib import Path
 
@@ -50,6 +51,16 @@ def test_the_files_of_the_runtime_contract_are_there(plain):
     assert plain.do("stat", "/tmp")["mode"] == "dtrwxrwxrwx"
     assert plain.do("stat", "/etc/resolv.conf")["mode"] == "-rw-r--r--"
     assert "no such file" in plain.error("stat", "/dev/console")
+
+
+@pytest.mark.parametrize("user", [0, 65532])
+def test_its_output_can_be_opened_again_in_any_mode(users_box, user):
+    users_box.serve(knative.container(securityContext={"runAsUser": user}))
+    for device in ["/dev/stdout", "/dev/stderr"]:
+        for flags in [os.O_RDONLY | os.O_APPEND, os.O_RDWR, os.O_WRONLY | os.O_CREAT | os.O_TRUNC]:
+            users_box.do("open", device, flags)
+        users_box.do("write", device, f"through {device}\n")
+    wait_until(lambda: "through /dev/stdout\nthrough /dev/stderr\n" in users_box.log())
 
 
 def test_the_kernels_settings_are_read_only_and_its_secrets_masked(plain):

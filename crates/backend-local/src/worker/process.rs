@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_dispatch::Process;
 use hearth_model::{Failure, Limits, ObjectRef, Reason};
-use hearth_sandbox::{Cgroup, Child, Exit};
+use hearth_sandbox::{Cgroup, Child, Exit, SANDBOX_ID};
 use hearth_telemetry::LineWriter;
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -64,7 +64,10 @@ struct State {
 
 pub fn output_pipe() -> io::Result<(pipe::Receiver, OwnedFd)> {
     let (reader, writer) = io::pipe()?;
-    // Lets a process that runs as another user open /dev/stdout.
+    // Opening /dev/stdout is checked against these. The sandbox's user may ask for any mode, others to write.
+    if rustix::process::geteuid().is_root() {
+        _ = std::os::unix::fs::fchown(&writer, Some(SANDBOX_ID), Some(SANDBOX_ID));
+    }
     rustix::fs::fchmod(&writer, rustix::fs::Mode::from_raw_mode(0o622))?;
     Ok((pipe::Receiver::from_owned_fd(reader.into())?, writer.into()))
 }
