@@ -46,26 +46,33 @@ class OperatorApi:
     def service(self, name: str) -> Any:
         return self._call("api", "GET", f"{SERVICES}/{name}")
 
+    def create_service(self, manifest: dict[str, object]) -> None:
+        self._call("api", "POST", SERVICES, json.dumps(manifest))
+
+    def wait_for_service(self, name: str) -> None:
+        wait_until(lambda: _is_ready(self.service(name)), f"the Service {name} to be ready")
+
     def change(self, resource: str, name: str, spec: dict[str, int]) -> None:
         """Merges fields into an object's spec, and waits until they are in force."""
         self._call("api", "PATCH", f"{OBJECTS}/{resource}/{name}", json.dumps({"spec": spec}))
         wait_until(lambda: _is_ready(self.read(resource, name)), f"{resource}/{name} to take {spec}")
 
-    def _call(self, listener: str, method: str, path: str, patch: str | None = None) -> Any:
+    def _call(self, listener: str, method: str, path: str, content: str | None = None) -> Any:
         url = urlsplit(self._endpoints[listener])
         connection = (
             HTTPSConnection(url.netloc, timeout=TIMEOUT_SECONDS, context=self._tls)
             if url.scheme == "https"
             else HTTPConnection(url.netloc, timeout=TIMEOUT_SECONDS)
         )
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/merge-patch+json"}
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind}
         try:
-            connection.request(method, path, patch, headers)
+            connection.request(method, path, content, headers)
             reply = connection.getresponse()
             body = reply.read()
         finally:
             connection.close()
-        if reply.status != 200:
+        if reply.status not in (200, 201):
             raise BenchError(f"{method} {path} gave {reply.status}: {body[:300]!r}")
         return json.loads(body)
 

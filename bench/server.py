@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,14 @@ class Function:
     endpoint: Endpoint
 
 
+def knative_service(name: str, **scaling: str) -> dict[str, object]:
+    """Of the benchmark's image. `min_scale` stands for that annotation."""
+    annotations = {f"autoscaling.knative.dev/{key.replace('_', '-')}": it for key, it in scaling.items()}
+    template = {"metadata": {"annotations": annotations}, "spec": {"containers": [{"image": image.NAME}]}}
+    identity = {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": name}}
+    return {**identity, "spec": {"template": template}}
+
+
 class Server:
     def __init__(self, binary: Path, data_dir: Path, pid: int) -> None:
         self.pid = pid
@@ -42,15 +50,14 @@ class Server:
         self._pool_sizes[language] = self.api.read("environments", language.environment)["spec"]["poolsize"]
         return Function(name, Endpoint(url.port, url.path))
 
+    def apply(self, manifest: Mapping[str, object]) -> None:
+        path = self._scratch / "manifest.json"
+        path.write_text(json.dumps(manifest))
+        output_of([*self._command, "apply", path])
+
     def serve_image(self, name: str, **scaling: str) -> Function:
-        """Applies a Knative Service of the benchmark's image. `min_scale` stands for that annotation."""
-        annotations = {f"autoscaling.knative.dev/{key.replace('_', '-')}": it for key, it in scaling.items()}
-        template = {"metadata": {"annotations": annotations}, "spec": {"containers": [{"image": image.NAME}]}}
-        service = {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": name}}
-        manifest = self._scratch / "service.json"
-        manifest.write_text(json.dumps({**service, "spec": {"template": template}}))
         output_of([*self._command, "image", "import", image.ARCHIVE])
-        output_of([*self._command, "apply", manifest])
+        self.apply(knative_service(name, **scaling))
         status = self.api.service(name)["status"]
         url = urlsplit(status["url"])
         assert url.port is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.measures import burst, cold, containers, memory, stream, warm
+from bench.measures import burst, cold, containers, crowd, memory, stream, warm
 from bench.plan import Plan
 from bench.results import Result
 
@@ -10,6 +10,7 @@ MEASURES: dict[str, Callable[[Plan], list[Result]]] = {
     "cold": cold.measure,
     "warm": warm.measure,
     "containers": containers.measure,
+    "crowd": crowd.measure,
     "memory": memory.measure,
     "burst": burst.measure,
     "stream": stream.measure,
