@@ -82,6 +82,8 @@ pub struct Container {
     pub user: Option<u32>,
     pub group: Option<u32>,
     pub refuses_root: bool,
+    /// Those of [`Container::CAPABILITIES`] that it holds if it runs as root.
+    pub capabilities: Vec<&'static str>,
     pub read_only_root: bool,
     pub limits: Limits,
     /// Each comes before those that lie inside it.
@@ -92,6 +94,19 @@ pub struct Container {
 }
 
 impl Container {
+    /// Those of Docker's defaults that a sandbox can grant.
+    pub const CAPABILITIES: [&str; 9] = [
+        "CHOWN",
+        "DAC_OVERRIDE",
+        "FOWNER",
+        "FSETID",
+        "KILL",
+        "NET_BIND_SERVICE",
+        "SETGID",
+        "SETPCAP",
+        "SETUID",
+    ];
+
     /// One that runs as its image says.
     pub fn new(name: &str, image: ImageReference) -> Self {
         Self {
@@ -104,6 +119,7 @@ impl Container {
             user: None,
             group: None,
             refuses_root: false,
+            capabilities: Self::CAPABILITIES.into(),
             read_only_root: false,
             limits: Limits::default(),
             mounts: Vec::new(),

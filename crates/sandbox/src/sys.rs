@@ -126,16 +126,26 @@ pub fn unblock_child_signal() -> io::Result<()> {
 
 /// Sets attributes on a mount and on all beneath it.
 pub fn restrict_mounts(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> io::Result<()> {
-    set_mount_attributes(mount, attributes, libc::AT_EMPTY_PATH | libc::AT_RECURSIVE)
+    set_mount_attributes(mount, attributes, 0, libc::AT_EMPTY_PATH | libc::AT_RECURSIVE)
 }
 
 pub fn restrict_one_mount(mount: BorrowedFd<'_>, attributes: MountAttrFlags) -> io::Result<()> {
-    set_mount_attributes(mount, attributes, libc::AT_EMPTY_PATH)
+    set_mount_attributes(mount, attributes, 0, libc::AT_EMPTY_PATH)
 }
 
-fn set_mount_attributes(mount: BorrowedFd<'_>, attributes: MountAttrFlags, flags: i32) -> io::Result<()> {
+/// Has a mount that is not yet attached show owners through the maps of a user namespace.
+pub fn map_owners(mount: BorrowedFd<'_>, users: BorrowedFd<'_>) -> io::Result<()> {
+    set_mount_attributes(mount, MountAttrFlags::MOUNT_ATTR_IDMAP, users.as_raw_fd(), libc::AT_EMPTY_PATH)
+}
+
+fn set_mount_attributes(
+    mount: BorrowedFd<'_>,
+    attributes: MountAttrFlags,
+    users: RawFd,
+    flags: i32,
+) -> io::Result<()> {
     // struct mount_attr: flags to set, flags to clear, propagation, user namespace.
-    let request: [u64; 4] = [attributes.bits().into(), 0, 0, 0];
+    let request: [u64; 4] = [attributes.bits().into(), 0, 0, users as u64];
     // SAFETY: the kernel reads the path and `size_of_val(&request)` bytes, and both outlive the call.
     check(unsafe {
         libc::syscall(

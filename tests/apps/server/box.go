@@ -35,6 +35,7 @@ func init() {
 		"read":   func(path, _ string) (any, error) { text, err := os.ReadFile(path); return string(text), err },
 		"write":  func(path, text string) (any, error) { return nil, appendText(path, text) },
 		"open":   openFile,
+		"owner":  describeOwner,
 		"lock":   func(path, _ string) (any, error) { return nil, os.Chmod(path, 0) },
 		"folder": func(path, _ string) (any, error) { return nil, os.MkdirAll(path, 0o755) },
 		"fill":   fillFile,
@@ -84,6 +85,32 @@ func describeFile(path, _ string) (any, error) {
 	return map[string]any{"mode": about.Mode().String(), "link": link}, nil
 }
 
+func describeOwner(path, _ string) (any, error) {
+	var about syscall.Stat_t
+	err := syscall.Stat(path, &about)
+	return []uint32{about.Uid, about.Gid}, err
+}
+
+// Takes the user and the group of this number.
+func become(id int) error {
+	if err := syscall.Setgroups([]int{id}); err != nil {
+		return os.NewSyscallError("setgroups", err)
+	}
+	if err := syscall.Setgid(id); err != nil {
+		return os.NewSyscallError("setgid", err)
+	}
+	return os.NewSyscallError("setuid", syscall.Setuid(id))
+}
+
+// Leaves it to that user alone.
+func give(path, owner string) error {
+	id, _ := strconv.Atoi(owner)
+	if err := os.Chown(path, id, id); err != nil {
+		return err
+	}
+	return os.Chmod(path, 0o700)
+}
+
 func openFile(path, flags string) (any, error) {
 	number, _ := strconv.Atoi(flags)
 	file, err := os.OpenFile(path, number, 0o644)
@@ -131,7 +158,10 @@ func takeStep(step string) {
 	case "need":
 		_, err = os.Stat(value)
 	case "become":
-		err = os.NewSyscallError("setuid", syscall.Setuid(number))
+		err = become(number)
+	case "give":
+		path, owner, _ := strings.Cut(value, "=")
+		err = give(path, owner)
 	case "allocate":
 		runtime.KeepAlive(strings.Repeat("x", number<<20))
 	case "trap":

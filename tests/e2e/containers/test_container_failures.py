@@ -56,8 +56,11 @@ def test_root_is_refused_where_the_container_says_so(box):
     assert "runAsNonRoot" in box.fail(knative.container(securityContext={"runAsNonRoot": True}))["message"]
 
 
-def test_a_change_of_user_gets_a_remedy(users_box):
-    assert "securityContext.runAsUser" in users_box.fail(steps("become=101"))["message"]
+def test_a_change_of_user_works_under_root_and_otherwise_gets_a_remedy(users_box, container_user):
+    if container_user.uid == 0:
+        assert users_box.serve(steps("become=101")).do("self")["user"] == 101
+    else:
+        assert "only one user; set securityContext.runAsUser" in users_box.fail(steps("become=101"))["message"]
 
 
 def test_a_user_is_not_looked_up_through_a_link_to_the_host(box, tmp_path):

@@ -19,17 +19,39 @@ const CHANGES_OF_USER: [&str; 11] = [
 const REFUSALS: [&str; 2] = ["invalid argument", "not permitted"];
 const MAX_LISTED: usize = 8;
 
+/// Why a container's root cannot change its user or a file's owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    OneUser,
+    DroppedCapabilities,
+}
+
+impl Obstacle {
+    pub fn of(user: u32, has_other_users: bool, capabilities: &[&str]) -> Option<Self> {
+        let is_able = ["CHOWN", "SETUID", "SETGID"].iter().all(|it| capabilities.contains(it));
+        match (user, has_other_users, is_able) {
+            (0, false, _) => Some(Self::OneUser),
+            (0, true, false) => Some(Self::DroppedCapabilities),
+            _ => None,
+        }
+    }
+}
+
 /// `what` happened. The container's own message stands in for its output.
-pub fn ending(what: &str, message: &str, output: &str, is_root: bool) -> String {
+pub fn ending(what: &str, message: &str, output: &str, obstacle: Option<Obstacle>) -> String {
     let is_refused_change = |line: &str| {
         CHANGES_OF_USER.iter().any(|it| line.contains(it)) && REFUSALS.iter().any(|it| line.contains(it))
     };
-    let hint = match is_root && output.to_lowercase().lines().any(is_refused_change) {
-        true => {
+    let hint = match obstacle.filter(|_| output.to_lowercase().lines().any(is_refused_change)) {
+        Some(Obstacle::OneUser) => {
             ". It seems to change its user or a file's owner, and a container here has only one user; set \
              securityContext.runAsUser to the one that it wants"
         }
-        false => "",
+        Some(Obstacle::DroppedCapabilities) => {
+            ". It seems to change its user or a file's owner, which securityContext.capabilities.drop forbids; \
+             leave it CHOWN, SETUID and SETGID, or set securityContext.runAsUser to the user that it wants"
+        }
+        None => "",
     };
     with_output(&format!("{what}{hint}"), if message.trim().is_empty() { output } else { message })
 }
@@ -82,9 +104,15 @@ mod tests {
     #[test]
     fn a_refused_change_of_user_gets_a_remedy_only_under_root() {
         let output = "nginx: [emerg] chown(\"/var/cache/nginx\", 101) failed (22: Invalid argument)\n";
-        assert!(ending("it exited", "", output, true).contains("runAsUser"));
-        assert_eq!(ending("it exited", "", output, false), format!("it exited\n{}", output.trim_end()));
-        assert_eq!(ending("it exited", "no database", "ran chown", true), "it exited\nno database");
+        let (all, one_user) = (hearth_model::Container::CAPABILITIES, Some(Obstacle::OneUser));
+        assert_eq!([Obstacle::of(0, false, &all), Obstacle::of(0, true, &all)], [one_user, None]);
+        assert!(ending("it exited", "", output, one_user).contains("only one user"));
+        assert!(ending("it exited", "", output, Obstacle::of(0, true, &[])).contains("capabilities.drop"));
+        assert_eq!(
+            ending("it exited", "", output, Obstacle::of(7, false, &all)),
+            format!("it exited\n{}", output.trim_end())
+        );
+        assert_eq!(ending("it exited", "no database", "ran chown", one_user), "it exited\nno database");
     }
 
     #[test]

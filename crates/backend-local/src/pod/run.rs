@@ -11,10 +11,11 @@ use futures::future::BoxFuture;
 use hearth_dispatch::Process;
 use hearth_dispatch::probe::Executor;
 use hearth_model::{Container, Failure, Reason};
-use hearth_sandbox::{Child, ContainerSpec, Invocation, NotStarted};
+use hearth_sandbox::{Child, ContainerSpec, Identity, Invocation, NotStarted};
 use tokio::io::AsyncReadExt;
 
 use super::berths::Vacancy;
+use super::explain::Obstacle;
 use super::site::Site;
 use super::volumes::DEFAULT_MEMORY_BYTES;
 use super::{explain, invocation, var_log};
@@ -32,7 +33,9 @@ pub struct Run {
     name: String,
     host: Arc<Host>,
     invocation: Invocation,
-    is_root: bool,
+    identity: Identity,
+    /// What would keep it from changing its user.
+    obstacle: Option<Obstacle>,
     stop_signal: u8,
     message: Option<File>,
 }
@@ -87,14 +90,15 @@ impl Run {
             }
         };
         let mut invocation = spec.invocation;
-        invocation.env.entry("HOME".into()).or_insert(started.identity.home);
+        invocation.env.entry("HOME".into()).or_insert(started.identity.home.clone());
         Ok(Self {
             process,
             since: Instant::now(),
             name,
             host: site.host.clone(),
             invocation,
-            is_root: started.identity.user == 0,
+            obstacle: Obstacle::of(started.identity.user, started.has_other_users, &container.capabilities),
+            identity: started.identity,
             stop_signal,
             message: started.message,
         })
@@ -111,7 +115,7 @@ impl Run {
         let mut message = [0; MAX_MESSAGE];
         let length = self.message.as_ref().and_then(|file| file.read_at(&mut message, 0).ok()).unwrap_or(0);
         let message = String::from_utf8_lossy(&message[..length]);
-        let detail = explain::ending(&what, &message, &self.process.last_output(), self.is_root);
+        let detail = explain::ending(&what, &message, &self.process.last_output(), self.obstacle);
         Failure { reason, detail, exit_code: exit.and_then(|exit| exit.code()) }
     }
 
@@ -125,8 +129,13 @@ impl Run {
         let entrances = self.process.with_cgroup(|cgroup| Some(cgroup.entrances()));
         let entrances = entrances.ok_or("the container has ended")?.map_err(|it| it.to_string())?;
         let (mut output, their_output) = output_pipe().map_err(|it| it.to_string())?;
-        let child =
-            self.host.keeper.run_inside(self.process.child(), &entrances, &invocation, their_output.as_fd());
+        let child = self.host.keeper.run_inside(
+            self.process.child(),
+            &entrances,
+            &invocation,
+            &self.identity,
+            their_output.as_fd(),
+        );
         let guest = Guest(child.await.map_err(|it| it.to_string())?);
         drop((their_output, entrances));
 

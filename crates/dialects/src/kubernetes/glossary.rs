@@ -54,8 +54,8 @@ pub(crate) const KUBERNETES: Glossary = &[
     ("seccompProfile.type", "RuntimeDefault is met by that filter."),
     ("appArmorProfile", "The sandbox takes its place."),
     ("appArmorProfile.type", "RuntimeDefault is met by the sandbox."),
-    ("capabilities", "An instance has none."),
-    ("capabilities.drop", "Always met."),
+    ("capabilities", "A function has none. A container's root has a few, over its own files and processes."),
+    ("capabilities.drop", "Those that a container's root must do without, or ALL."),
     ("capabilities.add", "None is granted."),
     //
     ("volumes", "Folders that volumeMounts can name."),

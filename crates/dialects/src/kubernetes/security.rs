@@ -1,5 +1,6 @@
 //! A `securityContext`. The sandbox already does what most of them ask.
 
+use hearth_model::Container;
 use serde::{Deserialize, Serialize};
 
 use crate::review::Review;
@@ -11,6 +12,12 @@ pub(crate) const NO_GAIN: &str = "has no effect: an instance can never gain priv
 pub(crate) const NO_PRIVILEGE: &str = "is not allowed: an instance gets no privileges; remove it";
 pub(crate) const FIXED_SANDBOX: &str =
     "cannot be enforced, as every instance gets the same sandbox; remove it";
+
+/// Linux's capabilities that no container gets.
+const NEVER_HELD: &str = "AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE DAC_READ_SEARCH \
+    IPC_LOCK IPC_OWNER LEASE LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE MKNOD NET_ADMIN NET_BROADCAST NET_RAW PERFMON \
+    SETFCAP SYSLOG SYS_ADMIN SYS_BOOT SYS_CHROOT SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE \
+    SYS_TIME SYS_TTY_CONFIG WAKE_ALARM";
 
 /// Any `type` that needs no profile from the node is met by the sandbox's own rules.
 pub(crate) const PROFILE: Shape =
@@ -59,6 +66,8 @@ pub(crate) struct SecurityContext {
 #[serde(default)]
 pub(crate) struct Capabilities {
     add: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    drop: Vec<String>,
 }
 
 impl SecurityContext {
@@ -77,5 +86,41 @@ impl Capabilities {
                 _ => review.refuse(field, NO_PRIVILEGE),
             }
         }
+        let known = || NEVER_HELD.split(' ').chain(Container::CAPABILITIES).chain(["ALL"]);
+        for (index, dropped) in self.drop.iter().enumerate() {
+            if !known().any(|capability| names(dropped, capability)) {
+                let field = format_args!("{path}.securityContext.capabilities.drop[{index}]");
+                review.warn(field, "has no effect: Linux has no such capability; check its spelling");
+            }
+        }
+    }
+
+    /// What a container's root is left with. To add one outweighs dropping `ALL`, but not dropping it by name.
+    pub fn kept(&self) -> Vec<&'static str> {
+        let lists = |list: &[String], capability| list.iter().any(|word| names(word, capability));
+        let is_kept = |it: &&'static str| {
+            !lists(&self.drop, *it) && (!lists(&self.drop, "ALL") || lists(&self.add, *it))
+        };
+        Container::CAPABILITIES.into_iter().filter(is_kept).collect()
+    }
+}
+
+fn names(word: &str, capability: &str) -> bool {
+    word.to_ascii_uppercase().trim_start_matches("CAP_") == capability
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_is_dropped_is_not_kept() {
+        let kept = |value| serde_json::from_value::<Capabilities>(value).unwrap().kept();
+        assert_eq!(kept(json!({})), Container::CAPABILITIES);
+        assert_eq!(kept(json!({"drop": ["cap_chown", "NET_RAW"]})), Container::CAPABILITIES[1..]);
+        assert_eq!(kept(json!({"drop": ["all"], "add": ["NET_BIND_SERVICE"]})), ["NET_BIND_SERVICE"]);
+        assert!(kept(json!({"drop": ["ALL", "NET_BIND_SERVICE"], "add": ["NET_BIND_SERVICE"]})).is_empty());
     }
 }

@@ -28,6 +28,8 @@ pub struct Berth(AsyncFd<OwnedFd>);
 
 pub struct Started {
     pub identity: Identity,
+    /// Whether there is any user that it could change to.
+    pub has_other_users: bool,
     /// The file at [`ContainerSpec::message_path`].
     pub message: Option<File>,
 }
@@ -57,15 +59,16 @@ impl Keeper {
         Ok((Berth(line), self.main.start_process(Operation::MakeBerth(spec), &fds).await?))
     }
 
-    /// Starts a further process in a running container, as that container's user.
+    /// Starts a further process in a running container, as the user that it started as.
     pub async fn run_inside(
         &self,
         container: &Child,
         entrances: &[OwnedFd],
         invocation: &Invocation,
+        identity: &Identity,
         output: BorrowedFd<'_>,
     ) -> Result<Child> {
-        let invocation = spec::enclose(invocation).step("pass a command")?;
+        let invocation = spec::enclose(&(invocation, identity)).step("pass a command")?;
         let mut fds = vec![container.pidfd.as_fd(), output, invocation.as_fd()];
         fds.extend(entrances.iter().map(AsFd::as_fd));
         self.main.start_process(Operation::RunInside(self.seccomp.clone()), &fds).await
@@ -98,11 +101,11 @@ impl Berth {
         let namespaces = memories.iter().map(|memory| memory.namespace.as_fd());
         let fds: Vec<_> = [spec.as_fd()].into_iter().chain(namespaces).collect();
         protocol::send(self.0.as_fd(), &(), &fds).step("reach the container's process")?;
-        let Some((Progress::Starting(identity), mut fds)) = self.progress().await? else {
+        let Some((Progress::Starting { identity, has_other_users }, mut fds)) = self.progress().await? else {
             return Err(killed());
         };
         self.progress().await?;
-        Ok(Started { identity, message: fds.pop().map(File::from) })
+        Ok(Started { identity, has_other_users, message: fds.pop().map(File::from) })
     }
 
     async fn progress(&self) -> std::result::Result<Option<(Progress, Vec<OwnedFd>)>, NotStarted> {

@@ -56,6 +56,8 @@ pub struct Invocation {
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub directory: PathBuf,
+    /// Names such as `CHOWN`. Only root gets them, and only those that are harmless to the host.
+    pub capabilities: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,7 +98,10 @@ impl From<crate::Error> for NotStarted {
 pub enum Progress {
     Waiting,
     /// Comes with the message file, if there is one.
-    Starting(Identity),
+    Starting {
+        identity: Identity,
+        has_other_users: bool,
+    },
     Failed(NotStarted),
 }
 

@@ -17,6 +17,7 @@ mod orphans;
 mod serve;
 mod warden;
 
+use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
@@ -121,12 +122,16 @@ fn holds(capabilities: CapabilitySet) -> bool {
 
 /// Root can, unless it is only root of a namespace that has no other user.
 fn can_switch_user() -> bool {
-    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
-    let has_sandbox_user = map.lines().any(|line| {
+    maps_all("uid_map", SANDBOX_ID..=SANDBOX_ID) && holds(CapabilitySet::SETUID | CapabilitySet::SETGID)
+}
+
+/// Whether one row of this process's `uid_map` or `gid_map` has all these ids.
+fn maps_all(map: &str, ids: RangeInclusive<u32>) -> bool {
+    let (lowest, highest) = (u64::from(*ids.start()), u64::from(*ids.end()));
+    std::fs::read_to_string(format!("/proc/self/{map}")).unwrap_or_default().lines().any(|line| {
         let numbers: Vec<u64> = line.split_whitespace().filter_map(|number| number.parse().ok()).collect();
-        matches!(numbers[..], [first, _, count] if (first..first + count).contains(&SANDBOX_ID.into()))
-    });
-    has_sandbox_user && holds(CapabilitySet::SETUID | CapabilitySet::SETGID)
+        matches!(numbers[..], [first, _, count] if first <= lowest && highest < first + count)
+    })
 }
 
 /// Gains the right to make the other namespaces. Inside, the one user is the sandbox's.

@@ -19,6 +19,8 @@ use crate::sys::{self, SingleThreaded};
 pub struct Server {
     alone: SingleThreaded,
     switches_user: bool,
+    /// Whether containers can have more than one user.
+    has_range: bool,
     own_mounts: File,
     own_processes: File,
     /// The request that started each living child.
@@ -40,6 +42,7 @@ impl Server {
         Ok(Self {
             alone,
             switches_user,
+            has_range: switches_user && container::has_range(),
             own_mounts,
             own_processes,
             children: HashMap::new(),
@@ -90,7 +93,8 @@ impl Server {
                 return self.spawn(request.id, home, live);
             }
             Operation::MakeBerth(spec) => {
-                let live = || container::become_berth(alone, &spec, fds, switches_user);
+                let has_range = self.has_range;
+                let live = || container::become_berth(alone, &spec, fds, switches_user, has_range);
                 return self.spawn(request.id, new_home(), live);
             }
             Operation::RunInside(seccomp) => {

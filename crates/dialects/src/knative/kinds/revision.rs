@@ -64,7 +64,7 @@ const POD_SECURITY: Shape = Object(&[
     warned(
         "supplementalGroups",
         List(&Count),
-        "has no effect: every file belongs to the container's own user",
+        "has no effect: every file belongs to the user that the container starts as",
     ),
     field("seccompProfile", PROFILE),
     warned("fsGroupChangePolicy", Text, NO_POD),

@@ -115,6 +115,13 @@ fn what_upstream_keeps_behind_a_gate_needs_none() {
 }
 
 #[test]
+fn a_misspelt_capability_draws_a_warning() {
+    let context = json!({"capabilities": {"drop": ["NET_RAW", "SETUID", "CHWON"]}});
+    let mut revision = with_pod(json!({"containers": [{"image": "a", "securityContext": context}]}));
+    assert_only(&judge(&mut revision, None, &Settings::default()).warnings, "drop[2]: has no effect");
+}
+
+#[test]
 fn fields_outside_upstreams_schema_are_unknown_and_dropped() {
     let mut revision = with_container(json!({"lifecycle": {}, "stdin": true, "ports": [{"hostPort": 80}]}));
     let findings = judge(&mut revision, None, &Settings::default());

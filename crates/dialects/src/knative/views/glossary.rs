@@ -66,7 +66,7 @@ pub(super) const KNATIVE: Glossary = &[
     ("runAsGroup", "The gid. By default, the image's."),
     ("runAsNonRoot", "If true, the uid must not be 0."),
     ("readOnlyRootFilesystem", "If true, the image's files cannot be written to."),
-    ("fsGroup", "Is met with no change, as the volumes belong to each container's own user."),
+    ("fsGroup", "Is met with no change, as volumes belong to the user that a container starts as."),
     ("capabilities.add", "Only NET_BIND_SERVICE is allowed."),
     //
     ("volumeMounts.mountPath", "An absolute path other than /, /dev and /dev/log."),

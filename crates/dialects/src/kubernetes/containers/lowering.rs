@@ -78,6 +78,7 @@ impl PodPlan<'_> {
             user: id(own.run_as_user.or(shared.run_as_user)),
             group: id(own.run_as_group.or(shared.run_as_group)),
             refuses_root: own.run_as_non_root.or(shared.run_as_non_root).unwrap_or_default(),
+            capabilities: container.security_context.capabilities.kept(),
             read_only_root: container.security_context.read_only_root_filesystem,
             limits: container.resources.over(Limits::default()),
             mounts,

@@ -8,6 +8,7 @@ mod accounts;
 mod command;
 mod root;
 mod tree;
+mod users;
 mod workshop;
 
 use std::convert::Infallible;
@@ -15,21 +16,22 @@ use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::process::DumpableBehavior;
+use rustix::fs::Mode;
+use rustix::process::{DumpableBehavior, Gid};
 use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, ThreadNameSpaceType, UnshareFlags};
 
 use super::enter::{self, SET_UP_FAILED};
-use crate::SANDBOX_ID;
 use crate::confinement::Program;
 use crate::container::spec::{self, BerthSpec, ContainerSpec, Identity, Invocation, NotStarted, Progress};
 use crate::error::{Error, Result, Step};
 use crate::protocol;
 use crate::sys::SingleThreaded;
 use tree::{Kind, Tree};
+use users::Wide;
+pub use users::has_range;
 pub use workshop::make_memory;
 
-/// What root keeps. They reach only its own files and processes.
+/// The most that root may keep. They reach only the files and processes of its own users.
 const ROOTS_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
@@ -37,6 +39,7 @@ const ROOTS_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::KILL)
     .union(CapabilitySet::SETGID)
     .union(CapabilitySet::SETUID)
+    .union(CapabilitySet::SETPCAP)
     .union(CapabilitySet::NET_BIND_SERVICE);
 
 type Outcome = std::result::Result<Infallible, NotStarted>;
@@ -47,10 +50,11 @@ pub fn become_berth(
     spec: &BerthSpec,
     mut fds: Vec<OwnedFd>,
     switches_user: bool,
+    has_range: bool,
 ) -> i32 {
     if !fds.is_empty() {
         let line = fds.remove(0);
-        let Err(failure) = wait_and_start(alone, spec, line.as_fd(), fds, switches_user);
+        let Err(failure) = wait_and_start(alone, spec, line.as_fd(), fds, switches_user, has_range);
         _ = protocol::send(line.as_fd(), &Progress::Failed(failure), &[]);
     }
     SET_UP_FAILED
@@ -62,6 +66,7 @@ fn wait_and_start(
     line: BorrowedFd<'_>,
     fds: Vec<OwnedFd>,
     switches_user: bool,
+    has_range: bool,
 ) -> Outcome {
     let [output, network, cgroups @ ..] = &fds[..] else { return Err(too_many_files()) };
     _ = rustix::thread::set_name(c"hearth-berth");
@@ -74,6 +79,7 @@ fn wait_and_start(
     take_sandbox_user(switches_user)?;
     workshop::furnish(&berth.cgroups)?;
     let own_files = File::open(workshop::path("proc/self")).step("open /proc")?;
+    let wide = has_range.then(|| Wide::make(alone, &workshop::path("proc"))).transpose()?;
     let [first_filter, last_filter] = &berth.seccomp;
     enter::apply_seccomp(first_filter)?;
 
@@ -90,15 +96,26 @@ fn wait_and_start(
     let volumes = root::clone_volumes(&spec.mounts, memories)?;
     let root = root::enter(&spec)?;
     let identity = accounts::identify(&root, &spec)?;
+    if has_range {
+        let mut mounts = spec.mounts.iter().zip(&volumes);
+        mounts.try_for_each(|(mount, tree)| users::hand_over(alone, mount, tree, identity.user))?;
+    }
     root::complete(&root, &spec, volumes)?;
-    enter_user_namespace(alone, own_files, &identity)?;
+    let wide = wide.filter(|_| Wide::suits(&identity));
+    let has_other_users = wide.is_some();
+    wide.map_or_else(|| users::enter_narrow(alone, own_files, &identity), Wide::enter)?;
 
     let message = spec.message_path.as_ref().and_then(|path| root.open_file(path, true).ok());
+    if let Some(file) = message.as_ref().filter(|_| has_other_users) {
+        // Fails only where nobody could write to it.
+        _ = rustix::fs::fchmod(file, Mode::from(0o666));
+    }
     let shown: Vec<_> = message.iter().map(AsFd::as_fd).collect();
-    protocol::send(line, &Progress::Starting(identity.clone()), &shown).step("report")?;
+    let starting = Progress::Starting { identity: identity.clone(), has_other_users };
+    protocol::send(line, &starting, &shown).step("report")?;
     drop(message);
     spec.invocation.env.entry("HOME".into()).or_insert(identity.home);
-    confine_and_exec(alone, root, &spec.invocation, last_filter)
+    confine_and_exec(alone, root, &spec.invocation, identity.group, last_filter)
 }
 
 /// `fds` are the container's process 1, the output, the invocation and the cgroups' entrances.
@@ -114,7 +131,8 @@ fn join(alone: SingleThreaded, seccomp: &Program, fds: Vec<OwnedFd>, switches_us
         return Err(too_many_files());
     };
     enter::set_out(Some(&output), fds.as_slice())?;
-    let invocation: Invocation = spec::disclose(invocation).step("read what to start")?;
+    let (invocation, identity): (Invocation, Identity) =
+        spec::disclose(invocation).step("read what to start")?;
     drop((fds, output));
     alone.close_all_but(container.as_fd()).step("close the keeper's files")?;
     take_sandbox_user(switches_user)?;
@@ -129,7 +147,7 @@ fn join(alone: SingleThreaded, seccomp: &Program, fds: Vec<OwnedFd>, switches_us
         rustix::thread::move_into_thread_name_spaces(container.as_fd(), kinds).step("enter the container")?;
     }
     drop(container);
-    confine_and_exec(alone, Tree::at(Path::new("/"))?, &invocation, seccomp)
+    confine_and_exec(alone, Tree::at(Path::new("/"))?, &invocation, identity.group, seccomp)
 }
 
 fn too_many_files() -> NotStarted {
@@ -148,31 +166,21 @@ fn take_sandbox_user(switches_user: bool) -> Result<()> {
     rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable).step("keep its files in /proc")
 }
 
-/// One in which the sandbox's user, who owns every file of the image, goes by the container's numbers.
-fn enter_user_namespace(alone: SingleThreaded, own_files: File, identity: &Identity) -> Result<()> {
-    alone
-        .unshare(UnshareFlags::NEWUSER)
-        .step("make a user namespace (see sysctl user.max_user_namespaces)")?;
-    let map = |inside: u32| format!("{inside} {SANDBOX_ID} 1");
-    for (name, text) in
-        [("setgroups", "deny".into()), ("uid_map", map(identity.user)), ("gid_map", map(identity.group))]
-    {
-        let file = rustix::fs::openat(&own_files, name, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty());
-        file.and_then(|file| rustix::io::write(file, text.as_bytes())).step(format_args!("write {name}"))?;
-    }
-    Ok(())
-}
-
 fn confine_and_exec(
     alone: SingleThreaded,
     root: Tree,
     invocation: &Invocation,
+    group: u32,
     seccomp: &Program,
 ) -> Outcome {
     let directory = root.open(&invocation.directory, Kind::Folder).and_then(rustix::process::fchdir);
     directory.step(format_args!("enter the working folder {}", invocation.directory.display()))?;
     drop(root);
-    let kept = if rustix::process::getuid().is_root() { ROOTS_CAPABILITIES } else { CapabilitySet::empty() };
+    let group = Gid::from_raw(group);
+    rustix::thread::set_thread_res_gid(group, group, group).step("change group")?;
+    let asked = invocation.capabilities.iter().filter_map(|name| CapabilitySet::from_name(name)).collect();
+    let is_root = rustix::process::getuid().is_root();
+    let kept = if is_root { ROOTS_CAPABILITIES.intersection(asked) } else { CapabilitySet::empty() };
     enter::limit_bounding_set(kept);
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
     rustix::thread::set_capabilities(None, sets).step("drop capabilities")?;
