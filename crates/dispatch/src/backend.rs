@@ -93,6 +93,11 @@ pub trait Process: Send + Sync {
     /// Waits for its end, and says what to tell the requests that it was serving.
     fn exited(&self) -> BoxFuture<'_, Failure>;
 
+    /// Whether its memory has run out, which is known before its end is. It may outlive that.
+    fn ran_out_of_memory(&self) -> bool {
+        false
+    }
+
     /// Whether it is using or waiting for a core right now, rather than for something else.
     fn is_computing(&self) -> bool;
 

@@ -80,7 +80,7 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
     let may_finish = match transport {
         Transport::Frames(channel) => serve_frames(queue, id, channel, &*process, started, stop).await,
         Transport::Http(server) => {
-            let link = crate::http::Link::new(name, server, queue.stats.clone());
+            let link = crate::http::Link::new(name, server, process.clone(), queue.stats.clone());
             started(Link::Http(link.clone()));
             serve_http(queue, id, &link, &*process, stop).await
         }

@@ -159,7 +159,9 @@ def test_it_reads_its_own_limits_and_cannot_change_them(box):
 def test_passing_the_memory_limit_is_named_as_such(box, excess):
     require_root("be sure of having cgroups")
     box.serve(steps(resources={"limits": {"memory": "64Mi"}})).do("step", "allocate=16")
-    assert box.request(*excess).status == 502
+    reply = box.request(*excess)
+    assert (reply.status, reply.json()["reason"]) == (502, "out_of_memory")
+    assert "memory limit" in reply.json()["message"]
     wait_until(lambda: "user-container passed its memory limit of 64 MiB" in box.server.logs(box.name))
     assert web.get(box.url).text == "hello"
 

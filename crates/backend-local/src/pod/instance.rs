@@ -142,6 +142,11 @@ impl Process for Running {
         self.end.clone().boxed()
     }
 
+    fn ran_out_of_memory(&self) -> bool {
+        let serving = self.supervisor.slots[self.supervisor.pod.init.len()].lock().run.clone();
+        serving.is_some_and(|run| run.process.ran_out_of_memory())
+    }
+
     fn is_computing(&self) -> bool {
         self.supervisor.runs().iter().any(|run| run.process.is_computing())
     }

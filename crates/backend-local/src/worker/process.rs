@@ -56,6 +56,7 @@ struct State {
     log: Option<LineWriter>,
     last_output: Vec<u8>,
     memory_limit: Option<u64>,
+    ran_out_of_memory: bool,
     on_exit: Option<Arc<Notify>>,
     kept: Vec<Box<dyn Send>>,
     insists_on_status: bool,
@@ -169,6 +170,10 @@ impl Process for Sandboxed {
         failure.map(|failure| failure.unwrap_or_else(|| Reason::InstanceExited.into())).boxed()
     }
 
+    fn ran_out_of_memory(&self) -> bool {
+        self.shared.state.lock().note_memory()
+    }
+
     fn is_computing(&self) -> bool {
         self.shared.child.is_runnable()
     }
@@ -188,11 +193,18 @@ impl Drop for Sandboxed {
     }
 }
 
+impl State {
+    /// Whether memory has run out. The answer outlasts the cgroup.
+    fn note_memory(&mut self) -> bool {
+        self.ran_out_of_memory |= self.resources.as_ref().is_some_and(|it| it.cgroup.ran_out_of_memory());
+        self.ran_out_of_memory
+    }
+}
+
 impl Shared {
     async fn run(self: Arc<Self>, host: Arc<Host>, output: pipe::Receiver) -> Failure {
-        let mut passed_limit = false;
         let chores = async {
-            tokio::join!(self.copy_output(&output), self.poll_memory(&mut passed_limit));
+            tokio::join!(self.copy_output(&output), self.poll_memory());
             std::future::pending().await
         };
         tokio::select! {
@@ -205,20 +217,16 @@ impl Shared {
         host.keeper.kill_strays().await;
         self.read_rest(&output);
 
-        let (resources, kept, limit) = {
+        let (ran_out, resources, kept, limit) = {
             let mut state = self.state.lock();
             (state.log, state.exit) = (None, Some(exit));
             state.on_exit.take().inspect(|pool| pool.notify_one());
-            (state.resources.take(), std::mem::take(&mut state.kept), state.memory_limit)
+            (state.note_memory(), state.resources.take(), std::mem::take(&mut state.kept), state.memory_limit)
         };
         // Removing a cgroup or a network can block.
-        let release = tokio::task::spawn_blocking(move || {
-            let Some(Resources { cgroup, network, scratch }) = resources else { return false };
-            let ran_out = cgroup.ran_out_of_memory();
-            drop((cgroup, network, scratch, kept));
-            ran_out
-        });
-        let ran_out = release.await.unwrap_or(false) || passed_limit;
+        if let Some(Resources { cgroup, network, scratch }) = resources {
+            _ = tokio::task::spawn_blocking(move || drop((cgroup, network, scratch, kept))).await;
+        }
         describe(exit, ran_out, limit)
     }
 
@@ -263,13 +271,13 @@ impl Shared {
     }
 
     /// Stands in for a memory cgroup where there is none. It sees only the worker's own process.
-    async fn poll_memory(&self, passed_limit: &mut bool) {
+    async fn poll_memory(&self) {
         self.must_poll_memory.notified().await;
         let limit = self.state.lock().memory_limit;
         while self.child.anonymous_bytes() <= limit {
             tokio::time::sleep(MEMORY_CHECK_INTERVAL).await;
         }
-        *passed_limit = true;
+        self.state.lock().ran_out_of_memory = true;
         self.child.kill();
     }
 }

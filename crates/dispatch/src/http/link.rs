@@ -20,7 +20,7 @@ use super::multiplex::Multiplexer;
 use super::pool::Pool;
 use super::socket::Reach;
 use super::upload::Upload;
-use crate::backend::HttpServer;
+use crate::backend::{HttpServer, Process};
 use crate::body::RequestBody;
 use crate::deadline::Deadline;
 use crate::link::{Call, Outcome, SentTo};
@@ -38,6 +38,7 @@ const MAX_TRIES: u32 = 3;
 pub struct Link {
     instance: Arc<str>,
     server: HttpServer,
+    process: Arc<dyn Process>,
     stats: Arc<Stats>,
     pub(super) pool: Pool,
     multiplexer: Multiplexer,
@@ -60,9 +61,14 @@ struct Lost {
 }
 
 impl Link {
-    pub fn new(instance: Arc<str>, server: HttpServer, stats: Arc<Stats>) -> Arc<Self> {
+    pub fn new(
+        instance: Arc<str>,
+        server: HttpServer,
+        process: Arc<dyn Process>,
+        stats: Arc<Stats>,
+    ) -> Arc<Self> {
         let (pool, multiplexer, winding_down, closed) = Default::default();
-        Arc::new(Self { instance, server, stats, pool, multiplexer, winding_down, closed })
+        Arc::new(Self { instance, server, process, stats, pool, multiplexer, winding_down, closed })
     }
 
     /// To be run for as long as the instance serves.
@@ -97,10 +103,18 @@ impl Link {
             }
             Err(outcome) => outcome,
         };
-        if let Outcome::Failed(failure) = &outcome {
-            self.report(failure);
+        let Outcome::Failed(failure) = outcome else { return outcome };
+        self.report(&failure);
+        Outcome::Failed(Box::pin(self.explain(failure)).await)
+    }
+
+    /// A connection that broke because memory ran out is told as that.
+    async fn explain(&self, failure: Failure) -> Failure {
+        if failure.reason != Reason::ConnectionFailed || !self.process.ran_out_of_memory() {
+            return failure;
         }
-        outcome
+        let end = tokio::time::timeout(DEATH_NOTICE, self.process.exited()).await;
+        end.ok().filter(|end| end.reason == Reason::OutOfMemory).unwrap_or(failure)
     }
 
     pub(super) fn report(&self, failure: &Failure) {
