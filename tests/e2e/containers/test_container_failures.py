@@ -60,7 +60,9 @@ def test_a_change_of_user_works_under_root_and_otherwise_gets_a_remedy(users_box
     if container_user.uid == 0:
         assert users_box.serve(steps("become=101")).do("self")["user"] == 101
     else:
-        assert "only one user; set securityContext.runAsUser" in users_box.fail(steps("become=101"))["message"]
+        assert (
+            "only one user; set securityContext.runAsUser" in users_box.fail(steps("become=101"))["message"]
+        )
 
 
 def test_a_user_is_not_looked_up_through_a_link_to_the_host(box, tmp_path):
