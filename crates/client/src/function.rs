@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::deploy::FILE_NAME_ANNOTATION;
-use crate::object::annotation;
+use crate::object::{annotation, text};
 
 /// What the runtime calls a function's only file.
 const RUNTIME_FILE_NAME: &str = "deployarchive";
@@ -13,6 +13,12 @@ pub fn in_user_terms(function: &Value, text: &str) -> String {
     let Some(file) = annotation(function, FILE_NAME_ANNOTATION) else { return text.to_owned() };
     text.replace(&format!("/userfunc/{RUNTIME_FILE_NAME}"), RUNTIME_FILE_NAME)
         .replace(RUNTIME_FILE_NAME, file)
+}
+
+/// Of a function that runs a container of its own.
+pub fn image(function: &Value) -> Option<String> {
+    let is_container = text(function, "/spec/InvokeStrategy/ExecutionStrategy/ExecutorType") == "container";
+    is_container.then(|| text(function, "/spec/podspec/containers/0/image").to_owned())
 }
 
 #[cfg(test)]

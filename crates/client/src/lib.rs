@@ -15,6 +15,7 @@ mod function;
 mod images;
 mod inspect;
 mod invoke;
+mod leaving;
 mod logs;
 mod manifest;
 mod named;

@@ -15,7 +15,7 @@ const fn kind(group: &'static str, kind: &'static str, plural: &'static str) -> 
 pub const NAMESPACE: KindInfo = kind("", "Namespace", "namespaces");
 pub const SECRET: KindInfo = kind("", "Secret", "secrets");
 pub const CONFIG_MAP: KindInfo = kind("", "ConfigMap", "configmaps");
-const CLAIM: KindInfo = kind("", "PersistentVolumeClaim", "persistentvolumeclaims");
+pub const CLAIM: KindInfo = kind("", "PersistentVolumeClaim", "persistentvolumeclaims");
 pub const SERVICE_ACCOUNT: KindInfo = kind("", "ServiceAccount", "serviceaccounts");
 pub const ENVIRONMENT: KindInfo = kind("fission.io", "Environment", "environments");
 pub const PACKAGE: KindInfo = kind("fission.io", "Package", "packages");

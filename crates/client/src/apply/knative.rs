@@ -1,27 +1,32 @@
 //! What applying Knative's objects takes beyond any other.
 
-use std::time::Duration;
+use serde_json::Value;
 
-use tokio::time::{Instant, sleep};
+use crate::manifest::references;
+use crate::object::{CONFIG_MAP, Key, SECRET, SERVICE};
+use crate::server::Change;
+use crate::{Progress, Result, Server, service};
 
-use crate::manifest::Manifest;
-use crate::object::{CONFIGURATION, Key, REVISION, SERVICE, text};
-use crate::{Error, Progress, Result, Server, service};
-
-const POLL: Duration = Duration::from_millis(20);
-
-/// A template that is replaced before the server has seen it makes no Revision. `earlier` has been written.
-pub async fn await_revision(server: &Server, earlier: &Manifest, timeout: Duration) -> Result<()> {
-    let name = text(&earlier.object, "/spec/template/metadata/name");
-    if name.is_empty() || ![SERVICE, CONFIGURATION].contains(&earlier.key.kind) {
+/// A Revision at zero tries new values only when it next starts, so no wait can vouch for them.
+pub async fn note_new_values(
+    server: &Server,
+    changes: &[(Key, Change)],
+    progress: &dyn Progress,
+) -> Result<()> {
+    let is_changed = |key: &Key| changes.contains(&(key.clone(), Change::Configured));
+    if !changes.iter().any(|(key, _)| [SECRET, CONFIG_MAP].contains(&key.kind) && is_changed(key)) {
         return Ok(());
     }
-    let (revision, started) = (Key::new(REVISION, &earlier.key.namespace, name), Instant::now());
-    while server.api.get(&revision).await?.is_none() {
-        if started.elapsed() >= timeout {
-            return Err(Error::Timeout { timeout, pending: vec![format!("{revision} has not been made")] });
-        }
-        sleep(POLL).await;
+    let changed_input = |service: &Value| {
+        let mut inputs = references(SERVICE, service).into_iter().map(|it| it.to);
+        inputs.find(|key| [SECRET, CONFIG_MAP].contains(&key.kind) && is_changed(key))
+    };
+    for service in server.api.list(SERVICE, None).await? {
+        let (key, Some(input)) = (Key::of(SERVICE, &service), changed_input(&service)) else { continue };
+        progress.note(&format!(
+            "{key} reads {input}; if it cannot start with the new values, `hearth describe {}` will say so",
+            key.arguments()
+        ));
     }
     Ok(())
 }

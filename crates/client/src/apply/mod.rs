@@ -5,6 +5,7 @@ mod knative;
 mod ownership;
 mod pause;
 mod replacement;
+mod series;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ use hearth_dialects::status::Truth;
 use ownership::Stale;
 use serde_json::Value;
 
+use crate::leaving::Leaving;
 use crate::manifest::Manifest;
 use crate::object::{FUNCTION, HTTP_TRIGGER, Key, NAMESPACE, has_verdict, rank};
 use crate::server::{Change, Mode};
@@ -51,6 +53,8 @@ pub async fn apply(
                 Err(Error::Manifests(refusals)) => problems.extend(refusals),
                 Err(error) => return Err(error),
             }
+        } else if awaits_settings {
+            problems.extend(server.api.get(&manifest.key).await?.and_then(|live| doomed(manifest, &live)));
         }
     }
     if !problems.is_empty() {
@@ -69,10 +73,16 @@ pub async fn apply(
     }
     let functions = server.api.list(FUNCTION, None).await?;
     pause::pause(server, &expected).await?;
-    let (mut changes, mut written) = (Vec::new(), HashMap::new());
-    for manifest in &manifests.objects {
-        if let Some(earlier) = written.insert(&manifest.key, manifest) {
-            knative::await_revision(server, earlier, options.timeout).await?;
+    let last: HashMap<_, _> = manifests.objects.iter().enumerate().map(|(at, it)| (&it.key, at)).collect();
+    let (mut changes, mut repeated) = (Vec::new(), HashSet::new());
+    for (at, manifest) in manifests.objects.iter().enumerate() {
+        if last.get(&manifest.key) != Some(&at) {
+            repeated.insert(&manifest.key);
+            series::make_revision(server, manifest, options.timeout, progress).await?;
+            continue;
+        }
+        if repeated.contains(&manifest.key) {
+            series::prepare_last(server, manifest, options.timeout, progress).await?;
         }
         changes.push((
             manifest.key.clone(),
@@ -80,6 +90,7 @@ pub async fn apply(
         ));
     }
 
+    knative::note_new_values(server, &changes, progress).await?;
     let active = manifests.objects.iter().filter(|it| has_verdict(it.key.kind) && !it.is_dormant);
     let mut awaited: Vec<_> = active.map(|manifest| manifest.key.clone()).collect();
     awaited.extend(dependent_functions(&changes, &functions));
@@ -145,8 +156,17 @@ async fn dry_run(
     }
     match server.api.put(&manifest.key, Mode::DryRun, |live| canaries.replacement(manifest, live)).await {
         Err(Error::Refused(refusal)) => Err(Error::Manifests(placed(manifest, &refusal))),
-        result => result.map(|written| written.change),
+        Err(error) => Err(error),
+        Ok(written) => match doomed(manifest, &written.object) {
+            Some(problem) => Err(Error::Manifests(vec![problem])),
+            None => Ok(written.change),
+        },
     }
+}
+
+fn doomed(manifest: &Manifest, live: &Value) -> Option<Problem> {
+    let Leaving { fate, advice } = Leaving::of(&manifest.key, live)?;
+    Some(manifest.origin.error("", format!("{fate}; {advice}")))
 }
 
 /// A Package that is ready with the same archive proves that the server has that.

@@ -13,6 +13,7 @@ pub(crate) use plan::FILE_NAME_ANNOTATION;
 use plan::Plan;
 
 use crate::apply::ensure_namespace;
+use crate::leaving::Leaving;
 use crate::object::{ENVIRONMENT, Key};
 use crate::server::{Change, Mode, Written};
 use crate::source::{self, Source};
@@ -45,6 +46,8 @@ pub async fn deploy(
     let plan = Plan::new(deployment, &name, source, environment);
     let (live_function, live_trigger) =
         (server.api.get(&plan.function).await?, server.api.get(&plan.trigger).await?);
+    Leaving::refuse(&plan.function, live_function.as_ref())?;
+    Leaving::refuse(&plan.trigger, live_trigger.as_ref())?;
     plan.check(live_function.as_ref(), live_trigger.as_ref())?;
     let older_packages = packages_made_for(server, &plan.function).await?;
 

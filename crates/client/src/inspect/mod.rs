@@ -23,7 +23,7 @@ pub struct Summary {
     pub namespace: String,
     pub kind: &'static str,
     pub language: Option<&'static str>,
-    /// Only a Service has one.
+    /// Only a Service and a container function have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     pub ready: bool,
@@ -144,6 +144,7 @@ impl Facts<'_> {
         let urls = in_force.map(|trigger| routes::url(gateway, trigger)).collect();
         Summary {
             language: self.environment.and_then(environment::language).map(|language| language.name),
+            image: function::image(self.function),
             message: function::in_user_terms(self.function, &self.verdict.message),
             ..Summary::new(Key::of(FUNCTION, self.function), self.verdict.clone(), &self.observation, urls)
         }

@@ -102,8 +102,9 @@ impl Reader<'_> {
         *changes_settings |= self.settings.take(&manifest.key, &manifest.object);
         let Manifest { key, origin, .. } = &manifest;
         if key.kind != NAMESPACE && key.namespace != self.namespace && self.namespace != DEFAULT_NAMESPACE {
-            problems
-                .push(origin.warning("metadata.namespace", format!("counts, and not -n {}", self.namespace)));
+            let (own, given) = (&key.namespace, self.namespace);
+            let message = format!("puts it in {own}; -n {given} is only for objects that name no namespace");
+            problems.push(origin.warning("metadata.namespace", message));
         }
         if let Some(first) = self.places.get(key).and_then(|index| objects.get(*index))
             && !knative::is_next_revision(first, &manifest)

@@ -3,7 +3,7 @@
 use hearth_model::KindInfo;
 use serde_json::Value;
 
-use crate::object::{CONFIG_MAP, ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SECRET, text};
+use crate::object::{CLAIM, CONFIG_MAP, ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SECRET, text};
 use crate::routes;
 
 pub struct Reference {
@@ -46,6 +46,7 @@ impl Finder<'_> {
         let name = reference
             .as_str()
             .or(reference["secretName"].as_str())
+            .or(reference["claimName"].as_str())
             .unwrap_or_else(|| text(reference, "/name"));
         let namespace =
             Some(text(reference, "/namespace")).filter(|it| !it.is_empty()).unwrap_or(self.namespace);
@@ -65,6 +66,7 @@ impl Finder<'_> {
                 "secretKeyRef" | "secretRef" => self.add(SECRET, &field, inner),
                 "secret" if inner.is_object() => self.add(SECRET, &field, inner),
                 "configMapKeyRef" | "configMapRef" | "configMap" => self.add(CONFIG_MAP, &field, inner),
+                "persistentVolumeClaim" => self.add(CLAIM, &field, inner),
                 _ => self.add_variables(&field, inner),
             }
         }

@@ -1,6 +1,7 @@
 //! Turns a container image into a Service.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use hearth_model::ImageReference;
@@ -10,6 +11,7 @@ use super::plan::{Plan, port_of, tcp_ports};
 use super::{image, notes, status};
 use crate::apply::ensure_namespace;
 use crate::deploy::variables::Variables;
+use crate::leaving::Leaving;
 use crate::object::{Key, SERVICE, items, text};
 use crate::server::Mode;
 use crate::{Error, KnativeSettings, Progress, Result, Server, deploy, named, source, wait};
@@ -20,6 +22,8 @@ pub struct ImageDeployment {
     pub namespace: String,
     pub name: Option<String>,
     pub port: Option<u16>,
+    /// `h2c` or `http1`.
+    pub port_name: Option<String>,
     pub variables: BTreeMap<String, String>,
     pub pull_secrets: Vec<String>,
 }
@@ -31,15 +35,17 @@ pub async fn deploy_image(
     timeout: Duration,
     progress: &dyn Progress,
 ) -> Result<String> {
-    let ImageDeployment { image, namespace, name, port, variables, pull_secrets } = deployment;
+    let ImageDeployment { image, namespace, name, port, port_name, variables, pull_secrets } = deployment;
+    source::refuse_image_archive(Path::new(&image))?;
     let reference = ImageReference::parse(&image).map_err(|error| {
         Error::input(format!("--image: {error}"), "name one such as nginx or ghcr.io/team/app:1.2")
     })?;
     let service = Key::new(SERVICE, &namespace, &choose_name(name, &reference)?);
-    let plan = Plan { service, image, port, variables: Variables(variables), pull_secrets };
+    let plan = Plan { service, image, port, port_name, variables: Variables(variables), pull_secrets };
     let (key, settings) = (&plan.service, KnativeSettings::of(server).await?.current);
     let live = server.api.get(key).await?;
     let live = live.as_ref();
+    Leaving::refuse(key, live)?;
     plan.check(live, None, &settings)?;
     let stored = image::bring(server, &reference, &plan.object(live, None), &settings, progress).await?;
     plan.check(live, Some(&stored), &settings)?;

@@ -42,8 +42,17 @@ pub async fn bring(
             Ok(stored)
         }
         (Err(Error::NotReady { causes, .. }), None) => {
-            let hint = "nothing was changed; a private image needs --pull-secret, and a local one `hearth image import`";
-            Err(Error::NotReady { causes, hint: Some(hint.to_owned()) })
+            let is_named = !items(service, "/spec/template/spec/imagePullSecrets").is_empty();
+            let advice = match request.secrets.join(", ") {
+                tried if !tried.is_empty() => {
+                    format!("check the image's name, and the login in Secret {tried}")
+                }
+                _ if is_named => {
+                    "create the pull secret, with `kubectl create secret docker-registry`".into()
+                }
+                _ => "a private image needs --pull-secret, and a local one `hearth image import`".into(),
+            };
+            Err(Error::NotReady { causes, hint: Some(format!("nothing was changed; {advice}")) })
         }
         (Err(error), _) => Err(error),
         (Ok(None), _) => {

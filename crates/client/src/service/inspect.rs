@@ -8,7 +8,7 @@ use hearth_model::{ObjectRef, Observation};
 use serde_json::Value;
 
 use super::plan::port_of;
-use super::{label, mapped, mappings, revisions, serving_container, urls};
+use super::{label, mapped, mappings, revisions, serving_container, status, urls};
 use crate::inspect::settings::{Setting, limit, listed, variables};
 use crate::inspect::{Summary, last_failure};
 use crate::object::{DOMAIN_MAPPING, Key, REVISION, SERVICE, items, text};
@@ -145,8 +145,9 @@ fn traffic(target: &Value) -> TrafficDescription {
 }
 
 fn problem(object: &Value) -> Option<String> {
-    let Condition { status, reason, message, .. } = verdict::unchecked(object);
-    (status != Truth::True).then(|| format!("{reason}: {message}"))
+    let unready = Some(verdict::unchecked(object)).filter(|it| it.status != Truth::True);
+    let Condition { reason, message, .. } = unready.or_else(|| status::trouble(object))?;
+    Some(format!("{reason}: {message}"))
 }
 
 fn observed<'a>(revision: &Value, observations: &'a Observations) -> Option<&'a Observation> {

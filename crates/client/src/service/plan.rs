@@ -20,6 +20,7 @@ pub struct Plan {
     /// As the user wrote it.
     pub image: String,
     pub port: Option<u16>,
+    pub port_name: Option<String>,
     pub variables: Variables,
     pub pull_secrets: Vec<String>,
 }
@@ -35,7 +36,10 @@ impl Plan {
             let env = self.variables.merged(&before, items(container, "/env"));
             *container = patched(container.take(), &json!({"image": self.image, "env": env}));
             if let Some(port) = self.port.or(inferred) {
-                let named = items(container, "/ports").first().cloned().unwrap_or_default();
+                let mut named = items(container, "/ports").first().cloned().unwrap_or_default();
+                if let Some(name) = &self.port_name {
+                    named = patched(named, &json!({"name": name}));
+                }
                 container["ports"] = json!([patched(named, &json!({"containerPort": port}))]);
             }
         }
@@ -137,7 +141,7 @@ mod tests {
             config: ImageConfig { ports: ports.collect(), ..ImageConfig::default() },
         };
         let (service, variables) = (Key::new(SERVICE, "a", "app"), Variables([].into()));
-        Plan { service, image: "app".into(), port, variables, pull_secrets: Vec::new() }
+        Plan { service, image: "app".into(), port, port_name: None, variables, pull_secrets: Vec::new() }
             .object(live, Some(&image))
     }
 

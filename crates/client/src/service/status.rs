@@ -22,18 +22,47 @@ pub fn ready(object: &Value) -> Option<Condition> {
     Some(Condition { status, reason, message, ..Condition::default() })
 }
 
-/// The same, but with the word of the newest Revision, which knows more and knows it sooner.
+/// The same, but with the word of the newest Revision, which knows more and knows it sooner, and of those
+/// that get its requests.
 pub fn current(object: &Value, snapshot: &Snapshot) -> Option<Condition> {
     let own = ready(object)?;
+    let troubled = |key: Key| Some(of_revision(&key.name, trouble(snapshot.get(&key)?)?));
+    if own.status == Truth::True {
+        return Some(routed_revisions(object).find_map(troubled).unwrap_or(own));
+    }
     let newest = newest_revision(object).and_then(|key| Some((ready(snapshot.get(&key)?)?, key.name)));
     Some(match newest {
-        Some((newest, name))
-            if own.status != Truth::True && [own.status, Truth::Unknown].contains(&newest.status) =>
-        {
-            Condition { message: format!("Revision {name}: {}", newest.message), ..newest }
+        Some((newest, name)) if [own.status, Truth::Unknown].contains(&newest.status) => {
+            of_revision(&name, newest)
         }
         _ => own,
     })
+}
+
+/// What is wrong with a Revision that Knative's rules still call Ready.
+pub fn trouble(revision: &Value) -> Option<Condition> {
+    let status = Status::of(revision);
+    let failed = |kind, reason| status.condition(kind).filter(|it| it.is_false() && it.reason == reason);
+    let (reason, state) = match failed("Active", "TimedOut") {
+        Some(state) => ("CannotStart", state),
+        None => ("Outdated", failed("ConfigCurrent", "Outdated")?),
+    };
+    let (reason, message) = (reason.to_owned(), state.message.clone());
+    Some(Condition { status: Truth::False, reason, message, ..Condition::default() })
+}
+
+fn of_revision(name: &str, verdict: Condition) -> Condition {
+    Condition { message: format!("Revision {name}: {}", verdict.message), ..verdict }
+}
+
+/// Those that [`current`] looks at.
+pub fn telling_revisions(object: &Value) -> impl Iterator<Item = Key> {
+    newest_revision(object).into_iter().chain(routed_revisions(object))
+}
+
+fn routed_revisions(object: &Value) -> impl Iterator<Item = Key> {
+    let key = |target| Key::new(REVISION, text(object, "/metadata/namespace"), text(target, "/revisionName"));
+    items(object, "/status/traffic").iter().map(key)
 }
 
 pub fn newest_revision(object: &Value) -> Option<Key> {

@@ -10,6 +10,7 @@ mod python;
 mod zipped;
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -44,6 +45,7 @@ impl Source {
     /// Blocks. `data_dir` is never packed, since it holds credentials.
     pub fn read(path: &Path, entrypoint: Option<&str>, data_dir: &Path) -> Result<Self> {
         let metadata = fs::metadata(path).map_err(Error::reading(path))?;
+        refuse_image_archive(path)?;
         let Packed { content, outline, warnings } =
             if metadata.is_dir() { folder::pack(path, data_dir)? } else { read_file(path, &metadata)? };
         let language = detect::language(path, &outline, entrypoint)?;
@@ -84,6 +86,25 @@ pub fn holds_code(folder: &Path) -> bool {
         .flatten()
         .flatten()
         .any(|entry| is_code(&entry.file_name().to_string_lossy()))
+}
+
+/// A tar file, plain or compressed, is neither source nor the name of an image.
+pub fn refuse_image_archive(path: &Path) -> Result<()> {
+    const SIGNATURES: [(usize, &[u8]); 3] = [(257, b"ustar"), (0, b"\x1f\x8b"), (0, b"\x28\xb5\x2f\xfd")];
+    let mut head = Vec::new();
+    let is_read =
+        path.is_file() && fs::File::open(path).and_then(|it| it.take(512).read_to_end(&mut head)).is_ok();
+    let has = |(at, signature): &(usize, &[u8])| head.get(*at..).is_some_and(|it| it.starts_with(signature));
+    if !is_read || !SIGNATURES.iter().any(has) {
+        return Ok(());
+    }
+    let path = path.display();
+    Err(Error::input(
+        format!("{path} is an archive that cannot be deployed as it is"),
+        format!(
+            "for an image, run `hearth image import {path}` and give the name that it prints to --image; for source, name a folder or a zip"
+        ),
+    ))
 }
 
 fn read_file(path: &Path, metadata: &fs::Metadata) -> Result<Packed> {

@@ -63,7 +63,7 @@ pub async fn until_ready(
 pub async fn snapshot(server: &Server, keys: Vec<Key>) -> Result<Snapshot> {
     let mut snapshot = read(server, keys).await?;
     let decided = snapshot.values().filter(|object| verdict::unchecked(object).status != Truth::Unknown);
-    let revisions = snapshot.values().filter_map(service::status::newest_revision);
+    let revisions = snapshot.values().flat_map(service::status::telling_revisions);
     let inputs: HashSet<_> = decided
         .flat_map(verdict::inputs)
         .chain(revisions)

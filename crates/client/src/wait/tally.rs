@@ -109,7 +109,7 @@ impl Tally {
 
     /// The one that the others are likeliest to be waiting for.
     pub fn activity(&self) -> Option<String> {
-        let order = |entry: &&Entry| (verdict::is_unseen(&entry.verdict), entry.key.kind != PACKAGE);
+        let order = |entry: &&Entry| entry.key.kind != PACKAGE;
         self.roots(Truth::Unknown).filter(|entry| entry.has_news()).min_by_key(order).map(Entry::activity)
     }
 
@@ -152,11 +152,12 @@ impl Entry {
         format!("{}: {}", self.key, self.verdict.message)
     }
 
-    /// Not if it has not been read yet, or only repeats what another entry is being asked.
+    /// Not if it has not been read or judged yet, or only repeats what another entry is being asked.
     fn has_news(&self) -> bool {
         let is_about_package = self.key.kind != PACKAGE && builds::is_about_package(&self.verdict);
         self.failing_since.is_none()
             && !self.verdict.message.is_empty()
+            && !verdict::is_unseen(&self.verdict)
             && !is_about_package
             && !verdict::blames_function(&self.verdict)
     }
@@ -259,6 +260,13 @@ mod tests {
         assert_eq!((failure(&tally).as_str(), tally.activity()), ("", None));
         tally.update(&snapshot, start + TIME_TO_RECOVER);
         assert_eq!(failure(&tally), "Service s is not ready: why");
+    }
+
+    #[test]
+    fn a_change_that_the_server_has_yet_to_see_is_named_only_at_a_timeout() {
+        let (key, object) = function("f", "True");
+        let tally = tally(&[(key, patched(object, &json!({"metadata": {"generation": 2}})))]);
+        assert_eq!((tally.activity(), tally.activities().len()), (None, 1));
     }
 
     #[test]

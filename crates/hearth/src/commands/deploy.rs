@@ -14,9 +14,9 @@ pub struct Args {
     /// A container image to run as a Knative Service, in place of source
     #[arg(long, value_name = "REF")]
     image: Option<String>,
-    /// The port that the image listens on [default: the only one that it exposes, or else 8080]
-    #[arg(long, conflicts_with = "path", value_parser = clap::value_parser!(u16).range(1..))]
-    port: Option<u16>,
+    /// The port that the image listens on, as h2c:PORT for gRPC [default: the only one that it exposes, or else 8080]
+    #[arg(long, value_name = "[h2c:]PORT", conflicts_with = "path", value_parser = port)]
+    port: Option<(Option<String>, u16)>,
     /// A docker-registry Secret to pull the image with; may be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "path")]
     pull_secret: Vec<String>,
@@ -57,6 +57,15 @@ impl Args {
     }
 }
 
+fn port(text: &str) -> Result<(Option<String>, u16), &'static str> {
+    let (name, number) = text.split_once(':').map_or((None, text), |(name, number)| (Some(name), number));
+    if !matches!(name, None | Some("h2c" | "http1")) {
+        return Err("write it as PORT, h2c:PORT or http1:PORT");
+    }
+    let number = number.parse().ok().filter(|it| *it != 0).ok_or("a port is a number from 1 to 65535")?;
+    Ok((name.map(str::to_owned), number))
+}
+
 fn variable(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as KEY=VALUE")?;
@@ -70,7 +79,9 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let server = connect(globals).await?;
     let url = match image {
         Some(image) => {
-            let deployment = ImageDeployment { image, namespace, name, port, variables, pull_secrets };
+            let (port_name, port) = port.map_or((None, None), |(name, number)| (name, Some(number)));
+            let deployment =
+                ImageDeployment { image, namespace, name, port, port_name, variables, pull_secrets };
             hearth_client::deploy_image(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
         None => {

@@ -4,7 +4,7 @@ use hearth_client::{
 };
 
 use super::connect;
-use super::list::readiness;
+use super::list::{language, readiness};
 use crate::{Globals, output};
 
 const LABEL_WIDTH: usize = 24;
@@ -25,7 +25,7 @@ fn render_function(description: &Description) -> Vec<String> {
     let mut lines = vec![
         row("Name:", &summary.name),
         row("Namespace:", &summary.namespace),
-        row("Language:", summary.language.unwrap_or("-")),
+        row("Language:", language(summary)),
         row("Ready:", readiness(summary)),
         row("Status:", &summary.message),
     ];

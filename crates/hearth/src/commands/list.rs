@@ -42,7 +42,7 @@ fn row(function: &Summary) -> [String; 6] {
     [
         function.name.clone(),
         function.namespace.clone(),
-        function.language.unwrap_or(if function.image.is_some() { "container" } else { "-" }).to_owned(),
+        language(function).to_owned(),
         readiness(function),
         function.instances.to_string(),
         function.url.as_deref().unwrap_or("-").to_owned(),
@@ -54,6 +54,10 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [Stri
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
     table.trim_fmt()
+}
+
+pub fn language(function: &Summary) -> &'static str {
+    function.language.unwrap_or(if function.image.is_some() { "container" } else { "-" })
 }
 
 pub fn readiness(function: &Summary) -> String {

@@ -22,9 +22,9 @@ use crate::progress::StderrProgress;
 pub enum Command {
     /// Turn a file, folder or zip into a function with a URL, or an image into a Service
     Deploy(deploy::Args),
-    /// Create or update the objects in manifests, and wait until they are ready
+    /// Create or update the objects in Fission or Knative manifests, and wait until they are ready
     Apply(apply::Args),
-    /// Judge manifests offline: errors, warnings, and where hearth differs from Fission
+    /// Judge Fission or Knative manifests offline: errors, warnings, and where hearth differs from Fission
     Check(check::Args),
     /// Call a function or Service and print its reply
     Invoke(invoke::Args),
@@ -37,7 +37,7 @@ pub enum Command {
         /// The function or Service
         name: String,
     },
-    /// Print the variables that point kubectl and the fission CLI at the server: eval "$(hearth env)"
+    /// Print the variables that point kubectl, kn and the fission CLI at the server: eval "$(hearth env)"
     Env(env::Args),
     /// Pull, import, list and prune container images
     #[command(subcommand)]
