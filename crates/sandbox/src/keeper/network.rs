@@ -32,7 +32,7 @@ pub fn make(alone: SingleThreaded, spec: &NetworkSpec) -> Result<Vec<OwnedFd>> {
     };
     let relay_port = (FIRST_RELAY_PORT..=u16::MAX).find(is_free).unwrap_or(FIRST_RELAY_PORT);
     let rule = netlink::request(Some(rustix::net::netlink::NETFILTER), &redirect_tcp(relay_port))
-        .step("add a redirect rule (it needs the kernel's nf_tables, nft_chain_nat and nft_redir)")?;
+        .step("add a redirect rule (it needs the kernel's nf_tables, nft_chain_nat, nft_ct and nft_redir)")?;
     let name_server = UdpSocket::bind(spec.name_server).step("listen for name queries")?;
     let relay = listen((Ipv4Addr::LOCALHOST, relay_port).into())?;
     let fixed = [namespace.into(), rule, relay, name_server.into()].map(Ok);
@@ -73,11 +73,11 @@ fn route_all_to_loopback(own_address: Ipv4Addr) -> [Vec<u8>; 3] {
     ]
 }
 
-/// In nft's words: `ip protocol tcp ip daddr != 127.0.0.0/8 redirect to :PORT`, on output.
+/// In nft's words: `ip protocol tcp ip daddr != 127.0.0.0/8 redirect to :PORT`, on output. Before it,
+/// `ip daddr 127.0.0.0/8 notrack` spares the requests to a container the cost of connection tracking.
 /// Attributes are numbered as in `linux/netfilter/nf_tables.h`.
-fn redirect_tcp(port: u16) -> [Vec<u8>; 5] {
+fn redirect_tcp(port: u16) -> [Vec<u8>; 7] {
     const TABLE: &str = "hearth";
-    const CHAIN: &str = "output";
     let register = |kind| big_endian(kind, NFT_REG_1);
     let data = |kind, bytes: &[u8]| nested(kind, &[attribute(1, bytes)]);
     let expression = |name, settings: &[Vec<u8>]| nested(1, &[text(1, name), nested(2, settings)]);
@@ -89,7 +89,9 @@ fn redirect_tcp(port: u16) -> [Vec<u8>; 5] {
     let compare =
         |operator, byte| expression("cmp", &[register(1), big_endian(2, operator), data(3, &[byte])]);
     let (protocol_offset, destination_offset) = (9, 16);
-    let rule = [
+    let untracked =
+        [load_ip_header_byte(destination_offset), compare(NFT_CMP_EQ, 127), expression("notrack", &[])];
+    let redirected = [
         load_ip_header_byte(protocol_offset),
         compare(NFT_CMP_EQ, IPPROTO_TCP as u8),
         load_ip_header_byte(destination_offset),
@@ -97,7 +99,6 @@ fn redirect_tcp(port: u16) -> [Vec<u8>; 5] {
         expression("immediate", &[register(1), data(2, &port.to_be_bytes())]),
         expression("redir", &[register(1)]),
     ];
-    let hook = nested(4, &[big_endian(1, NF_INET_LOCAL_OUT), big_endian(2, NF_IP_PRI_NAT_DST)]);
 
     let batch = |edge: i32| message(edge as u16, 0, &[0, 0, 0, NFNL_SUBSYS_NFTABLES as u8], &[]);
     let create = |what: i32, attributes: &[Vec<u8>]| {
@@ -108,11 +109,18 @@ fn redirect_tcp(port: u16) -> [Vec<u8>; 5] {
             attributes,
         )
     };
+    let chain = |kind, priority| {
+        let hook = nested(4, &[big_endian(1, NF_INET_LOCAL_OUT), big_endian(2, priority)]);
+        create(NFT_MSG_NEWCHAIN, &[text(1, TABLE), text(3, kind), hook, text(7, kind)])
+    };
+    let rule = |chain, steps| create(NFT_MSG_NEWRULE, &[text(1, TABLE), text(2, chain), nested(4, steps)]);
     [
         batch(NFNL_MSG_BATCH_BEGIN),
         create(NFT_MSG_NEWTABLE, &[text(1, TABLE)]),
-        create(NFT_MSG_NEWCHAIN, &[text(1, TABLE), text(3, CHAIN), hook, text(7, "nat")]),
-        create(NFT_MSG_NEWRULE, &[text(1, TABLE), text(2, CHAIN), nested(4, &rule)]),
+        chain("filter", NF_IP_PRI_RAW),
+        rule("filter", &untracked[..]),
+        chain("nat", NF_IP_PRI_NAT_DST),
+        rule("nat", &redirected[..]),
         batch(NFNL_MSG_BATCH_END),
     ]
 }
