@@ -1,4 +1,5 @@
--- Has wrk check every reply, and end its output with one line of JSON. The argument is the name to send.
+-- Has wrk check every reply, and end its output with one line of JSON. The arguments are the name to send
+-- and, if each connection is to pause between its requests, for how many milliseconds.
 
 local threads = {}
 
@@ -10,6 +11,10 @@ function init(args)
   wrk.headers["x-name"] = args[1]
   expected = "hello " .. args[1]
   correct = 0
+  local pause = tonumber(args[2])
+  if pause > 0 then
+    delay = function() return pause end
+  end
 end
 
 function response(status, _, body)
@@ -30,8 +35,9 @@ function done(summary, latency)
   end
   local errors = summary.errors
   print(string.format(
-    '{"replies": %d, "correct": %d, "socket_errors": %d, "timeouts": %d, "duration_us": %d, "p50_us": %d}',
+    '{"replies": %d, "correct": %d, "socket_errors": %d, "timeouts": %d, "duration_us": %d, '
+      .. '"p50_us": %d, "p99_us": %d}',
     summary.requests, total, errors.connect + errors.read + errors.write, errors.timeout,
-    summary.duration, latency:percentile(50)
+    summary.duration, latency:percentile(50), latency:percentile(99)
   ))
 end

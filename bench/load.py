@@ -16,9 +16,10 @@ class Load:
     replies: int
     per_second: float
     p50_us: float
+    p99_us: float
 
 
-def apply_load(endpoint: Endpoint, connections: int, seconds: int) -> Load:
+def apply_load(endpoint: Endpoint, connections: int, seconds: int, pause_ms: int = 0) -> Load:
     options = ["--threads=1", f"--connections={connections}", f"--duration={seconds}s", "--timeout=1s"]
     command = [
         "wrk",
@@ -28,6 +29,7 @@ def apply_load(endpoint: Endpoint, connections: int, seconds: int) -> Load:
         endpoint.url,
         "--",
         fresh_name(),
+        str(pause_ms),
     ]
     return judge(output_of(command, timeout=seconds + 30))
 
@@ -44,4 +46,4 @@ def judge(wrk_output: str) -> Load:
     found = ", ".join(f"{count} {fault}" for fault, count in faults.items() if count)
     if found or not replies:
         raise WrongReply(f"{found or 'no replies'} under load:\n{wrk_output}")
-    return Load(replies, replies / summary["duration_us"] * 1e6, summary["p50_us"])
+    return Load(replies, replies / summary["duration_us"] * 1e6, summary["p50_us"], summary["p99_us"])

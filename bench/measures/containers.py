@@ -3,8 +3,9 @@
 import time
 
 from bench import image, procfs
-from bench.client import greet
+from bench.client import Endpoint, greet
 from bench.contenders import serve_behind_nginx, serve_hello
+from bench.load import apply_load
 from bench.measures.cold import time_cold_call
 from bench.measures.warm import Contender, compare, race
 from bench.plan import Plan
@@ -15,6 +16,9 @@ from bench.stats import Series
 SAMPLES_PER_ROUND = 6
 COLD_TARGET = 2
 WARM_TARGET = 0.9
+PAUSE_MS = 1
+ADDED_P50_TARGET_US = 500
+ADDED_P99_TARGET_US = 2000
 IDLE_INSTANCES = 200
 IDLE_TARGET_PERCENT = 1
 
@@ -52,9 +56,25 @@ def _warm(plan: Plan) -> list[Result]:
             Contender([hello.pid], hello.endpoint),
         )
         race(plan, [hearth, nginx, direct])
+        added = _added_latency(plan, service.endpoint, hello.endpoint)
     return [
         *compare("Container", hearth, "nginx", nginx, WARM_TARGET),
         compare("Container", hearth, "no proxy", direct)[0],
+        *added,
+    ]
+
+
+def _added_latency(plan: Plan, through: Endpoint, direct: Endpoint) -> list[Result]:
+    rate, p50, p99 = Series(), Series(), Series()
+    for round_number, _ in plan.interleave([through]):
+        ours, bare = (apply_load(it, 1, plan.seconds, PAUSE_MS) for it in (through, direct))
+        rate.add(round_number, ours.per_second)
+        p50.add(round_number, ours.p50_us - bare.p50_us)
+        p99.add(round_number, ours.p99_us - bare.p99_us)
+    title = f"Container at {rate.median().value:,.0f} req/s, latency added"
+    return [
+        Result(f"{title} at p50", "µs", p50, under=ADDED_P50_TARGET_US),
+        Result(f"{title} at p99", "µs", p99, under=ADDED_P99_TARGET_US),
     ]
 
 

@@ -13,7 +13,15 @@ from bench.client import LOOPBACK, Endpoint, Reply, greet, parse_reply
 from bench.errors import WrongReply
 from bench.load import Load, apply_load, judge
 
-CLEAN_RUN = {"replies": 10, "correct": 10, "socket_errors": 0, "timeouts": 0, "duration_us": 2e6, "p50_us": 7}
+CLEAN_RUN = {
+    "replies": 10,
+    "correct": 10,
+    "socket_errors": 0,
+    "timeouts": 0,
+    "duration_us": 2e6,
+    "p50_us": 7,
+    "p99_us": 9,
+}
 WRONG_REPLIES = [(500, "hello {}"), (200, "hello somebody else"), (200, "hello {}\n"), (200, "")]
 needs_wrk = pytest.mark.skipif(
     not shutil.which("wrk") and os.environ.get("CI") != "true", reason="wrk is not installed"
@@ -64,7 +72,9 @@ def test_a_wrong_status_or_body_fails_a_call(wrong: tuple[int, str]) -> None:
 
 
 def test_a_clean_run_gives_its_rate() -> None:
-    assert judge("wrk's own lines\n" + json.dumps(CLEAN_RUN)) == Load(replies=10, per_second=5, p50_us=7)
+    assert judge("wrk's own lines\n" + json.dumps(CLEAN_RUN)) == Load(
+        replies=10, per_second=5, p50_us=7, p99_us=9
+    )
 
 
 @pytest.mark.parametrize(
