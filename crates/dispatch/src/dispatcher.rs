@@ -231,8 +231,11 @@ impl Dispatcher {
             queue
         });
         let (name, endpoint) = (target.name.clone(), Arc::new(Endpoint { target, queue, stats }));
-        self.0.endpoints.store(Arc::new(self.0.endpoints.load().update(name, endpoint)));
+        self.0.endpoints.store(Arc::new(self.0.endpoints.load().update(name, endpoint.clone())));
         previous.iter().for_each(close);
+        if endpoint.queue.is_err() {
+            endpoint.stats.report_fleet(FleetState::default());
+        }
     }
 
     fn stats_of(&self, name: &ObjectRef) -> Arc<Stats> {

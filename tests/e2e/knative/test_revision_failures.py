@@ -1,8 +1,9 @@
 """A Revision that cannot start says why, and turns Ready by itself once the cause is mended."""
 
+import pytest
 from harness import apps, knative, manifests, wait_until, web
 from harness.kubernetes import CORE
-from harness.revisions import claim
+from harness.revisions import Subject, claim
 
 
 def test_a_missing_image_fails_the_service_until_it_is_imported(subject, name):
@@ -85,3 +86,46 @@ def test_a_failed_wake_leaves_the_revision_ready_and_routed(subject, name):
     subject.message_once("TimedOut", "cannot go on like this", "Active")
     assert subject.condition()["status"] == "True"
     assert subject.serving().status(subject.service_path)["latestReadyRevisionName"] == subject.revision
+
+
+@pytest.mark.parametrize(
+    ("fault", "routed", "unrouted", "cause"),
+    [
+        ({"LISTEN": ":81"}, "Deploying", "Unrouted", "It listens on port 81"),
+        ({"GREETING": "crash"}, "ExitCode3", "ExitCode3", "cannot go on like this"),
+    ],
+)
+def test_a_superseded_revision_that_never_started_rests_until_a_route_refers_to_it(
+    make_server, fault, routed, unrouted, cause
+):
+    server = make_server()
+    apps.load(server)
+    server.apply(manifests.config_map("first", **fault))
+    first = Subject(server, "shop").create(knative.container(envFrom=[{"configMapRef": {"name": "first"}}]))
+    first.message_once(routed, cause)
+    second = Subject(server, "shop")
+    second.revision = "shop-00002"
+    template = {"spec": {"containers": [knative.container()]}}
+    second.call("PATCH", second.service_path, {"spec": {"template": template}})
+    second.serving()
+
+    def is_running() -> bool:
+        return any(f"K_REVISION={first.revision}\0" in it.read("environ") for it in server.descendants())
+
+    first.message_once("Unrouted", kind="Active")
+    first.message_once(unrouted, cause)
+    wait_until(lambda: not is_running())
+    deployment = f"/apis/apps/v1/namespaces/default/deployments/{first.revision}-deployment"
+    assert (first.call("GET", deployment)["spec"]["replicas"], first.pods()) == (0, [])
+
+    given_up = first.status()
+    server.stop()
+    server.start()
+    assert second.get() == "hello"
+    assert (first.status(), is_running()) == (given_up, False)
+    assert first.call("GET", deployment)["spec"]["replicas"] == 0
+
+    server.apply(manifests.config_map("first", GREETING="mended"))
+    traffic = [{"revisionName": first.revision, "percent": 100}]
+    first.call("PATCH", first.service_path, {"spec": {"traffic": traffic}})
+    assert first.serving().get() == "mended"

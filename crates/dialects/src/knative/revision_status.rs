@@ -13,7 +13,10 @@ const CONTAINER_HEALTHY: &str = "ContainerHealthy";
 pub(super) const ACTIVE: &str = "Active";
 /// Is there only while instances run on values that a Secret or a ConfigMap no longer has.
 const CONFIG_CURRENT: &str = "ConfigCurrent";
-const DEPLOYING: &str = "Deploying";
+pub(super) const DEPLOYING: &str = "Deploying";
+/// As the reason of `Active`, it is also how a restart knows not to try the Revision again.
+const UNROUTED: &str = "Unrouted";
+const GIVEN_UP: &str = "Its start was given up, as no Route refers to it. It starts afresh once one does.";
 
 const IMAGE_LISTS: [&str; 2] = ["containerStatuses", "initContainerStatuses"];
 
@@ -24,6 +27,8 @@ pub enum Obstacle {
     Images(Supply),
     Config(Verdict),
     Claim(String),
+    /// No Route refers to it, and its first start failed or was late, as this condition says.
+    GivenUp(&'static str, State),
 }
 
 /// How a Revision that has a workload is doing.
@@ -36,6 +41,23 @@ pub struct Running<'a> {
 }
 
 impl Obstacle {
+    /// For a Revision that has never started, and that no Route refers to. `None` while all goes well.
+    pub fn given_up(fleet: &FleetState) -> Option<Self> {
+        // Not `False`: it might yet have started, and a Route that turns to it should wait and see.
+        let late = |delay| State::unknown(UNROUTED, format!("{GIVEN_UP} When it was given up, {delay}"));
+        let late = fleet.delay.as_ref().map(|delay| (RESOURCES_AVAILABLE, late(delay)));
+        let (kind, state) = fleet.failure.as_ref().map(of_failure).or(late)?;
+        Some(Self::GivenUp(kind, state))
+    }
+
+    /// What [`Self::given_up`] gave before a restart.
+    pub fn given_up_earlier(status: &Status) -> Option<Self> {
+        status.condition(ACTIVE).filter(|active| active.reason == UNROUTED)?;
+        let is_unhealthy = status.condition(CONTAINER_HEALTHY).is_some_and(State::is_false);
+        let kind = if is_unhealthy { CONTAINER_HEALTHY } else { RESOURCES_AVAILABLE };
+        Some(Self::GivenUp(kind, status.condition(kind)?.clone()))
+    }
+
     /// For the requests that reach it meanwhile.
     pub fn failure(&self) -> Failure {
         Failure::new(Reason::SpecializationFailed, self.state().1.message)
@@ -46,6 +68,7 @@ impl Obstacle {
         match self {
             Self::Unreadable(verdict) => unavailable("FailedCreate", &verdict.message),
             Self::Config(verdict) => unavailable("CreateContainerConfigError", &verdict.message),
+            Self::GivenUp(kind, state) => (kind, state.clone()),
             Self::Claim(message) => unavailable("Unschedulable", message),
             Self::Images(supply @ Supply::Failed { .. }) => {
                 (CONTAINER_HEALTHY, State::failed("ContainerMissing", supply.message()))
@@ -112,7 +135,12 @@ fn conditions(outcome: &Result<Running, Obstacle>) -> Report {
         Some((unmet, state)) if *unmet == kind || !state.is_false() => state.clone(),
         Some(_) => deploying(""),
     };
-    let mut informational = vec![(ACTIVE, outcome.as_ref().map_or_else(|_| deploying(""), active))];
+    let activity = match outcome {
+        Ok(running) => active(running),
+        Err(Obstacle::GivenUp(..)) => State::failed(UNROUTED, GIVEN_UP),
+        Err(_) => deploying(""),
+    };
+    let mut informational = vec![(ACTIVE, activity)];
     let outdated = outcome.as_ref().ok().and_then(|running| running.outdated.as_ref());
     informational.extend(outdated.map(|why| {
         (CONFIG_CURRENT, State::failed("Outdated", format!("It runs with the previous values: {why}")))

@@ -55,6 +55,8 @@ struct Revision {
     /// Empty until its tags are resolved.
     images: PinnedImages,
     has_started: bool,
+    /// Why it is not started, for as long as no Route refers to it.
+    given_up: Option<Obstacle>,
 }
 
 impl Revisions {
@@ -78,12 +80,12 @@ impl Revisions {
 
     fn observe(&mut self, metadata: &Metadata, object: &Value) {
         let name = &metadata.name;
-        let (images, has_started) = match self.revisions.remove(name) {
-            Some(known) => (known.images, known.has_started),
+        let (images, has_started, given_up) = match self.revisions.remove(name) {
+            Some(known) => (known.images, known.has_started, known.given_up),
             None => {
                 let status = Status::of(object);
                 let was_ready = status.ready_at(metadata.generation).is_some_and(State::is_true);
-                (revision_status::pinned_images(&status), was_ready)
+                (revision_status::pinned_images(&status), was_ready, Obstacle::given_up_earlier(&status))
             }
         };
         let runnable = Runnable::read(metadata, object, &self.settings).map(Arc::new);
@@ -93,7 +95,8 @@ impl Revisions {
         let (metadata, mut object) = (metadata.clone(), object.clone());
         // Most of its size, and of no use in reading it.
         (object["status"], object["metadata"]["managedFields"]) = (Value::Null, Value::Null);
-        self.revisions.insert(name.clone(), Revision { metadata, object, runnable, images, has_started });
+        self.revisions
+            .insert(name.clone(), Revision { metadata, object, runnable, images, has_started, given_up });
         self.pending.insert(name.clone());
     }
 
@@ -110,8 +113,17 @@ impl Revisions {
         let name = &runnable.name;
         let workload = self.workload(runnable)?;
         let revision = self.revisions.get_mut(name)?;
+        let before = self.fleets.follow(&self.dispatcher, name);
+        let is_wanted = runnable.is_routed || revision.has_started || before.has_started;
+        revision.given_up =
+            revision.given_up.take().or_else(|| Obstacle::given_up(&before)).filter(|_| !is_wanted);
+        let workload = revision.given_up.clone().map_or(workload, Err);
         let target = |workload| runnable.target(workload, revision.has_started, &self.settings);
         let published = self.publisher.publish(&mut self.jobs, workload, revision.has_started, target);
+        if revision.given_up.is_some() {
+            // So that a fresh start is not charged with the news of this one.
+            self.fleets.forget(name);
+        }
         let fleet = self.fleets.follow(&self.dispatcher, name);
         revision.has_started |= fleet.has_started;
         let has_started = revision.has_started;

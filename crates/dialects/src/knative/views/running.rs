@@ -4,7 +4,7 @@ use hearth_model::Resident;
 use serde_json::{Value, json};
 
 use crate::knative::lowering::pod_facts;
-use crate::knative::revision_status::{ACTIVE, pinned_images};
+use crate::knative::revision_status::{ACTIVE, DEPLOYING, pinned_images};
 use crate::knative::status::{State, Status};
 use crate::knative::{GROUP, names};
 use crate::kubernetes::Metadata;
@@ -50,7 +50,7 @@ impl RevisionView {
         Self {
             facts: pod_facts(&metadata, revision),
             serving: serving.and_then(|it| it["name"].as_str()).unwrap_or_default().to_owned(),
-            obstacle: unready.or(unwoken).filter(|_| is_routed).cloned(),
+            obstacle: unready.or(unwoken).filter(|it| is_routed || it.reason == DEPLOYING).cloned(),
             spec,
             metadata,
         }
