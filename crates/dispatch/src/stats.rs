@@ -61,7 +61,7 @@ impl Stats {
     }
 
     pub fn record(&self, failure: &Failure) {
-        self.log.note(&failure.detail);
+        self.log.note(failure.without_output());
         let (last, mut incidents) = (SystemTime::now(), self.incidents.lock());
         let earlier = incidents.extract_if(.., |it| it.failure.reason == failure.reason).next();
         let (first, count) = earlier.map_or((last, 0), |earlier| (earlier.first, earlier.count));

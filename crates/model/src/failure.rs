@@ -85,11 +85,25 @@ pub struct Failure {
     /// Of the container whose end this is. 128 and a signal's number if that killed it.
     #[serde(default, rename = "exitCode", skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    /// Where in `detail` a quote of the instance's output begins.
+    #[serde(skip)]
+    pub output_from: Option<usize>,
 }
 
 impl Failure {
     pub fn new(reason: Reason, detail: impl Into<String>) -> Self {
-        Self { reason, detail: detail.into(), exit_code: None }
+        Self { reason, detail: detail.into(), exit_code: None, output_from: None }
+    }
+
+    /// Adds the last lines that the instance printed.
+    pub fn with_output(self, output: &str) -> Self {
+        let detail = format!("{}\n{output}", self.detail).trim_end().to_owned();
+        Self { output_from: Some(self.detail.len()), detail, ..self }
+    }
+
+    /// The detail for a log, which has the instance's output already.
+    pub fn without_output(&self) -> &str {
+        self.output_from.and_then(|end| self.detail.get(..end)).unwrap_or(&self.detail)
     }
 }
 

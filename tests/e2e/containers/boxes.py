@@ -85,6 +85,11 @@ class Box:
         selector = f"labelSelector=serving.knative.dev/service={self.name}"
         return wait_until(lambda: self.api.call("GET", f"{CORE}/pods?{selector}")["items"])[0]
 
+    def events(self) -> list[dict]:
+        return self.api.call("GET", f"{CORE}/events?fieldSelector=involvedObject.name={self.revision}")[
+            "items"
+        ]
+
     def status_of(self, container: str = "user-container") -> dict:
         return {it["name"]: it for it in self.pod()["status"]["containerStatuses"]}[container]
 

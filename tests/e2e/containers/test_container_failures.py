@@ -3,7 +3,7 @@
 import pytest
 from e2e.containers.boxes import Box, steps
 from e2e.sandbox.users import require_root
-from harness import apps, images, knative, web
+from harness import apps, images, knative, wait_until, web
 
 DEADLINE = {"serving.knative.dev/progress-deadline": "3s"}
 
@@ -106,3 +106,24 @@ def test_without_namespaces_a_container_is_refused_with_the_remedy(make_server):
     hearth = make_server("--isolation=landlock")
     apps.load(hearth)
     assert "allow user namespaces" in Box(hearth, "refused").fail()["message"]
+
+
+def test_the_log_has_the_cause_of_an_exit_and_no_line_twice(box):
+    box.serve(steps("say=said once"))
+    wait_until(lambda: "said once" in box.server.logs(box.name))
+    box.request("step", "exit=9")
+    log = wait_until(lambda: "exited with status 9" in (log := box.server.logs(box.name)) and log)
+    assert "cannot connect" not in log
+    # The next instance may have said it too by now.
+    speakers = [line.split()[1] for line in log.splitlines() if line.endswith("said once")]
+    assert len(set(speakers)) == len(speakers) and not any(it.endswith("hearth") for it in speakers)
+    assert "said once" in box.server.run("describe", box.name).stdout
+
+
+@pytest.mark.parametrize("fault", ["exit=5", "idle"])
+def test_a_failed_start_shows_its_output_in_the_log_of_no_other_container(box, fault):
+    serving = steps("say=from the web", fault, name="web", ports=[{"containerPort": 80}])
+    side = steps(name="side", env={"LISTEN": ":81"})
+    assert box.fail(serving, side, annotations=DEADLINE)["message"].endswith("from the web")
+    assert "from the web" in box.log("web")
+    assert "the container web" in box.log("side") and "from the web" not in box.log("side")

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use hearth_model::{Failure, Reason};
+
 /// What programs name when a change of user or owner fails, and what the kernel then says.
 const CHANGES_OF_USER: [&str; 11] = [
     "setuid",
@@ -38,7 +40,13 @@ impl Obstacle {
 }
 
 /// `what` happened. The container's own message stands in for its output.
-pub fn ending(what: &str, message: &str, output: &str, obstacle: Option<Obstacle>) -> String {
+pub fn ending(
+    reason: Reason,
+    what: &str,
+    message: &str,
+    output: &str,
+    obstacle: Option<Obstacle>,
+) -> Failure {
     let is_refused_change = |line: &str| {
         CHANGES_OF_USER.iter().any(|it| line.contains(it)) && REFUSALS.iter().any(|it| line.contains(it))
     };
@@ -53,11 +61,10 @@ pub fn ending(what: &str, message: &str, output: &str, obstacle: Option<Obstacle
         }
         None => "",
     };
-    with_output(&format!("{what}{hint}"), if message.trim().is_empty() { output } else { message })
-}
-
-pub fn with_output(what: &str, output: &str) -> String {
-    format!("{what}\n{output}").trim_end().to_owned()
+    match message.trim_end() {
+        "" => Failure::new(reason, format!("{what}{hint}")).with_output(output),
+        message => Failure::new(reason, format!("{what}{hint}\n{message}")),
+    }
 }
 
 /// Advice for a server that does not listen on `port`, if it listens elsewhere.
@@ -104,6 +111,9 @@ mod tests {
     #[test]
     fn a_refused_change_of_user_gets_a_remedy_only_under_root() {
         let output = "nginx: [emerg] chown(\"/var/cache/nginx\", 101) failed (22: Invalid argument)\n";
+        let ending = |what, message, output, obstacle| {
+            ending(Reason::InstanceExited, what, message, output, obstacle).detail
+        };
         let (all, one_user) = (hearth_model::Container::CAPABILITIES, Some(Obstacle::OneUser));
         assert_eq!([Obstacle::of(0, false, &all), Obstacle::of(0, true, &all)], [one_user, None]);
         assert!(ending("it exited", "", output, one_user).contains("only one user"));

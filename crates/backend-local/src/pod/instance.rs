@@ -59,11 +59,12 @@ async fn report_delay(supervisor: &Supervisor, site: &Site, launch: &Launch) -> 
     loop {
         tokio::time::sleep_until(launch.deadline.min(Instant::now() + pause).into()).await;
         pause = (pause * 2).min(LONGEST_SILENCE);
-        let delay = describe_delay(supervisor, site).await;
+        let (what, output) = describe_delay(supervisor, site).await;
+        let late = |what| Failure::new(Reason::SpecializationTimeout, what).with_output(&output);
         if Instant::now() >= launch.deadline {
-            let detail = format!("after {:.0} s, {delay}", began.elapsed().as_secs_f32());
-            return Failure::new(Reason::SpecializationTimeout, detail);
+            return late(format!("after {:.0} s, {what}", began.elapsed().as_secs_f32()));
         }
+        let delay = late(what).detail;
         if delay != reported {
             (launch.on_delay)(delay.clone());
             reported = delay;
@@ -71,7 +72,8 @@ async fn report_delay(supervisor: &Supervisor, site: &Site, launch: &Launch) -> 
     }
 }
 
-async fn describe_delay(supervisor: &Supervisor, site: &Site) -> String {
+/// What the start waits for, and the last output of that container.
+async fn describe_delay(supervisor: &Supervisor, site: &Site) -> (String, String) {
     let pod = &supervisor.pod;
     let run_of = |index: usize| supervisor.slots.get(index).and_then(|slot| slot.lock().run.clone());
     let is_initializing = run_of(pod.init.len()).is_none();
@@ -80,7 +82,9 @@ async fn describe_delay(supervisor: &Supervisor, site: &Site) -> String {
         false => pod.init.len() + supervisor.states.borrow().iter().position(|it| !it.is_ready).unwrap_or(0),
     };
     let name = pod.containers().nth(index).map_or("", |container| &container.name);
-    let Some(run) = run_of(index) else { return format!("the container {name} is still being set up") };
+    let Some(run) = run_of(index) else {
+        return (format!("the container {name} is still being set up"), String::new());
+    };
     let complaint = supervisor.slots[index].lock().complaint.clone();
     let mut what = match complaint {
         _ if is_initializing => format!("the init container {name} has not finished"),
@@ -92,7 +96,7 @@ async fn describe_delay(supervisor: &Supervisor, site: &Site) -> String {
     {
         what = format!("{what}. {advice}");
     }
-    explain::with_output(&what, &run.process.last_output())
+    (what, run.process.last_output())
 }
 
 /// Those of all its containers, without the relay's.

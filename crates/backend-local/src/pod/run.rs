@@ -115,8 +115,8 @@ impl Run {
         let mut message = [0; MAX_MESSAGE];
         let length = self.message.as_ref().and_then(|file| file.read_at(&mut message, 0).ok()).unwrap_or(0);
         let message = String::from_utf8_lossy(&message[..length]);
-        let detail = explain::ending(&what, &message, &self.process.last_output(), self.obstacle);
-        Failure { reason, detail, exit_code: exit.and_then(|exit| exit.code()) }
+        let failure = explain::ending(reason, &what, &message, &self.process.last_output(), self.obstacle);
+        Failure { exit_code: exit.and_then(|exit| exit.code()), ..failure }
     }
 
     /// Asks it to end, and waits for as long as that takes.

@@ -17,7 +17,7 @@ use hearth_model::{Failure, ObjectRef, Reason, Sensitive, Specialization, Volume
 use super::run::Run;
 use super::site::Site;
 use super::supervisor::Supervisor;
-use super::{explain, volumes};
+use super::volumes;
 use crate::{disk, unavailable};
 
 /// For a server that has hung up to end, and so to be reported by its exit and its last words.
@@ -50,10 +50,7 @@ impl Specializing<'_> {
         };
         // What it printed before it answered may still be in the pipe.
         tokio::time::sleep(Duration::from_millis(50)).await;
-        Err(Failure::new(
-            Reason::SpecializationFailed,
-            explain::with_output(&what, &run.process.last_output()),
-        ))
+        Err(Failure::new(Reason::SpecializationFailed, what).with_output(&run.process.last_output()))
     }
 
     /// Writes the files, and returns where the copy of the code is and where it belongs.

@@ -205,7 +205,7 @@ async fn explain(error: HandshakeError, process: &Sandboxed) -> Failure {
     }
     match tokio::time::timeout(EXIT_WAIT, process.exited()).await {
         Ok(exit) if exit.reason == Reason::OutOfMemory => exit,
-        Ok(exit) => failed(format!("{exit} while loading\n{}", process.last_output()).trim_end().to_owned()),
+        Ok(exit) => failed(format!("{exit} while loading")).with_output(&process.last_output()),
         Err(_) => failed("the instance closed its connection to hearth while loading".to_owned()),
     }
 }

@@ -149,7 +149,7 @@ fn conditions(outcome: &Result<Running, Obstacle>) -> Report {
     Report { dependents, informational, fields: Vec::new() }
 }
 
-fn of_failure(Failure { reason, detail, exit_code }: &Failure) -> (&'static str, State) {
+fn of_failure(Failure { reason, detail, exit_code, .. }: &Failure) -> (&'static str, State) {
     match (reason, exit_code) {
         (Reason::SpecializationTimeout, _) => {
             let message = format!("Initial scale was never achieved: {detail}");

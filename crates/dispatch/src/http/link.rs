@@ -130,7 +130,8 @@ impl Link {
         let is_safe =
             matches!(call.head.method, Method::GET | Method::HEAD | Method::OPTIONS | Method::TRACE);
         let is_repeatable = is_safe && matches!(body, RequestBody::Whole(_));
-        let (mut tries, mut may_have_run) = (0, false);
+        // With the failure of a try that may have been read, which says more than a refusal after it.
+        let (mut tries, mut may_have_run) = (0, None);
         loop {
             let kept = match protocol {
                 _ if tries > 0 => None,
@@ -156,7 +157,9 @@ impl Link {
             };
             let Some(returned) = lost.body else { return Err(Outcome::Failed(lost.failure)) };
             (body, tries) = (returned, tries + 1);
-            may_have_run |= lost.reach != Reach::Unread;
+            if lost.reach != Reach::Unread {
+                may_have_run = Some(lost.failure.clone());
+            }
             let tries_again = match lost.reach {
                 Reach::Unread => was_kept || (protocol == Protocol::H2c && is_listening && tries < MAX_TRIES),
                 Reach::Unknown => was_kept && is_repeatable,
@@ -165,11 +168,11 @@ impl Link {
             if !tries_again {
                 // One that may be what killed this instance is not let loose on the next.
                 let goes_back =
-                    !may_have_run && call.returns < MAX_RETURNS && Box::pin(self.is_going()).await;
+                    may_have_run.is_none() && call.returns < MAX_RETURNS && Box::pin(self.is_going()).await;
                 return Err(if goes_back {
                     Outcome::NotStarted(body)
                 } else {
-                    Outcome::Failed(lost.failure)
+                    Outcome::Failed(may_have_run.unwrap_or(lost.failure))
                 });
             }
         }

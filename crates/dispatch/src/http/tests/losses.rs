@@ -92,6 +92,8 @@ async fn a_request_that_may_have_killed_an_instance_goes_to_no_other() {
     signals.exited.cancel();
     assert_eq!(reason(pending).await, Reason::ConnectionFailed);
     assert!(rig.started.is_empty());
+    let log = rig.dispatcher.log(&rig.target.name).unwrap().text(1000);
+    assert!(log.contains("gave no reply") && !log.contains("cannot connect"), "{log}");
 }
 
 #[tokio::test]
