@@ -35,7 +35,7 @@ pub async fn start(
     });
     let launch = Launch { log: stats.log.clone(), deadline: Instant::now() + limit, on_delay };
     let started = timeout(limit + LAST_WORD, backend.start(workload, launch)).await.unwrap_or_else(|_| {
-        let detail = format!("the function did not finish loading within {} s", limit.as_secs());
+        let detail = format!("the instance did not start within {} s", limit.as_secs());
         Err(Failure::new(Reason::SpecializationTimeout, detail))
     });
     started.inspect_err(|failure| stats.record(failure))

@@ -54,11 +54,11 @@ impl Reason {
             Self::MethodNotAllowed => "the route does not accept this method",
             Self::OriginNotAllowed => "the route does not accept requests from this origin",
             Self::BadRequest => "the request could not be read",
-            Self::CapacityExceeded => "too many requests are waiting for the function",
-            Self::QueueTimeout => "no instance of the function became free in time",
-            Self::SpecializationFailed => "the function could not be loaded",
-            Self::SpecializationTimeout => "the function took too long to load",
-            Self::RuntimeUnavailable => "the function's runtime is not available",
+            Self::CapacityExceeded => "too many requests are waiting for an instance",
+            Self::QueueTimeout => "no instance became free in time",
+            Self::SpecializationFailed => "an instance could not be started",
+            Self::SpecializationTimeout => "an instance took too long to start",
+            Self::RuntimeUnavailable => "the runtime or the sandbox is not available",
             Self::FunctionError => "the function failed",
             Self::WebsocketRefused => "the function did not accept the WebSocket connection",
             Self::FunctionTimeout => "the function did not finish in time",
@@ -68,9 +68,9 @@ impl Reason {
             }
             Self::IdleTimeout => "request timeout: nothing was sent for idleTimeoutSeconds",
             Self::ConnectionFailed => "the container refused or dropped the connection",
-            Self::InstanceExited => "the function's instance exited",
-            Self::InstanceReplaced => "the function's instance is going away",
-            Self::OutOfMemory => "the function passed its memory limit",
+            Self::InstanceExited => "the instance exited",
+            Self::InstanceReplaced => "the instance is going away",
+            Self::OutOfMemory => "the instance passed its memory limit",
         }
     }
 }

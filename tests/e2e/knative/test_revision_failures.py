@@ -82,7 +82,9 @@ def test_a_failed_wake_leaves_the_revision_ready_and_routed(subject, name):
     subject.message_once("NoTraffic", kind="Active")
     wait_until(lambda: subject.pods() == [] and subject.status()["actualReplicas"] == 0)
 
-    assert web.request(subject.url).status in (502, 503)
+    reply = web.request(subject.url)
+    assert (reply.status, reply.reason) == (503, "instance_exited")
+    assert reply.json()["message"] == "the instance exited"
     subject.message_once("TimedOut", "cannot go on like this", "Active")
     assert subject.condition()["status"] == "True"
     assert subject.serving().status(subject.service_path)["latestReadyRevisionName"] == subject.revision

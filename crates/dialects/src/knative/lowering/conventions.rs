@@ -26,7 +26,8 @@ pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConvention
             (Reason::SpecializationFailed, StatusCode::SERVICE_UNAVAILABLE),
             (Reason::SpecializationTimeout, StatusCode::SERVICE_UNAVAILABLE),
             (Reason::RuntimeUnavailable, StatusCode::SERVICE_UNAVAILABLE),
-            (Reason::InstanceExited, StatusCode::BAD_GATEWAY),
+            // Only of a start: a container that exits during a request drops its connection.
+            (Reason::InstanceExited, StatusCode::SERVICE_UNAVAILABLE),
             (Reason::OutOfMemory, StatusCode::BAD_GATEWAY),
         ],
         timeout_notice: Some("request timeout"),
