@@ -80,7 +80,7 @@ def test_running_out_of_memory_at_the_start_is_named(box):
 def test_a_port_that_never_opens_is_reported_early_and_fails_at_the_deadline(box):
     box.create(steps("say=serving on 3000", env={"LISTEN": ":3000"}), annotations=DEADLINE)
     message = box.says("nothing listens on port 8080. It listens on port 3000;")
-    assert message.endswith("serving on 3000")
+    assert "listen on $PORT" in message and message.endswith("serving on 3000")
     box.says("after 3 s, the container user-container is not ready")
     assert box.condition()["reason"] == "ProgressDeadlineExceeded"
 

@@ -90,9 +90,11 @@ def test_a_missing_image_and_then_a_crash_are_explained_and_mended_by_an_import(
 
 
 def test_a_port_that_never_opens_is_named_long_before_the_timeout(server, server_image, name):
-    container = {"image": server_image, "env": manifests.variables(LISTEN=":4000")}
-    server.kubernetes().call("POST", f"{FISSION}/functions", manifests.container_function(name, container))
+    function = manifests.container_function(name, {"image": server_image})
+    function["spec"]["podspec"]["containers"][0]["env"] = manifests.variables(LISTEN=":4000")
+    server.kubernetes().call("POST", f"{FISSION}/functions", function)
     wait_until(lambda: "It listens on port 4000" in wait_for(server, name, "Loading"))
+    assert "$PORT" not in wait_for(server, name, "Loading")
     assert web.get(serve(server, name, {"image": server_image})).text == "hello"
 
 

@@ -68,7 +68,7 @@ pub fn ending(
 }
 
 /// Advice for a server that does not listen on `port`, if it listens elsewhere.
-pub fn other_ports(port: u16, listening: &[SocketAddr]) -> Option<String> {
+pub fn other_ports(port: u16, is_in_variable: bool, listening: &[SocketAddr]) -> Option<String> {
     let is_reached =
         |it: &SocketAddr| it.ip().is_unspecified() || it.ip().to_canonical() == Ipv4Addr::LOCALHOST;
     if listening.is_empty() || listening.iter().any(|it| it.port() == port && is_reached(it)) {
@@ -81,7 +81,8 @@ pub fn other_ports(port: u16, listening: &[SocketAddr]) -> Option<String> {
     names.truncate(MAX_LISTED);
     let remedy = match listening.iter().any(|it| it.port() == port) {
         true => "have it listen on 0.0.0.0 or 127.0.0.1",
-        false => "set the container's port to that, or have it listen on $PORT",
+        false if is_in_variable => "set the container's port to that, or have it listen on $PORT",
+        false => "set the container's port to that",
     };
     Some(format!("It listens on {}; {remedy}", names.join(", ")))
 }
@@ -134,8 +135,13 @@ mod tests {
             3: 00000000000000000000000001000000:1F90 00000000000000000000000000000000:0000 0A 0:0 0:0 0 0 0 14 1\n";
         let found = listeners(table, |inode| inode != 12);
         assert_eq!(found, ["0.0.0.0:3000".parse().unwrap(), "[::1]:8080".parse().unwrap()]);
-        assert!(other_ports(80, &found[..1]).unwrap().starts_with("It listens on port 3000; set"));
-        assert!(other_ports(8080, &found[1..]).unwrap().starts_with("It listens on [::1]:8080; have"));
-        assert_eq!(other_ports(3000, &found), None);
+        let advice = "It listens on port 3000; set the container's port to that";
+        assert_eq!(other_ports(80, false, &found[..1]).unwrap(), advice);
+        assert_eq!(
+            other_ports(80, true, &found[..1]).unwrap(),
+            format!("{advice}, or have it listen on $PORT")
+        );
+        assert!(other_ports(8080, true, &found[1..]).unwrap().starts_with("It listens on [::1]:8080; have"));
+        assert_eq!(other_ports(3000, true, &found), None);
     }
 }

@@ -91,8 +91,10 @@ async fn describe_delay(supervisor: &Supervisor, site: &Site) -> (String, String
         Some(complaint) => format!("the container {name} is not ready: {complaint}"),
         None => format!("the container {name} is not ready: its probe has yet to answer"),
     };
+    let is_in_variable = run.variable("PORT") == Some(&pod.port.to_string());
     if supervisor.is_serving(index)
-        && let Some(advice) = explain::other_ports(pod.port, &listeners(run.clone(), site).await)
+        && let Some(advice) =
+            explain::other_ports(pod.port, is_in_variable, &listeners(run.clone(), site).await)
     {
         what = format!("{what}. {advice}");
     }

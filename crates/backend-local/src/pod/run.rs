@@ -119,6 +119,10 @@ impl Run {
         Failure { exit_code: exit.and_then(|exit| exit.code()), ..failure }
     }
 
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.invocation.env.get(name).map(String::as_str)
+    }
+
     /// Asks it to end, and waits for as long as that takes.
     pub async fn stop(&self) {
         tokio::join!(self.process.child().stop_container(self.stop_signal), self.process.exited());
