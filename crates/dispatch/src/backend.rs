@@ -52,7 +52,11 @@ pub struct Launch {
     pub deadline: Instant,
     /// Is told what a start that takes long is waiting for.
     pub on_delay: Box<dyn Fn(String) + Send + Sync>,
+    pub on_setback: OnSetback,
 }
+
+/// Logs and records a failure that the instance survives, at any time in its life.
+pub type OnSetback = Arc<dyn Fn(&Failure) + Send + Sync>;
 
 /// A running copy of a workload.
 pub struct Instance {

@@ -23,7 +23,7 @@ mod stats;
 mod upgrade;
 mod usage;
 
-pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, Process, Transport};
+pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, OnSetback, Process, Transport};
 pub use body::{BoxError, ResponseBody};
 pub use builder::Builder;
 pub use dispatcher::{Dispatcher, Endpoint};

@@ -24,7 +24,7 @@ const KILL_WAIT: Duration = Duration::from_secs(10);
 pub async fn start(
     backend: &dyn Backend,
     workload: &Arc<Workload>,
-    stats: &Stats,
+    stats: &Arc<Stats>,
     limit: Duration,
     on_delay: impl Fn(&str) + Send + Sync + 'static,
 ) -> Result<Instance, Failure> {
@@ -33,7 +33,9 @@ pub async fn start(
         on_delay(&delay);
         fleet.send_modify(|fleet| fleet.delay = Some(delay));
     });
-    let launch = Launch { log: stats.log.clone(), deadline: Instant::now() + limit, on_delay };
+    let recorder = stats.clone();
+    let on_setback = Arc::new(move |failure: &Failure| recorder.record(failure));
+    let launch = Launch { log: stats.log.clone(), deadline: Instant::now() + limit, on_delay, on_setback };
     let started = timeout(limit + LAST_WORD, backend.start(workload, launch)).await.unwrap_or_else(|_| {
         let detail = format!("the instance did not start within {} s", limit.as_secs());
         Err(Failure::new(Reason::SpecializationTimeout, detail))

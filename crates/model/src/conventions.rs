@@ -133,6 +133,7 @@ impl HttpConventions {
             | Reason::WebsocketRefused
             | Reason::InstanceExited
             | Reason::InstanceReplaced
+            | Reason::ContainerRestarted
             | Reason::OutOfMemory => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }

@@ -36,6 +36,8 @@ pub enum Reason {
     /// A request that had no end of its own was in the way of an update or a shutdown.
     InstanceReplaced,
     OutOfMemory,
+    /// A container failed a probe, or a sidecar ended. Its instance goes on, so no caller is told this.
+    ContainerRestarted,
 }
 
 impl Reason {
@@ -71,6 +73,7 @@ impl Reason {
             Self::InstanceExited => "the instance exited",
             Self::InstanceReplaced => "the instance is going away",
             Self::OutOfMemory => "the instance passed its memory limit",
+            Self::ContainerRestarted => "a container was restarted",
         }
     }
 }

@@ -72,6 +72,10 @@ def test_a_failed_liveness_probe_restarts_the_container_in_place(users_box):
     assert box.do("read", "/kept/runs") == "xx"
     assert "no such file" in box.error("read", "/lost")
     wait_until(lambda: box.do("self")["probes"] > 0)
+    [event] = [it for it in box.events() if it["reason"] == "ContainerRestarted"]
+    assert event["type"] == "Warning" and "failed its liveness probe" in event["message"]
+    assert "container_restarted: the container" in box.server.run("describe", box.name).stdout
+    assert box.log().count("restarts it") == event["count"]
 
 
 def test_a_failed_startup_probe_restarts_the_container(box):

@@ -35,6 +35,7 @@ pub async fn start(
 ) -> Result<Instance, Failure> {
     let Pod { port, protocol, .. } = &running.supervisor.pod;
     let (name, dialer, port, protocol) = (site.name.clone(), site.dialer.clone(), *port, *protocol);
+    _ = site.on_setback.set(launch.on_setback.clone());
     let mut containers = running.supervisor.states.subscribe();
     let ready = async {
         if let Some(specializing) = specializing {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use hearth_artifacts::images::Images;
+use hearth_dispatch::OnSetback;
 use hearth_model::{Failure, ObjectRef, PodVolume};
 use hearth_telemetry::{LineWriter, Log, OutputFilter};
 use parking_lot::Mutex;
@@ -28,6 +29,8 @@ pub struct Site {
     pub log: Mutex<Log>,
     /// Makes one for each container's output.
     pub filters: OnceLock<Box<dyn Fn() -> OutputFilter + Send + Sync>>,
+    /// Not set while the instance is in a pool.
+    pub on_setback: OnceLock<OnSetback>,
     pub volumes: Volumes,
     pub dialer: Arc<LoopbackDialer>,
     network: Arc<Loan>,
@@ -58,6 +61,7 @@ impl Site {
             host,
             log: log.into(),
             filters: OnceLock::new(),
+            on_setback: OnceLock::new(),
             volumes,
             network,
         }))
@@ -73,6 +77,13 @@ impl Site {
 
     pub fn note(&self, text: &str) {
         self.log.lock().note(text);
+    }
+
+    pub fn report(&self, setback: &Failure) {
+        match self.on_setback.get() {
+            Some(record) => record(setback),
+            None => self.note(setback.without_output()),
+        }
     }
 
     pub fn log_of(&self, container: &str) -> LineWriter {

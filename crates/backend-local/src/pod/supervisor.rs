@@ -127,7 +127,8 @@ impl Supervisor {
                 return Err(Failure::new(Reason::InstanceExited, cause));
             }
             self.set_state(index, |state| state.is_ready = false);
-            site.note(&format!("{cause}, so instance {} restarts it", site.name));
+            let detail = format!("{cause}, so instance {} restarts it", site.name);
+            site.report(&Failure::new(Reason::ContainerRestarted, detail));
             let cpu_time = run.process.cpu_time().unwrap_or_default();
             _ = tokio::time::timeout(RESTART_GRACE, run.stop()).await;
             run.process.kill();
