@@ -78,6 +78,11 @@ impl ApiError {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", message)
     }
 
+    pub fn not_supported(what: &str, advice: &str) -> Self {
+        let message = format!("{what} is not supported by hearth; {advice}");
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", message)
+    }
+
     pub fn not_acceptable(accept: &str) -> Self {
         let message = format!("cannot answer in {accept:?}; accept application/json");
         Self::new(StatusCode::NOT_ACCEPTABLE, "NotAcceptable", message)

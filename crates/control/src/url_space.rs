@@ -34,6 +34,10 @@ impl UrlSpace {
         }
     }
 
+    pub fn set_domains(&self, domains: Vec<String>) {
+        self.sink.set_domains(domains);
+    }
+
     pub fn losses(&self, name: &ObjectRef) -> Vec<Loss> {
         self.shared.lock().claims.losses(name).cloned().collect()
     }

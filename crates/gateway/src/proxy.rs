@@ -51,8 +51,11 @@ impl Proxy {
         let Routed { endpoint, id, rewritten, cors, tally } = match self.route(&mut head, side, peer) {
             Ok(routed) => routed,
             Err(reason) => {
-                return replies::own_path(&head.method, &forward::host_name(&head), head.uri.path())
-                    .filter(|_| !self.is_host_held(&head, side, peer))
+                let (host, path) = (forward::host_name(&head), head.uri.path());
+                // The other paths stay, since the gateway's own name may be in such a domain too.
+                let wants_workload = path == "/" && self.routes.is_in_workload_domain(&host);
+                return replies::own_path(&head.method, &host, path)
+                    .filter(|_| !wants_workload && !self.is_host_held(&head, side, peer))
                     .unwrap_or_else(|| refuse(reason))
                     .map(Into::into);
             }

@@ -16,6 +16,7 @@ type ByPath = imbl::HashMap<String, Vec<Arc<Route>>>;
 #[derive(Default)]
 pub struct RouteTable {
     snapshot: ArcSwap<Snapshot>,
+    domains: ArcSwap<Vec<String>>,
     by_owner: Mutex<HashMap<ObjectRef, Vec<Arc<Route>>>>,
 }
 
@@ -46,6 +47,10 @@ impl RouteTable {
         self.snapshot().has_private_host(host)
     }
 
+    pub(crate) fn is_in_workload_domain(&self, host: &str) -> bool {
+        self.domains.load().iter().any(|domain| host.strip_suffix(domain).is_some_and(|it| it.ends_with('.')))
+    }
+
     pub(crate) fn snapshot(&self) -> arc_swap::Guard<Arc<Snapshot>> {
         self.snapshot.load()
     }
@@ -63,6 +68,10 @@ impl RouteSink for RouteTable {
             by_owner.insert(owner.clone(), routes);
         }
         self.snapshot.store(Arc::new(next));
+    }
+
+    fn set_domains(&self, domains: Vec<String>) {
+        self.domains.store(domains.into());
     }
 
     fn replies(&self, owner: &ObjectRef, target: &ObjectRef) -> Replies {

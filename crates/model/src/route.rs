@@ -106,6 +106,9 @@ pub trait RouteSink: Send + Sync {
     /// Replaces all routes of `owner`. They are in force when this returns.
     fn set_routes(&self, owner: &ObjectRef, routes: Vec<Route>);
 
+    /// Replaces the domains beneath which hosts are made for workloads.
+    fn set_domains(&self, domains: Vec<String>);
+
     /// Counted only for routes with several destinations, and for as long as `target` is one of them.
     fn replies(&self, owner: &ObjectRef, target: &ObjectRef) -> Replies;
 }

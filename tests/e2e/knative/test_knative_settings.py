@@ -79,6 +79,19 @@ def test_a_new_domain_and_a_new_minimum_reach_a_service_that_runs(hearth):
     wait_until(lambda: hearth.function("shop")["instances"] == 2)
 
 
+def test_a_host_that_nothing_holds_in_a_configured_domain_is_not_found(hearth):
+    def status(host: str, path: str = "/") -> int:
+        return web.request(hearth.gateway + path, headers={"Host": host}).status
+
+    knative.configure(hearth, "domain", {"example.com": ""})
+    wait_until(lambda: status("typo.default.example.com") == 404)
+    assert status("example.com") == status("an-example.com") == 200
+    assert status("hearth.example.com", "/router-healthz") == 200
+    hearth.stop()
+    hearth.start()
+    assert status("typo.default.example.com") == 404
+
+
 def test_secure_defaults_keep_an_image_from_running_as_root(hearth):
     knative.configure(hearth, "features", {"secure-pod-defaults": "enabled"})
     root, user = apps.load(hearth), apps.load(hearth, "dev.local/user:1", apps.image(User="1000"))

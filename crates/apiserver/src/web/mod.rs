@@ -37,6 +37,12 @@ async fn handle(State(server): State<ApiServer>, request: Request) -> Result<Res
             (&Method::GET, Some(LiveKind::Pod), "log") => {
                 pod_log::handle(&server, &resource, &namespace.unwrap_or_default(), name, query).await
             }
+            (_, Some(LiveKind::Pod), "exec" | "attach") => {
+                Err(ApiError::not_supported(part, "`kubectl logs` shows what a container prints"))
+            }
+            (_, Some(LiveKind::Pod), "portforward") => {
+                Err(ApiError::not_supported("port-forward", "call the workload at its URL instead"))
+            }
             _ => Err(ApiError::read_only(&resource.kind)),
         };
     }

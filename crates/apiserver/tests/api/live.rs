@@ -97,6 +97,20 @@ async fn every_write_is_refused() {
 }
 
 #[tokio::test]
+async fn ways_into_a_pod_are_refused_by_name() {
+    let (api, _) = showing(&[("a", "web")]).await;
+    for (part, name) in [("exec", "exec"), ("attach", "attach"), ("portforward", "port-forward")] {
+        for method in ["GET", "POST"] {
+            let refusal = api
+                .send(method, &format!("{PODS}/a/{part}"), json!({}))
+                .await
+                .refused(405, "MethodNotAllowed");
+            assert!(text(&refusal["message"]).starts_with(&format!("{name} is not supported")), "{refusal}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_owner_that_is_not_stored_counts_as_present() {
     let api = Fixture::start().await;
     let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "elsewhere", "uid": "1"});

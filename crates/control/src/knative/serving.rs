@@ -64,8 +64,10 @@ impl Stage {
 
 impl Serving {
     pub fn new(control: &Control, urls: UrlSpace) -> Self {
+        let settings = control.settings.borrow().clone();
+        urls.set_domains(domains(&settings));
         Self {
-            settings: control.settings.borrow().clone(),
+            settings,
             urls,
             views: control.views.clone(),
             known: Known::default(),
@@ -174,6 +176,7 @@ impl Controller for Serving {
 
     fn settings_changed(&mut self, settings: &Arc<Settings>) {
         self.settings = settings.clone();
+        self.urls.set_domains(domains(settings));
         for name in self.known.names() {
             self.known.link(&name, settings);
             self.mark(&name);
@@ -197,6 +200,10 @@ impl Controller for Serving {
         self.pending.extend(later);
         true
     }
+}
+
+fn domains(settings: &Settings) -> Vec<String> {
+    settings.domains.iter().map(|domain| domain.name.clone()).collect()
 }
 
 /// By the wall clock, which may be set back meanwhile.
