@@ -23,6 +23,21 @@ use crate::reply_body::ReplyBody;
 const MAX_STREAMS: u32 = 128;
 /// How long a caller with no request in flight has to acknowledge that its connection ends.
 const FAREWELL: Duration = Duration::from_secs(2);
+const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+
+/// Waits while all that has come is a part of the preface, which hyper would refuse as bad HTTP/1.1.
+pub async fn await_whole_preface(stream: &TcpStream) {
+    let (mut seen, mut pause) = ([0; PREFACE.len()], Duration::from_millis(1));
+    while stream
+        .peek(&mut seen)
+        .await
+        .is_ok_and(|count| (1..PREFACE.len()).contains(&count) && PREFACE.starts_with(&seen[..count]))
+    {
+        // A peek leaves the socket readable, so there is no event to wait for.
+        tokio::time::sleep(pause).await;
+        pause *= 2;
+    }
+}
 
 /// Gives each stream a task, and so knows whether there is any.
 #[derive(Clone)]

@@ -134,6 +134,10 @@ impl Gateway {
         builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER);
         let draining =
             if side == Side::Workload { CancellationToken::new() } else { inner.draining.child_token() };
+        let opening = tokio::time::timeout(HEAD_TIMEOUT, h2c::await_whole_preface(&stream));
+        if let Some(Err(_)) = draining.run_until_cancelled(opening).await {
+            return;
+        }
         let mut connection = builder.serve_connection(TokioIo::new(stream), service).with_upgrades();
         let end = tokio::select! {
             biased;
@@ -145,7 +149,6 @@ impl Gateway {
         };
         // Both are boxed, so that a connection that needs neither has no room kept for them.
         if end.is_err_and(|error| error.is_parse_version_h2()) {
-            // Found out only when HTTP/1.1 fails, which thus pays nothing for it.
             let Some(http1::Parts { io, read_buf, .. }) = connection.into_parts() else { return };
             let answer = |request| {
                 let (gateway, peer) = (self.clone(), peer.clone());

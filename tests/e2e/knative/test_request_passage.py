@@ -2,12 +2,14 @@
 
 import json
 import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 from e2e.knative.proxied import Proxied, over_http2, read_until
 from e2e.knative.space import Space
-from harness import web
+from harness import PATIENCE, web
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 PROTOCOLS = {"": "HTTP/1.1", "http1": "HTTP/1.1", "h2c": "HTTP/2.0"}
@@ -147,3 +149,14 @@ def test_functions_are_served_over_http2_too(server, name):
     assert (reply["headers"][":status"], reply["body"], reply["streams"]) == (200, "front:1 said", 128)
     missing = over_http2(url + "-not", {":method": "HEAD"})
     assert (missing["headers"][":status"], missing["body"]) == (404, "")
+
+
+@pytest.mark.parametrize("cut", [1, 16, 23])
+def test_an_http2_preface_may_come_in_parts(server, cut):
+    preface, settings = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\0\0\0\4\0\0\0\0\0"
+    with socket.create_connection(("127.0.0.1", urlsplit(server.gateway).port), PATIENCE) as caller:
+        caller.sendall(preface[:cut])
+        # By this reply, the gateway has had its turn to read the first part.
+        web.get(server.gateway)
+        caller.sendall(preface[cut:] + settings)
+        assert caller.recv(len(settings), socket.MSG_WAITALL)[3:] == settings[3:]

@@ -219,3 +219,13 @@ fn a_limit_that_was_lowered_since_does_not_stop_a_revision() {
     let settings = Settings { max_scale_limit: Some(2), ..Settings::default() };
     assert!(Runnable::read(&Metadata::of(REVISIONS, &revision), &revision, &settings).is_ok());
 }
+
+#[test]
+fn a_full_queue_and_a_failed_start_are_503() {
+    use hearth_model::Reason::*;
+    let target =
+        runnable(with_container(json!({}))).target(Err(RouteNotFound.into()), true, &Settings::default());
+    for reason in [CapacityExceeded, InstanceExited, SpecializationFailed, SpecializationTimeout] {
+        assert_eq!(target.conventions.status(reason), 503);
+    }
+}

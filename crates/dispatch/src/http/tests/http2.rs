@@ -105,3 +105,20 @@ async fn more_requests_than_a_connection_carries_get_another() {
     }
     assert!(server.has_no_caller());
 }
+
+#[tokio::test]
+async fn a_request_that_goaway_disowns_gets_a_new_connection() {
+    const SETTINGS: &str = "\0\0\0\x04\0\0\0\0\0";
+    // The last stream is 0, and there is no error.
+    const GOAWAY: &str = "\0\0\x08\x07\0\0\0\0\0\0\0\0\0\0\0\0\0";
+    let mut rig = Rig::new(Protocol::H2c, POLICY);
+    let pending = rig.post();
+    let server = rig.server().await;
+    let mut leaving = server.accept().await;
+    leaving.write(SETTINGS).await;
+    leaving.read_until("sent").await;
+    leaving.write(GOAWAY).await;
+    let (mut streams, _task) = accept(&server).await;
+    assert_eq!(answer(&mut streams, pending).await, "sent");
+    assert_eq!(answer(&mut streams, rig.post()).await, "sent");
+}

@@ -45,3 +45,21 @@ async fn a_caller_that_reads_nothing_loses_its_slot_at_the_limit() {
         assert_eq!(unread.collect().await.err().unwrap().reason, expected);
     }
 }
+
+#[tokio::test]
+async fn a_full_queue_refuses_one_more_and_keeps_the_rest() {
+    let mut rig = Rig::new(Protocol::Http1, Policy { queue_timeout: LONG, ..limited(LIMITS) });
+    let served = rig.get();
+    let server = rig.server().await;
+    let mut wire = server.accept().await;
+    let mut waiting = Vec::from_iter((0..10_000).map(|_| rig.get()));
+    soon(async {
+        while rig.dispatcher.observe(&rig.target.name).unwrap().waiting < 10_000 {
+            tokio::task::yield_now().await;
+        }
+    })
+    .await;
+    assert_eq!(reason(rig.get()).await, Reason::CapacityExceeded);
+    wire.answer("\r\n\r\n", served).await;
+    wire.answer("\r\n\r\n", waiting.remove(0)).await;
+}
