@@ -160,6 +160,13 @@ fn set_mount_attributes(
     .map(drop)
 }
 
+/// Has this thread, and all that it starts, wait for its turn on a busy core rather than preempt another.
+pub fn schedule_as_batch() -> io::Result<()> {
+    let priority: libc::c_int = 0;
+    // SAFETY: the kernel's `sched_param` is one int, which outlives the call.
+    check(unsafe { libc::syscall(libc::SYS_sched_setscheduler, 0, libc::SCHED_BATCH, &priority) }).map(drop)
+}
+
 pub fn landlock_restrict_self(ruleset: BorrowedFd<'_>) -> io::Result<()> {
     // SAFETY: the call takes no pointer.
     check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) }).map(drop)

@@ -24,6 +24,10 @@ def mounts(box: Box) -> dict[str, tuple[str, list[str]]]:
     return {place: (kind, options.split(",")) for _, place, kind, options, *_ in lines}
 
 
+def test_it_does_not_preempt_the_gateway(plain):
+    assert {os.sched_getscheduler(it.pid) for it in plain.processes()} == {os.SCHED_BATCH}
+
+
 def test_it_is_process_1_with_its_own_name_and_no_input(plain):
     own = plain.do("self")
     assert (own["pid"], own["user"], own["folder"], own["input"]) == (1, 0, "/", "")

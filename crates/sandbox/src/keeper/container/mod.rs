@@ -185,6 +185,8 @@ fn confine_and_exec(
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
     rustix::thread::set_capabilities(None, sets).step("drop capabilities")?;
     rustix::thread::set_no_new_privs(true).step("give up new privileges")?;
+    // A server that each request woke at once would take the gateway's core as often. It costs only speed.
+    _ = crate::sys::schedule_as_batch();
     enter::apply_seccomp(seccomp)?;
     Err(command::exec(alone, invocation))
 }
