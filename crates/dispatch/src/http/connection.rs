@@ -53,8 +53,7 @@ impl Wake for Relay {
 }
 
 impl Connection {
-    pub async fn open(stream: TcpStream) -> hyper::Result<Box<Self>> {
-        let (socket, record) = Socket::new(stream);
+    pub async fn open(socket: Socket, record: Record) -> hyper::Result<Box<Self>> {
         let mut builder = http1::Builder::new();
         // As Go's proxies write them, which servers that compare names exactly have come to rely on.
         builder.title_case_headers(true).max_buf_size(MAX_BUFFER);

@@ -17,6 +17,7 @@ use super::clock::Clock;
 use super::download::{Caller, Download, Last};
 use super::head;
 use super::link::Link;
+use super::pool::Http1;
 use super::upload::Upload;
 use crate::body::{BodyStream, ResponseBody};
 use crate::link::Outcome;
@@ -66,7 +67,7 @@ impl Exchange {
     /// Frees the slot before the caller hears, so that its next request finds the instance idle.
     fn finish(self) {
         if let Carrier::Http1(connection) = self.carrier {
-            self.link.pool.keep(connection);
+            self.link.pool.keep(Http1::Driven(connection));
         }
         self.lease.finish(None);
     }

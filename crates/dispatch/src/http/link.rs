@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use hearth_model::{ContainerState, Failure, Protocol, Reason};
 use http::{Method, Response};
 use hyper::body::Incoming;
@@ -13,11 +14,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::carrier::Carrier;
 use super::clock::Clock;
-use super::connection::Connection;
 use super::exchange::Exchange;
 use super::head;
-use super::multiplex::Multiplexer;
-use super::pool::Pool;
+use super::multiplex::{Multiplexer, Stream};
+use super::plain::Plain;
+use super::pool::{Http1, Pool};
 use super::socket::Reach;
 use super::upload::Upload;
 use crate::backend::{HttpServer, Process};
@@ -46,10 +47,15 @@ pub struct Link {
     closed: CancellationToken,
 }
 
-struct Begun {
-    reply: Response<Incoming>,
-    carrier: Carrier,
-    upload: Upload,
+/// What a request is tried on.
+enum Way {
+    Http1(Http1),
+    Http2(Stream),
+}
+
+enum Reply {
+    Whole(Response<Bytes>),
+    Begun { reply: Response<Incoming>, carrier: Carrier, upload: Upload },
 }
 
 /// A try that brought no reply.
@@ -98,7 +104,13 @@ impl Link {
             failure = clock.expired(&self.winding_down) => Err(Outcome::Failed(failure)),
         };
         let outcome = match begun {
-            Ok(Begun { reply, carrier, upload }) => {
+            Ok(Reply::Whole(reply)) => {
+                lease.finish(None);
+                let (mut head, body) = reply.into_parts();
+                head::detach(&mut head);
+                Outcome::Replied(Response::from_parts(head, body.into()))
+            }
+            Ok(Reply::Begun { reply, carrier, upload }) => {
                 Exchange { link: self.clone(), carrier, upload, clock, lease }.answer(call.head, reply).await
             }
             Err(outcome) => outcome,
@@ -123,7 +135,7 @@ impl Link {
         }
     }
 
-    async fn begin(&self, call: &Call<'_>, mut body: RequestBody) -> Result<Begun, Outcome> {
+    async fn begin(&self, call: &Call<'_>, mut body: RequestBody) -> Result<Reply, Outcome> {
         // Only HTTP/1.1 has upgrades, and most servers of h2c speak that too.
         let offers_upgrade = call.head.extensions.get::<UpgradeOffer>().is_some();
         let protocol = if offers_upgrade { Protocol::Http1 } else { self.server.protocol };
@@ -135,18 +147,18 @@ impl Link {
         loop {
             let kept = match protocol {
                 _ if tries > 0 => None,
-                Protocol::Http1 => self.pool.take(is_repeatable).map(Carrier::Http1),
-                Protocol::H2c => self.multiplexer.take().map(Carrier::Http2),
+                Protocol::Http1 => self.pool.take(is_repeatable).map(Way::Http1),
+                Protocol::H2c => self.multiplexer.take().map(Way::Http2),
             };
             let was_kept = kept.is_some();
-            let carrier = match kept {
-                Some(carrier) => Ok(carrier),
+            let way = match kept {
+                Some(way) => Ok(way),
                 // Boxed, so that a request which finds a connection has no room kept for this.
                 None => Box::pin(self.open(protocol)).await,
             };
-            let is_listening = carrier.is_ok();
-            let lost = match carrier {
-                Ok(carrier) => match self.try_on(carrier, call, protocol, body).await {
+            let is_listening = way.is_ok();
+            let lost = match way {
+                Ok(way) => match self.try_on(way, call, protocol, body).await {
                     Ok(begun) => return Ok(begun),
                     Err(lost) => lost,
                 },
@@ -178,12 +190,10 @@ impl Link {
         }
     }
 
-    async fn open(&self, protocol: Protocol) -> io::Result<Carrier> {
+    async fn open(&self, protocol: Protocol) -> io::Result<Way> {
         Ok(match protocol {
-            Protocol::Http1 => {
-                Carrier::Http1(Connection::open(self.connect().await?).await.map_err(io::Error::other)?)
-            }
-            Protocol::H2c => Carrier::Http2(self.multiplexer.open(self.connect()).await?),
+            Protocol::Http1 => Way::Http1(Http1::Plain(Plain::new(self.connect().await?))),
+            Protocol::H2c => Way::Http2(self.multiplexer.open(self.connect()).await?),
         })
     }
 
@@ -195,20 +205,32 @@ impl Link {
 
     async fn try_on(
         &self,
-        mut carrier: Carrier,
+        way: Way,
         call: &Call<'_>,
         protocol: Protocol,
         body: RequestBody,
-    ) -> Result<Begun, Lost> {
+    ) -> Result<Reply, Lost> {
         let refused = |failure| Lost { failure, reach: Reach::Unread, body: None };
         let upload = Upload::new(body);
-        let request = head::request(call, protocol, upload.outgoing()).map_err(refused)?;
+        let mut request = head::request(call, protocol, upload.outgoing()).map_err(refused)?;
+        let mut carrier = match way {
+            Way::Http1(Http1::Plain(mut plain)) => {
+                if let Some(reply) = plain.exchange(&mut request).await {
+                    self.pool.keep(Http1::Plain(plain));
+                    return Ok(Reply::Whole(reply));
+                }
+                let connection = Box::pin(plain.hand_over()).await;
+                Carrier::Http1(connection.map_err(|error| refused(broken("cannot speak HTTP/1.1", &error)))?)
+            }
+            Way::Http1(Http1::Driven(connection)) => Carrier::Http1(connection),
+            Way::Http2(stream) => Carrier::Http2(stream),
+        };
         let sent = match &mut carrier {
             Carrier::Http1(connection) => connection.send(request).await,
             Carrier::Http2(stream) => Box::pin(self.multiplexer.send(stream, request)).await,
         };
         match sent {
-            Ok(reply) => Ok(Begun { reply, carrier, upload }),
+            Ok(reply) => Ok(Reply::Begun { reply, carrier, upload }),
             Err((error, reach)) => Err(upload.failure().map(refused).unwrap_or_else(|| {
                 let what = match protocol {
                     Protocol::Http1 => "the container gave no reply in HTTP/1.1",

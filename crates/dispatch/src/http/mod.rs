@@ -11,11 +11,13 @@ mod exchange;
 mod head;
 mod link;
 mod multiplex;
+mod plain;
 mod pool;
 mod socket;
 #[cfg(test)]
 mod tests;
 mod upload;
+mod wire;
 
 pub(crate) use download::Download;
 pub(crate) use link::Link;

@@ -7,12 +7,34 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::connection::Connection;
+use super::plain::Plain;
 
 const MAX_KEPT: usize = 1024;
 /// How often those that have been idle for as long are closed.
 const MAX_IDLE: Duration = Duration::from_secs(30);
 /// No server gives up on a connection sooner, so its close cannot cross a request on the way.
 const SURELY_OPEN: Duration = Duration::from_millis(900);
+
+pub enum Http1 {
+    Plain(Box<Plain>),
+    Driven(Box<Connection>),
+}
+
+impl Http1 {
+    fn is_idle(&mut self) -> bool {
+        match self {
+            Self::Plain(plain) => plain.is_idle(),
+            Self::Driven(connection) => connection.is_idle(),
+        }
+    }
+
+    fn is_surely_idle(&mut self) -> bool {
+        match self {
+            Self::Plain(plain) => plain.is_surely_idle(),
+            Self::Driven(connection) => connection.is_surely_idle(),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Pool {
@@ -23,13 +45,13 @@ pub struct Pool {
 #[derive(Default)]
 struct State {
     /// With the times since which they are idle, the longest idle first.
-    kept: VecDeque<(Instant, Box<Connection>)>,
+    kept: VecDeque<(Instant, Http1)>,
     is_tended: bool,
 }
 
 impl Pool {
     /// A request that cannot be sent twice gets only a connection that was in use a moment ago.
-    pub fn take(&self, is_repeatable: bool) -> Option<Box<Connection>> {
+    pub fn take(&self, is_repeatable: bool) -> Option<Http1> {
         loop {
             let (since, mut connection) = self.state.lock().kept.pop_back()?;
             let is_usable = match is_repeatable {
@@ -43,7 +65,7 @@ impl Pool {
         }
     }
 
-    pub fn keep(&self, mut connection: Box<Connection>) {
+    pub fn keep(&self, mut connection: Http1) {
         if !connection.is_idle() {
             return;
         }

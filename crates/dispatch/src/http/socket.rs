@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -34,6 +35,8 @@ struct Traffic {
     error: Option<ErrorKind>,
     /// The next read asks the kernel, whose news the runtime may not have yet.
     is_doubted: bool,
+    /// The next request is one that has been sent already, so it is neither written nor counted.
+    is_replayed: bool,
 }
 
 impl Traffic {
@@ -53,6 +56,8 @@ impl Traffic {
 pub struct Socket {
     pub stream: TcpStream,
     traffic: Arc<Mutex<Traffic>>,
+    /// To be read again before anything else.
+    read_ahead: Bytes,
 }
 
 /// Stays in reach while the socket itself belongs to its connection.
@@ -60,7 +65,10 @@ pub struct Record(Arc<Mutex<Traffic>>);
 
 impl Record {
     pub fn begin_request(&self) {
-        *self.0.lock() = Traffic::default();
+        let mut traffic = self.0.lock();
+        if !traffic.is_replayed {
+            *traffic = Traffic::default();
+        }
     }
 
     pub fn doubt(&self) {
@@ -77,7 +85,13 @@ impl Record {
 impl Socket {
     pub fn new(stream: TcpStream) -> (Self, Record) {
         let traffic = Arc::<Mutex<Traffic>>::default();
-        (Self { stream, traffic: traffic.clone() }, Record(traffic))
+        (Self { stream, traffic: traffic.clone(), read_ahead: Bytes::new() }, Record(traffic))
+    }
+
+    /// Swallows the next write, and then reads as if `read` had only just come.
+    pub fn replay(&mut self, read: Bytes) {
+        self.traffic.lock().is_replayed = true;
+        self.read_ahead = read;
     }
 }
 
@@ -91,6 +105,14 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if self.traffic.lock().is_replayed {
+            return Poll::Pending;
+        }
+        if !self.read_ahead.is_empty() {
+            let length = self.read_ahead.len().min(buffer.remaining());
+            buffer.put_slice(&self.read_ahead.split_to(length));
+            return Poll::Ready(Ok(()));
+        }
         let before = buffer.filled().len();
         let polled = Pin::new(&mut self.stream).poll_read(cx, buffer);
         let mut traffic = self.traffic.lock();
@@ -116,6 +138,11 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if std::mem::take(&mut self.traffic.lock().is_replayed) {
+            // For the read that has waited for this.
+            cx.waker().wake_by_ref();
+            return Poll::Ready(Ok(slices.iter().map(|slice| slice.len()).sum()));
+        }
         let stream = Pin::new(&mut self.stream);
         let result = ready!(match slices {
             [bytes] => stream.poll_write(cx, bytes),
