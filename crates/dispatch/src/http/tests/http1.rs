@@ -30,6 +30,27 @@ async fn one_connection_serves_replies_of_every_shape() {
 }
 
 #[tokio::test]
+async fn a_connection_that_hyper_takes_over_in_mid_reply_loses_and_repeats_nothing() {
+    let long = format!("HTTP/1.1 200 OK\r\nCookie: {}\r\nContent-Length: 2\r\n\r\nok", "x".repeat(20_000));
+    let (hinted, chunked) =
+        (format!("HTTP/1.1 103 Early Hints\r\n\r\n{OK}"), format!("{BEGUN}2\r\nok\r\n0\r\n\r\n"));
+    for sent in [OK, &long, &hinted, &chunked] {
+        for cut in [1, 17, sent.len() - 1, sent.len()] {
+            let mut rig = rig();
+            let (server, mut wire) = rig.warm().await;
+            let pending = rig.post();
+            let request = wire.read_until("sent").await;
+            wire.write(&sent[..cut]).await;
+            tokio::time::sleep(Duration::from_millis(2)).await;
+            wire.write(&sent[cut..]).await;
+            assert_eq!(text(pending).await, "ok");
+            assert_eq!(wire.answer("sent", rig.post()).await, request);
+            assert!(server.has_no_caller());
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_reply_loses_the_headers_and_the_version_of_its_connection() {
     let mut rig = rig();
     let (_server, mut wire) = rig.warm().await;

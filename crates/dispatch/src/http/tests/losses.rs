@@ -28,29 +28,29 @@ async fn a_kept_connection_that_was_closed_fails_no_request() {
 
 #[tokio::test]
 async fn nor_does_one_that_is_closed_with_the_request_unread() {
-    let mut rig = rig();
-    let (server, wire) = rig.warm().await;
-    let pending = rig.post();
-    soon(wire.0.peek(&mut [0])).await.unwrap();
-    drop(wire);
-    server.accept().await.answer("sent", pending).await;
+    for (rig, server, wire) in Rig::warm_either_way().await {
+        let pending = rig.post();
+        soon(wire.0.peek(&mut [0])).await.unwrap();
+        drop(wire);
+        server.accept().await.answer("sent", pending).await;
+    }
 }
 
 #[tokio::test]
 async fn a_request_that_was_read_is_sent_again_only_if_its_method_is_safe() {
-    let mut rig = rig();
-    let (server, mut wire) = rig.warm().await;
-    let pending = rig.get();
-    wire.head().await;
-    drop(wire);
-    let mut wire = server.accept().await;
-    wire.answer("\r\n\r\n", pending).await;
+    for (rig, server, mut wire) in Rig::warm_either_way().await {
+        let pending = rig.get();
+        wire.head().await;
+        drop(wire);
+        let mut wire = server.accept().await;
+        wire.answer("\r\n\r\n", pending).await;
 
-    let pending = rig.post();
-    wire.read_until("sent").await;
-    drop(wire);
-    assert_eq!(reason(pending).await, Reason::ConnectionFailed);
-    assert!(server.has_no_caller());
+        let pending = rig.post();
+        wire.read_until("sent").await;
+        drop(wire);
+        assert_eq!(reason(pending).await, Reason::ConnectionFailed);
+        assert!(server.has_no_caller());
+    }
 }
 
 #[tokio::test]

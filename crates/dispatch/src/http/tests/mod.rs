@@ -112,7 +112,7 @@ impl Rig {
     }
 
     fn post(&self) -> Pending {
-        self.send(Request::post("/"), whole("sent"))
+        self.send(Request::post("/").header("content-length", 4), whole("sent"))
     }
 
     async fn server(&mut self) -> Server {
@@ -126,6 +126,17 @@ impl Rig {
         let mut wire = server.accept().await;
         wire.answer("\r\n\r\n", pending).await;
         (server, wire)
+    }
+
+    /// With a connection that has stayed plain, and then with one that hyper has taken over.
+    async fn warm_either_way() -> [(Self, Server, Wire); 2] {
+        let [mut plain, mut driven] = [(); 2].map(|()| Self::new(Protocol::Http1, POLICY));
+        let (first, (server, mut wire)) = (plain.warm().await, driven.warm().await);
+        let pending = driven.get();
+        wire.head().await;
+        wire.write("HTTP/1.1 204 No Content\r\n\r\n").await;
+        assert_eq!(text(pending).await, "");
+        [(plain, first.0, first.1), (driven, server, wire)]
     }
 
     fn in_flight(&self) -> u32 {
