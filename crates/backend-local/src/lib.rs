@@ -74,6 +74,7 @@ impl LocalBackend {
         let handler = match &workload.program {
             Program::Handler(handler) => handler,
             Program::Pod(pod) => return self.pods.start(&workload.owner, pod, launch).await,
+            Program::Remote(_) => return Err(Reason::RuntimeUnavailable.into()),
         };
         let runtime = self.runtimes.get(&handler.runtime).await?;
         let hold = self.artifacts.hold(handler.code.artifact);

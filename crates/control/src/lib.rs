@@ -28,7 +28,7 @@ use futures::{FutureExt, StreamExt};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_dialects::knative::Settings;
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::{Language, RouteSink};
 use hearth_telemetry::Logs;
 pub use operator::{OPERATOR_PATHS, operator_api};
@@ -45,7 +45,7 @@ const MAX_CHANGES_AT_ONCE: usize = 64;
 
 pub struct Control {
     pub client: kube::Client,
-    pub dispatcher: Dispatcher,
+    pub engine: Arc<dyn Engine>,
     pub routes: Arc<dyn RouteSink>,
     pub artifacts: Store,
     pub images: Images,

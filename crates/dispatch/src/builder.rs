@@ -1,5 +1,5 @@
 use futures::future::BoxFuture;
-use hearth_model::{Build, Digest};
+use hearth_model::{Build, BuilderPool, Digest, ObjectRef};
 use hearth_telemetry::Log;
 
 /// A place where builds run. Its futures are polled on the control plane's runtime.
@@ -7,4 +7,9 @@ pub trait Builder: Send + Sync + 'static {
     /// Runs the build, and puts its result into the artifact store. The error says in one sentence why
     /// there is none; the particulars are in `log`. Dropping the future ends the build.
     fn build(&self, build: Build, log: Log) -> BoxFuture<'_, Result<Digest, String>>;
+
+    /// Not every backend keeps builders waiting.
+    fn set_builder(&self, _pool: BuilderPool) {}
+
+    fn remove_builder(&self, _name: &ObjectRef) {}
 }

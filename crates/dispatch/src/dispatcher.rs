@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use hearth_model::{
     Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Pool, PoolObservation, Reason, Resident,
     Restrictions, Runtime, RuntimeReport, Target,
@@ -23,6 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::backend::{Backend, Instance};
 use crate::body::{BoxError, RequestBody, ResponseBody};
 use crate::deadline::{Deadline, TimeLimits};
+use crate::engine::{Engine, OnDelay};
 use crate::lifecycle;
 use crate::link::{Call, Outcome};
 use crate::queue::Queue;
@@ -107,23 +109,18 @@ impl Dispatcher {
         }
     }
 
-    /// Finds the toolchain and installs its libraries, once. Cheap afterwards.
-    pub async fn prepare(&self, runtime: &Runtime) -> Result<RuntimeReport, Failure> {
-        let (backend, runtime) = (self.0.backend.clone(), runtime.clone());
-        self.on_runtime(async move { backend.prepare(&runtime).await }).await
+    /// Removes every target, and waits until their instances have had their stop signal and have ended.
+    pub async fn stop_all(&self) {
+        let endpoints = self.0.endpoints.swap(Arc::default());
+        endpoints.values().flat_map(|endpoint| &endpoint.queue).for_each(close);
+        for endpoint in endpoints.values() {
+            while endpoint.stats.observe().instances > 0 {
+                tokio::time::sleep(STOP_POLL).await;
+            }
+        }
     }
 
-    /// Loads the target's workload once and, only if that works, publishes the target.
-    pub async fn roll_out(&self, target: Target) -> Result<(), Failure> {
-        self.roll_out_telling(target, |_| {}).await
-    }
-
-    /// `on_delay` is told what a trial that takes long is waiting for.
-    pub async fn roll_out_telling(
-        &self,
-        target: Target,
-        on_delay: impl Fn(&str) + Send + Sync + 'static,
-    ) -> Result<(), Failure> {
+    async fn try_and_install(&self, target: Target, on_delay: OnDelay) -> Result<(), Failure> {
         let workload = target.workload.clone()?;
         let (backend, stats) = (self.0.backend.clone(), self.stats_of(&target.name));
         let policy = target.policy;
@@ -140,81 +137,6 @@ impl Dispatcher {
         let warm = self.on_runtime(trial).await?;
         self.install(target, warm);
         Ok(())
-    }
-
-    /// Publishes a target with no trial. A previous workload's instances finish their requests and go.
-    pub fn publish(&self, target: Target) {
-        self.install(target, None);
-    }
-
-    pub fn remove(&self, name: &ObjectRef) {
-        let _changing = self.0.changing.lock();
-        let previous = self.resolve(name);
-        self.0.endpoints.store(Arc::new(self.0.endpoints.load().without(name)));
-        previous.iter().flat_map(|previous| &previous.queue).for_each(close);
-    }
-
-    pub async fn remove_claim(&self, claim: &ObjectRef) -> Result<(), Failure> {
-        let (backend, claim) = (self.0.backend.clone(), claim.clone());
-        self.on_runtime(async move { backend.remove_claim(&claim).await }).await
-    }
-
-    /// Removes every target, and waits until their instances have had their stop signal and have ended.
-    pub async fn stop_all(&self) {
-        let endpoints = self.0.endpoints.swap(Arc::default());
-        endpoints.values().flat_map(|endpoint| &endpoint.queue).for_each(close);
-        for endpoint in endpoints.values() {
-            while endpoint.stats.observe().instances > 0 {
-                tokio::time::sleep(STOP_POLL).await;
-            }
-        }
-    }
-
-    pub fn restrictions(&self) -> Restrictions {
-        self.0.backend.restrictions()
-    }
-
-    pub fn set_pool(&self, pool: Pool) {
-        self.0.backend.set_pool(pool);
-    }
-
-    pub fn set_pod_pool(&self, pool: PodPool) {
-        self.0.backend.set_pod_pool(pool);
-    }
-
-    pub fn remove_pool(&self, name: &ObjectRef) {
-        self.0.backend.remove_pool(name);
-    }
-
-    pub fn observe(&self, name: &ObjectRef) -> Option<Observation> {
-        self.resolve(name).map(|endpoint| endpoint.observe())
-    }
-
-    /// Lasts across the target's versions, and changes only while its policy has `autoscaling`.
-    pub fn watch_fleet(&self, name: &ObjectRef) -> Option<watch::Receiver<FleetState>> {
-        self.resolve(name).map(|endpoint| endpoint.stats.fleet.subscribe())
-    }
-
-    pub fn observe_all(&self) -> Vec<(ObjectRef, Observation)> {
-        let endpoints = self.0.endpoints.load_full();
-        endpoints.iter().map(|(name, endpoint)| (name.clone(), endpoint.observe())).collect()
-    }
-
-    pub fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
-        self.0.backend.observe_pool(name)
-    }
-
-    /// Those that have loaded and not yet exited, of any version, oldest first.
-    pub fn instances(&self, name: &ObjectRef) -> Vec<Resident> {
-        self.resolve(name).map(|endpoint| endpoint.stats.residents()).unwrap_or_default()
-    }
-
-    pub fn incidents(&self, name: &ObjectRef) -> Vec<Incident> {
-        self.resolve(name).map(|endpoint| endpoint.stats.incidents()).unwrap_or_default()
-    }
-
-    pub fn log(&self, name: &ObjectRef) -> Option<Log> {
-        self.resolve(name).map(|endpoint| endpoint.stats.log.clone())
     }
 
     fn install(&self, target: Target, warm: Option<Instance>) {
@@ -249,6 +171,86 @@ impl Dispatcher {
     ) -> Result<T, Failure> {
         let task = AbortOnDropHandle::new(self.0.runtime.spawn(work));
         task.await.unwrap_or_else(|error| Err(Failure::new(Reason::RuntimeUnavailable, error.to_string())))
+    }
+}
+
+impl Engine for Dispatcher {
+    fn prepare<'a>(&'a self, runtime: &'a Runtime) -> BoxFuture<'a, Result<RuntimeReport, Failure>> {
+        let (backend, runtime) = (self.0.backend.clone(), runtime.clone());
+        Box::pin(self.on_runtime(async move { backend.prepare(&runtime).await }))
+    }
+
+    fn roll_out(&self, target: Target, on_delay: OnDelay) -> BoxFuture<'_, Result<(), Failure>> {
+        Box::pin(self.try_and_install(target, on_delay))
+    }
+
+    fn publish(&self, target: Target) {
+        self.install(target, None);
+    }
+
+    fn remove(&self, name: &ObjectRef) {
+        let _changing = self.0.changing.lock();
+        let previous = self.resolve(name);
+        self.0.endpoints.store(Arc::new(self.0.endpoints.load().without(name)));
+        previous.iter().flat_map(|previous| &previous.queue).for_each(close);
+    }
+
+    fn settled(&self) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
+
+    fn target(&self, name: &ObjectRef) -> Option<Target> {
+        self.resolve(name).map(|endpoint| endpoint.target.clone())
+    }
+
+    fn remove_claim<'a>(&'a self, claim: &'a ObjectRef) -> BoxFuture<'a, Result<(), Failure>> {
+        let (backend, claim) = (self.0.backend.clone(), claim.clone());
+        Box::pin(self.on_runtime(async move { backend.remove_claim(&claim).await }))
+    }
+
+    fn restrictions(&self) -> Restrictions {
+        self.0.backend.restrictions()
+    }
+
+    fn set_pool(&self, pool: Pool) {
+        self.0.backend.set_pool(pool);
+    }
+
+    fn set_pod_pool(&self, pool: PodPool) {
+        self.0.backend.set_pod_pool(pool);
+    }
+
+    fn remove_pool(&self, name: &ObjectRef) {
+        self.0.backend.remove_pool(name);
+    }
+
+    fn observe(&self, name: &ObjectRef) -> Option<Observation> {
+        self.resolve(name).map(|endpoint| endpoint.observe())
+    }
+
+    fn watch_fleet(&self, name: &ObjectRef) -> Option<watch::Receiver<FleetState>> {
+        self.resolve(name).map(|endpoint| endpoint.stats.fleet.subscribe())
+    }
+
+    fn observe_all(&self) -> Vec<(ObjectRef, Observation)> {
+        let endpoints = self.0.endpoints.load_full();
+        endpoints.iter().map(|(name, endpoint)| (name.clone(), endpoint.observe())).collect()
+    }
+
+    fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
+        self.0.backend.observe_pool(name)
+    }
+
+    fn instances(&self, name: &ObjectRef) -> Vec<Resident> {
+        self.resolve(name).map(|endpoint| endpoint.stats.residents()).unwrap_or_default()
+    }
+
+    fn incidents(&self, name: &ObjectRef) -> Vec<Incident> {
+        self.resolve(name).map(|endpoint| endpoint.stats.incidents()).unwrap_or_default()
+    }
+
+    fn log(&self, name: &ObjectRef) -> Option<Log> {
+        self.resolve(name).map(|endpoint| endpoint.stats.log.clone())
     }
 }
 

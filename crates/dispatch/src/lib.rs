@@ -9,6 +9,7 @@ mod body;
 mod builder;
 mod deadline;
 mod dispatcher;
+mod engine;
 pub mod frames;
 pub mod headers;
 mod health;
@@ -27,6 +28,7 @@ pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, OnSetback, Proc
 pub use body::{BoxError, ResponseBody};
 pub use builder::Builder;
 pub use dispatcher::{Dispatcher, Endpoint};
+pub use engine::{Engine, OnDelay};
 pub use link::SentTo;
 pub use specialize::{Unspecialized, specialize};
 pub use upgrade::{UpgradeOffer, Uplink, read_chunk};

@@ -21,9 +21,9 @@ pub enum Unspecialized {
 /// The server must be listening already.
 pub async fn specialize(dialer: &dyn Dialer, port: u16, it: &Specialization) -> Result<(), Unspecialized> {
     let failed = |cause: String| Unspecialized::Unanswered(format!("POST {} failed: {cause}", it.path));
-    let request = Request::post(it.path)
+    let request = Request::post(&it.path)
         .header(header::HOST, format!("127.0.0.1:{port}"))
-        .header(header::CONTENT_TYPE, it.content_type)
+        .header(header::CONTENT_TYPE, &it.content_type)
         .header(header::CONTENT_LENGTH, it.body.len())
         .body(Full::new(Bytes::from(it.body.clone())))
         .map_err(|error| failed(error.to_string()))?;

@@ -52,7 +52,7 @@ pub fn rewrite(
     head.headers.try_reserve(8).map_err(|_| invalid("this many headers"))?;
     unify(head);
     let headers = &mut head.headers;
-    remove_untrusted(headers, &conventions.internal_headers, conventions.parameter_header_prefix);
+    remove_untrusted(headers, &conventions.internal_headers, conventions.parameter_header_prefix.as_deref());
     forwarded::add(headers, peer, conventions.forwarding);
     headers.insert(&conventions.request_id_header, id.clone());
     if let Some(host) = &conventions.host {
@@ -62,7 +62,7 @@ pub fn rewrite(
         let url = original.path_and_query().map_or("/", |url| url.as_str());
         headers.insert(name, HeaderValue::from_bytes(url.as_bytes()).map_err(|_| invalid("the URL"))?);
     }
-    if let Some(prefix) = conventions.parameter_header_prefix {
+    if let Some(prefix) = &conventions.parameter_header_prefix {
         for (name, value) in &found.matched.parameters {
             let header = HeaderName::try_from(format!("{prefix}{name}")).ok();
             let (header, value) = header

@@ -53,9 +53,9 @@ pub fn probe(target: &Target, headers: &HeaderMap) -> Option<Result<Response<Res
     let ProbeProtocol { header, names, echo: (echo, echoed) } = target.conventions.probes.as_ref()?;
     let value = headers.get(header)?;
     let bad = |detail| Err(Failure::new(Reason::BadRequest, detail));
-    Some(match (names.iter().find(|name| value == **name), headers.get(echoed)) {
+    Some(match (names.iter().find(|name| value == *name), headers.get(echoed)) {
         (Some(name), _) => {
-            let reply = Response::new(Bytes::from_static(name.as_bytes()).into());
+            let reply = Response::new(Bytes::from(name.clone()).into());
             target.workload.as_ref().map(|_| reply).map_err(Failure::clone)
         }
         (None, Some(text)) if value == echo => {

@@ -23,8 +23,8 @@ pub struct ReplyBody {
 /// What becomes of a reply that fails after it has begun.
 pub enum Ending {
     Cut,
-    /// At a timeout it ends with this text, and otherwise it is cut.
-    Notice(&'static str),
+    /// At a timeout it ends with their notice, and otherwise it is cut.
+    Notice(Arc<HttpConventions>),
     GrpcStatus(Arc<HttpConventions>),
 }
 
@@ -36,7 +36,7 @@ impl Ending {
         match conventions.timeout_notice {
             _ if !is_open_ended => Self::Cut,
             _ if is_grpc => Self::GrpcStatus(conventions.clone()),
-            Some(notice) => Self::Notice(notice),
+            Some(_) => Self::Notice(conventions.clone()),
             None => Self::Cut,
         }
     }
@@ -44,8 +44,8 @@ impl Ending {
     fn last_frame(&self, failure: Failure) -> Result<Frame<Bytes>, Failure> {
         let reason = failure.reason;
         match self {
-            Self::Notice(notice) if reason.is_timeout() => {
-                Ok(Frame::data(Bytes::from_static(notice.as_bytes())))
+            Self::Notice(conventions) if reason.is_timeout() => {
+                Ok(Frame::data(conventions.timeout_notice.clone().unwrap_or_default().into()))
             }
             Self::GrpcStatus(conventions) => {
                 Ok(Frame::trailers(grpc::trailers(conventions.status(reason), reason.summary())))

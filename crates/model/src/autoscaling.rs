@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Autoscaling {
     pub demand: Demand,
     /// How much of the demand one instance can bear.
@@ -39,7 +41,7 @@ pub struct Autoscaling {
 }
 
 /// What is measured.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Demand {
     /// Requests in progress, those that wait included.
     Concurrency,
@@ -50,7 +52,7 @@ pub enum Demand {
 }
 
 /// How the seconds of a window make up its average.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Aggregation {
     Linear,
     /// Recent seconds count for more.

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Limits, MountedFile, Pod, Runtime, Sensitive, Volume};
+use crate::{Digest, Limits, MountedFile, ObjectRef, Pod, Runtime, Sensitive, Volume};
 
 /// The program that is the language's own build, wherever a build runs.
 pub const DEFAULT_BUILD: &str = "build";
 
 /// A command that reads the file or folder at `$SRC_PKG`, and makes one at `$DEPLOY_PKG`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Build {
     /// It has this name in the keys of builds that are stored.
     #[serde(rename = "runtime")]
@@ -29,9 +29,12 @@ pub struct Build {
     pub secrets: Vec<Sensitive<String>>,
     #[serde(skip)]
     pub limits: Limits,
+    /// The [`BuilderPool`](crate::BuilderPool) that runs it, on a backend that has those.
+    #[serde(skip)]
+    pub pool: Option<ObjectRef>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Toolchain {
     /// The one that a worker runs on.
@@ -40,7 +43,7 @@ pub enum Toolchain {
     Image(Box<BuilderImage>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuilderImage {
     /// Of its claims.
     pub namespace: String,

@@ -6,36 +6,45 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderName, HeaderValue, StatusCode, request};
+use serde::{Deserialize, Serialize};
 
 use crate::Reason;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HttpConventions {
     /// Carries the request's id, on the request and on the reply.
+    #[serde(with = "crate::as_text")]
     pub request_id_header: HeaderName,
     /// Carries the path and query as the caller sent them.
+    #[serde(with = "crate::as_text")]
     pub original_url_header: Option<HeaderName>,
     /// A path parameter `id` becomes the header `<prefix>id`.
-    pub parameter_header_prefix: Option<&'static str>,
+    pub parameter_header_prefix: Option<String>,
     /// Replaces the caller's `Host`.
+    #[serde(with = "crate::as_text")]
     pub host: Option<HeaderValue>,
     pub forwarding: Forwarding,
     /// They mean something between the parts of a platform, so a caller's are removed.
+    #[serde(with = "crate::as_text")]
     pub internal_headers: Vec<HeaderName>,
     pub probes: Option<ProbeProtocol>,
     /// Set on replies that the platform makes in the function's place.
+    #[serde(with = "crate::as_text")]
     pub failure_headers: Vec<(HeaderName, HeaderValue)>,
     /// Where the status of a failure differs from [`HttpConventions::default_status`].
+    #[serde(with = "crate::as_text")]
     pub failure_statuses: Vec<(Reason, StatusCode)>,
     /// Added to a reply that has begun when its time is up, which then ends as if it were whole. With
     /// none, it is cut off.
-    pub timeout_notice: Option<&'static str>,
+    pub timeout_notice: Option<String>,
+    /// It holds code, so whoever is sent these conventions makes it anew from its identity.
+    #[serde(skip)]
     pub request_log: Option<RequestLog>,
 }
 
 /// What a workload is told of the way that a request came, besides `X-Forwarded-For`. What a proxy
 /// further out has said is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Forwarding {
     /// The caller's `Host`, in `X-Forwarded-Host` and `Forwarded`.
     Host,
@@ -44,14 +53,16 @@ pub enum Forwarding {
 }
 
 /// Requests that ask whether the way to a workload is open. The proxy answers them, and wakes nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProbeProtocol {
     /// Marks such a request. With a value that is not listed here, it is a bad one.
+    #[serde(with = "crate::as_text")]
     pub header: HeaderName,
     /// Answered with the value as the body.
-    pub names: &'static [&'static str],
+    pub names: Vec<String>,
     /// A value, and the header that a request with it must have and gets back.
-    pub echo: (&'static str, HeaderName),
+    #[serde(with = "crate::as_text")]
+    pub echo: (String, HeaderName),
 }
 
 /// Writes one line per request to the target's log.
@@ -59,9 +70,11 @@ pub struct ProbeProtocol {
 pub struct RequestLog {
     /// All that `format` depends on.
     pub identity: String,
-    pub format: Arc<dyn Fn(&RequestRecord) -> String + Send + Sync>,
+    pub format: RequestFormat,
     pub includes_probes: bool,
 }
+
+pub type RequestFormat = Arc<dyn Fn(&RequestRecord) -> String + Send + Sync>;
 
 impl PartialEq for RequestLog {
     fn eq(&self, other: &Self) -> bool {

@@ -5,6 +5,7 @@
 
 mod address;
 mod admission;
+pub mod as_text;
 mod autoscaling;
 mod build;
 mod conventions;
@@ -21,13 +22,14 @@ mod restrictions;
 mod route;
 mod stored_image;
 mod target;
+mod template;
 mod workload;
 
 pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
 pub use build::{Build, BuilderImage, DEFAULT_BUILD, Toolchain};
-pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestLog, RequestRecord};
+pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestFormat, RequestLog, RequestRecord};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};
 pub use failure::{Failure, Reason};
@@ -49,6 +51,7 @@ pub use stored_image::{
     PullRequest,
 };
 pub use target::{Policy, RequestLimits, Streaming, Target};
+pub use template::{BuilderPool, Template};
 pub use workload::{
     Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,
     Workload, WorkloadSpec,

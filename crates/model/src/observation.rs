@@ -22,7 +22,7 @@ pub struct Observation {
 }
 
 /// An instance that has loaded, or a worker that waits in a pool.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resident {
     /// As in the log. It has no hyphen.
     pub name: Arc<str>,
@@ -31,7 +31,7 @@ pub struct Resident {
     pub containers: Vec<ContainerState>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ContainerState {
     pub name: String,
     pub is_ready: bool,
@@ -39,7 +39,7 @@ pub struct ContainerState {
 }
 
 /// What the instances of a target that autoscales are doing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FleetState {
     pub ready: u32,
     pub desired: u32,
@@ -54,14 +54,14 @@ pub struct FleetState {
 }
 
 /// The live state of one pool.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PoolObservation {
     pub size: u32,
     pub workers: Vec<Resident>,
 }
 
 /// All of a target's failures that had one reason.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Incident {
     /// The latest of them.
     pub failure: Failure,

@@ -1,10 +1,12 @@
 //! Paths with parameters: `{name}` is one segment, and `{name:regex}` may span several.
 
 use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
 
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct PathTemplate {
     text: String,
     /// `None` for a plain path, which needs no regular expression.
@@ -37,6 +39,20 @@ pub struct TemplateMatch<'a> {
     /// How many bytes of the path matched.
     pub length: usize,
     pub parameters: Vec<(&'a str, &'a str)>,
+}
+
+impl TryFrom<String> for PathTemplate {
+    type Error = InvalidTemplate;
+
+    fn try_from(text: String) -> Result<Self, InvalidTemplate> {
+        Self::parse(&text)
+    }
+}
+
+impl From<PathTemplate> for String {
+    fn from(template: PathTemplate) -> Self {
+        template.text
+    }
 }
 
 impl PathTemplate {

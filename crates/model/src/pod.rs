@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Code, ImageReference, Limits, ObjectRef, Sensitive};
+use crate::{Code, ImageReference, Limits, ObjectRef, Sensitive, Template};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pod {
     /// Each runs to its end before the next starts.
     pub init: Vec<Container>,
@@ -26,7 +26,7 @@ pub struct Pod {
 
 /// How a server that could run any function is given one, before it gets a request. Its containers start
 /// without any of this, and so can be started in advance.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Specialization {
     /// The [`PodPool`] to take a started pod from, if that is the same in all else.
     pub pool: ObjectRef,
@@ -39,8 +39,8 @@ pub struct Specialization {
     /// Another such volume, which gets the instance's `name` and `namespace` as files.
     pub identity_volume: String,
     /// Of a POST to the pod's port, which succeeds with any status below 300.
-    pub path: &'static str,
-    pub content_type: &'static str,
+    pub path: String,
+    pub content_type: String,
     pub body: String,
 }
 
@@ -51,6 +51,7 @@ pub struct PodPool {
     /// It has no specialization.
     pub pod: Pod,
     pub size: u32,
+    pub template: Option<Box<Template>>,
 }
 
 impl Pod {
@@ -60,7 +61,7 @@ impl Pod {
 }
 
 /// What a server is spoken to in, whatever the caller spoke.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Protocol {
     Http1,
     /// HTTP/2 with prior knowledge.
@@ -68,7 +69,7 @@ pub enum Protocol {
 }
 
 /// Where a field is empty or `None`, the image decides.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Container {
     pub name: String,
     /// Pinned to a digest, and pulled already.
@@ -83,7 +84,7 @@ pub struct Container {
     pub group: Option<u32>,
     pub refuses_root: bool,
     /// Those of [`Container::CAPABILITIES`] that it holds if it runs as root.
-    pub capabilities: Vec<&'static str>,
+    pub capabilities: Vec<String>,
     pub read_only_root: bool,
     pub limits: Limits,
     /// Each comes before those that lie inside it.
@@ -119,7 +120,7 @@ impl Container {
             user: None,
             group: None,
             refuses_root: false,
-            capabilities: Self::CAPABILITIES.into(),
+            capabilities: Self::CAPABILITIES.map(str::to_owned).into(),
             read_only_root: false,
             limits: Limits::default(),
             mounts: Vec::new(),
@@ -129,7 +130,7 @@ impl Container {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mount {
     /// A [`PodVolume::name`].
     pub volume: String,
@@ -140,13 +141,13 @@ pub struct Mount {
     pub read_only: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PodVolume {
     pub name: String,
     pub source: VolumeSource,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum VolumeSource {
     /// Never written to a disk.
     Files(Vec<VolumeFile>),
@@ -156,7 +157,7 @@ pub enum VolumeSource {
     Claim { name: String },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VolumeFile {
     /// Relative, with no `..`.
     pub path: String,
@@ -164,7 +165,7 @@ pub struct VolumeFile {
     pub content: Sensitive<Bytes>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Probes {
     /// The others begin once it has passed. If it fails, the container is restarted.
     pub startup: Option<Probe>,
@@ -174,7 +175,7 @@ pub struct Probes {
     pub liveness: Option<Probe>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Probe {
     pub check: Check,
     pub initial_delay: Duration,
@@ -185,7 +186,7 @@ pub struct Probe {
     pub failure_threshold: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Check {
     /// Passes with a status from 200 to 399.
     Http {

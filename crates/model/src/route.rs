@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue, Method};
+use serde::{Deserialize, Serialize};
 
 use crate::{Cors, ObjectRef, PathTemplate};
 
 /// Where routes overlap, the order is: with a host first, exact before prefix, the longer prefix
 /// first, then the oldest, then by namespace and name.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     pub owner: ObjectRef,
     /// When the owner was created, in seconds since 1970.
@@ -26,24 +27,27 @@ pub struct Route {
     /// Lets a request pass `destinations` by.
     pub choice: Option<HeaderChoice>,
     /// Set on the requests that go to `destinations`, replacing the caller's.
+    #[serde(with = "crate::as_text")]
     pub request_headers: Vec<(HeaderName, HeaderValue)>,
 }
 
 /// Targets that a request can choose by the value of a header.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeaderChoice {
+    #[serde(with = "crate::as_text")]
     pub header: HeaderName,
+    #[serde(with = "crate::as_text")]
     pub targets: Vec<(HeaderValue, ObjectRef)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Visibility {
     Public,
     /// Only for running code and the operator.
     Private,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum PathMatch {
     Exact(PathTemplate),
     /// `/a` matches `/a` and all below it, but not `/ab`. `/a/` matches only what is below.
@@ -57,10 +61,10 @@ impl PathMatch {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Methods {
     Any,
-    Only(Vec<Method>),
+    Only(#[serde(with = "crate::as_text")] Vec<Method>),
 }
 
 impl Methods {
@@ -73,21 +77,21 @@ impl Methods {
 }
 
 /// The path that the workload sees. The query is always kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PathRewrite {
     Keep,
     /// What follows the matched part, with a leading `/`. For an exact match that is `/`.
     StripMatched,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Destination {
     pub target: ObjectRef,
     pub weight: u32,
 }
 
 /// How many replies a destination has given. A failed one has a status of 400 or more.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Replies {
     pub good: u64,
     pub failed: u64,

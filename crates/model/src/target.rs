@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
 
 use crate::{Autoscaling, Demand, Failure, HttpConventions, ObjectRef, Workload};
 
@@ -21,7 +22,7 @@ pub struct Target {
 }
 
 /// How instances are shared, added and removed, and how long anything may take.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     /// Started at once, and replaced when they end.
     pub min_instances: u32,
@@ -60,7 +61,7 @@ impl Policy {
 }
 
 /// Limits that count from a request's arrival, and so include its wait for an instance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RequestLimits {
     /// Until the last byte of the reply.
     pub total: Duration,
@@ -71,7 +72,7 @@ pub struct RequestLimits {
 }
 
 /// The limits of replies that may go on for as long as they make progress.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Streaming {
     /// For the reply to begin, and then for each further part. An open WebSocket has no such limit.
     pub idle_timeout: Duration,

@@ -5,9 +5,9 @@ use std::fmt;
 use std::ops::Deref;
 
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Digest, ObjectRef, Pod};
+use crate::{Digest, ObjectRef, Pod, Template};
 
 /// An immutable version of something to run, identified by a hash of it. Whatever can change without
 /// a restart is in the [`Target`](crate::Target) instead.
@@ -24,10 +24,9 @@ impl Workload {
         Self { id, spec }
     }
 
-    pub fn of_pod(owner: ObjectRef, pod: Pod) -> Self {
+    pub fn of_pod(owner: ObjectRef, pod: Pod, template: Option<Box<Template>>) -> Self {
         let (limits, program) = (pod.serving.limits, Program::Pod(Box::new(pod)));
-        let (env, volumes, files) = Default::default();
-        Self::new(WorkloadSpec { owner, program, env, volumes, files, limits })
+        Self::new(WorkloadSpec { limits, template, ..WorkloadSpec::bare(owner, program) })
     }
 
     pub fn id(&self) -> Digest {
@@ -43,7 +42,7 @@ impl Deref for Workload {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkloadSpec {
     pub owner: ObjectRef,
     pub program: Program,
@@ -52,26 +51,37 @@ pub struct WorkloadSpec {
     pub volumes: Vec<Volume>,
     pub files: Vec<MountedFile>,
     pub limits: Limits,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<Box<Template>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+impl WorkloadSpec {
+    pub fn bare(owner: ObjectRef, program: Program) -> Self {
+        let (env, volumes, files, limits) = Default::default();
+        Self { owner, program, env, volumes, files, limits, template: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Program {
     /// Source code that one of hearth's own workers loads.
     Handler(Handler),
     /// Images that serve HTTP themselves. Each container has its own variables, volumes and limits.
     Pod(Box<Pod>),
+    /// What runs in pods that others start. It is known only by a hash that gives no secret away.
+    Remote(Digest),
 }
 
 impl Program {
     pub fn handler(&self) -> Option<&Handler> {
         match self {
             Self::Handler(handler) => Some(handler),
-            Self::Pod(_) => None,
+            Self::Pod(_) | Self::Remote(_) => None,
         }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Handler {
     pub runtime: Runtime,
     pub convention: Convention,
@@ -82,7 +92,7 @@ pub struct Handler {
     pub pool: Option<ObjectRef>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Runtime {
     /// A [`Language::name`](crate::Language::name).
     pub language: String,
@@ -91,13 +101,13 @@ pub struct Runtime {
 }
 
 /// How a worker calls a handler. Only workers look inside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Convention {
     Fission,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Code {
     pub artifact: Digest,
     /// Whether an archive becomes a folder. Anything else is always one file.
@@ -107,14 +117,14 @@ pub struct Code {
 }
 
 /// A place in the instance that is its own, and that its files may be in.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Volume {
     /// Absolute.
     pub path: String,
     pub kind: VolumeKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum VolumeKind {
     File,
     Folder,
@@ -123,14 +133,14 @@ pub enum VolumeKind {
 }
 
 /// A read-only file in the instance.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MountedFile {
     /// Absolute, such as `/secrets/default/db/password`.
     pub path: String,
     pub content: Sensitive<Bytes>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub memory_bytes: Option<u64>,
     pub cpu_millis: Option<u64>,
@@ -148,10 +158,11 @@ pub struct Pool {
     pub env: BTreeMap<String, Sensitive<String>>,
     /// Empty until a function claims the worker.
     pub volumes: Vec<Volume>,
+    pub template: Option<Box<Template>>,
 }
 
 /// A value that may come from a Secret, and so never shows in debug output.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Sensitive<T>(pub T);
 

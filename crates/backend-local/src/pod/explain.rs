@@ -29,8 +29,9 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
-    pub fn of(user: u32, has_other_users: bool, capabilities: &[&str]) -> Option<Self> {
-        let is_able = ["CHOWN", "SETUID", "SETGID"].iter().all(|it| capabilities.contains(it));
+    pub fn of(user: u32, has_other_users: bool, capabilities: &[String]) -> Option<Self> {
+        let is_able =
+            ["CHOWN", "SETUID", "SETGID"].iter().all(|it| capabilities.iter().any(|held| held == it));
         match (user, has_other_users, is_able) {
             (0, false, _) => Some(Self::OneUser),
             (0, true, false) => Some(Self::DroppedCapabilities),
@@ -115,7 +116,8 @@ mod tests {
         let ending = |what, message, output, obstacle| {
             ending(Reason::InstanceExited, what, message, output, obstacle).detail
         };
-        let (all, one_user) = (hearth_model::Container::CAPABILITIES, Some(Obstacle::OneUser));
+        let (all, one_user) =
+            (hearth_model::Container::CAPABILITIES.map(str::to_owned), Some(Obstacle::OneUser));
         assert_eq!([Obstacle::of(0, false, &all), Obstacle::of(0, true, &all)], [one_user, None]);
         assert!(ending("it exited", "", output, one_user).contains("only one user"));
         assert!(ending("it exited", "", output, Obstacle::of(0, true, &[])).contains("capabilities.drop"));

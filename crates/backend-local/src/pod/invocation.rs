@@ -25,7 +25,7 @@ pub fn invocation(container: &Container, image: &ImageConfig, hostname: &str) ->
     env.extend(container.env.iter().map(|(name, value)| (name.clone(), value.0.clone())));
     let directory = container.working_dir.as_ref().or(image.working_dir.as_ref());
     let directory = Path::new("/").join(directory.map_or("", String::as_str));
-    let capabilities = container.capabilities.iter().map(ToString::to_string).collect();
+    let capabilities = container.capabilities.clone();
     (!command.is_empty()).then_some(Invocation { command, env, directory, capabilities })
 }
 

@@ -59,7 +59,7 @@ impl Controller {
                 let images = self.objects.images_of(name)?;
                 let pool = fission::pod_pool(&metadata, spec, pod, &images, known)?;
                 let admitted =
-                    self.objects.restrictions.admit(&Workload::of_pod(name.clone(), pool.pod.clone()));
+                    self.objects.restrictions.admit(&Workload::of_pod(name.clone(), pool.pod.clone(), None));
                 admitted.map_err(|failure| status::trial(Some(&failure)))?;
                 Ok(Lowered::Pods(pool.into(), status::own_runtime(&images)))
             }
@@ -69,7 +69,7 @@ impl Controller {
             Ok(Lowered::Workers(pool)) => self.fill(pool),
             Ok(Lowered::Pods(pool, ready)) => {
                 self.environments.forget(name);
-                self.control.dispatcher.set_pod_pool(*pool);
+                self.control.engine.set_pod_pool(*pool);
                 ready
             }
             // The former pool stays, for the versions that still serve from it.
@@ -83,23 +83,23 @@ impl Controller {
 
     pub(super) fn remove_environment(&mut self, name: &ObjectRef) {
         self.environments.forget(name);
-        self.control.dispatcher.remove_pool(name);
+        self.control.engine.remove_pool(name);
         self.supply(&builder_of(name), None);
         [name, &builder_of(name)].into_iter().for_each(|owner| self.control.logs.remove(owner));
     }
 
     fn fill(&mut self, pool: Pool) -> Verdict {
         let State { preparations, pools } = &mut self.environments;
-        let (dispatcher, runtime) = (self.control.dispatcher.clone(), pool.runtime.clone());
+        let (engine, runtime) = (self.control.engine.clone(), pool.runtime.clone());
         preparations.ensure(&mut self.jobs, &pool.name, pool.runtime.clone(), move || {
-            let (dispatcher, runtime) = (dispatcher.clone(), runtime.clone());
-            async move { dispatcher.prepare(&runtime).await }
+            let (engine, runtime) = (engine.clone(), runtime.clone());
+            async move { engine.prepare(&runtime).await }
         });
         let outcome = preparations.outcome(&pool.name).map(|(_, outcome)| outcome);
         let verdict = status::runtime(&pool.runtime.language, &self.objects.languages, outcome);
         if verdict.status == Truth::True && pools.get(&pool.name) != Some(&pool) {
             pools.insert(pool.name.clone(), pool.clone());
-            self.control.dispatcher.set_pool(pool);
+            self.control.engine.set_pool(pool);
         }
         verdict
     }

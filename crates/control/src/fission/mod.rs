@@ -78,7 +78,7 @@ impl Controller {
             objects: Objects {
                 languages: control.languages.clone(),
                 cross_namespace_references: control.cross_namespace_references,
-                restrictions: control.dispatcher.restrictions(),
+                restrictions: control.engine.restrictions(),
                 seal: control.seal.clone(),
                 ..Objects::default()
             },

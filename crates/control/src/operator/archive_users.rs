@@ -1,8 +1,10 @@
 //! Finds what needs an archive. It asks the API server, which knows of every write that was acknowledged.
 
+use std::sync::Arc;
+
 use hearth_dialects::fission::PACKAGES;
 use hearth_dialects::kubernetes::{Metadata, decode_base64};
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::{Digest, Program};
 use kube::api::ListParams;
 use kube::{Api, Client};
@@ -14,7 +16,11 @@ use crate::api::{Kind, REVISIONS, Raw};
 const PAGE_SIZE: u32 = 100;
 
 /// The first Package, recorded version or running version that needs it, as it is named in a sentence.
-pub async fn find(client: &Client, dispatcher: &Dispatcher, archive: Digest) -> kube::Result<Option<String>> {
+pub async fn find(
+    client: &Client,
+    engine: &Arc<dyn Engine>,
+    archive: Digest,
+) -> kube::Result<Option<String>> {
     let sum = archive.to_string();
     for kind in Kind::all().filter(|kind| [PACKAGES, REVISIONS].contains(&kind.resource.as_str())) {
         let api = Api::<Raw>::all_with(client.clone(), &kind.api);
@@ -34,10 +40,10 @@ pub async fn find(client: &Client, dispatcher: &Dispatcher, archive: Digest) -> 
     }
     // A version serves for a moment before it is recorded.
     let runs_it = |name: &_| {
-        let workload = dispatcher.resolve(name).and_then(|endpoint| endpoint.target.workload.clone().ok());
+        let workload = engine.target(name).and_then(|target| target.workload.ok());
         workload.is_some_and(|it| matches!(&it.program, Program::Handler(it) if it.code.artifact == archive))
     };
-    let mut targets = dispatcher.observe_all().into_iter().map(|(name, _)| name);
+    let mut targets = engine.observe_all().into_iter().map(|(name, _)| name);
     Ok(targets.find(runs_it).map(|name| format!("the running version of {name}")))
 }
 

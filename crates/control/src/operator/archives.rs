@@ -1,6 +1,7 @@
 //! Fission's storage API, on the artifact store. An archive's id is its SHA-256 sum.
 
 use std::io::{ErrorKind, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -11,7 +12,7 @@ use axum::extract::{Multipart, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hearth_artifacts::{Error, Store};
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::Digest;
 use serde::{Deserialize, Serialize};
 use tokio::fs::File;
@@ -60,11 +61,11 @@ pub async fn list_or_download(
 }
 
 pub async fn remove(
-    State((store, client, dispatcher)): State<(Store, kube::Client, Dispatcher)>,
+    State((store, client, engine)): State<(Store, kube::Client, Arc<dyn Engine>)>,
     query: Result<Query<Archive>, QueryRejection>,
 ) -> Result<(), Refusal> {
     let id = query.map_err(Refusal::bad_request)?.id;
-    let user = archive_users::find(&client, &dispatcher, id).await;
+    let user = archive_users::find(&client, &engine, id).await;
     let user =
         user.map_err(|error| Refusal::internal(format!("cannot tell what needs the archive: {error}")))?;
     let needed =

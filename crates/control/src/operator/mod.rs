@@ -6,6 +6,8 @@ mod archives;
 mod images;
 mod targets;
 
+use std::sync::Arc;
+
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::middleware;
@@ -14,7 +16,7 @@ use axum::routing::{delete, get};
 use axum::{Json, Router};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_telemetry::Logs;
 use serde_json::json;
 
@@ -27,14 +29,14 @@ pub const OPERATOR_PATHS: &[&str] = &["/v1/archive", "/hearth/v1/"];
 /// The archives also open to the login that Fission's CLI can send.
 pub fn operator_api(
     client: kube::Client,
-    dispatcher: Dispatcher,
+    engine: Arc<dyn Engine>,
     artifacts: Store,
     images: Images,
     logs: Logs,
     token: String,
 ) -> Router {
     let images = images::routes(images, client.clone());
-    let removal = delete(archives::remove).with_state((artifacts.clone(), client, dispatcher.clone()));
+    let removal = delete(archives::remove).with_state((artifacts.clone(), client, engine.clone()));
     let archives = get(archives::list_or_download)
         .post(archives::upload)
         .layer(DefaultBodyLimit::max(archives::MAX_FORM_BYTES))
@@ -47,9 +49,9 @@ pub fn operator_api(
         routes.method_not_allowed_fallback(wrong_method).route_layer(guard)
     };
     let live =
-        Router::new().route("/hearth/v1/targets", get(targets::list).with_state(dispatcher.clone())).route(
+        Router::new().route("/hearth/v1/targets", get(targets::list).with_state(engine.clone())).route(
             "/hearth/v1/logs/{resource}/{namespace}/{name}",
-            get(targets::logs).with_state((dispatcher, logs)),
+            get(targets::logs).with_state((engine, logs)),
         );
     guarded(live.merge(images), Access::operator(&token))
         .merge(guarded(Router::new().route("/v1/archive", archives), Access::storage(&token)))

@@ -1,5 +1,7 @@
 //! The live state and the logs of targets.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -8,7 +10,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures::stream;
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::{ObjectRef, Observation};
 use hearth_telemetry::{LogLine, Logs};
 use serde::{Deserialize, Serialize};
@@ -21,8 +23,8 @@ pub struct Observed {
     observation: Observation,
 }
 
-pub async fn list(State(dispatcher): State<Dispatcher>) -> Json<Vec<Observed>> {
-    let mut targets = dispatcher.observe_all();
+pub async fn list(State(engine): State<Arc<dyn Engine>>) -> Json<Vec<Observed>> {
+    let mut targets = engine.observe_all();
     targets.sort_by(|a, b| a.0.cmp(&b.0));
     Json(targets.into_iter().map(|(name, observation)| Observed { name, observation }).collect())
 }
@@ -35,14 +37,14 @@ pub struct LogOptions {
 }
 
 pub async fn logs(
-    State((dispatcher, logs)): State<(Dispatcher, Logs)>,
+    State((engine, logs)): State<(Arc<dyn Engine>, Logs)>,
     name: Result<Path<ObjectRef>, PathRejection>,
     options: Result<Query<LogOptions>, QueryRejection>,
 ) -> Result<Response, Refusal> {
     let Path(name) = name.map_err(Refusal::bad_request)?;
     let Query(options) = options.map_err(Refusal::bad_request)?;
     // Besides targets, a build has one while it runs.
-    let Some(log) = logs.find(&name).or_else(|| dispatcher.observe(&name).map(|_| logs.open(&name))) else {
+    let Some(log) = logs.find(&name).or_else(|| engine.observe(&name).map(|_| logs.open(&name))) else {
         return Err(Refusal::new(
             StatusCode::NOT_FOUND,
             format!("there is no {name} among {}", name.resource),

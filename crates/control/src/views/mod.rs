@@ -12,7 +12,7 @@ use hearth_dialects::knative::REVISIONS;
 use hearth_dialects::knative::plans::CoreServices;
 use hearth_dialects::knative::views::RevisionView;
 use hearth_dialects::kubernetes::Metadata;
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -24,7 +24,7 @@ pub use pod_log::PodLog;
 
 #[derive(Clone)]
 pub struct Views {
-    dispatcher: Dispatcher,
+    engine: Arc<dyn Engine>,
     started: Timestamp,
     known: Arc<Mutex<Known>>,
     events: Arc<Mutex<Events>>,
@@ -41,9 +41,9 @@ struct Known {
 }
 
 impl Views {
-    pub fn new(dispatcher: Dispatcher) -> Self {
+    pub fn new(engine: Arc<dyn Engine>) -> Self {
         Self {
-            dispatcher,
+            engine,
             started: Timestamp::now(),
             known: Arc::default(),
             events: Arc::default(),
@@ -54,26 +54,26 @@ impl Views {
     pub fn pods(&self) -> Vec<Value> {
         let known = self.known.lock().clone();
         let pooled = known.environments.iter().flat_map(|(name, environment)| {
-            self.dispatcher.observe_pool(name).map(|pool| environment.pods(&pool)).unwrap_or_default()
+            self.engine.observe_pool(name).map(|pool| environment.pods(&pool)).unwrap_or_default()
         });
         let instances = known.functions.iter().flat_map(|(name, function)| {
-            function.pods(known.environment_of(function), &self.dispatcher.instances(name))
+            function.pods(known.environment_of(function), &self.engine.instances(name))
         });
-        let containers =
-            known.revisions.iter().flat_map(|(name, it)| it.pods(&self.dispatcher.instances(name)));
+        let containers = known.revisions.iter().flat_map(|(name, it)| it.pods(&self.engine.instances(name)));
         pooled.chain(instances).chain(containers).collect()
     }
 
     pub fn deployments(&self) -> Vec<Value> {
         let known = self.known.lock().clone();
-        let pools = known.environments.iter().filter_map(|(name, environment)| {
-            Some(environment.deployment(&self.dispatcher.observe_pool(name)?))
-        });
+        let pools = known
+            .environments
+            .iter()
+            .filter_map(|(name, environment)| Some(environment.deployment(&self.engine.observe_pool(name)?)));
         let functions = known.functions.iter().filter_map(|(name, function)| {
-            function.deployment(known.environment_of(function), self.dispatcher.instances(name).len())
+            function.deployment(known.environment_of(function), self.engine.instances(name).len())
         });
         let revisions = known.revisions.iter().filter_map(|(name, revision)| {
-            let fleet = self.dispatcher.watch_fleet(name)?.borrow().clone();
+            let fleet = self.engine.watch_fleet(name)?.borrow().clone();
             Some(revision.deployment(fleet.desired, fleet.ready))
         });
         pools.chain(functions).chain(revisions).chain(views::own_deployments(self.started)).collect()
@@ -94,7 +94,7 @@ impl Views {
         let (mut all, known) = (self.events.lock().all(), self.known.lock().clone());
         let functions = known.functions.values().map(|it| &it.metadata);
         for owner in functions.chain(known.revisions.values().map(|it| &it.metadata)) {
-            let incidents = self.dispatcher.incidents(&owner.name).into_iter();
+            let incidents = self.engine.incidents(&owner.name).into_iter();
             all.extend(incidents.map(|incident| events::Event::of_incident(owner, incident)));
         }
         all.iter().map(events::Event::to_json).collect()

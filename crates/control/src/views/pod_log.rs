@@ -80,9 +80,9 @@ impl Views {
     }
 
     fn instance_log(&self, owner: ObjectRef, instance: &str) -> Option<PodLog> {
-        let dispatcher = self.dispatcher.clone();
-        let mut reader = dispatcher.log(&owner)?.reader(None);
-        let running = move || Vec::from_iter(dispatcher.instances(&owner).into_iter().map(|it| it.name));
+        let engine = self.engine.clone();
+        let mut reader = engine.log(&owner)?.reader(None);
+        let running = move || Vec::from_iter(engine.instances(&owner).into_iter().map(|it| it.name));
         let share = Share::of(instance, running());
         let past = share.select(reader.take());
         let to_come = stream::unfold(Some((reader, share, running)), |state| async move {

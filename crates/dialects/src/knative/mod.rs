@@ -25,7 +25,7 @@ pub use kinds::revision::{Revision, RevisionSpec, Scaler, Scaling};
 pub use kinds::route::{Routing, TrafficTarget};
 pub use kinds::{CONFIGURATIONS, DOMAIN_MAPPINGS, Declared, GROUP, KINDS, REVISIONS, ROUTES, SERVICES};
 pub use lowering::Runnable;
-pub use request_log::RequestLogTemplate;
+pub use request_log::{RequestLogTemplate, request_format};
 pub use settings::{
     Collection, Component, Domain, LogLevel, NameTemplate, SETTINGS_NAMESPACE, SecureDefaults, Settings,
 };

@@ -96,12 +96,12 @@ impl Capabilities {
     }
 
     /// What a container's root is left with. To add one outweighs dropping `ALL`, but not dropping it by name.
-    pub fn kept(&self) -> Vec<&'static str> {
+    pub fn kept(&self) -> Vec<String> {
         let lists = |list: &[String], capability| list.iter().any(|word| names(word, capability));
         let is_kept = |it: &&'static str| {
             !lists(&self.drop, *it) && (!lists(&self.drop, "ALL") || lists(&self.add, *it))
         };
-        Container::CAPABILITIES.into_iter().filter(is_kept).collect()
+        Container::CAPABILITIES.into_iter().filter(is_kept).map(str::to_owned).collect()
     }
 }
 

@@ -17,7 +17,7 @@ use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_backend_local::{LocalBackend, Settings};
 use hearth_control::{Builds, Control, OPERATOR_PATHS, Views, operator_api};
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::{Dispatcher, Engine};
 use hearth_gateway::{Gateway, RouteTable, Side};
 use hearth_telemetry::Logs;
 use rustix::process::{Resource, Rlimit};
@@ -100,12 +100,13 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
 
     let logs = Logs::default();
     let dispatcher = Dispatcher::new(backend.clone(), logs.clone(), requests.clone());
-    let views = Views::new(dispatcher.clone());
+    let engine: Arc<dyn Engine> = Arc::new(dispatcher.clone());
+    let views = Views::new(engine.clone());
     let api = api.showing(Arc::new(views::Shown(views.clone())));
     let client = kube::Client::new(api.router(), "default");
     let operator = operator_api(
         client.clone(),
-        dispatcher.clone(),
+        engine.clone(),
         artifacts.clone(),
         images.clone(),
         logs.clone(),
@@ -115,7 +116,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let languages = hearth_runtimes::languages();
     let control = Control {
         client,
-        dispatcher: dispatcher.clone(),
+        engine,
         routes,
         views,
         builds: Builds::new(backend.clone(), artifacts.clone(), args.parallel_builds(), args.build_timeout),

@@ -6,10 +6,11 @@ mod resolve;
 mod tests;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_dialects::fission::{self, Version};
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::{Digest, Failure, ObjectRef, Target};
 use kube::Client;
 use plan::{Progress, plan};
@@ -81,9 +82,8 @@ impl State {
         }
     }
 
-    fn ensure_trial(&mut self, jobs: &mut Jobs, dispatcher: &Dispatcher, release: Release) {
-        let (dispatcher, target, name) =
-            (dispatcher.clone(), release.target.clone(), release.target.name.clone());
+    fn ensure_trial(&mut self, jobs: &mut Jobs, engine: &Arc<dyn Engine>, release: Release) {
+        let (engine, target, name) = (engine.clone(), release.target.clone(), release.target.name.clone());
         if self.trials.has(&name, &release) {
             return;
         }
@@ -91,9 +91,9 @@ impl State {
         jobs.follow(&name, delay.clone());
         self.delays.insert(name.clone(), (release.clone(), delay));
         self.trials.ensure(jobs, &name, release, move || {
-            let (dispatcher, target, sender) = (dispatcher.clone(), target.clone(), sender.clone());
+            let (engine, target, sender) = (engine.clone(), target.clone(), sender.clone());
             let on_delay = move |delay: &str| _ = sender.send(Some(delay.to_owned()));
-            async move { dispatcher.roll_out_telling(target, on_delay).await }
+            async move { engine.roll_out(target, Box::new(on_delay)).await }
         });
     }
 
@@ -142,7 +142,7 @@ impl Controller {
         self.images.keep(name, versions.flat_map(|version| version.images.values()));
 
         if state.published.get(name) != Some(&plan.target) {
-            self.control.dispatcher.publish(plan.target.clone());
+            self.control.engine.publish(plan.target.clone());
             if state.published.insert(name.clone(), plan.target).is_none() {
                 self.control
                     .routes
@@ -150,7 +150,7 @@ impl Controller {
             }
         }
         match plan.trial {
-            Some(release) => state.ensure_trial(&mut self.jobs, &self.control.dispatcher, release),
+            Some(release) => state.ensure_trial(&mut self.jobs, &self.control.engine, release),
             None => state.cancel_trial(name),
         }
         if let Some(proved) = plan.proved {
@@ -172,7 +172,7 @@ impl Controller {
         state.proved.remove(name);
         state.revisions.owner_deleted(name);
         self.control.routes.set_routes(name, Vec::new());
-        self.control.dispatcher.remove(name);
+        self.control.engine.remove(name);
         self.control.logs.remove(name);
         // Its revisions are left to be pruned.
         self.mark(name);

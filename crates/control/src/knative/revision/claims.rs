@@ -1,10 +1,11 @@
 //! PersistentVolumeClaims. A deleted one stays, with its folder, until no Revision runs on it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_dialects::kubernetes::Metadata;
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
 use kube::Client;
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ const REMOVALS: Pace =
 
 pub struct Claims {
     client: Client,
-    dispatcher: Dispatcher,
+    engine: Arc<dyn Engine>,
     known: HashMap<ObjectRef, Claim>,
     removals: Lane<Value, (), ()>,
 }
@@ -32,9 +33,9 @@ struct Claim {
 }
 
 impl Claims {
-    pub fn new(Control { client, dispatcher, .. }: &Control) -> Self {
-        let (client, dispatcher) = (client.clone(), dispatcher.clone());
-        Self { client, dispatcher, known: HashMap::new(), removals: Lane::new(REMOVALS) }
+    pub fn new(Control { client, engine, .. }: &Control) -> Self {
+        let (client, engine) = (client.clone(), engine.clone());
+        Self { client, engine, known: HashMap::new(), removals: Lane::new(REMOVALS) }
     }
 
     pub fn observe(&mut self, Metadata { name, resource_version, .. }: &Metadata, object: &Value) {
@@ -74,15 +75,15 @@ impl Claims {
         else {
             return;
         };
-        let (client, dispatcher, claim) = (self.client.clone(), self.dispatcher.clone(), name.clone());
+        let (client, engine, claim) = (self.client.clone(), self.engine.clone(), name.clone());
         self.removals.ensure(jobs, name, patch.clone(), move || {
-            release(client.clone(), dispatcher.clone(), claim.clone(), patch.clone())
+            release(client.clone(), engine.clone(), claim.clone(), patch.clone())
         });
     }
 }
 
-async fn release(client: Client, dispatcher: Dispatcher, claim: ObjectRef, patch: Value) -> Result<(), ()> {
-    let removal = dispatcher.remove_claim(&claim).await;
+async fn release(client: Client, engine: Arc<dyn Engine>, claim: ObjectRef, patch: Value) -> Result<(), ()> {
+    let removal = engine.remove_claim(&claim).await;
     removal.map_err(|why| tracing::info!("the folder of claim {claim} stays for now: {why}"))?;
     match api::call(client, claim, Call::Patch(patch)).await {
         Err(CallError::Other(_)) => Err(()),

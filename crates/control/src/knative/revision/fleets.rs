@@ -1,11 +1,12 @@
 //! Follows what each Revision's instances are doing, at a pace that suits a durable write.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::{FleetState, ObjectRef};
 use tokio::sync::watch::Receiver;
 
@@ -20,11 +21,11 @@ pub struct Fleets {
 
 impl Fleets {
     /// The state as it was last reported. The target must be published.
-    pub fn follow(&mut self, dispatcher: &Dispatcher, name: &ObjectRef) -> FleetState {
+    pub fn follow(&mut self, engine: &Arc<dyn Engine>, name: &ObjectRef) -> FleetState {
         if let Some((state, _)) = self.followed.get(name) {
             return state.clone();
         }
-        let Some(mut fleet) = dispatcher.watch_fleet(name) else { return FleetState::default() };
+        let Some(mut fleet) = engine.watch_fleet(name) else { return FleetState::default() };
         let first = fleet.borrow_and_update().clone();
         let states = stream::unfold((fleet, first.clone()), |(mut fleet, last)| async move {
             let state = next_state(&mut fleet, &last).await?;

@@ -16,7 +16,7 @@ use hearth_dialects::kubernetes::{
     CLAIMS, CONFIG_MAPS, Config, Configs, Metadata, PinnedImages, SECRETS, Supply,
 };
 use hearth_dialects::status::Verdict;
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::{ObjectRef, Workload};
 use hearth_telemetry::Logs;
 use serde_json::Value;
@@ -32,7 +32,7 @@ use fleets::Fleets;
 use publish::Publisher;
 
 pub struct Revisions {
-    dispatcher: Dispatcher,
+    engine: Arc<dyn Engine>,
     logs: Logs,
     settings: Arc<Settings>,
     revisions: HashMap<ObjectRef, Revision>,
@@ -62,7 +62,7 @@ struct Revision {
 impl Revisions {
     pub fn new(control: &Control) -> Self {
         Self {
-            dispatcher: control.dispatcher.clone(),
+            engine: control.engine.clone(),
             logs: control.logs.clone(),
             settings: control.settings.borrow().clone(),
             revisions: HashMap::new(),
@@ -72,7 +72,7 @@ impl Revisions {
             jobs: Jobs::default(),
             statuses: Statuses::new(control.client.clone()),
             pulls: Pulls::new(control.images.clone(), control.logs.clone()),
-            publisher: Publisher::new(control.dispatcher.clone()),
+            publisher: Publisher::new(control.engine.clone()),
             fleets: Fleets::default(),
             claims: Claims::new(control),
         }
@@ -113,7 +113,7 @@ impl Revisions {
         let name = &runnable.name;
         let workload = self.workload(runnable)?;
         let revision = self.revisions.get_mut(name)?;
-        let before = self.fleets.follow(&self.dispatcher, name);
+        let before = self.fleets.follow(&self.engine, name);
         let is_wanted = runnable.is_routed || revision.has_started || before.has_started;
         revision.given_up =
             revision.given_up.take().or_else(|| Obstacle::given_up(&before)).filter(|_| !is_wanted);
@@ -124,7 +124,7 @@ impl Revisions {
             // So that a fresh start is not charged with the news of this one.
             self.fleets.forget(name);
         }
-        let fleet = self.fleets.follow(&self.dispatcher, name);
+        let fleet = self.fleets.follow(&self.engine, name);
         revision.has_started |= fleet.has_started;
         let has_started = revision.has_started;
         let outcome = published.map(|outdated| Running { fleet: &fleet, has_started, outdated });

@@ -1,10 +1,10 @@
-//! Hands targets to the dispatcher, in such a way that a change of configuration fails no request.
+//! Hands targets to the engine, in such a way that a change of configuration fails no request.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_dialects::knative::revision_status::Obstacle;
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::Engine;
 use hearth_model::{Failure, ObjectRef, Target, Workload};
 
 use crate::jobs::{Jobs, Lane, Pace};
@@ -13,17 +13,17 @@ const TRIALS: Pace =
     Pace { parallel: 8, first_delay: Duration::from_secs(1), longest_delay: Duration::from_secs(300) };
 
 pub struct Publisher {
-    dispatcher: Dispatcher,
+    engine: Arc<dyn Engine>,
     trials: Lane<Target, (), Failure>,
 }
 
 impl Publisher {
-    pub fn new(dispatcher: Dispatcher) -> Self {
-        Self { dispatcher, trials: Lane::new(TRIALS) }
+    pub fn new(engine: Arc<dyn Engine>) -> Self {
+        Self { engine, trials: Lane::new(TRIALS) }
     }
 
     pub fn serving(&self, name: &ObjectRef) -> Option<Arc<Workload>> {
-        self.dispatcher.resolve(name)?.target.workload.clone().ok()
+        self.engine.target(name)?.workload.ok()
     }
 
     /// If a workload serves afterwards but is not the wanted one, says why.
@@ -36,14 +36,14 @@ impl Publisher {
     ) -> Result<Option<String>, Obstacle> {
         let next = target(wanted.as_ref().cloned().map_err(Obstacle::failure));
         let name = next.name.clone();
-        let is_running = || self.dispatcher.observe(&name).is_some_and(|it| it.instances > 0);
+        let is_running = || self.engine.observe(&name).is_some_and(|it| it.instances > 0);
         match (wanted, self.serving(&name).filter(|_| has_started)) {
             (Ok(wanted), Some(serving)) if wanted.id() != serving.id() && is_running() => {
                 self.set(target(Ok(serving)));
-                let dispatcher = self.dispatcher.clone();
+                let engine = self.engine.clone();
                 self.trials.ensure(jobs, &name, next.clone(), move || {
-                    let (dispatcher, target) = (dispatcher.clone(), next.clone());
-                    async move { dispatcher.roll_out(target).await }
+                    let (engine, target) = (engine.clone(), next.clone());
+                    async move { engine.roll_out(target, Box::new(|_| {})).await }
                 });
                 let failure = self.trials.outcome(&name).and_then(|(_, outcome)| outcome.err());
                 Ok(failure.map(|failure| format!("with the new ones it did not start: {failure}")))
@@ -63,12 +63,12 @@ impl Publisher {
 
     pub fn remove(&mut self, name: &ObjectRef) {
         self.trials.cancel(name);
-        self.dispatcher.remove(name);
+        self.engine.remove(name);
     }
 
     fn set(&self, target: Target) {
-        if self.dispatcher.resolve(&target.name).is_none_or(|published| published.target != target) {
-            self.dispatcher.publish(target);
+        if self.engine.target(&target.name).is_none_or(|published| published != target) {
+            self.engine.publish(target);
         }
     }
 }

@@ -71,7 +71,18 @@ impl Package {
         };
         let secrets = secret_values(environment.builder_configs(&name.namespace), configs);
         let packs_result = environment.unpacks_archives();
-        Ok(Build { toolchain, source, command, env, volumes, files, packs_result, secrets, limits })
+        Ok(Build {
+            toolchain,
+            source,
+            command,
+            env,
+            volumes,
+            files,
+            packs_result,
+            secrets,
+            limits,
+            pool: Some(name.clone()),
+        })
     }
 }
 

@@ -124,8 +124,8 @@ pub(super) fn specialization(
         files: by_volume(files, OF_RUNTIME),
         code_volume: CODE_VOLUME.to_owned(),
         identity_volume: IDENTITY_VOLUME.to_owned(),
-        path,
-        content_type,
+        path: path.to_owned(),
+        content_type: content_type.to_owned(),
         body,
     }
 }

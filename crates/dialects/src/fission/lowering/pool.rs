@@ -24,6 +24,7 @@ pub fn pool(
         size: size(environment),
         env: resolver.finish(),
         volumes: volumes::lower(&environment.mounts(), &name.namespace, configs)?,
+        template: None,
     })
 }
 
@@ -38,7 +39,7 @@ pub fn pod_pool(
     let context = Context { owner: &metadata.name, uid: &metadata.uid, images, configs };
     let mut pod = context.furnished(pod, OF_RUNTIME)?;
     pod.serving.limits = limits(&Function::default(), Some(environment));
-    Ok(PodPool { name: metadata.name.clone(), pod, size: size(environment) })
+    Ok(PodPool { name: metadata.name.clone(), pod, size: size(environment), template: None })
 }
 
 fn size(environment: &Environment) -> u32 {

@@ -20,7 +20,7 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     Arc::new(HttpConventions {
         original_url_header: Some(HeaderName::from_static("x-fission-full-url")),
-        parameter_header_prefix: Some("x-fission-params-"),
+        parameter_header_prefix: Some("x-fission-params-".to_owned()),
         host: Some(HeaderValue::from_static("127.0.0.1:8888")),
         forwarding: Forwarding::Host,
         failure_headers: vec![(

@@ -44,7 +44,7 @@ impl Version {
             (Some(pod), _) => {
                 let mut pod = context.of_container(&self.function, pod)?;
                 pod.serving.limits = limits(&self.function, None);
-                Workload::of_pod(name.clone(), pod)
+                Workload::of_pod(name.clone(), pod, None)
             }
             (None, Some((environment, artifact))) => {
                 Packaged { function: &self.function, metadata, environment, artifact }
@@ -92,7 +92,7 @@ impl Packaged<'_> {
                 &files,
                 function.environment(name),
             ));
-            return Ok(Workload::of_pod(name.clone(), pod));
+            return Ok(Workload::of_pod(name.clone(), pod, None));
         }
         let mounts = environment.mounts();
         let in_volumes = volumes::files(&mounts, &name.namespace, configs)?;
@@ -109,6 +109,7 @@ impl Packaged<'_> {
             volumes: volumes::lower(&mounts, &name.namespace, configs)?,
             files: mounted_files(function.mounts(name), configs, in_volumes)?,
             limits,
+            template: None,
         }))
     }
 

@@ -7,7 +7,7 @@ use http::{HeaderName, StatusCode};
 
 use super::Runnable;
 use crate::knative::request_log::Subject;
-use crate::knative::{RequestLogTemplate, Settings, names};
+use crate::knative::{Settings, names, request_format};
 
 const INTERNAL_HEADERS: [&str; 3] =
     ["knative-serving-revision", "knative-serving-namespace", "k-original-host"];
@@ -17,8 +17,8 @@ pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConvention
         internal_headers: INTERNAL_HEADERS.map(HeaderName::from_static).into(),
         probes: Some(ProbeProtocol {
             header: HeaderName::from_static("k-network-probe"),
-            names: &["queue", "activator"],
-            echo: ("probe", HeaderName::from_static("k-network-hash")),
+            names: vec!["queue".to_owned(), "activator".to_owned()],
+            echo: ("probe".to_owned(), HeaderName::from_static("k-network-hash")),
         }),
         failure_statuses: vec![
             (Reason::CapacityExceeded, StatusCode::SERVICE_UNAVAILABLE),
@@ -30,7 +30,7 @@ pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConvention
             (Reason::InstanceExited, StatusCode::SERVICE_UNAVAILABLE),
             (Reason::OutOfMemory, StatusCode::BAD_GATEWAY),
         ],
-        timeout_notice: Some("request timeout"),
+        timeout_notice: Some("request timeout".to_owned()),
         request_log: request_log(revision, settings),
         ..HttpConventions::plain(HeaderName::from_static("x-request-id"))
     })
@@ -39,8 +39,6 @@ pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConvention
 fn request_log(revision: &Runnable, settings: &Settings) -> Option<RequestLog> {
     let source =
         Some(&settings.request_log_template).filter(|it| settings.enable_request_log && !it.is_empty())?;
-    // Settings with one that does not parse are refused.
-    let template = RequestLogTemplate::parse(source).ok()?;
     let label = |name| revision.facts.labels.get(name).cloned().unwrap_or_default();
     let subject = Subject {
         name: revision.name.name.to_string(),
@@ -49,9 +47,8 @@ fn request_log(revision: &Runnable, settings: &Settings) -> Option<RequestLog> {
         configuration: label(names::CONFIGURATION),
         deployment: revision.facts.name.clone(),
     };
-    Some(RequestLog {
-        identity: format!("{subject:?} {source}"),
-        format: Arc::new(move |record| template.render(&subject, record)),
-        includes_probes: settings.enable_probe_request_log,
-    })
+    let identity = serde_json::to_string(&(subject, source)).ok()?;
+    // Settings with a template that does not parse are refused.
+    let format = request_format(&identity)?;
+    Some(RequestLog { identity, format, includes_probes: settings.enable_probe_request_log })
 }

@@ -76,7 +76,7 @@ impl Runnable {
         settings: &Settings,
     ) -> Result<Arc<Workload>, Verdict> {
         let pod = pod::lower(&self.revision.spec, &self.facts, images, configs, settings)?;
-        Ok(Arc::new(Workload::of_pod(self.name.clone(), pod)))
+        Ok(Arc::new(Workload::of_pod(self.name.clone(), pod, None)))
     }
 
     /// A Revision that `has_started` before does not start its initial scale again.

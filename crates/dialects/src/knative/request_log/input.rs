@@ -11,7 +11,7 @@ use http::header::HOST;
 use http::{HeaderValue, Request, StatusCode};
 
 /// The Revision whose log it is.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Subject {
     pub name: String,
     pub namespace: String,

@@ -5,14 +5,23 @@ mod methods;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use gotmpl::Template;
 use gotmpl::parse::Parser;
-use hearth_model::RequestRecord;
+use hearth_model::{RequestFormat, RequestRecord};
 
 pub(crate) use input::Subject;
 
 const NAME: &str = "request log";
 const MAX_LOOP_ROUNDS: u64 = 10_000;
+
+/// The format that a [`RequestLog::identity`](hearth_model::RequestLog::identity) stands for.
+pub fn request_format(identity: &str) -> Option<RequestFormat> {
+    let (subject, source): (Subject, String) = serde_json::from_str(identity).ok()?;
+    let template = RequestLogTemplate::parse(&source).ok()?;
+    Some(Arc::new(move |record| template.render(&subject, record)))
+}
 
 pub struct RequestLogTemplate(Template);
 

@@ -23,6 +23,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use crate::Engine;
 use crate::body::BodyStream;
 use crate::{
     Backend, Dialer, Dispatcher, HttpServer, Instance, Launch, Process, ResponseBody, Transport,
@@ -96,7 +97,7 @@ impl Rig {
             collects_var_log: false,
             specialization: None,
         };
-        self.target.workload = Ok(Workload::of_pod(self.target.name.clone(), pod).into());
+        self.target.workload = Ok(Workload::of_pod(self.target.name.clone(), pod, None).into());
         self.dispatcher.publish(self.target.clone());
     }
 

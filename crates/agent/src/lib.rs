@@ -1,0 +1,1 @@
+//! The one sidecar of every pod: fetcher, queue proxy, prober and log collector.

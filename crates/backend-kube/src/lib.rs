@@ -1,0 +1,1 @@
+//! Instances and builds as pods, and the hub that gateways and agents connect to.

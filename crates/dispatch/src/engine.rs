@@ -1,0 +1,60 @@
+//! What the control plane needs of whatever serves its targets.
+
+use futures::future::BoxFuture;
+use hearth_model::{
+    Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Pool, PoolObservation, Resident,
+    Restrictions, Runtime, RuntimeReport, Target,
+};
+use hearth_telemetry::Log;
+use tokio::sync::watch;
+
+/// Is told what a start that takes long is waiting for.
+pub type OnDelay = Box<dyn Fn(&str) + Send + Sync>;
+
+/// On one machine this is the [`Dispatcher`](crate::Dispatcher). On a cluster it stands for those of all
+/// the gateways. Only the methods that return a future may wait.
+pub trait Engine: Send + Sync + 'static {
+    /// Does what a runtime needs once before it can start anything. Cheap afterwards.
+    fn prepare<'a>(&'a self, runtime: &'a Runtime) -> BoxFuture<'a, Result<RuntimeReport, Failure>>;
+
+    /// Loads the target's workload once and, only if that works, publishes the target.
+    fn roll_out(&self, target: Target, on_delay: OnDelay) -> BoxFuture<'_, Result<(), Failure>>;
+
+    /// Publishes a target with no trial. A previous workload's instances finish their requests and go.
+    fn publish(&self, target: Target);
+
+    fn remove(&self, name: &ObjectRef);
+
+    /// Ends once all targets and routes that were published before the call are in force everywhere.
+    fn settled(&self) -> BoxFuture<'static, ()>;
+
+    fn target(&self, name: &ObjectRef) -> Option<Target>;
+
+    fn set_pool(&self, pool: Pool);
+
+    /// The two sorts of pool share their names.
+    fn set_pod_pool(&self, pool: PodPool);
+
+    fn remove_pool(&self, name: &ObjectRef);
+
+    /// Removes the folder of a claim, unless an instance still has it.
+    fn remove_claim<'a>(&'a self, claim: &'a ObjectRef) -> BoxFuture<'a, Result<(), Failure>>;
+
+    fn restrictions(&self) -> Restrictions;
+
+    fn observe(&self, name: &ObjectRef) -> Option<Observation>;
+
+    fn observe_all(&self) -> Vec<(ObjectRef, Observation)>;
+
+    fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation>;
+
+    /// Lasts across the target's versions, and changes only while its policy has `autoscaling`.
+    fn watch_fleet(&self, name: &ObjectRef) -> Option<watch::Receiver<FleetState>>;
+
+    /// Those that have loaded and not yet exited, of any version, oldest first.
+    fn instances(&self, name: &ObjectRef) -> Vec<Resident>;
+
+    fn incidents(&self, name: &ObjectRef) -> Vec<Incident>;
+
+    fn log(&self, name: &ObjectRef) -> Option<Log>;
+}

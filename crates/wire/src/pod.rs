@@ -1,0 +1,58 @@
+//! What a pod's spec and its agent agree on.
+
+use hearth_model::Runtime;
+use serde::{Deserialize, Serialize};
+
+/// Holds [`Settings`] as JSON.
+pub const SETTINGS_VARIABLE: &str = "HEARTH_AGENT";
+/// Comes from a Secret, and only the agent's container has it.
+pub const TICKET_VARIABLE: &str = "HEARTH_TICKET";
+pub const NAME_VARIABLE: &str = "HEARTH_POD_NAME";
+pub const NAMESPACE_VARIABLE: &str = "HEARTH_POD_NAMESPACE";
+pub const ADDRESS_VARIABLE: &str = "HEARTH_POD_IP";
+
+/// Requests that gateways relay.
+pub const DATA_PORT: u16 = 8012;
+/// Claims, over TLS with a gateway's certificate.
+pub const CONTROL_PORT: u16 = 8013;
+/// [`READY_PATH`] and [`DRAIN_PATH`], for the kubelet.
+pub const KUBELET_PORT: u16 = 8022;
+pub const READY_PATH: &str = "/ready";
+/// Answers once the agent has been told to stop and has finished its requests. It starts nothing.
+pub const DRAIN_PATH: &str = "/wait-for-drain";
+
+/// Scratch volumes, at the same places in the agent and in the main container.
+pub const RUNTIME_VOLUMES: [(&str, &str); 4] = [
+    ("userfunc", "/userfunc"),
+    ("secrets", "/secrets"),
+    ("configmaps", "/configs"),
+    ("podinfo", "/etc/podinfo"),
+];
+pub const BUILDER_VOLUME: (&str, &str) = ("packages", "/packages");
+/// Holds the worker, its libraries and its socket.
+pub const WORKER_VOLUME: (&str, &str) = ("hearth", "/hearth");
+/// Is `/var/log` in the other containers, each with its name as the sub-path.
+pub const VAR_LOG_VOLUME: (&str, &str) = ("hearth-var-log", "/var/log/containers");
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// A host and a port.
+    pub controller: String,
+    /// The certificate, as PEM, that the controller's and the gateways' are signed with.
+    pub authority: String,
+    pub deployment: String,
+    pub post: Post,
+}
+
+/// What the agent stands beside.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Post {
+    /// Containers that serve as they are.
+    Proxy,
+    /// One of hearth's workers, in a language's image.
+    Worker(Runtime),
+    /// An image's own server, which is told on this port what to load.
+    Server { port: u16 },
+    /// With `None`, the image's own builder.
+    Builder(Option<Runtime>),
+}
