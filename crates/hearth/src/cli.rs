@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use hearth_client::{DEFAULT_NAMESPACE, DataDir};
 
-use crate::{commands, up};
+use crate::{commands, roles, up};
 
 #[derive(clap::Parser)]
 #[command(name = "hearth", version, about)]
@@ -19,6 +19,8 @@ pub enum Command {
     Up(up::Args),
     #[command(flatten)]
     Client(commands::Command),
+    #[command(flatten)]
+    Role(roles::Role),
 }
 
 #[derive(Clone, Debug, clap::Args)]

@@ -2,8 +2,12 @@
 
 mod cli;
 mod commands;
+mod kinds;
+mod log;
 mod output;
 mod progress;
+mod roles;
+mod settings;
 mod up;
 
 use std::process::ExitCode;
@@ -20,6 +24,7 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {
         Command::Up(args) => up::run(args, &globals),
+        Command::Role(role) => role.run(),
         Command::Client(command) => run_client(command, &globals),
     };
     match outcome {

@@ -2,10 +2,7 @@
 
 mod args;
 mod folder;
-mod kinds;
 mod listeners;
-mod log;
-mod settings;
 mod views;
 
 use std::sync::Arc;
@@ -26,12 +23,12 @@ use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Globals, commands, output};
+use crate::log::Log;
+use crate::settings::LiveSettings;
+use crate::{Globals, commands, kinds, output};
 pub use args::Args;
 use folder::Folder;
 use listeners::Listeners;
-use log::Log;
-use settings::LiveSettings;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -55,7 +52,7 @@ pub fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     outcome
 }
 
-fn prepare_process() {
+pub fn prepare_process() {
     // Sandboxes run as another user and must read what is installed for them. What is private says so itself.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     // An instance takes about ten descriptors, and the usual soft limit is 1,024.

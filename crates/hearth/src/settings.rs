@@ -8,8 +8,8 @@ use hearth_dialects::knative::{SETTINGS_NAMESPACE, Settings};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::kinds::verdict;
-use super::log::Log;
+use crate::kinds::verdict;
+use crate::log::Log;
 
 pub struct LiveSettings {
     config_maps: Mutex<BTreeMap<String, Value>>,
