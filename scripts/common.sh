@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/test and scripts/lint share. Source it from the repository's root.
+# What the scripts share.
 
 missing=()
 
@@ -54,4 +54,11 @@ make_venv() {
     step "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$file"
   done
   echo "$wanted" >"$folder/made-from"
+}
+
+# copy_libraries ROOT PROGRAM...: puts the shared libraries that these need under ROOT, at their own paths.
+copy_libraries() {
+  # ldd fails on a static program, which needs none.
+  { ldd "${@:2}" 2>/dev/null | grep -oP '\s\K/\S+(?= \(0x)' || true; } |
+    sort -u | xargs --no-run-if-empty cp --dereference --parents --target-directory "$1"
 }

@@ -5,11 +5,13 @@ import itertools
 import os
 import platform
 import re
+import secrets
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, Server, apps
+from harness import REPOSITORY, Server, apps, node
+from harness.cluster import Cluster
 from harness.gate import Gatehouse
 from harness.paths import installed_libraries
 from harness.revisions import Subject
@@ -20,12 +22,31 @@ STDERR_SHOWN = 8000
 _numbers = itertools.count(1)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="test on Kubernetes; see scripts/test-kubernetes")
+    parser.addoption("--installed", action="store_true", help="with --cluster: test the hearth that is there")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps the tests of one backend. Those that disturb hearth come last."""
+
+    def is_wanted(item) -> bool:
+        is_for_cluster = item.path.is_relative_to(REPOSITORY / "tests/cluster")
+        return is_for_cluster == config.option.cluster or item.get_closest_marker("both_backends")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = sorted(filter(is_wanted, items), key=lambda item: bool(item.get_closest_marker("disruptive")))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Shows what the servers of a failed test have said."""
     report = yield
     if report.failed:
         fixtures = [value for value in item.funcargs.values() if isinstance(value, Server)]
+        if clusters := [it for it in fixtures if isinstance(it, Cluster)]:
+            own = item.funcargs.get("name", "default")
+            report.sections += clusters[0].evidence(own, "default")
         for server in dict.fromkeys(item.stash.get(SERVERS, []) + fixtures):
             if server.process:
                 report.sections.append((f"stderr of {server.folder}", server.stderr()[-STDERR_SHOWN:]))
@@ -40,14 +61,18 @@ def hearth_binary() -> Path:
 
 
 @pytest.fixture(scope="session")
-def gatehouse():
-    with Gatehouse() as house:
+def gatehouse(pytestconfig):
+    with Gatehouse(node.ADDRESS) if pytestconfig.option.cluster else Gatehouse() as house:
         yield house
 
 
 @pytest.fixture(scope="session")
-def server(hearth_binary, gatehouse, tmp_path_factory):
-    """Shared by all tests, so each uses its own `name`."""
+def server(hearth_binary, gatehouse, tmp_path_factory, pytestconfig):
+    """Shared by all tests, so each uses its own `name`. With --cluster it is an installation."""
+    if pytestconfig.option.cluster:
+        cluster = Cluster(hearth_binary, tmp_path_factory.mktemp("cluster"))
+        yield cluster.attach() if pytestconfig.option.installed else cluster.start()
+        return
     shared = Server(
         hearth_binary, tmp_path_factory.mktemp("shared-server"), [f"--host-port={gatehouse.port}"]
     )
@@ -90,7 +115,18 @@ def make_server(hearth_binary, tmp_path_factory, request):
 def name(request) -> str:
     """A name for objects, routes or a namespace that no other test has."""
     words = re.sub("[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))
+    if request.config.option.cluster:
+        # A cluster may outlive a run.
+        return f"t{secrets.token_hex(2)}-{words[:22]}".rstrip("-")
     return f"t{next(_numbers)}-{words[:24]}".rstrip("-")
+
+
+@pytest.fixture
+def gate(gatehouse, name):
+    """Only the shared server and a `private_probe` can reach it."""
+    own = gatehouse.gate(name)
+    yield own
+    own.release_all()
 
 
 @pytest.fixture(scope="session")

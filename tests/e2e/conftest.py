@@ -11,12 +11,15 @@ def language(request) -> str:
     return request.param
 
 
-@pytest.fixture
-def gate(gatehouse, name):
-    """Only the shared server and a `private_probe` can reach it."""
-    own = gatehouse.gate(name)
-    yield own
-    own.release_all()
+@pytest.fixture(autouse=True)
+def tidy_cluster(request):
+    """An Environment holds pods even when it is idle, and a node takes only so many."""
+    if not request.config.option.cluster:
+        yield
+        return
+    cluster, name = request.getfixturevalue("server"), request.getfixturevalue("name")
+    yield
+    cluster.delete_all_named(name)
 
 
 @pytest.fixture

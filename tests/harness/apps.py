@@ -8,8 +8,10 @@ from harness import images
 from harness.paths import REPOSITORY
 from harness.server import Server
 
-# Knative resolves no tag under this name, so the image needs no registry.
-SERVER_IMAGE = "dev.local/server:latest"
+# Knative resolves no tag under this name, so the image needs no registry. A kubelet would pull `latest`.
+SERVER_IMAGE = "dev.local/server:1"
+ENVIRONMENT_IMAGE = "dev.local/environment:1"
+BUILDER_IMAGE = "dev.local/builder:1"
 
 
 @functools.cache
@@ -35,5 +37,5 @@ def image(name: str = "server", *more_layers: bytes, packing: str = "plain", **c
 
 def load(server: Server, reference: str = SERVER_IMAGE, manifest: images.Blob | None = None) -> str:
     """Imports an image, by default the server's, and returns its name."""
-    images.load(server, images.tar_of(images.oci_layout({reference: manifest or image()})))
+    server.import_image(images.tar_of(images.oci_layout({reference: manifest or image()})))
     return reference

@@ -23,9 +23,9 @@ class Arrival:
 
 
 class Gate:
-    def __init__(self, port: int, name: str):
+    def __init__(self, host: str, port: int, name: str):
         # Tells a handler where to wait.
-        self.query = f"port={port}&gate={name}"
+        self.query = f"host={host}&port={port}&gate={name}"
         self.seen: list[Arrival] = []
         self._unclaimed: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
 
@@ -54,14 +54,14 @@ class Gatehouse(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
-        self.port = self.server_address[1]
+    def __init__(self, host: str = "127.0.0.1"):
+        super().__init__((host, 0), socketserver.BaseRequestHandler)
+        self.host, self.port = self.server_address
         self._gates: dict[str, Gate] = {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def gate(self, name: str) -> Gate:
-        return self._gates.setdefault(name, Gate(self.port, name))
+        return self._gates.setdefault(name, Gate(self.host, self.port, name))
 
     def process_request_thread(self, request: socket.socket, client_address: object) -> None:
         with request.makefile() as lines:

@@ -96,7 +96,7 @@ class Subject:
 
     def whole_log(self) -> web.Reply:
         path = f"/hearth/v1/logs/revisions.serving.knative.dev/default/{self.revision}"
-        return web.request(self.server.internal + path, headers=self.server.kubernetes().authorization)
+        return web.request(self.server.internal + path, headers=self.server.authorization)
 
     def log(self, container: str = "") -> str:
         """Of its newest Pod."""

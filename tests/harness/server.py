@@ -26,6 +26,9 @@ class Server:
     `client_prefix` goes before every other command.
     """
 
+    # Where commands work unless told otherwise.
+    namespace = "default"
+
     def __init__(
         self,
         binary: Path,
@@ -105,6 +108,16 @@ class Server:
     def kubernetes(self) -> Api:
         return Api(self.data_dir / "kubeconfig")
 
+    @property
+    def authorization(self) -> dict[str, str]:
+        """The header that the operator's API wants."""
+        return self.kubernetes().authorization
+
+    def import_image(self, archive: bytes) -> None:
+        path = self.folder / "image.tar"
+        path.write_bytes(archive)
+        self.run("image", "import", path)
+
     def command(self, *args: str | Path) -> list[str | Path]:
         return [*self.client_prefix, self.binary, *args]
 
@@ -125,21 +138,19 @@ class Server:
         """Returns the function's URL."""
         return self.run("deploy", path, *flags).stdout.strip()
 
-    def apply(
-        self, *objects: dict, namespace: str = "default", check: bool = True
-    ) -> subprocess.CompletedProcess:
+    def apply(self, *objects: dict, namespace: str = "", check: bool = True) -> subprocess.CompletedProcess:
         listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        return self.run("apply", "-n", namespace, "-", stdin=listing, check=check)
+        return self.run("apply", "-n", namespace or self.namespace, "-", stdin=listing, check=check)
 
     def serve(self, name: str, language: str, code: str | Files, **spec) -> str:
         """Applies `manifests.routed_function`, and returns the function's URL."""
         self.apply(*manifests.routed_function(name, language, code, **spec))
         return f"{self.gateway}/{name}"
 
-    def function(self, name: str, namespace: str = "default") -> dict:
+    def function(self, name: str, namespace: str = "") -> dict:
         """Its entry in `hearth list -o json`."""
-        listed = json.loads(self.run("list", "-n", namespace, "-o", "json").stdout)
+        listed = json.loads(self.run("list", "-n", namespace or self.namespace, "-o", "json").stdout)
         return {entry["name"]: entry for entry in listed}[name]
 
-    def logs(self, name: str, namespace: str = "default") -> str:
-        return self.run("logs", "-n", namespace, name).stdout
+    def logs(self, name: str, namespace: str = "") -> str:
+        return self.run("logs", "-n", namespace or self.namespace, name).stdout

@@ -27,7 +27,7 @@ func describeRequest(w http.ResponseWriter, r *http.Request) {
 
 // Answers once the test lets it through its gate.
 func waitAtGate(w http.ResponseWriter, r *http.Request) {
-	gate, err := net.Dial("tcp", "localhost:"+r.FormValue("port"))
+	gate, err := net.Dial("tcp", net.JoinHostPort(r.FormValue("host"), r.FormValue("port")))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return

@@ -17,8 +17,8 @@ const answer = (fields) => ({ status: 200, body: { instance: INSTANCE, version: 
 const stream = (chunks, headers) => ({ status: 200, body: Readable.from(chunks, { objectMode: false }), headers });
 const describe = (_query, { method, url, headers }) => answer({ method, url, headers });
 
-async function waitAtGate({ port, gate }) {
-  const connection = net.connect(Number(port), "127.0.0.1").resume();
+async function waitAtGate({ host, port, gate }) {
+  const connection = net.connect(Number(port), host).resume();
   connection.write(`${gate} ${INSTANCE}\n`);
   await once(connection, "close");
 }
@@ -55,8 +55,8 @@ const ACTIONS = {
     return answer({ mebibytes: held.length });
   },
   // Like /hold, but the event loop waits too.
-  "/block"({ port, gate }) {
-    execFileSync("bash", ["-c", `exec 3<>/dev/tcp/127.0.0.1/${port}; echo ${gate} ${INSTANCE} >&3; cat <&3`]);
+  "/block"({ host, port, gate }) {
+    execFileSync("bash", ["-c", `exec 3<>/dev/tcp/${host}/${port}; echo ${gate} ${INSTANCE} >&3; cat <&3`]);
     return answer({});
   },
   async "/call"({ url }) {

@@ -17,7 +17,7 @@ MEBIBYTE = 1 << 20
 
 
 def wait_at_gate(query):
-    with socket.create_connection(("127.0.0.1", int(query["port"]))) as connection:
+    with socket.create_connection((query["host"], int(query["port"]))) as connection:
         connection.sendall(f"{query['gate']} {INSTANCE}\n".encode())
         connection.recv(1)
 

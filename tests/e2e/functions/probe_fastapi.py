@@ -17,7 +17,7 @@ LOOP_AT_IMPORT = asyncio.get_running_loop()
 
 
 async def wait_at_gate(query):
-    reader, writer = await asyncio.open_connection("127.0.0.1", int(query["port"]))
+    reader, writer = await asyncio.open_connection(query["host"], int(query["port"]))
     writer.write(f"{query['gate']} {INSTANCE}\n".encode())
     await reader.read(1)
     writer.close()

@@ -28,7 +28,9 @@ class Fleet(contextlib.AbstractContextManager):
 
     def count(self, what: str = "instances") -> int:
         """Over all its revisions."""
-        targets = web.get(f"{self.server.internal}/hearth/v1/targets", headers=self.api.authorization).json()
+        targets = web.get(
+            f"{self.server.internal}/hearth/v1/targets", headers=self.server.authorization
+        ).json()
         own = [it for it in targets if it["name"]["name"].rpartition("-")[0] == self.name]
         return sum(it["observation"][what] for it in own)
 

@@ -1,0 +1,14 @@
+# hearth's image for Kubernetes. scripts/image makes the same one with no container tools.
+ARG BUILDER=rust:1-bookworm
+FROM ${BUILDER} AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends npm python3-pip
+WORKDIR /source
+COPY . .
+RUN cargo build --release --locked --bin hearth
+RUN scripts/image --binary target/release/hearth --files /image
+
+FROM scratch
+COPY --from=build /image /
+ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+USER 65532
+ENTRYPOINT ["hearth"]
