@@ -31,7 +31,7 @@ def _run(options: argparse.Namespace) -> list[Result]:
     install.install_system_packages()
     binary = options.binary.resolve(strict=True) if options.binary else install.build_hearth()
     install.install_baselines()
-    plan = Plan(binary, options.isolation, options.rounds, options.seconds)
+    plan = Plan(binary, options.isolation, options.rounds, options.seconds, options.crowd, options.pods)
     conditions: dict[str, dict[str, object]] = {
         "machine": machine.hardware(),
         "versions": dict(machine.versions(binary)),
@@ -67,10 +67,12 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--only",
         type=_measure_names,
-        default=list(MEASURES),
+        default=[name for name in MEASURES if name != "cluster"],
         metavar="NAME,...",
-        help=f"some of: {', '.join(MEASURES)}",
+        help=f"some of: {', '.join(MEASURES)} (default: all but cluster)",
     )
+    add("--crowd", type=_positive, metavar="N", help="idle Services (default: 5000, or 500 on the cluster)")
+    add("--pods", type=_positive, metavar="N", help="idle instances (default: 200, or 100 on the cluster)")
     add(
         "--isolation",
         choices=("full", "landlock", "none"),

@@ -19,10 +19,11 @@ class Endpoint:
     port: int
     path: str = "/"
     host: str = LOOPBACK
+    address: str = LOOPBACK
 
     @property
     def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.port}{self.path}"
+        return f"http://{self.address}:{self.port}{self.path}"
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def greet(endpoint: Endpoint) -> Span:
         connection.settimeout(TIMEOUT_SECONDS)
         try:
             start = time.perf_counter()
-            connection.connect((LOOPBACK, endpoint.port))
+            connection.connect((endpoint.address, endpoint.port))
             connection.sendall(request)
             reply, end = _receive(connection)
         except ConnectionRefusedError:

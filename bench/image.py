@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.install import WORK
 from bench.processes import output_of
 
-NAME = "dev.local/hello:latest"
+NAME = "dev.local/hello:1"
 PROGRAM = WORK / "hello"
 ARCHIVE = WORK / "hello.tar"
 

@@ -19,6 +19,9 @@ class Plan:
     isolation: str
     rounds: int
     seconds: int
+    # Idle Services and idle instances. None leaves the number to each measure.
+    crowd: int | None
+    pods: int | None
 
     def server(self) -> AbstractContextManager[Server]:
         return start_server(self.binary, self.isolation)

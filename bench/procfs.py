@@ -21,6 +21,7 @@ PATIENCE_SECONDS = 60
 class Process:
     pid: int
     program: str
+    arguments: tuple[str, ...]
     # Its own threads' and its reaped children's.
     cpu_seconds: float
 
@@ -39,8 +40,9 @@ def family(root: int) -> list[Process]:
         pid = pending.pop()
         pending += children.get(pid, [])
         with suppress(OSError, KeyError):
-            program = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes().partition(b"\0")[0])
-            members.append(Process(pid, program, _own_cpu(pid) + reaped_ticks[pid] / TICKS_PER_SECOND))
+            program, *arguments = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+            cpu = _own_cpu(pid) + reaped_ticks[pid] / TICKS_PER_SECOND
+            members.append(Process(pid, program, tuple(arguments), cpu))
     return members
 
 
@@ -53,12 +55,14 @@ def cpu_seconds(root: int) -> float:
     return sum(process.cpu_seconds for process in family(root))
 
 
-def wait_until(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(
+    condition: Callable[[], bool], what: str, pause: float = 0.02, patience: float = PATIENCE_SECONDS
+) -> None:
+    deadline = time.monotonic() + patience
     while not condition():
         if time.monotonic() > deadline:
-            raise BenchError(f"waited {PATIENCE_SECONDS} s in vain for {what}")
-        time.sleep(0.02)
+            raise BenchError(f"waited {patience} s in vain for {what}")
+        time.sleep(pause)
 
 
 def is_idle(root: int) -> bool:

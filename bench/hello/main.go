@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"log"
 	"net/http"
@@ -12,5 +13,5 @@ func main() {
 	greet := func(w http.ResponseWriter, r *http.Request) {
 		io.WriteString(w, "hello "+r.Header.Get("X-Name"))
 	}
-	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), http.HandlerFunc(greet)))
+	log.Fatal(http.ListenAndServe(cmp.Or(os.Getenv("HOST"), "127.0.0.1")+":"+os.Getenv("PORT"), http.HandlerFunc(greet)))
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.measures import burst, cold, containers, crowd, memory, stream, warm
+from bench.measures import burst, cluster, cold, containers, crowd, memory, stream, warm
 from bench.plan import Plan
 from bench.results import Result
 
@@ -14,4 +14,5 @@ MEASURES: dict[str, Callable[[Plan], list[Result]]] = {
     "memory": memory.measure,
     "burst": burst.measure,
     "stream": stream.measure,
+    "cluster": cluster.measure,
 }

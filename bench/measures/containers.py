@@ -56,7 +56,7 @@ def _warm(plan: Plan) -> list[Result]:
             Contender([hello.pid], hello.endpoint),
         )
         race(plan, [hearth, nginx, direct])
-        added = _added_latency(plan, service.endpoint, hello.endpoint)
+        added = added_latency(plan, service.endpoint, hello.endpoint, "Container")
     return [
         *compare("Container", hearth, "nginx", nginx, WARM_TARGET),
         compare("Container", hearth, "no proxy", direct)[0],
@@ -64,14 +64,14 @@ def _warm(plan: Plan) -> list[Result]:
     ]
 
 
-def _added_latency(plan: Plan, through: Endpoint, direct: Endpoint) -> list[Result]:
+def added_latency(plan: Plan, through: Endpoint, direct: Endpoint, subject: str) -> list[Result]:
     rate, p50, p99 = Series(), Series(), Series()
     for round_number, _ in plan.interleave([through]):
         ours, bare = (apply_load(it, 1, plan.seconds, PAUSE_MS) for it in (through, direct))
         rate.add(round_number, ours.per_second)
         p50.add(round_number, ours.p50_us - bare.p50_us)
         p99.add(round_number, ours.p99_us - bare.p99_us)
-    title = f"Container at {rate.median().value:,.0f} req/s, latency added"
+    title = f"{subject} at {rate.median().value:,.0f} req/s, latency added"
     return [
         Result(f"{title} at p50", "µs", p50, under=ADDED_P50_TARGET_US),
         Result(f"{title} at p99", "µs", p99, under=ADDED_P99_TARGET_US),
@@ -79,15 +79,13 @@ def _added_latency(plan: Plan, through: Endpoint, direct: Endpoint) -> list[Resu
 
 
 def _idle(plan: Plan) -> Result:
-    series = Series()
+    series, count = Series(), plan.pods or IDLE_INSTANCES
     with plan.server() as server:
-        service = server.serve_image("hello", min_scale=str(IDLE_INSTANCES))
+        service = server.serve_image("hello", min_scale=str(count))
         greet(service.endpoint)
-        procfs.wait_until(lambda: len(server.containers()) == IDLE_INSTANCES, f"{IDLE_INSTANCES} instances")
+        procfs.wait_until(lambda: len(server.containers()) == count, f"{count} instances")
         for round_number, _ in plan.interleave([service]):
             before, began = server.own_cpu_seconds(), time.monotonic()
             time.sleep(plan.seconds)
             series.add(round_number, (server.own_cpu_seconds() - before) / (time.monotonic() - began) * 100)
-    return Result(
-        f"{IDLE_INSTANCES} idle containers, hearth's CPU", "% of a core", series, under=IDLE_TARGET_PERCENT
-    )
+    return Result(f"{count} idle containers, hearth's CPU", "% of a core", series, under=IDLE_TARGET_PERCENT)

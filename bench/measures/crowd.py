@@ -24,15 +24,15 @@ AT_ZERO = {
 
 def measure(plan: Plan) -> list[Result]:
     image.build()
-    memory = Series()
+    memory, count = Series(), plan.crowd or SERVICES
     with plan.server() as empty, plan.server() as crowded:
         series = {empty: Series(), crowded: Series()}
         for server in series:
             server.serve_image("first")
-        say(f"  making {SERVICES} Services")
+        say(f"  making {count} Services")
         crowded.apply(AT_ZERO)
-        for first in range(0, SERVICES, BATCH):
-            names = [f"idle-{number}" for number in range(first, first + BATCH)]
+        for first in range(0, count, BATCH):
+            names = [f"idle-{number}" for number in range(first, min(first + BATCH, count))]
             for name in names:
                 crowded.api.create_service(knative_service(name, initial_scale="0"))
             for name in names:
@@ -44,8 +44,8 @@ def measure(plan: Plan) -> list[Result]:
             series[server].add(round_number, _deploy_milliseconds(server, f"new-{number}"))
     comparison = Comparison("none", series[empty], Ratio.FASTER, TARGET)
     return [
-        Result(f"Deploy among {SERVICES:,} idle Services", "ms", series[crowded], comparison),
-        Result(f"Server with {SERVICES:,} idle Services, RSS", "MiB", memory),
+        Result(f"Deploy among {count:,} idle Services", "ms", series[crowded], comparison),
+        Result(f"Server with {count:,} idle Services, RSS", "MiB", memory),
     ]
 
 
