@@ -49,12 +49,11 @@ users:
 
 @dataclass(frozen=True)
 class Gateway:
-    """One replica, and the base URLs of its sides."""
+    """One replica, and the base URLs of its sides. The internal one listens only inside the pod."""
 
     pod: Pod
     public: str
     private: str
-    internal: str
 
 
 class Cluster(Server):
@@ -223,7 +222,7 @@ class Cluster(Server):
 
     def gateways(self) -> list[Gateway]:
         ready = (pod for pod in self._pods_behind("hearth-gateway") if pod.is_ready)
-        return [Gateway(pod, *(f"http://{pod.ip}:{port}" for port in (8080, 8081, 8082))) for pod in ready]
+        return [Gateway(pod, *(f"http://{pod.ip}:{port}" for port in (8080, 8081))) for pod in ready]
 
     @contextlib.contextmanager
     def api_paused(self) -> Iterator[None]:
