@@ -77,7 +77,7 @@ class Cluster(Server):
             "apiVersion": "rbac.authorization.k8s.io/v1",
             "kind": "ClusterRoleBinding",
             "metadata": {"name": ADMINISTRATOR},
-            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
             "subjects": [{"kind": "ServiceAccount", **metadata}],
         }
         home = self.within("kube-system")
