@@ -1,4 +1,5 @@
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,8 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 
 use crate::frames::Channel;
+use crate::relay::Relay;
+use crate::tcp::TcpDialer;
 
 /// A place where instances run. Its futures are polled on the runtime that serves requests.
 pub trait Backend: Send + Sync + 'static {
@@ -81,6 +84,22 @@ pub struct HttpServer {
     pub protocol: Protocol,
     /// It gets requests only while all of them are ready.
     pub containers: watch::Receiver<Vec<ContainerState>>,
+    /// For an agent or another gateway. The end of its [`Process`] then ends its requests too, since a
+    /// machine that has gone closes no connection.
+    pub relay: Option<Relay>,
+}
+
+impl HttpServer {
+    /// `protocol` is the workload's own.
+    pub fn relayed(
+        address: SocketAddr,
+        protocol: Protocol,
+        containers: watch::Receiver<Vec<ContainerState>>,
+        relay: Relay,
+    ) -> Self {
+        let dialer = Arc::new(TcpDialer(address.ip()));
+        Self { dialer, port: address.port(), protocol, containers, relay: Some(relay) }
+    }
 }
 
 /// Reaches the ports of one instance, those on its loopback too.

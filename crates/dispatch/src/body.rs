@@ -12,6 +12,8 @@ use http_body_util::combinators::UnsyncBoxBody;
 
 /// A body of up to this size is read before its request queues, so that a slow caller holds no slot.
 const MAX_WHOLE_BODY: u64 = 32 << 10;
+/// Where requests may not queue at all, such a body still has this long to arrive.
+const UNQUEUED_BODY_WAIT: Duration = Duration::from_secs(30);
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type BodyStream = UnsyncBoxBody<Bytes, BoxError>;
@@ -33,6 +35,7 @@ impl RequestBody {
         if body.size_hint().exact().is_none_or(|size| size > MAX_WHOLE_BODY) {
             return Ok(Self::Stream(body));
         }
+        let timeout = if timeout.is_zero() { UNQUEUED_BODY_WAIT } else { timeout };
         match tokio::time::timeout(timeout, body.collect()).await {
             Ok(Ok(whole)) if whole.trailers().is_some() => {
                 Ok(Self::Stream(whole.map_err(Into::into).boxed_unsync()))

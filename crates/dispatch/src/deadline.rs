@@ -96,6 +96,10 @@ impl Deadline {
         self.quiet_until = self.quiet_until.or(self.limits.quiet_until(now));
     }
 
+    pub fn is_cut_short(&self) -> bool {
+        self.is_cut_short
+    }
+
     /// If not, the request runs to its own limits on an instance that is being replaced.
     pub fn heeds_wind_down(&self) -> bool {
         self.limits.from_arrival.is_none() && (self.is_socket || self.limits.total().is_none())

@@ -28,6 +28,7 @@ use crate::engine::{Engine, OnDelay};
 use crate::lifecycle;
 use crate::link::{Call, Outcome};
 use crate::queue::Queue;
+use crate::relay::Arrived;
 use crate::scheduler::{Place, Refusal};
 use crate::stats::Stats;
 
@@ -77,7 +78,8 @@ impl Dispatcher {
         endpoint.stats.count_request();
         let mut endpoint = Cow::Borrowed(endpoint);
         let (head, body) = request.into_parts();
-        let from_arrival = endpoint.target.policy.request_limits.map(|limits| (limits, Instant::now()));
+        let from_arrival =
+            endpoint.target.policy.request_limits.map(|limits| (limits, Arrived::or_now(&head)));
         let deadline = from_arrival.map(|(limits, arrived)| Deadline::from_arrival(limits, arrived));
         let receive = RequestBody::receive(body, endpoint.target.policy.queue_timeout);
         let mut body = within(deadline.as_ref(), receive).await??;
@@ -98,7 +100,8 @@ impl Dispatcher {
             };
             let added = &endpoint.target.request_headers;
             let limits = TimeLimits { from_arrival, ..admission.limits };
-            let call = Call { head: &head, added, limits, returns };
+            let (queued, queue_timeout) = (place.arrived, endpoint.target.policy.queue_timeout);
+            let call = Call { head: &head, added, limits, returns, queued, queue_timeout };
             match admission.link.send(&call, body, admission.lease).await {
                 Outcome::Replied(response) => return Ok(response),
                 Outcome::Failed(failure) => return Err(failure),

@@ -18,9 +18,11 @@ mod lifecycle;
 mod link;
 pub mod probe;
 mod queue;
+pub mod relay;
 mod scheduler;
 mod specialize;
 mod stats;
+mod tcp;
 mod upgrade;
 mod usage;
 
@@ -31,4 +33,5 @@ pub use dispatcher::{Dispatcher, Endpoint};
 pub use engine::{Engine, OnDelay};
 pub use link::SentTo;
 pub use specialize::{Unspecialized, specialize};
+pub use tcp::TcpDialer;
 pub use upgrade::{UpgradeOffer, Uplink, read_chunk};

@@ -1,7 +1,7 @@
 //! The way to one instance, whatever its transport.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hearth_model::Failure;
 use http::request::Parts;
@@ -26,6 +26,9 @@ pub struct Call<'a> {
     pub limits: TimeLimits,
     /// How many instances have handed it back.
     pub returns: u32,
+    /// When it first queued, and for how long from then it may be handed back.
+    pub queued: Instant,
+    pub queue_timeout: Duration,
 }
 
 /// Among a request's extensions, it learns which server the request is sent to.

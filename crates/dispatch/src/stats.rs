@@ -62,6 +62,11 @@ impl Stats {
 
     pub fn record(&self, failure: &Failure) {
         self.log.note(failure.without_output());
+        self.count_incident(failure);
+    }
+
+    /// For a failure that is in the log already.
+    pub fn count_incident(&self, failure: &Failure) {
         let (last, mut incidents) = (SystemTime::now(), self.incidents.lock());
         let earlier = incidents.extract_if(.., |it| it.failure.reason == failure.reason).next();
         let (first, count) = earlier.map_or((last, 0), |earlier| (earlier.first, earlier.count));

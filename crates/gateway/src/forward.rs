@@ -95,7 +95,7 @@ fn remove_untrusted(headers: &mut HeaderMap, internal: &[HeaderName], parameter_
 }
 
 /// Puts what HTTP/2 says in its own way as HTTP/1.1 would.
-fn unify(head: &mut Parts) {
+pub fn unify(head: &mut Parts) {
     let authority = head.uri.authority().and_then(|it| it.as_str().rsplit('@').next());
     if let Some(host) = authority.and_then(|it| HeaderValue::from_str(it).ok()) {
         head.headers.insert(HOST, host);

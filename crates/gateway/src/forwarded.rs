@@ -1,7 +1,7 @@
 //! The headers that tell a workload where a request came from.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hearth_dispatch::headers::members;
 use hearth_model::Forwarding;
@@ -18,6 +18,7 @@ pub struct Peer {
     pub address: SocketAddr,
     /// With no port.
     header: HeaderValue,
+    with_port: OnceLock<HeaderValue>,
     /// That of running code, which may leave it out of a private host.
     pub namespace: Option<Arc<str>>,
 }
@@ -27,7 +28,15 @@ impl From<SocketAddr> for Peer {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         let header =
             HeaderValue::try_from(address.ip().to_string()).unwrap_or(HeaderValue::from_static("unknown"));
-        Self { address, header, namespace: None }
+        Self { address, header, with_port: OnceLock::new(), namespace: None }
+    }
+}
+
+impl Peer {
+    pub fn with_port(&self) -> HeaderValue {
+        let write =
+            || HeaderValue::try_from(self.address.to_string()).unwrap_or_else(|_| self.header.clone());
+        self.with_port.get_or_init(write).clone()
     }
 }
 

@@ -16,11 +16,12 @@ use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::listen::{AnyBody, HEAD_TIMEOUT, MAX_BUFFER};
+use crate::connection::{AnyBody, HEAD_TIMEOUT, MAX_BUFFER, MAX_RELAYED_HEAD};
 use crate::reply_body::ReplyBody;
 
 /// Per connection.
 const MAX_STREAMS: u32 = 128;
+const MAX_RELAYED_RESETS: usize = 1024;
 /// How long a caller with no request in flight has to acknowledge that its connection ends.
 const FAREWELL: Duration = Duration::from_secs(2);
 const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -54,6 +55,7 @@ pub async fn serve<F>(
     read: Bytes,
     stream: TcpStream,
     draining: &CancellationToken,
+    is_relay: bool,
     answer: impl Fn(Request<Incoming>) -> F,
 ) where
     F: Future<Output = Response<AnyBody>> + Send + 'static,
@@ -81,6 +83,11 @@ pub async fn serve<F>(
         .max_header_list_size(MAX_BUFFER as u32)
         .timer(TokioTimer::new())
         .keep_alive_interval(HEAD_TIMEOUT);
+    if is_relay {
+        // Many callers share this connection, and it must outlast those that give up.
+        builder.max_pending_accept_reset_streams(MAX_RELAYED_RESETS);
+        builder.max_header_list_size(MAX_RELAYED_HEAD as u32);
+    }
     let (reader, writer) = stream.into_split();
     let io = TokioIo::new(tokio::io::join(Cursor::new(read).chain(reader), writer));
     let mut connection = pin!(builder.serve_connection(io, service));

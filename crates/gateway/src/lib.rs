@@ -1,5 +1,6 @@
 //! hearth's HTTP listeners: finds each request's route, and hands it to the dispatcher.
 
+mod connection;
 mod cors;
 mod forward;
 mod forwarded;
@@ -8,6 +9,7 @@ mod h2c;
 mod linger;
 mod listen;
 mod proxy;
+mod relay;
 mod replies;
 mod reply_body;
 mod request_log;
@@ -17,4 +19,5 @@ mod tunnel;
 mod websocket;
 
 pub use listen::{Gateway, Side};
+pub use relay::RelayListener;
 pub use routes::RouteTable;

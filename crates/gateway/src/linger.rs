@@ -30,6 +30,12 @@ impl Lingering {
         let has_connection = head.version < Version::HTTP_2;
         Self { is_coming: body.is_some() && !head.headers.contains_key(EXPECT), body, has_connection }
     }
+
+    /// For a sender that begins its upload with the reply, whatever it expected.
+    pub fn coming_anyway(mut self) -> Self {
+        self.is_coming = true;
+        self
+    }
 }
 
 impl Body for Lingering {

@@ -1,40 +1,22 @@
-//! Accepts connections and speaks HTTP on them.
+//! The gateway's three sides.
 
-use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use hearth_dispatch::Dispatcher;
 use http::{Request, Response};
 use http_body_util::Either;
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
+use crate::connection::{self, Answerer, AnyBody, Connections, MAX_CONNECTIONS, Manner};
 use crate::forward;
 use crate::forwarded::Peer;
-use crate::h2c;
 use crate::proxy::Proxy;
-use crate::reply_body::ReplyBody;
 use crate::routes::RouteTable;
-use crate::tunnel::Tunnel;
-
-/// Per side. Further connections wait in the listener's backlog.
-const MAX_CONNECTIONS: usize = 16 << 10;
-/// Also how long an idle connection is kept. Longer than load balancers keep theirs.
-pub const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
-/// Bounds a request's head, and what is held of a body in either direction.
-pub const MAX_BUFFER: usize = 128 << 10;
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
-
-/// A workload's reply, or one of the operator's API.
-pub type AnyBody = Either<ReplyBody, axum::body::Body>;
 
 /// Who is calling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +36,11 @@ struct Inner {
     proxy: Proxy,
     operator_api: axum::Router,
     operator_paths: &'static [&'static str],
-    connections: TaskTracker,
-    draining: CancellationToken,
+    connections: Connections,
 }
+
+#[derive(Clone)]
+struct OneSide(Gateway, Side);
 
 impl Gateway {
     /// On the internal side, a path that starts with one of `operator_paths` goes to `operator_api`.
@@ -66,99 +50,61 @@ impl Gateway {
         operator_api: axum::Router,
         operator_paths: &'static [&'static str],
     ) -> Self {
-        let (proxy, connections, draining) =
-            (Proxy { routes, dispatcher }, TaskTracker::new(), CancellationToken::new());
-        Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections, draining }))
+        let (proxy, connections) = (Proxy { routes, dispatcher }, Connections::default());
+        Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections }))
+    }
+
+    /// For a cluster, where the controller has that.
+    pub fn without_operator_api(routes: Arc<RouteTable>, dispatcher: Dispatcher) -> Self {
+        Self::new(routes, dispatcher, axum::Router::new(), &[])
     }
 
     /// Returns, closing the listener, once the gateway drains.
     pub async fn serve(self, listener: TcpListener, side: Side) {
-        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        let accept = async {
-            while let Ok(permit) = room.clone().acquire_owned().await {
-                match listener.accept().await {
-                    Ok((stream, _)) => {
-                        _ = self.0.connections.spawn(self.clone().converse(stream, side, None, permit))
-                    }
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        tokio::time::sleep(ACCEPT_RETRY).await;
-                    }
-                }
-            }
-        };
-        self.0.draining.run_until_cancelled(accept).await;
+        self.accept(listener, side, |_| None).await;
+    }
+
+    /// Serves the workload side of a cluster. It drains, since other gateways take its place.
+    pub async fn serve_pods(self, listener: TcpListener, namespace_of: impl Fn(IpAddr) -> Option<Arc<str>>) {
+        self.accept(listener, Side::Workload, namespace_of).await;
     }
 
     /// Serves the connections that running code makes, each with that code's namespace. They
-    /// go on during a drain, since the requests
-    /// being drained may need them.
+    /// go on during a drain, since the requests being drained may need them.
     pub async fn serve_workloads(self, mut streams: mpsc::Receiver<(TcpStream, Option<Arc<str>>)>) {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         while let (Ok(permit), Some((stream, namespace))) =
             (room.clone().acquire_owned().await, streams.recv().await)
         {
-            tokio::spawn(self.clone().converse(stream, Side::Workload, namespace, permit));
+            let Ok(mut peer) = stream.peer_addr().map(Peer::from) else { continue };
+            peer.namespace = namespace;
+            let (side, never) = (OneSide(self.clone(), Side::Workload), CancellationToken::new());
+            tokio::spawn(connection::converse(side, stream, peer, Manner::Direct, never, permit));
         }
     }
 
     /// Takes no more requests, and waits for those in flight.
     pub async fn drain(&self) {
-        self.0.draining.cancel();
-        self.0.connections.close();
-        self.0.connections.wait().await;
+        self.0.connections.drain().await;
     }
 
-    async fn converse(
-        self,
-        stream: TcpStream,
+    async fn accept(
+        &self,
+        listener: TcpListener,
         side: Side,
-        namespace: Option<Arc<str>>,
-        _permit: OwnedSemaphorePermit,
+        namespace_of: impl Fn(IpAddr) -> Option<Arc<str>>,
     ) {
-        let Ok(address) = stream.peer_addr() else { return };
-        _ = stream.set_nodelay(true);
-        let mut peer = Peer::from(address);
-        peer.namespace = namespace;
-        let (inner, peer) = (&*self.0, &peer);
-        let tunnel = &Mutex::new(None);
-        let service = hyper::service::service_fn(|mut request: Request<Incoming>| async move {
-            let offered = Tunnel::offer(&mut request);
-            let mut response = inner.answer(request, side, peer).await;
-            if let Some(connection) = offered {
-                *tunnel.lock() = Tunnel::open(connection, &mut response).map(Box::new);
-            }
-            Ok::<_, Infallible>(response)
-        });
-        let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER);
-        let draining =
-            if side == Side::Workload { CancellationToken::new() } else { inner.draining.child_token() };
-        let opening = tokio::time::timeout(HEAD_TIMEOUT, h2c::await_whole_preface(&stream));
-        if let Some(Err(_)) = draining.run_until_cancelled(opening).await {
-            return;
-        }
-        let mut connection = builder.serve_connection(TokioIo::new(stream), service).with_upgrades();
-        let end = tokio::select! {
-            biased;
-            end = &mut connection => end,
-            () = draining.cancelled() => {
-                std::pin::Pin::new(&mut connection).graceful_shutdown();
-                (&mut connection).await
-            }
-        };
-        // Both are boxed, so that a connection that needs neither has no room kept for them.
-        if end.is_err_and(|error| error.is_parse_version_h2()) {
-            let Some(http1::Parts { io, read_buf, .. }) = connection.into_parts() else { return };
-            let answer = |request| {
-                let (gateway, peer) = (self.clone(), peer.clone());
-                async move { gateway.0.answer(request, side, &peer).await }
-            };
-            return Box::pin(h2c::serve(read_buf, io.into_inner(), &draining, answer)).await;
-        }
-        drop(connection);
-        let Some(tunnel) = tunnel.lock().take() else { return };
-        Box::pin(tunnel.run(draining)).await;
+        self.0.connections.accept(listener, OneSide(self.clone(), side), Manner::Direct, namespace_of).await;
+    }
+}
+
+impl Answerer for OneSide {
+    fn answer(
+        &self,
+        request: Request<Incoming>,
+        peer: &Peer,
+    ) -> impl Future<Output = Response<AnyBody>> + Send {
+        self.0.0.answer(request, self.1, peer)
     }
 }
 
@@ -172,7 +118,7 @@ impl Inner {
         let request = Request::from_parts(head, body);
         if is_operators {
             let Ok(response) = self.operator_api.clone().oneshot(request).await;
-            return response.map(|body| Either::Right(until(self.draining.clone(), body)));
+            return response.map(|body| Either::Right(until(self.connections.draining.clone(), body)));
         }
         self.proxy.handle(request, side, peer).await.map(Either::Left)
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use hearth_dispatch::{Dispatcher, Endpoint};
-use hearth_model::{Cors, Destination, Failure, HeaderChoice, ObjectRef, Reason, Route};
+use hearth_dispatch::{Dispatcher, Endpoint, relay};
+use hearth_model::{Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route};
 use http::header::ORIGIN;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
@@ -118,6 +118,9 @@ impl Proxy {
                 None => _ = head.headers.try_insert(name, value.clone()),
                 Some(_) => _ = head.headers.remove(name),
             }
+        }
+        if endpoint.target.workload.as_ref().is_ok_and(|it| matches!(it.program, Program::Remote(_))) {
+            _ = head.headers.try_insert(relay::CALLER, peer.with_port());
         }
         Ok(Routed { endpoint, id, rewritten, cors, tally: tally.flatten() })
     }

@@ -12,12 +12,15 @@ use http::{Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 
 use crate::grpc;
+use crate::relay::Served;
 use crate::request_log::LogEntry;
 
 pub struct ReplyBody {
     body: ResponseBody,
     ending: Ending,
     entry: Option<Box<LogEntry>>,
+    /// Tells of the request's end when it is dropped.
+    pub served: Option<Box<Served>>,
 }
 
 /// What becomes of a reply that fails after it has begun.
@@ -57,7 +60,7 @@ impl Ending {
 
 impl ReplyBody {
     pub fn new(body: ResponseBody, ending: Ending, entry: Option<Box<LogEntry>>) -> Self {
-        Self { body, ending, entry }
+        Self { body, ending, entry, served: None }
     }
 
     pub fn empty() -> Self {

@@ -11,13 +11,15 @@ use http::StatusCode;
 use http::request::Parts;
 
 /// nginx's status for a caller that left before the reply began.
-const CALLER_LEFT: u16 = 499;
+pub const CALLER_LEFT: u16 = 499;
 
 pub struct LogEntry {
     endpoint: Arc<Endpoint>,
     arrived: Instant,
     sent_to: SentTo,
     pub record: RequestRecord,
+    /// The request was handed back, and has its line where it is served.
+    pub is_void: bool,
 }
 
 impl LogEntry {
@@ -41,13 +43,21 @@ impl LogEntry {
         };
         let sent_to = SentTo::default();
         head.extensions.insert(sent_to.clone());
-        Some(Box::new(Self { endpoint: endpoint.clone(), arrived: Instant::now(), sent_to, record }))
+        Some(Box::new(Self {
+            endpoint: endpoint.clone(),
+            arrived: Instant::now(),
+            sent_to,
+            record,
+            is_void: false,
+        }))
     }
 }
 
 impl Drop for LogEntry {
     fn drop(&mut self) {
-        let Some(request_log) = &self.endpoint.target.conventions.request_log else { return };
+        let (Some(request_log), false) = (&self.endpoint.target.conventions.request_log, self.is_void) else {
+            return;
+        };
         (self.record.latency, self.record.instance) = (self.arrived.elapsed(), self.sent_to.instance());
         let line = (request_log.format)(&self.record);
         let instance = self.record.instance.as_deref().unwrap_or("hearth");

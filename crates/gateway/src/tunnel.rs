@@ -23,7 +23,7 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::listen::AnyBody;
+use crate::connection::AnyBody;
 use crate::reply_body::ReplyBody;
 use crate::websocket::Framing;
 

@@ -50,7 +50,7 @@ pub async fn start(
         ready = ready => ready?,
         late = report_delay(&running.supervisor, &site, &launch) => return Err(late),
     }
-    let transport = Transport::Http(HttpServer { dialer, port, protocol, containers });
+    let transport = Transport::Http(HttpServer { dialer, port, protocol, containers, relay: None });
     Ok(Instance { name, transport, process: Arc::new(running), serial: false })
 }
 

@@ -92,11 +92,13 @@ impl Exchange {
         };
         let last = tokio::select! {
             biased;
-            failure = self.clock.expired(&self.link.winding_down) => Err(failure),
+            failure = self.link.cut_off(&self.clock) => Err(failure),
             last = copy => last.map_err(|failure| self.upload.failure().unwrap_or(failure)),
         };
         match &last {
             Ok(_) => self.finish(),
+            // That is how a relay passes on a failure which it has logged.
+            Err(failure) if failure.reason == Reason::ConnectionFailed && self.link.relay().is_some() => {}
             Err(failure) => self.link.report(failure),
         }
         last
@@ -111,7 +113,7 @@ impl Exchange {
             let _lease = lease;
             tokio::select! {
                 biased;
-                failure = clock.expired(&link.winding_down) => {
+                failure = link.cut_off(&clock) => {
                     link.report(&failure);
                     Err(failure)
                 }

@@ -1,25 +1,37 @@
 //! The heads that go to a server, and those that come back.
 
 use hearth_model::{Failure, Protocol, Reason};
-use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRAILER, TRANSFER_ENCODING, UPGRADE};
+use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRAILER, TRANSFER_ENCODING, UPGRADE};
 use http::uri::{Authority, PathAndQuery, Scheme};
 use http::{HeaderMap, HeaderValue, Request, Uri, Version, response};
 
 use super::upload::{self, Outgoing};
 use crate::headers;
 use crate::link::Call;
+use crate::relay::{self, Notes, Relay};
 use crate::upgrade::UpgradeOffer;
 
 /// For a caller that named none.
 const NO_HOST: HeaderValue = HeaderValue::from_static("localhost");
+const RELAY_HEADERS: usize = 3;
 
-pub fn request(call: &Call<'_>, protocol: Protocol, body: Outgoing) -> Result<Request<Outgoing>, Failure> {
+pub fn request(
+    call: &Call<'_>,
+    protocol: Protocol,
+    relay: Option<&Relay>,
+    body: Outgoing,
+) -> Result<Request<Outgoing>, Failure> {
     let invalid =
         |what| Failure::new(Reason::BadRequest, format!("{what} cannot be passed on to the container"));
     let is_stream = matches!(body, Outgoing::Stream(_));
     let mut headers = call.head.headers.clone();
-    headers.try_reserve(call.added.len() + 3).map_err(|_| invalid("this many headers"))?;
-    call.added.iter().for_each(|(name, value)| _ = headers.insert(name, value.clone()));
+    let more = if relay.is_some() { RELAY_HEADERS } else { call.added.len() };
+    headers.try_reserve(more + 3).map_err(|_| invalid("this many headers"))?;
+    match relay {
+        // The last hop adds the target's headers.
+        Some(relay) => mark(&mut headers, call, protocol, is_stream, relay),
+        None => call.added.iter().for_each(|(name, value)| _ = headers.insert(name, value.clone())),
+    }
     // A whole body is here already, and hyper does not tell of HTTP/2's interim replies.
     let expects = is_stream && protocol == Protocol::Http1 && headers.contains_key(EXPECT);
     if !expects {
@@ -43,9 +55,22 @@ pub fn request(call: &Call<'_>, protocol: Protocol, body: Outgoing) -> Result<Re
     }
     *request.headers_mut() = headers;
     if expects {
-        upload::await_continue(&mut request);
+        upload::await_continue(&mut request, relay.is_some());
     }
     Ok(request)
+}
+
+fn mark(headers: &mut HeaderMap, call: &Call<'_>, protocol: Protocol, is_stream: bool, relay: &Relay) {
+    let is_http1 = protocol == Protocol::Http1;
+    let own_version = if is_http1 { Version::HTTP_11 } else { Version::HTTP_2 };
+    let notes = Notes {
+        age: call.limits.from_arrival.map(|(_, arrived)| arrived.elapsed()).unwrap_or_default(),
+        version: Some(call.head.version).filter(|version| *version != own_version),
+        adds_expect: is_http1 && is_stream && !headers::lists(headers, &EXPECT, "100-continue"),
+        adds_te: is_http1 && call.head.version == Version::HTTP_2 && !headers.contains_key(TE),
+    };
+    notes.write(headers);
+    headers.insert(relay::HEADER, relay.pass.clone());
 }
 
 fn frame_for_http1(headers: &mut HeaderMap, is_stream: bool, offer: Option<&UpgradeOffer>) {

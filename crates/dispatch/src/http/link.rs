@@ -19,6 +19,7 @@ use super::head;
 use super::multiplex::{Multiplexer, Stream};
 use super::plain::Plain;
 use super::pool::{Http1, Pool};
+use super::relayed;
 use super::socket::Reach;
 use super::upload::Upload;
 use crate::backend::{HttpServer, Process};
@@ -26,6 +27,7 @@ use crate::body::RequestBody;
 use crate::deadline::Deadline;
 use crate::link::{Call, Outcome, SentTo};
 use crate::queue::Lease;
+use crate::relay::{Refusal, Relay, Verdict};
 use crate::stats::Stats;
 use crate::upgrade::UpgradeOffer;
 
@@ -37,13 +39,13 @@ const MAX_RETURNS: u32 = 5;
 const MAX_TRIES: u32 = 3;
 
 pub struct Link {
-    instance: Arc<str>,
+    pub(super) instance: Arc<str>,
     server: HttpServer,
     process: Arc<dyn Process>,
-    stats: Arc<Stats>,
+    pub(super) stats: Arc<Stats>,
     pub(super) pool: Pool,
     multiplexer: Multiplexer,
-    pub(super) winding_down: CancellationToken,
+    winding_down: CancellationToken,
     closed: CancellationToken,
 }
 
@@ -55,7 +57,13 @@ enum Way {
 
 enum Reply {
     Whole(Response<Bytes>),
-    Begun { reply: Response<Incoming>, carrier: Carrier, upload: Upload },
+    Begun {
+        reply: Response<Incoming>,
+        carrier: Carrier,
+        upload: Upload,
+    },
+    /// By a relay's receiver. With the body, if the request can be sent again.
+    Declined(Verdict, Option<RequestBody>),
 }
 
 /// A try that brought no reply.
@@ -97,11 +105,12 @@ impl Link {
         if let Some(sent_to) = call.head.extensions.get::<SentTo>() {
             *sent_to.0.lock() = Some(self.instance.clone());
         }
-        let clock = Clock::new(Deadline::new(call.limits, Instant::now()));
+        let slack = self.relay().map_or(Duration::ZERO, |relay| relayed::slack(relay, call));
+        let clock = Clock::new(Deadline::new(call.limits, Instant::now()), slack);
         let begun = tokio::select! {
             biased;
             begun = self.begin(call, body) => begun,
-            failure = clock.expired(&self.winding_down) => Err(Outcome::Failed(failure)),
+            failure = self.cut_off(&clock) => Err(Outcome::Failed(failure)),
         };
         let outcome = match begun {
             Ok(Reply::Whole(reply)) => {
@@ -113,6 +122,9 @@ impl Link {
             Ok(Reply::Begun { reply, carrier, upload }) => {
                 Exchange { link: self.clone(), carrier, upload, clock, lease }.answer(call.head, reply).await
             }
+            Ok(Reply::Declined(verdict, body)) => {
+                return Box::pin(self.settle(call, verdict, body, lease)).await;
+            }
             Err(outcome) => outcome,
         };
         let Outcome::Failed(failure) = outcome else { return outcome };
@@ -120,8 +132,27 @@ impl Link {
         Outcome::Failed(Box::pin(self.explain(failure)).await)
     }
 
+    pub(super) fn relay(&self) -> Option<&Relay> {
+        self.server.relay.as_ref()
+    }
+
+    /// Waits until a request must end, whatever its server does.
+    pub(super) async fn cut_off(&self, clock: &Clock) -> Failure {
+        let vanished = async {
+            self.closed.cancelled().await;
+            // What it sent before its end may still be on the way.
+            Box::pin(tokio::time::sleep(DEATH_NOTICE)).await;
+            self.process.exited().await
+        };
+        tokio::select! {
+            biased;
+            failure = clock.expired(&self.winding_down) => failure,
+            failure = vanished, if self.relay().is_some() => failure,
+        }
+    }
+
     /// A connection that broke because memory ran out is told as that.
-    async fn explain(&self, failure: Failure) -> Failure {
+    pub(super) async fn explain(&self, failure: Failure) -> Failure {
         if failure.reason != Reason::ConnectionFailed || !self.process.ran_out_of_memory() {
             return failure;
         }
@@ -177,6 +208,14 @@ impl Link {
                 Reach::Unknown => was_kept && is_repeatable,
                 Reach::Answered => false,
             };
+            if !tries_again && self.relay().is_some() {
+                // No request kills an agent or a gateway, so one that may be repeated gets another chance.
+                let may_repeat = is_repeatable && lost.reach != Reach::Answered && call.returns < MAX_RETURNS;
+                return match may_have_run.filter(|_| !may_repeat) {
+                    Some(failure) => Err(Outcome::Failed(failure)),
+                    None => Ok(Reply::Declined(Verdict::Refused(Refusal::Unreachable), Some(body))),
+                };
+            }
             if !tries_again {
                 // One that may be what killed this instance is not let loose on the next.
                 let goes_back =
@@ -211,13 +250,16 @@ impl Link {
         body: RequestBody,
     ) -> Result<Reply, Lost> {
         let refused = |failure| Lost { failure, reach: Reach::Unread, body: None };
-        let upload = Upload::new(body);
-        let mut request = head::request(call, protocol, upload.outgoing()).map_err(refused)?;
+        let upload = Upload::new(body, self.relay().is_some());
+        let mut request = head::request(call, protocol, self.relay(), upload.outgoing()).map_err(refused)?;
         let mut carrier = match way {
             Way::Http1(Http1::Plain(mut plain)) => {
                 if let Some(reply) = plain.exchange(&mut request).await {
                     self.pool.keep(Http1::Plain(plain));
-                    return Ok(Reply::Whole(reply));
+                    return Ok(match self.verdict(&reply) {
+                        Some(verdict) => Reply::Declined(verdict, upload.undo()),
+                        None => Reply::Whole(reply),
+                    });
                 }
                 let connection = Box::pin(plain.hand_over()).await;
                 Carrier::Http1(connection.map_err(|error| refused(broken("cannot speak HTTP/1.1", &error)))?)
@@ -230,7 +272,10 @@ impl Link {
             Carrier::Http2(stream) => Box::pin(self.multiplexer.send(stream, request)).await,
         };
         match sent {
-            Ok(reply) => Ok(Reply::Begun { reply, carrier, upload }),
+            Ok(reply) => Ok(match self.verdict(&reply) {
+                Some(verdict) => Reply::Declined(verdict, upload.undo()),
+                None => Reply::Begun { reply, carrier, upload },
+            }),
             Err((error, reach)) => Err(upload.failure().map(refused).unwrap_or_else(|| {
                 let what = match protocol {
                     Protocol::Http1 => "the container gave no reply in HTTP/1.1",
@@ -239,6 +284,10 @@ impl Link {
                 Lost { failure: broken(what, &error), reach, body: upload.undo() }
             })),
         }
+    }
+
+    fn verdict<B>(&self, reply: &Response<B>) -> Option<Verdict> {
+        self.relay().and_then(|_| Verdict::of(reply.status(), reply.headers()))
     }
 
     /// Whether the instance is out of service, or is found to be within a moment.

@@ -13,6 +13,7 @@ mod link;
 mod multiplex;
 mod plain;
 mod pool;
+mod relayed;
 mod socket;
 #[cfg(test)]
 mod tests;

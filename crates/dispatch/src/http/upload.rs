@@ -18,6 +18,8 @@ use crate::body::{BodyStream, RequestBody, unreadable};
 
 /// Once more of a stream than this has been sent, it cannot be sent again.
 const MAX_KEPT: usize = 64 << 10;
+/// More than HTTP/2's flow control lets go to a relay's receiver that reads none of it.
+const MAX_KEPT_FOR_RELAY: usize = 512 << 10;
 /// How long a server has to answer `Expect: 100-continue`. Some never do.
 const CONTINUE_WAIT: Duration = Duration::from_secs(1);
 
@@ -39,14 +41,21 @@ pub struct Progress {
     has_ended: bool,
     /// What has been taken from `rest`, for as long as that is all of it.
     kept: Option<Vec<Frame<Bytes>>>,
-    kept_bytes: usize,
-    /// Nothing is read until the server asks for it, or this passes.
-    held_back: Option<Pin<Box<Sleep>>>,
+    /// How much more of it may be kept.
+    room: usize,
+    /// Nothing is read until the server asks for it, or this ends.
+    held_back: Option<Hold>,
     connection: Option<Waker>,
 }
 
+enum Hold {
+    Until(Pin<Box<Sleep>>),
+    /// A relay's receiver either asks, or begins a reply.
+    UntilCommitted,
+}
+
 impl Upload {
-    pub fn new(body: RequestBody) -> Self {
+    pub fn new(body: RequestBody, is_relayed: bool) -> Self {
         Self(match body {
             RequestBody::Whole(bytes) => Outgoing::Whole(bytes),
             RequestBody::Stream(body) => Outgoing::Stream(Arc::new(Mutex::new(Progress {
@@ -54,7 +63,7 @@ impl Upload {
                 failure: None,
                 has_ended: false,
                 kept: Some(Vec::new()),
-                kept_bytes: 0,
+                room: if is_relayed { MAX_KEPT_FOR_RELAY } else { MAX_KEPT },
                 held_back: None,
                 connection: None,
             }))),
@@ -73,7 +82,11 @@ impl Upload {
     /// No other try will follow.
     pub fn commit(&self) {
         if let Some(progress) = self.progress() {
-            progress.lock().kept = None;
+            let mut progress = progress.lock();
+            progress.kept = None;
+            if progress.held_back.take_if(|hold| matches!(hold, Hold::UntilCommitted)).is_some() {
+                progress.wake();
+            }
         }
     }
 
@@ -105,9 +118,12 @@ impl Drop for Upload {
 }
 
 /// The caller is asked for its body only when the server asks for it, so a refusal costs no upload.
-pub fn await_continue(request: &mut Request<Outgoing>) {
+pub fn await_continue(request: &mut Request<Outgoing>, is_relayed: bool) {
     let Outgoing::Stream(progress) = request.body().clone() else { return };
-    progress.lock().held_back = Some(Box::pin(tokio::time::sleep(CONTINUE_WAIT)));
+    progress.lock().held_back = Some(match is_relayed {
+        true => Hold::UntilCommitted,
+        false => Hold::Until(Box::pin(tokio::time::sleep(CONTINUE_WAIT))),
+    });
     hyper::ext::on_informational(request, move |reply| {
         if reply.status() == http::StatusCode::CONTINUE {
             let mut progress = progress.lock();
@@ -133,7 +149,8 @@ impl Progress {
         }
         let rest = self.rest.as_mut().ok_or(h2::Reason::CANCEL)?;
         self.connection = Some(cx.waker().clone());
-        if let Some(wait) = &mut self.held_back {
+        if let Some(hold) = &mut self.held_back {
+            let Hold::Until(wait) = hold else { return Poll::Pending };
             ready!(wait.as_mut().poll(cx));
             self.held_back = None;
         }
@@ -148,11 +165,12 @@ impl Progress {
 
     fn keep(&mut self, frame: &Frame<Bytes>) {
         let Some(kept) = &mut self.kept else { return };
-        self.kept_bytes += size_of::<Frame<Bytes>>() + frame.data_ref().map_or(0, Bytes::len);
+        let size = size_of::<Frame<Bytes>>() + frame.data_ref().map_or(0, Bytes::len);
         kept.extend(frame.data_ref().cloned().map(Frame::data));
         kept.extend(frame.trailers_ref().cloned().map(Frame::trailers));
-        if self.kept_bytes > MAX_KEPT {
-            self.kept = None;
+        match self.room.checked_sub(size) {
+            Some(room) => self.room = room,
+            None => self.kept = None,
         }
     }
 }

@@ -269,8 +269,13 @@ impl Backend for Starter {
             let (containers, states) =
                 watch::channel(vec![ContainerState { name: "it".into(), is_ready: true, restarts: 0 }]);
             let dialer = Arc::new(Arc::downgrade(&listener));
-            let transport =
-                Transport::Http(HttpServer { dialer, port: 8080, protocol: self.0, containers: states });
+            let transport = Transport::Http(HttpServer {
+                dialer,
+                port: 8080,
+                protocol: self.0,
+                containers: states,
+                relay: None,
+            });
             let signals = Arc::<Signals>::default();
             _ = self.1.send(Server { listener, signals: signals.clone(), containers });
             Ok(Instance { name: "one".into(), transport, process: signals, serial: false })
