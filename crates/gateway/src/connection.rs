@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_dispatch::relay::Hop;
-use http::{Request, Response};
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::Either;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -42,6 +43,11 @@ pub trait Answerer: Clone + Send + Sync + 'static {
         request: Request<Incoming>,
         peer: &Peer,
     ) -> impl Future<Output = Response<AnyBody>> + Send;
+
+    /// Whether each connection ends with its next reply.
+    fn is_winding_down(&self) -> bool {
+        false
+    }
 }
 
 /// Who is at the other end of a listener's connections.
@@ -94,6 +100,7 @@ impl Connections {
     }
 }
 
+/// `draining` is this connection's own.
 pub async fn converse(
     answerer: impl Answerer,
     stream: TcpStream,
@@ -110,6 +117,9 @@ pub async fn converse(
         let mut response = answerer.answer(request, peer).await;
         if let Some(connection) = offered {
             *tunnel.lock() = Tunnel::open(connection, &mut response).map(Box::new);
+        }
+        if answerer.is_winding_down() && response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            _ = response.headers_mut().try_insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Ok::<_, Infallible>(response)
     });
@@ -135,6 +145,9 @@ pub async fn converse(
     if end.is_err_and(|error| error.is_parse_version_h2()) {
         let Some(http1::Parts { io, read_buf, .. }) = connection.into_parts() else { return };
         let answer = |request| {
+            if answerer.is_winding_down() {
+                draining.cancel();
+            }
             let (answerer, peer) = (answerer.clone(), peer.clone());
             async move { answerer.answer(request, &peer).await }
         };

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hearth_dispatch::Dispatcher;
 use http::{Request, Response};
@@ -37,6 +38,7 @@ struct Inner {
     operator_api: axum::Router,
     operator_paths: &'static [&'static str],
     connections: Connections,
+    is_winding_down: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -50,8 +52,8 @@ impl Gateway {
         operator_api: axum::Router,
         operator_paths: &'static [&'static str],
     ) -> Self {
-        let (proxy, connections) = (Proxy { routes, dispatcher }, Connections::default());
-        Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections }))
+        let (proxy, (connections, is_winding_down)) = (Proxy { routes, dispatcher }, Default::default());
+        Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections, is_winding_down }))
     }
 
     /// For a cluster, where the controller has that.
@@ -83,6 +85,12 @@ impl Gateway {
         }
     }
 
+    /// Goes on serving, but ends each connection with its next reply. Busy callers thus move elsewhere,
+    /// and a drain closes no connection that one of them is about to use.
+    pub fn wind_down(&self) {
+        self.0.is_winding_down.store(true, Relaxed);
+    }
+
     /// Takes no more requests, and waits for those in flight.
     pub async fn drain(&self) {
         self.0.connections.drain().await;
@@ -105,6 +113,10 @@ impl Answerer for OneSide {
         peer: &Peer,
     ) -> impl Future<Output = Response<AnyBody>> + Send {
         self.0.0.answer(request, self.1, peer)
+    }
+
+    fn is_winding_down(&self) -> bool {
+        self.0.0.is_winding_down.load(Relaxed)
     }
 }
 

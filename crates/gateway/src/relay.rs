@@ -94,7 +94,8 @@ impl RelayListener {
     fn admit(&self, head: &mut Parts) -> Result<Arc<Endpoint>, Refusal> {
         let Inner { key, door, is_draining, has_refused, .. } = &*self.inner;
         let pass = head.headers.remove(relay::HEADER).and_then(|value| Pass::read(&value, key));
-        let Pass { target, version } = pass.ok_or(Refusal::Elsewhere)?;
+        // With another key, the process that was meant has gone for good.
+        let Pass { target, version } = pass.ok_or(Refusal::Draining)?;
         if is_draining.load(Relaxed) {
             has_refused.store(true, Relaxed);
             return Err(Refusal::Draining);

@@ -36,8 +36,9 @@ pub enum Hop {
 pub enum Refusal {
     /// It has no free slot for now.
     Full,
+    /// Or it has gone already, and another has its address.
     Draining,
-    /// It has another key, target or version, or does not own the target.
+    /// It has another target or version, or does not own the target.
     Elsewhere,
     /// The sender's own finding: no connection could be made, or it was lost in time.
     Unreachable,
