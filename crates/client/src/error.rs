@@ -56,7 +56,14 @@ impl Error {
             Self::NoServer { .. } => {
                 Some("start one with `hearth up`, or name a running server's folder with --data-dir")
             }
-            Self::Connection { .. } => Some("check the output of `hearth up`, then run this again"),
+            Self::Connection { .. } => Some(
+                "check the output of `hearth up`, or the cluster and hearth's pods there, then run this again",
+            ),
+            Self::Refused(Refusal { status: StatusCode::FORBIDDEN, message, .. })
+                if message.contains(" cannot ") && message.contains("User \"") =>
+            {
+                Some("ask the cluster's administrator for that permission, or choose another --context")
+            }
             Self::Timeout { .. } => {
                 Some("the server keeps trying: follow it with `hearth list`, or pass a longer --timeout")
             }

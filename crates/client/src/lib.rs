@@ -5,6 +5,7 @@ mod apply;
 mod build_log;
 mod builds;
 mod check;
+mod cluster;
 mod data_dir;
 mod delete;
 mod deploy;
@@ -35,6 +36,7 @@ mod wait;
 pub use apply::{ApplyOptions, apply};
 pub use build_log::{BuildLog, build_log, confirm_build_end};
 pub use check::{Difference, Finding, Level, Report, check};
+pub use cluster::Cluster;
 pub use data_dir::{DataDir, Endpoints};
 pub use delete::delete;
 pub use deploy::{Deployment, deploy};
@@ -54,4 +56,4 @@ pub use service::{
     ImageDeployment, RevisionDescription, ServiceDescription, ServiceLogs, TrafficDescription, deploy_image,
 };
 pub use source::check_name;
-pub use tools::tool_variables;
+pub use tools::Tools;

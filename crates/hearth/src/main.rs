@@ -23,9 +23,12 @@ fn main() -> ExitCode {
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {
-        Command::Up(args) => up::run(args, &globals),
+        Command::Up(_) if globals.names_cluster() => {
+            Err(anyhow::anyhow!("`hearth up` serves on this machine; for a cluster, use `hearth install`"))
+        }
+        Command::Up(args) => globals.settled().and_then(|globals| up::run(args, &globals)),
         Command::Role(role) => role.run(),
-        Command::Client(command) => run_client(command, &globals),
+        Command::Client(command) => globals.settled().and_then(|globals| run_client(command, &globals)),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -37,6 +37,7 @@ pub async fn apply(
     options: ApplyOptions,
     progress: &dyn Progress,
 ) -> Result<Vec<String>> {
+    manifests.objects.iter().try_for_each(|it| server.api.require(it.key.kind, &it.key.namespace))?;
     let stale = if options.prune { Stale::find(server, manifests).await? } else { Stale::default() };
     let new_namespaces = missing_namespaces(server, &manifests.objects).await?;
     let canaries = Canaries::find(server, &manifests.objects).await?;
@@ -135,8 +136,10 @@ pub(crate) async fn ensure_namespace(server: &Server, name: &str, progress: &dyn
 async fn missing_namespaces<'a>(server: &Server, manifests: &'a [Manifest]) -> Result<BTreeSet<&'a str>> {
     let mut names: BTreeSet<_> = manifests.iter().map(|manifest| manifest.key.namespace.as_str()).collect();
     names.remove("");
-    for namespace in server.api.list(NAMESPACE, None).await? {
-        names.remove(Key::of(NAMESPACE, &namespace).name.as_str());
+    for name in names.clone() {
+        if server.api.get(&Key::new(NAMESPACE, "", name)).await?.is_some() {
+            names.remove(name);
+        }
     }
     Ok(names)
 }

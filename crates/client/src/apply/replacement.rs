@@ -22,6 +22,17 @@ pub fn replacement(object: &Value, live: Option<&Value>) -> Value {
     for annotation in [NAME_ANNOTATION, UID_ANNOTATION, CREATOR, LAST_MODIFIER] {
         keep(&["metadata", "annotations", annotation]);
     }
+    // A cluster fills these in, and refuses to change those of a claim.
+    match text(object, "/kind") {
+        "PersistentVolumeClaim" => {
+            ["volumeName", "storageClassName"].iter().for_each(|field| keep(&["spec", field]));
+            for annotation in ["pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"] {
+                keep(&["metadata", "annotations", annotation]);
+            }
+        }
+        "ServiceAccount" => keep(&["secrets"]),
+        _ => {}
+    }
     // Fission's client stamps this, and a Function would count as changed for losing it.
     let package = |function| text(function, "/spec/package/packageref/name");
     if package(object) == package(live) {

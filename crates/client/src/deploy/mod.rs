@@ -14,7 +14,7 @@ use plan::Plan;
 
 use crate::apply::ensure_namespace;
 use crate::leaving::Leaving;
-use crate::object::{ENVIRONMENT, Key};
+use crate::object::{ENVIRONMENT, FUNCTION, Key};
 use crate::server::{Change, Mode, Written};
 use crate::source::{self, Source};
 use crate::{Error, Progress, Result, Server, environment, named, routes, wait};
@@ -41,6 +41,7 @@ pub async fn deploy(
         Some(name) => source::check_name("--name", name).map(|()| name.clone())?,
         None => source::default_name(&deployment.path)?,
     };
+    server.api.require(FUNCTION, &deployment.namespace)?;
     let source = read_source(server, &deployment, progress).await?;
     let environment = choose_environment(server, &deployment.namespace, &source).await?;
     let plan = Plan::new(deployment, &name, source, environment);
@@ -52,7 +53,8 @@ pub async fn deploy(
     let older_packages = packages_made_for(server, &plan.function).await?;
 
     ensure_namespace(server, &plan.function.namespace, progress).await?;
-    if server.api.create(&plan.environment, &plan.environment_object(), Mode::Store).await?.is_some() {
+    let environment = plan.environment_object(server.api.installation.as_deref());
+    if server.api.create(&plan.environment, &environment, Mode::Store).await?.is_some() {
         progress.note(&format!("{} {}", plan.environment, Change::Created));
     }
     packages::store(server, &plan, progress).await?;

@@ -1,15 +1,16 @@
 //! The objects that a deployment comes to.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hearth_dialects::fission::{MAX_LITERAL_BYTES, archive_url, builder_image};
-use hearth_model::{DEFAULT_BUILD, Digest};
+use hearth_dialects::fission::{MAX_LITERAL_BYTES, RUNTIME_ANNOTATION, archive_url, builder_image};
+use hearth_model::{DEFAULT_BUILD, Digest, Language};
 use serde_json::{Value, json};
 
 use super::Deployment;
 use super::variables::{self, VARIABLES_ANNOTATION, Variables};
+use crate::cluster::Installation;
 use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, items, patched};
 use crate::source::{MAX_NAME_LENGTH, Source};
-use crate::{Error, Result, routes};
+use crate::{Error, Result, environment, routes};
 
 /// On a Package that `deploy` made, the name of its function.
 pub const FUNCTION_LABEL: &str = "hearth/deployed-function";
@@ -83,11 +84,18 @@ impl Plan {
         }
     }
 
-    pub fn environment_object(&self) -> Value {
-        let image = self.source.language.default_image;
-        let builder = json!({"image": builder_image(image), "command": DEFAULT_BUILD});
+    /// On a cluster its images are really run, so the installation may name others.
+    pub fn environment_object(&self, installation: Option<&Installation>) -> Value {
+        let Language { name, default_image, .. } = self.source.language;
+        let image = installation.and_then(|it| it.images.get(name)).map_or(default_image, String::as_str);
+        let builder = installation.and_then(|it| it.builder_images.get(name).cloned());
+        let builder = json!({"image": builder.unwrap_or_else(|| builder_image(default_image)), "command": DEFAULT_BUILD});
         let spec = json!({"version": 3, "poolsize": 3, "runtime": {"image": image}, "builder": builder});
-        patched(self.environment.blank(), &json!({ "spec": spec }))
+        let object = patched(self.environment.blank(), &json!({ "spec": spec }));
+        if environment::language(&object) == Some(self.source.language) {
+            return object;
+        }
+        patched(object, &json!({"metadata": {"annotations": {RUNTIME_ANNOTATION: name}}}))
     }
 
     pub fn is_literal(&self) -> bool {
@@ -189,7 +197,7 @@ mod tests {
             let plan = plan(&"f".repeat(63), &code, &[("A", "1")]);
             assert_eq!(plan.is_literal(), code.len() == 1);
             for (kind, mut object) in [
-                (ENVIRONMENT, plan.environment_object()),
+                (ENVIRONMENT, plan.environment_object(None)),
                 (PACKAGE, plan.package_object()),
                 (FUNCTION, plan.function_object(None)),
                 (HTTP_TRIGGER, plan.trigger_object(None)),

@@ -6,7 +6,7 @@ use hearth_dialects::knative::{SETTINGS_NAMESPACE, Settings};
 use serde_json::Value;
 
 use super::identity::Identified;
-use crate::object::{CONFIG_MAP, Key};
+use crate::object::{CONFIG_MAP, Key, SERVICE};
 use crate::{Problem, Result, Server};
 
 /// The default is a server's that nobody has configured.
@@ -19,6 +19,9 @@ pub struct KnativeSettings {
 impl KnativeSettings {
     pub async fn of(server: &Server) -> Result<Self> {
         let mut settings = Self::default();
+        if !server.api.serves(SERVICE) {
+            return Ok(settings);
+        }
         for config_map in server.api.list(CONFIG_MAP, Some(SETTINGS_NAMESPACE)).await? {
             settings.take(&Key::of(CONFIG_MAP, &config_map), &config_map);
         }

@@ -1,6 +1,7 @@
 //! The Kubernetes API, on plain JSON. kube's typed calls would drop Warning headers.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_model::KindInfo;
@@ -8,17 +9,22 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE, WARNING};
 use http::{Method, Request, StatusCode};
 use serde_json::Value;
 
+use super::credentials::bearer;
 use super::{CALL_TIMEOUT, Credentials, refusal, within};
-use crate::object::{Key, api_version, patched};
+use crate::cluster::Installation;
+use crate::object::{Key, PACKAGE, api_version, patched, text};
 use crate::{Error, Result, url};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server's own status writes make conflicts ordinary.
 const MAX_CONFLICTS: u32 = 20;
 
+#[derive(Clone)]
 pub struct Api {
     client: kube::Client,
     url: String,
+    /// On a cluster. Objects that it does not serve may be another platform's, and so count as absent.
+    pub installation: Option<Arc<Installation>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,10 +66,27 @@ impl Api {
         let mut config = kube::Config::new(url.parse().map_err(|error| Error::connection(url, &error))?);
         config.root_cert = Some(credentials.authorities.clone());
         config.tls_server_name.clone_from(&credentials.server_name);
-        config.headers.push((AUTHORIZATION, credentials.authorization.clone()));
+        config.headers.extend(bearer(&credentials.token).map(|value| (AUTHORIZATION, value)));
         config.default_retry = false;
         let client = kube::Client::try_from(config).map_err(|error| Error::connection(url, &error))?;
-        Ok(Self { client, url: url.to_owned() })
+        Ok(Self::with(client, url.to_owned()))
+    }
+
+    pub(super) fn with(client: kube::Client, url: String) -> Self {
+        Self { client, url, installation: None }
+    }
+
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
+    pub fn serves(&self, kind: KindInfo) -> bool {
+        self.installation.as_ref().is_none_or(|it| it.serves_kind(kind))
+    }
+
+    /// Refuses what the server would never look at.
+    pub fn require(&self, kind: KindInfo, namespace: &str) -> Result<()> {
+        self.installation.as_ref().map_or(Ok(()), |it| it.require(kind, namespace))
     }
 
     pub(super) async fn ping(&self) -> Result<()> {
@@ -71,33 +94,37 @@ impl Api {
     }
 
     pub async fn get(&self, key: &Key) -> Result<Option<Value>> {
-        if key.name.is_empty() {
+        if key.name.is_empty() || !self.serves(key.kind) {
             return Ok(None);
         }
+        self.require(key.kind, &key.namespace)?;
         Ok(found(self.call(Method::GET, &object_path(key), None).await)?.map(|reply| reply.body))
     }
 
     /// With no namespace, in all of them.
     pub async fn list(&self, kind: KindInfo, namespace: Option<&str>) -> Result<Vec<Value>> {
-        self.list_at(&collection_path(kind, namespace.unwrap_or_default())).await
+        self.list_at(kind, namespace.unwrap_or_default(), "").await
     }
 
     pub async fn list_selected(&self, kind: KindInfo, namespace: &str, selector: &str) -> Result<Vec<Value>> {
-        self.list_at(&format!(
-            "{}?labelSelector={}",
-            collection_path(kind, namespace),
-            url::segment(selector)
-        ))
-        .await
+        self.list_at(kind, namespace, &format!("?labelSelector={}", url::segment(selector))).await
     }
 
-    async fn list_at(&self, path: &str) -> Result<Vec<Value>> {
-        let mut list = self.call(Method::GET, path, None).await?.body;
-        Ok(list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+    async fn list_at(&self, kind: KindInfo, namespace: &str, query: &str) -> Result<Vec<Value>> {
+        if !self.serves(kind) {
+            return Ok(Vec::new());
+        }
+        self.require(kind, namespace)?;
+        let mut list = self.call(Method::GET, &(collection_path(kind, namespace) + query), None).await?.body;
+        let mut items =
+            list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        items.retain(|item| self.require(kind, text(item, "/metadata/namespace")).is_ok());
+        Ok(items)
     }
 
     /// False if it was not there.
     pub async fn delete(&self, key: &Key) -> Result<bool> {
+        self.require(key.kind, &key.namespace)?;
         Ok(found(self.call(Method::DELETE, &object_path(key), None).await)?.is_some())
     }
 
@@ -142,8 +169,20 @@ impl Api {
         let object = patched(object, &serde_json::json!({"metadata": {"resourceVersion": version}}));
         match self.call(Method::PUT, &(object_path(key) + write_query(mode)), Some(&object)).await {
             Ok(Reply { body, warnings }) => {
+                // Only the embedded server takes a Package's status along with the rest.
+                let sets_status =
+                    self.installation.is_some() && key.kind == PACKAGE && object["status"].is_object();
+                if sets_status && mode == Mode::Store {
+                    let next = patched(body.clone(), &serde_json::json!({"status": object["status"]}));
+                    let next = patched(next, &serde_json::json!({"status": {"conditions": null}}));
+                    match self.call(Method::PUT, &(object_path(key) + "/status"), Some(&next)).await {
+                        Err(error) if error.has_status(StatusCode::CONFLICT) => return Ok(None),
+                        result => _ = result?,
+                    }
+                }
                 // A dry run keeps the version, so that alone does not tell.
-                let change = if body == *live { Change::Unchanged } else { Change::Configured };
+                let change =
+                    if body == *live && !sets_status { Change::Unchanged } else { Change::Configured };
                 Ok(Some(Written { change, object: body, warnings }))
             }
             Err(error)
@@ -168,6 +207,10 @@ impl Api {
             Ok((head, body.collect_bytes().await.map_err(lost)?))
         })
         .await?;
+        if head.status == StatusCode::UNAUTHORIZED {
+            let message = format!("{} does not accept the credentials in the kubeconfig", self.url);
+            return Err(Error::input(message, "get new ones, and check that kubectl works with them"));
+        }
         if !head.status.is_success() {
             return Err(refusal(head.status, &body));
         }

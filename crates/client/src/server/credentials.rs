@@ -12,7 +12,7 @@ pub struct Credentials {
     /// In DER.
     pub authorities: Vec<Vec<u8>>,
     pub server_name: Option<String>,
-    pub authorization: HeaderValue,
+    pub token: String,
 }
 
 impl Credentials {
@@ -27,13 +27,17 @@ impl Credentials {
             return Err("it has no certificate".into());
         }
         let token = config["users"][0]["user"]["token"].as_str().ok_or("it has no token")?;
-        let mut authorization =
-            HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| "its token is not valid")?;
-        authorization.set_sensitive(true);
+        bearer(token).ok_or("its token is not valid")?;
         Ok(Self {
             authorities,
             server_name: cluster["tls-server-name"].as_str().map(Into::into),
-            authorization,
+            token: token.to_owned(),
         })
     }
+}
+
+pub fn bearer(token: &str) -> Option<HeaderValue> {
+    let mut authorization = HeaderValue::try_from(format!("Bearer {token}")).ok()?;
+    authorization.set_sensitive(true);
+    Some(authorization)
 }

@@ -2,22 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use hearth_model::{Digest, ObjectRef, Observation};
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderValue, Method, Request, Response, request};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
+use hyper::client::conn::http1;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
 
+use super::credentials::bearer;
 use super::{CALL_TIMEOUT, refusal, within};
+use crate::cluster::{Forward, Installation, Part};
 use crate::{Error, Result, url};
 
 pub const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
@@ -25,22 +30,48 @@ pub const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 pub type Body = BoxBody<Bytes, Infallible>;
 
 pub struct Internal {
-    client: Client<HttpConnector, Body>,
+    way: Way,
     pub url: String,
-    authorization: HeaderValue,
+}
+
+enum Way {
+    Direct {
+        client: Box<Client<HttpConnector, Body>>,
+        token: String,
+    },
+    /// The token is read only if it is needed, since not every user may.
+    Forwarded {
+        forward: Forward,
+        installation: Arc<Installation>,
+        token: OnceCell<String>,
+    },
 }
 
 impl Internal {
-    pub(super) fn new(url: &str, authorization: HeaderValue) -> Self {
+    pub(super) fn new(url: &str, token: String) -> Self {
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
         connector.set_connect_timeout(Some(CALL_TIMEOUT));
         let client = Client::builder(TokioExecutor::new()).build(connector);
-        Self { client, url: url.trim_end_matches('/').to_owned(), authorization }
+        Self {
+            way: Way::Direct { client: Box::new(client), token },
+            url: url.trim_end_matches('/').to_owned(),
+        }
     }
 
-    pub fn token(&self) -> &str {
-        self.authorization.to_str().unwrap_or_default().trim_start_matches("Bearer ")
+    /// A gateway takes the invocations, and the controller the rest.
+    pub(super) fn forwarded(forward: Forward, installation: Arc<Installation>) -> Self {
+        let url = format!("http://hearth.{}", installation.namespace);
+        Self { way: Way::Forwarded { forward, installation, token: OnceCell::new() }, url }
+    }
+
+    pub async fn token(&self) -> Result<&str> {
+        Ok(match &self.way {
+            Way::Direct { token, .. } => token,
+            Way::Forwarded { forward, installation, token } => {
+                token.get_or_try_init(|| installation.token(&forward.api)).await?
+            }
+        })
     }
 
     pub fn request(&self, method: Method, target: &str) -> request::Builder {
@@ -49,7 +80,7 @@ impl Internal {
 
     /// Sends no credential, since the function would see it. The function's own timeouts bound the wait.
     pub async fn invoke(&self, request: request::Builder, body: Bytes) -> Result<Response<Incoming>> {
-        self.send(request, Full::new(body).boxed()).await
+        self.send(Part::Gateway, request, Full::new(body).boxed()).await
     }
 
     pub async fn upload(&self, content: Bytes, digest: Digest) -> Result<()> {
@@ -102,8 +133,10 @@ impl Internal {
     }
 
     pub async fn authorized(&self, request: request::Builder, body: Body) -> Result<Incoming> {
-        let (head, body) =
-            self.send(request.header(AUTHORIZATION, &self.authorization), body).await?.into_parts();
+        let request = bearer(self.token().await?)
+            .into_iter()
+            .fold(request, |it, value| it.header(AUTHORIZATION, value));
+        let (head, body) = self.send(Part::Controller, request, body).await?.into_parts();
         if head.status.is_success() {
             Ok(body)
         } else {
@@ -111,11 +144,21 @@ impl Internal {
         }
     }
 
-    async fn send(&self, request: request::Builder, body: Body) -> Result<Response<Incoming>> {
-        let request = request.body(body).map_err(|error| {
+    async fn send(&self, part: Part, request: request::Builder, body: Body) -> Result<Response<Incoming>> {
+        let mut request = request.body(body).map_err(|error| {
             Error::input(format!("cannot make a request of that: {error}"), "check the path and the headers")
         })?;
-        self.client.request(request).await.map_err(|error| Error::connection(&self.url, &error))
+        let lost = |error: &dyn std::error::Error| Error::connection(&self.url, error);
+        let forward = match &self.way {
+            Way::Direct { client, .. } => return client.request(request).await.map_err(|error| lost(&error)),
+            Way::Forwarded { forward, .. } => forward,
+        };
+        let stream = TokioIo::new(forward.open(part).await?);
+        let (mut sender, connection) = http1::handshake(stream).await.map_err(|error| lost(&error))?;
+        tokio::spawn(connection);
+        *request.uri_mut() = request.uri().path_and_query().cloned().map(Into::into).unwrap_or_default();
+        request.headers_mut().entry(HOST).or_insert(HeaderValue::from_static("localhost"));
+        sender.send_request(request).await.map_err(|error| lost(&error))
     }
 
     pub async fn collect(&self, body: Incoming) -> Result<Bytes> {

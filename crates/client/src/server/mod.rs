@@ -5,6 +5,7 @@ mod credentials;
 mod internal;
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_model::FieldIssue;
@@ -15,6 +16,7 @@ pub(crate) use api::{Api, Change, Mode, Written};
 use credentials::Credentials;
 pub(crate) use internal::{Body, Internal, UPLOAD_TIMEOUT};
 
+use crate::cluster::{Cluster, Forward, Installation, PublicUrl};
 use crate::object::{items, text};
 use crate::{DataDir, Endpoints, Error, Refusal, Result};
 
@@ -26,7 +28,15 @@ pub struct Server {
     pub(crate) internal: Internal,
     /// The base URL of routes.
     pub(crate) gateway: String,
+    /// It is never packed, whichever server is meant.
     pub(crate) data_dir: DataDir,
+    pub(crate) on_cluster: Option<OnCluster>,
+}
+
+pub(crate) struct OnCluster {
+    pub cluster: Cluster,
+    pub forward: Forward,
+    url_caveat: Option<String>,
 }
 
 impl Server {
@@ -53,9 +63,29 @@ impl Server {
             }
             result => result?,
         }
-        let internal = Internal::new(&endpoints.internal, credentials.authorization);
+        let internal = Internal::new(&endpoints.internal, credentials.token);
         let gateway = endpoints.gateway.trim_end_matches('/').to_owned();
-        Ok(Self { api, internal, gateway, data_dir: data_dir.clone() })
+        Ok(Self { api, internal, gateway, data_dir: data_dir.clone(), on_cluster: None })
+    }
+
+    /// Finds the installation that serves `namespace`.
+    pub async fn on_cluster(cluster: Cluster, namespace: &str, data_dir: &DataDir) -> Result<Self> {
+        let (client, url) = cluster.connect().await?;
+        let mut api = Api::with(client, url);
+        let installation = Arc::new(Installation::find(&api, cluster.context(), namespace).await?);
+        api.installation = Some(installation.clone());
+        let forward = Forward { api: api.clone(), namespace: installation.namespace.clone() };
+        let PublicUrl { base: gateway, caveat: url_caveat } =
+            PublicUrl::find(&forward, &installation).await?;
+        let internal = Internal::forwarded(forward.clone(), installation);
+        let on_cluster = Some(OnCluster { cluster, forward, url_caveat });
+        Ok(Self { api, internal, gateway, data_dir: data_dir.clone(), on_cluster })
+    }
+
+    /// What to say along with URLs, if some of them work only inside a cluster.
+    pub fn caveat_about(&self, urls: &[String]) -> Option<&str> {
+        let caveat = self.on_cluster.as_ref()?.url_caveat.as_deref();
+        caveat.filter(|_| urls.iter().any(|url| url.starts_with(&self.gateway)))
     }
 }
 

@@ -41,22 +41,29 @@ pub async fn deploy_image(
         Error::input(format!("--image: {error}"), "name one such as nginx or ghcr.io/team/app:1.2")
     })?;
     let service = Key::new(SERVICE, &namespace, &choose_name(name, &reference)?);
+    server.api.require(SERVICE, &namespace)?;
     let plan = Plan { service, image, port, port_name, variables: Variables(variables), pull_secrets };
     let (key, settings) = (&plan.service, KnativeSettings::of(server).await?.current);
     let live = server.api.get(key).await?;
     let live = live.as_ref();
     Leaving::refuse(key, live)?;
     plan.check(live, None, &settings)?;
-    let stored = image::bring(server, &reference, &plan.object(live, None), &settings, progress).await?;
-    plan.check(live, Some(&stored), &settings)?;
+    // On a cluster only the nodes see the image.
+    let stored = match server.on_cluster {
+        Some(_) => None,
+        None => Some(image::bring(server, &reference, &plan.object(live, None), &settings, progress).await?),
+    };
+    let stored = stored.as_ref();
+    plan.check(live, stored, &settings)?;
 
     ensure_namespace(server, &namespace, progress).await?;
-    let written = server.api.put(key, Mode::Store, |live| plan.object(live, Some(&stored))).await?;
+    let written = server.api.put(key, Mode::Store, |live| plan.object(live, stored)).await?;
     let port = port_of(&written.object);
-    progress.note(&format!("{key} {} (image {}, port {port})", written.change, stored.digest.short()));
+    let image = stored.map_or_else(|| plan.image.clone(), |stored| stored.digest.short());
+    progress.note(&format!("{key} {} (image {image}, port {port})", written.change));
     deploy::warn(key, &written, progress);
     plan.variables.warn_of_dropped(live, progress);
-    if plan.infers_port(live) && tcp_ports(&stored).len() > 1 {
+    if plan.infers_port(live) && stored.is_some_and(|stored| tcp_ports(stored).len() > 1) {
         progress
             .warn(&format!("the image exposes several ports; if it does not listen on {port}, pass --port"));
     }

@@ -15,6 +15,7 @@ use crate::{Error, Progress, Result, Server, service};
 use tally::Tally;
 
 const QUICK_POLL: Duration = Duration::from_millis(5);
+const CLUSTER_POLL: Duration = Duration::from_millis(50);
 const SLOW_POLL: Duration = Duration::from_millis(200);
 const PARALLEL_READS: usize = 8;
 /// Steps that end sooner are not worth a line.
@@ -30,6 +31,7 @@ pub async fn until_ready(
 ) -> Result<()> {
     let started = Instant::now();
     let mut tally = Tally::new(keys);
+    let quickest = if server.on_cluster.is_some() { CLUSTER_POLL } else { QUICK_POLL };
     let mut first_failure = None;
     let mut shown = HashSet::new();
     loop {
@@ -55,7 +57,7 @@ pub async fn until_ready(
             progress.step(&activity);
         }
         // With many objects, leave the server at least half of the time.
-        sleep((started.elapsed() / 10).clamp(QUICK_POLL, SLOW_POLL).max(round.elapsed())).await;
+        sleep((started.elapsed() / 10).clamp(quickest, SLOW_POLL).max(round.elapsed())).await;
     }
 }
 

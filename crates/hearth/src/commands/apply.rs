@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use hearth_client::{ApplyOptions, KnativeSettings, Manifests};
 
-use super::{Wait, connect};
+use super::{Wait, connect, print_urls};
+use crate::Globals;
 use crate::progress::StderrProgress;
-use crate::{Globals, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,5 +39,5 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let load = move || Manifests::load(&args.paths, &namespace, data_dir.root(), settings);
     let (manifests, server) = (tokio::task::spawn_blocking(load).await??, server?);
     let urls = hearth_client::apply(&server, &manifests, options, &StderrProgress::new()).await?;
-    output::print_lines(urls).map(drop)
+    print_urls(&server, urls)
 }

@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use hearth_client::{Deployment, ImageDeployment};
 
-use super::{Wait, connect};
+use super::{Wait, connect, print_urls};
+use crate::Globals;
 use crate::progress::StderrProgress;
-use crate::{Globals, output};
 
 #[derive(Default, clap::Args)]
 pub struct Args {
@@ -90,5 +90,5 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             hearth_client::deploy(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
     };
-    output::print_lines([url]).map(drop)
+    print_urls(&server, vec![url])
 }

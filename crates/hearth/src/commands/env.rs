@@ -1,7 +1,14 @@
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+
+use anyhow::Context;
+use hearth_client::Tools;
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::connect;
+use crate::progress::StderrProgress;
 use crate::{Globals, output};
 
 #[derive(clap::Args)]
@@ -9,6 +16,9 @@ pub struct Args {
     /// The shell that will read the output
     #[arg(long, value_enum, default_value_t = Shell::Sh)]
     shell: Shell,
+    /// Run this with the variables set, instead of printing them; on a cluster, ports are forwarded meanwhile
+    #[arg(last = true, value_name = "COMMAND", conflicts_with = "shell")]
+    command: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -20,9 +30,24 @@ enum Shell {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let variables = hearth_client::tool_variables(&connect(globals).await?, &globals.namespace);
-    let script: Vec<u8> = variables.iter().flat_map(|(name, value)| args.shell.export(name, value)).collect();
-    output::print(script).map(drop)
+    let (server, progress) = (connect(globals).await?, StderrProgress::new());
+    let Some((program, arguments)) = args.command.split_first() else {
+        let variables = Tools::lasting(&server, &globals.namespace, &progress).await?.variables;
+        let script: Vec<u8> =
+            variables.iter().flat_map(|(name, value)| args.shell.export(name, value)).collect();
+        return output::print(script).map(drop);
+    };
+    let tools = Tools::open(&server, &globals.namespace, &progress).await?;
+    // An interrupt is for the command, which may outlive it, as a shell does.
+    let _interrupts = signal(SignalKind::interrupt())?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(tools.variables.iter().cloned());
+    let status = tokio::select! {
+        status = command.status() => status.with_context(|| format!("cannot run {}", program.display()))?,
+        never = tools.serve(&progress) => never,
+    };
+    drop(tools);
+    std::process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
 }
 
 impl Shell {

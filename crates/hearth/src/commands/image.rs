@@ -57,6 +57,13 @@ pub enum Policy {
 }
 
 pub async fn run(command: Command, globals: &Globals) -> anyhow::Result<()> {
+    if globals.names_cluster() {
+        return Err(hearth_client::Error::Input {
+            message: "hearth stores no images on a cluster: its nodes pull and hold them".into(),
+            hint: "push the image to a registry that the nodes can reach, and deploy it by that name".into(),
+        }
+        .into());
+    }
     // Names are read here and not by clap, which would repeat a password that was typed into one.
     let lines = match command {
         Command::Import { file, name } => {

@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use hearth_client::Server;
 
-use crate::Globals;
 use crate::progress::StderrProgress;
+use crate::{Globals, output};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -79,7 +79,16 @@ pub async fn deploy_or_apply(globals: &Globals, path: &Path) -> anyhow::Result<(
 }
 
 async fn connect(globals: &Globals) -> anyhow::Result<Server> {
-    Ok(Server::connect(&globals.data_dir()?).await?)
+    let data_dir = globals.data_dir()?;
+    Ok(match globals.chosen_cluster()? {
+        Some(cluster) => Server::on_cluster(cluster, &globals.namespace, &data_dir).await?,
+        None => Server::connect(&data_dir).await?,
+    })
+}
+
+fn print_urls(server: &Server, urls: Vec<String>) -> anyhow::Result<()> {
+    server.caveat_about(&urls).inspect(|caveat| output::say(caveat));
+    output::print_lines(urls).map(drop)
 }
 
 #[derive(clap::Args)]

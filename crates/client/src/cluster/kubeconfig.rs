@@ -1,0 +1,96 @@
+//! The cluster that `--kubeconfig` and `--context` choose. No kubeconfig is ever written.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use kube::config::{Context, KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use crate::error::root_cause;
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub struct Cluster {
+    kubeconfig: Kubeconfig,
+    name: String,
+    context: Context,
+    /// As `KUBECONFIG` would name the files.
+    pub(crate) files: OsString,
+}
+
+impl Cluster {
+    /// With no path, it reads what kubectl would. With no context, it takes the current one.
+    pub fn choose(path: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let kubeconfig = path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
+        let name = context.or(kubeconfig.current_context.as_deref()).unwrap_or_default().to_owned();
+        let found = kubeconfig.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.clone());
+        let Some(context) = found else {
+            let known: Vec<_> = kubeconfig.contexts.iter().map(|it| it.name.as_str()).collect();
+            let message = match name.as_str() {
+                "" => "the kubeconfig has no current context".to_owned(),
+                name => format!("the kubeconfig has no context {name:?}"),
+            };
+            return Err(match known.is_empty() {
+                true => Error::input(message, "it has none at all; name another with --kubeconfig"),
+                false => Error::input(message, format!("choose one with --context: {}", known.join(", "))),
+            });
+        };
+        let usual = || Some(std::env::home_dir()?.join(".kube/config").into());
+        let files = match path {
+            Some(path) => std::path::absolute(path).map_err(Error::reading(path))?.into(),
+            None => {
+                std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()).or_else(usual).unwrap_or_default()
+            }
+        };
+        Ok(Self { kubeconfig, name, context, files })
+    }
+
+    pub fn context(&self) -> &str {
+        &self.name
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.context.namespace.as_deref().filter(|it| !it.is_empty())
+    }
+
+    /// Whether a tool that is given only the files would come here too.
+    pub(crate) fn is_current(&self) -> bool {
+        self.kubeconfig.current_context.as_ref() == Some(&self.name)
+    }
+
+    pub async fn client(&self) -> Result<kube::Client> {
+        Ok(self.connect().await?.0)
+    }
+
+    /// Also returns the API's URL.
+    pub(crate) async fn connect(&self) -> Result<(kube::Client, String)> {
+        let entry = self.kubeconfig.clusters.iter().find(|it| it.name == self.context.cluster);
+        if entry.and_then(|it| it.cluster.as_ref()?.proxy_url.as_ref()).is_some_and(|url| !url.is_empty()) {
+            return Err(Error::input(
+                format!("context {} has a proxy-url, and hearth uses no proxy", self.name),
+                "run `kubectl proxy --reject-paths=^$`, and give hearth a kubeconfig whose server is that address",
+            ));
+        }
+        let options = KubeConfigOptions { context: Some(self.name.clone()), ..Default::default() };
+        let mut config = kube::Config::from_custom_kubeconfig(self.kubeconfig.clone(), &options)
+            .await
+            .map_err(unusable)?;
+        // It could only have come from the environment.
+        config.proxy_url = None;
+        let url = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let client = kube::Client::try_from(config).map_err(|error| {
+            let message = format!("cannot use context {}: {}", self.name, root_cause(&error));
+            Error::input(message, "check that kubectl works with it")
+        })?;
+        Ok((client, url))
+    }
+}
+
+fn unusable(error: KubeconfigError) -> Error {
+    let hint = "name a working one with --kubeconfig";
+    match error {
+        KubeconfigError::ReadConfig(cause, path) => Error::Read { path, cause },
+        // The parser's own message quotes the file, and so perhaps a credential.
+        KubeconfigError::Parse(_) => Error::input("the kubeconfig is not valid", hint),
+        other => Error::input(format!("cannot use the kubeconfig: {other}"), hint),
+    }
+}
