@@ -14,6 +14,13 @@ pub fn retrying(object: Value, live: Option<&Value>) -> Value {
     }
 }
 
+/// A cluster ignores the status in such a write. This is the Package to send to `/status` after it.
+pub fn retried(sent: &Value, live: &Value, stored: &Value) -> Option<Value> {
+    let is_retry = sent["status"][BUILD_STATUS] == "pending" && live["status"][BUILD_STATUS] == "failed";
+    let status = is_retry.then(|| package_status::on_write(stored, &sent["status"], Some(live)))??;
+    Some(patched(stored.clone(), &json!({ "status": status })))
+}
+
 /// A Function's verdict with such a reason repeats its Package's, which can change by itself.
 pub fn is_about_package(verdict: &Condition) -> bool {
     let reasons = [Reason::BuildPending, Reason::BuildRunning, Reason::FetchFailed, Reason::ArchiveUnusable];

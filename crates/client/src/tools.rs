@@ -1,5 +1,6 @@
 //! Points kubectl and Fission's CLI at a server.
 
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io::Write;
 use std::net::Ipv4Addr;
@@ -74,7 +75,7 @@ impl Tools {
     }
 
     /// Never ends.
-    pub async fn serve(&self, progress: &dyn Progress) -> ! {
+    pub async fn serve(&self, progress: &dyn Progress) -> Infallible {
         let Some((forward, [router, storage])) = &self.forwarded else { return std::future::pending().await };
         let mut open = JoinSet::<Result<()>>::new();
         loop {

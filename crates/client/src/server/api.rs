@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::credentials::bearer;
 use super::{CALL_TIMEOUT, Credentials, refusal, within};
 use crate::cluster::Installation;
-use crate::object::{Key, PACKAGE, api_version, patched, text};
-use crate::{Error, Result, url};
+use crate::object::{Key, api_version, patched, text};
+use crate::{Error, Result, builds, url};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server's own status writes make conflicts ordinary.
@@ -169,20 +169,17 @@ impl Api {
         let object = patched(object, &serde_json::json!({"metadata": {"resourceVersion": version}}));
         match self.call(Method::PUT, &(object_path(key) + write_query(mode)), Some(&object)).await {
             Ok(Reply { body, warnings }) => {
-                // Only the embedded server takes a Package's status along with the rest.
-                let sets_status =
-                    self.installation.is_some() && key.kind == PACKAGE && object["status"].is_object();
-                if sets_status && mode == Mode::Store {
-                    let next = patched(body.clone(), &serde_json::json!({"status": object["status"]}));
-                    let next = patched(next, &serde_json::json!({"status": {"conditions": null}}));
-                    match self.call(Method::PUT, &(object_path(key) + "/status"), Some(&next)).await {
-                        Err(error) if error.has_status(StatusCode::CONFLICT) => return Ok(None),
-                        result => _ = result?,
-                    }
+                let retry = self.installation.as_ref().and_then(|_| builds::retried(&object, live, &body));
+                if let Some(retry) = retry.as_ref().filter(|_| mode == Mode::Store) {
+                    let written = self.call(Method::PUT, &(object_path(key) + "/status"), Some(retry)).await;
+                    // The controller has then seen a new spec, and builds anyway.
+                    written
+                        .map(drop)
+                        .or_else(|it| if it.has_status(StatusCode::CONFLICT) { Ok(()) } else { Err(it) })?;
                 }
                 // A dry run keeps the version, so that alone does not tell.
                 let change =
-                    if body == *live && !sets_status { Change::Unchanged } else { Change::Configured };
+                    if body == *live && retry.is_none() { Change::Unchanged } else { Change::Configured };
                 Ok(Some(Written { change, object: body, warnings }))
             }
             Err(error)

@@ -44,7 +44,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     command.args(arguments).envs(tools.variables.iter().cloned());
     let status = tokio::select! {
         status = command.status() => status.with_context(|| format!("cannot run {}", program.display()))?,
-        never = tools.serve(&progress) => never,
+        never = tools.serve(&progress) => match never {},
     };
     drop(tools);
     std::process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
