@@ -42,6 +42,13 @@ unpack_debian_package() (
   mv "$1.partial" "$1"
 )
 
+# Sets WEED to an S3 server's program.
+install_seaweedfs() {
+  export WEED=${WEED:-$PWD/target/seaweedfs/bin/weed}
+  [[ -x $WEED ]] ||
+    step micromamba create --yes --quiet --prefix "$PWD/target/seaweedfs" --override-channels --channel conda-forge seaweedfs
+}
+
 # make_venv FOLDER REQUIREMENTS...: makes it anew only if Python or a pin has changed.
 make_venv() {
   local folder=$1 wanted file

@@ -45,7 +45,7 @@ def measure(plan: Plan) -> list[Result]:
 
 def _cold(plan: Plan, cluster: Cluster) -> list[Result]:
     say("  cold starts")
-    calls = {}
+    calls: dict[str, tuple[Endpoint, float]] = {}
     for language in LANGUAGES:
         name = f"hello-{language.environment}"
         cluster.run("deploy", language.source("hello"), f"--name={name}")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from harness import manifests, web, write_files
 from harness.kubernetes import CORE
 
@@ -12,6 +13,7 @@ def test_a_folder_is_applied_whatever_the_order_of_its_files(probe, tmp_path):
     assert probe.get()["version"] == "first"
 
 
+@pytest.mark.both_backends
 def test_the_same_manifests_restart_nothing_and_a_changed_package_rolls_its_function(probe):
     instance = probe.apply().get()["instance"]
     assert probe.apply().get()["instance"] == instance

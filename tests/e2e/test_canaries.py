@@ -52,6 +52,7 @@ class Pair:
         return wait_until(ended)
 
 
+@pytest.mark.both_backends
 def test_requests_are_shared_in_proportion_to_the_weights(server, name):
     pair = Pair(server, name)
     # Eight standard deviations either way.
@@ -83,6 +84,7 @@ def test_a_canary_waits_for_requests_survives_a_restart_and_moves_all_traffic(ma
 
 
 @pytest.mark.parametrize("status", [404, 500])
+@pytest.mark.both_backends
 def test_a_failing_function_is_rolled_back_until_the_canary_is_changed(server, name, status):
     pair = Pair(server, name, new_status=status).split(100, 0)
     server.apply(pair.canary())

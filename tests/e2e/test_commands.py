@@ -10,6 +10,7 @@ from harness import manifests, wait_until, web
 from harness.kubernetes import FISSION
 
 
+@pytest.mark.both_backends
 def test_invoke_needs_no_route_and_passes_on_its_flags(probe):
     probe.server.apply(*(it for it in probe.objects() if it["kind"] != "HTTPTrigger"))
 
@@ -26,6 +27,7 @@ def test_invoke_needs_no_route_and_passes_on_its_flags(probe):
     assert digested["sha256"] == hashlib.sha256(b"body").hexdigest()
 
 
+@pytest.mark.both_backends
 def test_invoke_exits_1_on_an_error_and_shows_its_cause(probe):
     probe.apply()
     own = probe.server.run("invoke", probe.name, "--path", "/status?code=418", check=False)
@@ -36,6 +38,7 @@ def test_invoke_exits_1_on_an_error_and_shows_its_cause(probe):
     assert "a private particular" in thrown.stderr
 
 
+@pytest.mark.both_backends
 def test_a_printed_line_is_in_the_log_and_stays_after_scale_to_zero(probe):
     probe.apply(idletimeout=1)
     for text in "one", "two é":
@@ -66,6 +69,7 @@ def test_following_a_log_shows_old_lines_and_new_ones_across_an_update(probe, tm
             follower.kill()
 
 
+@pytest.mark.both_backends
 def test_list_shows_each_function_with_its_live_counts(probe, gate):
     probe.apply(concurrency=1).get()
     requests = [probe.hold(gate), probe.hold(gate)]
@@ -97,6 +101,7 @@ def test_describe_shows_settings_and_the_last_failure_but_no_value(probe):
     assert "hidden-value" not in text
 
 
+@pytest.mark.both_backends
 def test_delete_removes_the_function_with_its_route_and_package(probe, tmp_path):
     probe.deploy(tmp_path).get()
     probe.server.run("delete", probe.name)

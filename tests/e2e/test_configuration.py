@@ -20,6 +20,7 @@ def environment_with(probe, env: list[dict]) -> dict:
     return manifests.environment(probe.name, probe.language, runtime=runtime)
 
 
+@pytest.mark.both_backends
 def test_functions_that_share_an_environment_see_their_own_variables(make_probe):
     probes = {side: make_probe(f"-{side}") for side in ("left", "right")}
     for side, probe in probes.items():
@@ -43,6 +44,7 @@ def test_a_functions_variables_override_its_environments_and_can_be_composed(pro
 
 
 @pytest.mark.parametrize("owner", ["function", "environment"])
+@pytest.mark.both_backends
 def test_variables_that_act_at_start_up_take_effect(probe, owner):
     if probe.language == "python":
         env = manifests.variables(PYTHONPATH="/userfunc/deployarchive/vendor")
@@ -61,6 +63,7 @@ def test_variables_that_act_at_start_up_take_effect(probe, owner):
 
 
 @STORES
+@pytest.mark.both_backends
 def test_keys_are_files_and_an_edit_serves_once_it_is_applied(probe, make, field, root):
     def content(key):
         return probe.get("/file", path=f"{root}/default/{probe.name}/{key}")["content"]
@@ -77,6 +80,7 @@ def test_a_mount_path_moves_the_files(probe, make, field, root):
     assert probe.get("/file", path=f"{root}/here/key")["content"] == "value"
 
 
+@pytest.mark.both_backends
 def test_a_secret_edited_through_the_api_reaches_a_variable(probe):
     probe.apply(manifests.secret(probe.name, key="old"), env=[from_secret("TOKEN", probe.name)])
     assert probe.get("/env")["env"]["TOKEN"] == "old"
@@ -98,6 +102,7 @@ def test_a_missing_object_is_named_and_the_function_recovers_when_it_appears(pro
     assert probe.get("/file", path=f"{root}/default/{missing}/key")["content"] == "here"
 
 
+@pytest.mark.both_backends
 def test_a_secret_of_another_namespace_is_refused(probe):
     probe.server.apply(manifests.secret("theirs", key="private"), namespace=probe.name)
     result = probe.try_apply(secrets=[{"name": "theirs", "namespace": probe.name}])

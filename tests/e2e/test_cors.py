@@ -36,6 +36,7 @@ def granted(reply: web.Reply) -> dict[str, str]:
     return {name.removeprefix("access-control-"): "|".join(reply.headers.get_all(name)) for name in names}
 
 
+@pytest.mark.both_backends
 def test_a_preflight_is_answered_without_waking_the_function(serve, server, name):
     config = {
         "allowOrigins": [APP],

@@ -37,12 +37,14 @@ def test_a_folder_is_packed_without_its_private_and_ignored_files(probe, tmp_pat
 
 
 @pytest.mark.parametrize("wrapper", ["", "project/"], ids=["flat", "wrapped"])
+@pytest.mark.both_backends
 def test_a_zip(probe, tmp_path, wrapper):
     files = {wrapper + MAIN[probe.language]: source(probe.language), f"{wrapper}note.txt": "packed"}
     assert probe.server.deploy(write_zip(tmp_path / f"{probe.name}.zip", files)) == probe.url
     assert probe.get("/file", path=f"{CODE}/note.txt")["content"] == "packed"
 
 
+@pytest.mark.both_backends
 def test_code_too_large_for_a_literal_is_uploaded(probe, tmp_path):
     bulk = random.Random(0).randbytes(2 << 20).hex()
     files = {MAIN[probe.language]: source(probe.language), "bulk.txt": bulk}
@@ -71,6 +73,7 @@ def test_several_candidates_are_listed_and_the_entrypoint_picks_one(probe, tmp_p
     assert web.get(probe.server.deploy(folder, "--entrypoint", "two.right")).text == "right"
 
 
+@pytest.mark.both_backends
 def test_the_same_code_restarts_nothing_and_new_code_serves_at_once(probe, tmp_path):
     instance = probe.deploy(tmp_path).get()["instance"]
     assert probe.deploy(tmp_path).get()["instance"] == instance

@@ -30,6 +30,7 @@ def test_a_failure_is_named_and_spares_other_instances(probe, gate, path, reason
     assert reason in probe.server.run("describe", probe.name).stdout
 
 
+@pytest.mark.both_backends
 def test_a_throw_keeps_the_instance_and_logs_the_stack(probe):
     instance = probe.apply().get()["instance"]
     assert probe.request("/throw").status == 500
@@ -38,6 +39,7 @@ def test_a_throw_keeps_the_instance_and_logs_the_stack(probe):
     assert "/userfunc/" in probe.logs()
 
 
+@pytest.mark.both_backends
 def test_an_exit_fails_no_request_that_was_waiting_for_the_instance(probe, gate):
     probe.apply(concurrency=1).hold(gate)
     arrival = gate.arrival()
@@ -50,6 +52,7 @@ def test_an_exit_fails_no_request_that_was_waiting_for_the_instance(probe, gate)
     assert [request.reply().status for request in waiting] == [200] * 3
 
 
+@pytest.mark.both_backends
 def test_a_handler_that_hangs_gets_504_and_only_its_instance_is_replaced(probe):
     hung = probe.apply(functionTimeout=3).get()["instance"]
     request = probe.connect().send("/spin")

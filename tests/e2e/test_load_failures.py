@@ -70,6 +70,7 @@ def test_the_runtimes_own_error_is_in_apply_status_and_invoke_but_not_in_public(
 
 
 @pytest.mark.parametrize("version", ["first", "second"], ids=["same-code", "new-code"])
+@pytest.mark.both_backends
 def test_a_missing_secret_fails_apply_and_the_previous_version_serves(probe, version):
     objects = probe.apply().objects(version=version, secrets=[{"name": "absent-secret"}])
     # In a larger apply, the Package has time to load before its Function is written.
@@ -86,6 +87,7 @@ def test_every_missing_secret_and_config_map_is_named_at_once(probe):
     assert all(f"default/no-{letter} does not exist" in result.stderr for letter in "abc"), result.stderr
 
 
+@pytest.mark.both_backends
 def test_a_missing_entrypoint_is_named(probe):
     files = {f"main.{EXTENSIONS[probe.language]}": HANDLERS[probe.language]}
     result = probe.try_apply(code=files, entrypoint="main.absent_handler")
@@ -93,6 +95,7 @@ def test_a_missing_entrypoint_is_named(probe):
     assert "absent_handler" in result.stderr
 
 
+@pytest.mark.both_backends
 def test_code_that_exits_while_loading_is_reported_with_its_status(probe):
     result = probe.try_apply(code=with_third_line(probe.language, EXITS[probe.language]))
     assert result.returncode == 1

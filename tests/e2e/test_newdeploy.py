@@ -26,6 +26,7 @@ def test_min_scale_runs_with_no_request_and_outlasts_idletimeout(probe, gate):
     assert probe.get()["instance"] in started
 
 
+@pytest.mark.both_backends
 def test_with_min_scale_0_it_starts_on_the_first_request_and_goes_back_to_0(probe):
     probe.apply(idletimeout=1, **newdeploy(MaxScale=2)).wait_for(instances=0)
     assert probe.get()["version"] == "first"
@@ -78,6 +79,7 @@ def test_cpu_use_adds_instances_though_no_request_waits(probe):
     probe.wait_for(instances=3, requests=1, waiting=0)
 
 
+@pytest.mark.both_backends
 def test_variables_and_secrets_reach_a_newdeploy_function(probe):
     secret = manifests.secret(probe.name, token="hunter2")
     env = [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": probe.name, "key": "token"}}}]

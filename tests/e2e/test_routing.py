@@ -38,6 +38,7 @@ def test_a_relative_url_matches_the_whole_path_and_the_function_sees_the_root(ro
     assert {path: seen_url(base + path) for path in expected} == expected
 
 
+@pytest.mark.both_backends
 def test_a_prefix_matches_whole_segments_and_is_cut_off_unless_kept(route, probe):
     base = route(prefix="/cut")
     route(prefix="/slash/")
@@ -57,6 +58,7 @@ def test_a_prefix_matches_whole_segments_and_is_cut_off_unless_kept(route, probe
     assert {path: seen_url(base + path) for path in expected} == expected
 
 
+@pytest.mark.both_backends
 def test_path_parameters_become_headers_that_a_caller_cannot_forge(route):
     base = route(relativeurl="/users/{userId}/{code:[0-9]{3}}/{rest:.*}")
     forged = {"X-Fission-Params-Userid": "root", "X-Fission-Params-Other": "x"}
@@ -86,6 +88,7 @@ def test_overlaps_go_to_the_host_then_the_exact_path_then_the_longer_prefix(rout
     assert reached(f"{base}/a/b/c", headers={"Host": f"{host}:8080"}) == hosted
 
 
+@pytest.mark.both_backends
 def test_a_route_that_loses_names_the_winner_and_takes_over_when_it_goes(probe, make_probe):
     server, rival = probe.apply().server, make_probe("-rival").apply()
     result = server.apply(
@@ -151,6 +154,7 @@ def test_the_routers_own_paths(server):
     assert "hearth" in web.get(f"{server.gateway}/_version").json()["Build"]["Version"]
 
 
+@pytest.mark.both_backends
 def test_a_functions_own_error_passes_through(probe):
     probe.apply()
     for code in 404, 500, 503:
@@ -159,6 +163,7 @@ def test_a_functions_own_error_passes_through(probe):
         assert (reply.reason, reply.headers["X-Fission-Component"]) == (None, None)
 
 
+@pytest.mark.both_backends
 def test_an_unknown_path_gets_json_with_a_reason_and_a_request_id(server, name):
     reply = web.request(f"{server.gateway}/{name}")
     assert (reply.status, reply.headers["Content-Type"]) == (404, "application/json")

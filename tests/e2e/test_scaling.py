@@ -8,6 +8,7 @@ def instances_of(arrivals) -> set[str]:
     return {arrival.instance for arrival in arrivals}
 
 
+@pytest.mark.both_backends
 def test_an_instance_is_reused_until_idletimeout_and_the_next_request_wakes_another(probe):
     first = probe.apply().get()["instance"]
     assert probe.get()["instance"] == first
@@ -40,6 +41,7 @@ def test_retained_instances_outlast_idletimeout(probe, make_probe, gate):
     assert probe.get()["instance"] in started
 
 
+@pytest.mark.both_backends
 def test_concurrency_caps_the_instances_and_further_requests_queue(probe, gate):
     probe.apply(concurrency=2)
     requests = [probe.hold(gate) for _ in range(5)]
@@ -58,6 +60,7 @@ def test_by_default_an_instance_gets_one_request_at_a_time(probe, gate):
 
 
 @pytest.mark.parametrize("language", ["node"])
+@pytest.mark.both_backends
 def test_an_instance_takes_up_to_requests_per_pod(probe, gate):
     probe.apply(requestsPerPod=3, concurrency=2)
     for _ in range(7):
@@ -75,6 +78,7 @@ def test_requests_per_pod_makes_nobody_wait_inside_a_single_threaded_worker(prob
     assert len(instances_of(gate.arrivals(3))) == 3
 
 
+@pytest.mark.both_backends
 def test_once_only_gives_each_request_a_new_instance_and_removes_it(probe):
     probe.apply(onceOnly=True)
     assert len({probe.get()["instance"] for _ in range(5)}) == 5

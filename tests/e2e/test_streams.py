@@ -47,6 +47,7 @@ def test_a_large_upload_waits_for_its_reader(probe, gate):
     assert connection.reply().json()["sha256"] == digest.hexdigest()
 
 
+@pytest.mark.both_backends
 def test_a_chunked_upload_reaches_the_handler_before_it_ends(probe, gate):
     parts = [b"a", block(1), b"z" * 70_000]
 
@@ -64,6 +65,7 @@ def test_a_reply_reaches_a_caller_whose_upload_was_not_read(probe):
     assert probe.get()["instance"] == reply.json()["instance"]
 
 
+@pytest.mark.both_backends
 def test_server_sent_events_arrive_one_by_one(probe, gate):
     response = probe.apply().connect().send(f"/events?{gate.query}").response()
     assert response.headers["Content-Type"].startswith("text/event-stream")
@@ -73,6 +75,7 @@ def test_server_sent_events_arrive_one_by_one(probe, gate):
     assert response.read() == b""
 
 
+@pytest.mark.both_backends
 def test_a_stream_that_fails_is_cut_and_does_not_look_complete(probe, gate):
     response = probe.apply().connect().send(f"/events?fail=yes&{gate.query}").response()
     for _ in range(3):
@@ -82,6 +85,7 @@ def test_a_stream_that_fails_is_cut_and_does_not_look_complete(probe, gate):
     wait_until(lambda: "a private particular" in probe.logs())
 
 
+@pytest.mark.both_backends
 def test_a_cancelled_stream_is_closed_and_its_instance_serves_on(probe):
     instance = probe.apply(concurrency=1).get()["instance"]
     with probe.connect() as connection:
@@ -104,6 +108,7 @@ def test_a_cancelled_request_frees_its_slot_though_its_handler_never_returns(pro
     assert probe.request().status == 200
 
 
+@pytest.mark.both_backends
 def test_a_request_cancelled_in_the_queue_never_runs(probe, gate):
     running = probe.apply(concurrency=1).hold(gate)
     arrival = gate.arrival()

@@ -73,6 +73,7 @@ def refusal(probe: Probe):
     return refused.value.response
 
 
+@pytest.mark.both_backends
 def test_messages_of_every_kind_come_back_whole(probe):
     ws = join(open_room(probe))
     for message in ["hello", "", b"", "é☃" * 100_000, b"\x00\xff", os.urandom(3 * MEBIBYTE)]:
@@ -114,6 +115,7 @@ def test_a_socket_holds_its_slot_and_its_instance(probe):
     probe.wait_for(instances=0)
 
 
+@pytest.mark.both_backends
 def test_closes_travel_both_ways(probe):
     ws = join(open_room(probe))
     ws.send("close 4001")
@@ -203,6 +205,7 @@ def test_a_silent_socket_of_a_streaming_function_outlives_the_timeouts(probe):
     assert ask(lasting, "still-here") == "still-here"
 
 
+@pytest.mark.both_backends
 def test_an_update_sends_callers_to_the_new_version(probe):
     old = join(open_room(probe))
     assert join(open_room(probe, "second")).served_by == "second"

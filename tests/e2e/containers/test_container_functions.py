@@ -37,6 +37,7 @@ def wait_for_text(url: str, text: str) -> None:
     wait_until(lambda: web.request(url).text == text)
 
 
+@pytest.mark.both_backends
 def test_it_is_called_by_fissions_conventions_with_its_secrets_as_variables(server, server_image, name):
     configs = [manifests.secret(name, GREETING="from the secret"), manifests.config_map(name, GREETING="no")]
     mounts = [{"name": name}]
@@ -68,6 +69,7 @@ def test_its_minimum_runs_and_shows_as_pods(server, server_image, name):
     server.run("delete", name)
 
 
+@pytest.mark.both_backends
 def test_it_scales_to_zero_and_wakes(server, server_image, name):
     url = serve(server, name, {"image": server_image}, idletimeout=1)
     first = web.get(url).headers["X-Instance"]

@@ -56,12 +56,14 @@ def noting(text: str, volume: str) -> dict:
     return {"name": "init", "image": RUNTIME, "args": ["note", "/data/notes", text], "volumeMounts": mounts}
 
 
+@pytest.mark.both_backends
 def test_version_1_gets_one_file_and_an_empty_request(server, name):
     told = web.get(serve(server, *objects(name, "the code", {"version": 1}))).json()
     del told["instance"]
     assert told == {"path": "/specialize", "contentType": "text/plain", "request": "", "code": "the code"}
 
 
+@pytest.mark.both_backends
 def test_later_versions_get_a_folder_a_description_and_their_files(server, name):
     mounts, variables = [{"name": name}], manifests.variables(OWN="value")
     made = objects(
@@ -101,6 +103,7 @@ def test_later_versions_get_a_folder_a_description_and_their_files(server, name)
         ({"main": "hang"}, ["/v2/specialize"]),
     ],
 )
+@pytest.mark.both_backends
 def test_a_failed_specialization_says_why_and_the_previous_version_serves(server, name, code, expected):
     url = serve(server, *objects(name, {"main": "good"}, entrypoint="main"))
     hurry = {"ExecutionStrategy": {"SpecializationTimeout": 3 if code == {"main": "hang"} else 120}}

@@ -20,6 +20,7 @@ def revision_status(fleet: Fleet) -> dict:
     return status | {it["type"]: it.get("reason") or it["status"] for it in status["conditions"]}
 
 
+@pytest.mark.both_backends
 def test_a_revision_stays_ready_at_zero_and_wakes_to_its_activation_scale(fleet):
     fleet.apply(activation_scale=3).wait_for(instances=0)
     wait_until(lambda: revision_status(fleet)["Active"] == "NoTraffic")
@@ -49,6 +50,7 @@ def test_editing_a_revisions_annotation_scales_it(fleet):
     fleet.wait_for(instances=3, coldStarts=3)
 
 
+@pytest.mark.both_backends
 def test_no_request_waits_in_a_busy_instance_and_none_has_more_than_its_concurrency(fleet, gate):
     held = fleet.apply(concurrency=2, max_scale=4).hold(gate, 10)
     assert sorted(Counter(it.instance for it in gate.arrivals(8)).values()) == [2] * 4
@@ -61,6 +63,7 @@ def test_no_request_waits_in_a_busy_instance_and_none_has_more_than_its_concurre
     assert [it.reply().status for it in held] == [200] * 10
 
 
+@pytest.mark.both_backends
 def test_scaling_down_keeps_exactly_the_busy_instance(fleet, gate):
     held = fleet.apply(concurrency=1, target_utilization_percentage=100, max_scale=6).hold(gate, 6)
     busy, *others = gate.arrivals(6)

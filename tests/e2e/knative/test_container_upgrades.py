@@ -22,6 +22,7 @@ def echo(socket: ClientConnection, message: str | bytes) -> str | bytes:
 
 
 @pytest.mark.parametrize("port", ["http1", "h2c"])
+@pytest.mark.both_backends
 def test_the_container_makes_the_handshake_and_the_close(space, port):
     with dial(Proxied.serve(space, "it", port), subprotocols=["one", "two"], compression="deflate") as socket:
         assert socket.subprotocol == "two"

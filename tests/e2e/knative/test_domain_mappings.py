@@ -1,5 +1,6 @@
 """Hosts of the user's own choosing."""
 
+import pytest
 from e2e.knative.space import conditions, greeter, mapping, share, verdicts
 from harness import knative, wait_until
 
@@ -7,6 +8,7 @@ CLAIMS = "/apis/networking.internal.knative.dev/v1alpha1/clusterdomainclaims"
 PRIVATE = {"networking.knative.dev/visibility": "cluster-local"}
 
 
+@pytest.mark.both_backends
 def test_a_mapped_host_is_public_and_follows_its_targets_traffic(space):
     host = f"{space.name}.example.com"
     waiting = space.serve(mapping(host, "app"), "False ResolveFailed")

@@ -46,6 +46,7 @@ def failure(channel: grpc.Channel, path: str, message: bytes = b"") -> tuple[grp
     return caught.value.code(), caught.value.details()
 
 
+@pytest.mark.both_backends
 def test_a_unary_call_carries_metadata_both_ways(channel):
     sent = os.urandom(3 << 20)
     answer, call = channel.unary_unary("/test.Echo/Each").with_call(sent, PATIENCE, [("x-given", "1")])
@@ -56,6 +57,7 @@ def test_a_unary_call_carries_metadata_both_ways(channel):
     )
 
 
+@pytest.mark.both_backends
 def test_either_side_may_stream_and_both_at_once(channel):
     assert list(channel.unary_stream("/test.Echo/Split")(b"abc", PATIENCE)) == [b"a", b"b", b"c"]
     assert channel.stream_unary("/test.Echo/Join")(iter([b"a", b"b"]), PATIENCE) == b"ab"
@@ -69,6 +71,7 @@ def test_more_calls_than_a_connection_carries_all_succeed(channel):
     assert [call.result() for call in calls] == messages
 
 
+@pytest.mark.both_backends
 def test_the_services_own_error_arrives(channel):
     assert failure(channel, "/test.Echo/Fail", b"not now") == (grpc.StatusCode.FAILED_PRECONDITION, "not now")
 

@@ -33,6 +33,7 @@ def service(services, request) -> Proxied:
 
 
 @pytest.mark.parametrize("port", PROTOCOLS)
+@pytest.mark.both_backends
 def test_the_ports_name_decides_the_protocol_whatever_the_caller_speaks(services, port):
     url = services[port].url + "/request/a%2Fb?c=%20"
     for seen in web.get(url).json(), json.loads(over_http2(url)["body"]):
@@ -92,6 +93,7 @@ def test_replies_with_no_body_have_none_and_leave_the_connection_usable(service)
         assert connection.request("/").text == "hello"
 
 
+@pytest.mark.both_backends
 def test_bodies_stream_both_ways_at_once_and_end_with_trailers(service):
     headers = "Transfer-Encoding: chunked", "Trailer: X-Sum", "TE: trailers"
     with service.open("POST /protocols/echo", *headers) as connection:
@@ -106,6 +108,7 @@ def test_bodies_stream_both_ways_at_once_and_end_with_trailers(service):
     assert (reply["body"], reply["trailers"]) == ("abc", {"x-sum": "3"})
 
 
+@pytest.mark.both_backends
 def test_a_body_larger_than_every_buffer_comes_back_whole(service):
     sent = os.urandom(24 << 20)
     with web.Connection(service.url) as connection, ThreadPoolExecutor() as threads:
@@ -127,6 +130,7 @@ def test_the_container_decides_whether_a_large_body_is_sent(services):
 
 
 @pytest.mark.parametrize("first", ["", "begun"])
+@pytest.mark.both_backends
 def test_a_caller_that_leaves_cancels_its_request(service, first):
     query = f"first={first}&end"
     with service.open(f"GET /protocols/stall?{query}") as connection:

@@ -13,6 +13,7 @@ from harness import knative, wait_until, web
         ("idleTimeoutSeconds", "idle_timeout"),
     ],
 )
+@pytest.mark.both_backends
 def test_a_504_names_the_limit_that_passed(space, field, reason):
     reply = web.request(Proxied.serve(space, **{field: 1}).url + "/protocols/stall")
     assert (reply.status, reply.reason) == (504, reason)
@@ -39,6 +40,7 @@ def test_the_wait_for_a_slot_counts(space):
         assert web.request(service.url).reason == "response_start_timeout"
 
 
+@pytest.mark.both_backends
 def test_a_request_begun_before_an_update_ends_on_its_own_instance(space, gate):
     service = Proxied.serve(space)
     with web.Connection(service.url) as connection:

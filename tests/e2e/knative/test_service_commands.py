@@ -63,6 +63,7 @@ def test_a_private_image_is_pulled_with_progress_and_again_once_it_is_pushed_ane
         assert web.get(deploy(server, image).stdout.strip()).text == "two"
 
 
+@pytest.mark.both_backends
 def test_a_crash_fails_with_the_logs_tail_while_the_last_revision_serves(server, server_image, name):
     url = deploy(server, server_image, f"--name={name}").stdout.strip()
     failed = deploy(server, server_image, f"--name={name}", "--env=LISTEN=nonsense", check=False)

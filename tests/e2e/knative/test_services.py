@@ -10,6 +10,7 @@ from harness import apps, knative, manifests, wait_until, web
 CHILDREN = ("Configuration", "Route", "Revision")
 
 
+@pytest.mark.both_backends
 def test_a_service_answers_at_its_url_the_moment_it_is_ready(space):
     service = space.serve(greeter("app", "one", labels={"team": "a"}))
     status = service["status"]
@@ -136,6 +137,7 @@ def test_a_missing_image_fails_all_the_way_up_and_recovers_unprompted(space):
     assert space.answers("app") == {"hello"}
 
 
+@pytest.mark.both_backends
 def test_a_failed_update_leaves_the_last_revision_serving_and_shows_the_log(space):
     space.serve(greeter("app", "one"))
     crashing = knative.service("app", knative.container(env={"LISTEN": "no-port-here"}))
@@ -146,6 +148,7 @@ def test_a_failed_update_leaves_the_last_revision_serving_and_shows_the_log(spac
 
 
 @pytest.mark.parametrize("policy", ["Background", "Foreground"])
+@pytest.mark.both_backends
 def test_deleting_a_service_takes_everything_with_it_and_frees_its_name(space, policy):
     for greeting in ("one", "two"):
         assert shares(space.serve(greeter("app", greeting))) == [("app-00001", 100)]
@@ -156,6 +159,7 @@ def test_deleting_a_service_takes_everything_with_it_and_frees_its_name(space, p
     wait_until(lambda: space.api.names(f"/api/v1/namespaces/{space.name}/services") == [])
 
 
+@pytest.mark.both_backends
 def test_a_replacement_that_omits_the_user_annotations_keeps_them(space):
     space.put(greeter("app", "one"))
     for greeting in ("one", "two"):

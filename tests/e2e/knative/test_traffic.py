@@ -21,6 +21,7 @@ def route(name: str, *traffic: dict) -> dict:
     return manifests.knative("Route", name, {"traffic": list(traffic)})
 
 
+@pytest.mark.both_backends
 def test_each_tag_has_a_host_and_the_rest_is_split(space, two_revisions):
     traffic = [share(50, ONE, tag="current"), share(50, TWO, tag="candidate"), share(0, tag="latest")]
     assert space.serve(greeter("app", "two", *traffic))["status"]["traffic"] == [
@@ -42,6 +43,7 @@ def test_each_tag_has_a_host_and_the_rest_is_split(space, two_revisions):
     wait_until(lambda: space.routing_states() == {ONE: "active", TWO: "reserve"})
 
 
+@pytest.mark.both_backends
 def test_no_request_is_lost_while_traffic_moves_back_and_forth(space, two_revisions):
     done = threading.Event()
 
