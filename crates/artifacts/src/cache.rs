@@ -12,10 +12,17 @@ use crate::{Store, disk};
 impl Store {
     /// The result of the build with this key.
     pub fn built(&self, key: Digest) -> Option<Digest> {
-        result_of(&self.builds().join(key.to_string())).filter(|result| self.renew(*result))
+        let in_bucket = || {
+            let found = self.bucket()?.built(key);
+            found.inspect_err(|error| tracing::warn!("an earlier build cannot be reused: {error}")).ok()?
+        };
+        result_of(&self.builds().join(key.to_string()))
+            .or_else(in_bucket)
+            .filter(|result| self.renew(*result))
     }
 
     pub fn record_build(&self, key: Digest, result: Digest) -> Result<()> {
+        self.bucket().into_iter().try_for_each(|bucket| bucket.record_build(key, result))?;
         // A link is written whole or not at all.
         let entry = self.builds().join(key.to_string());
         _ = fs::remove_file(&entry);

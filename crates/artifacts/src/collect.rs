@@ -64,9 +64,11 @@ impl Store {
         Hold { uses: self.uses().clone(), digest }
     }
 
-    /// Counts a blob as needed now. Returns whether it exists.
+    /// Counts a blob as needed now. Returns whether it exists, or may do so in a bucket that is away.
     pub fn renew(&self, digest: Digest) -> bool {
+        self.bucket().inspect(|bucket| bucket.renew(digest));
         self.uses().renew(&self.path(digest))
+            || self.bucket().is_some_and(|it| it.has(digest).unwrap_or(true))
     }
 
     /// Renews what is `needed` or held, and removes each other blob that has been neither for `grace`,
@@ -77,7 +79,7 @@ impl Store {
         let named = [self.blobs(), self.unpacked()].map(entries).into_iter().collect::<Result<Vec<_>>>()?;
         for digest in named.iter().flatten().filter_map(|path| digest_of(path)).collect::<HashSet<Digest>>() {
             if needed.contains(&digest) || self.is_held(digest) {
-                self.renew(digest);
+                self.uses().renew(&self.path(digest));
             } else if let Some(bytes) =
                 self.discard(digest, grace, bin.path()).map_err(failed_to("remove", &self.path(digest)))?
             {
@@ -87,6 +89,13 @@ impl Store {
         }
         for entry in entries(self.builds())?.iter().filter(|entry| !entry.exists()) {
             _ = fs::remove_file(entry);
+        }
+        let Some(bucket) = self.bucket() else { return Ok(collected) };
+        let (collected, kept) =
+            bucket.collect(|digest| needed.contains(&digest) || self.is_held(digest), grace)?;
+        // What was stored before there was a bucket.
+        for digest in needed.difference(&kept).filter(|digest| self.contains(**digest)) {
+            bucket.upload(*digest, &self.path(*digest))?;
         }
         Ok(collected)
     }

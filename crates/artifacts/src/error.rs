@@ -15,6 +15,8 @@ pub enum Error {
     Refused(Refusal),
     #[error("cannot {action} {}: {cause}", path.display())]
     Disk { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot {action} {bucket}: {cause}")]
+    Bucket { action: &'static str, bucket: String, cause: String },
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

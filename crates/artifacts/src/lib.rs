@@ -2,7 +2,10 @@
 //!
 //! Every method but `fetch` blocks. What it returns is on disk and never changes, and any user may read it, since
 //! it is mounted into sandboxes: keeping others out is the job of the folder above the store.
+//!
+//! A store may have a bucket. That is then the truth, and the disk a cache.
 
+mod bucket;
 mod cache;
 mod collect;
 mod disk;
@@ -13,6 +16,7 @@ mod listing;
 mod locks;
 mod pack;
 mod paths;
+mod s3;
 mod store;
 mod unpack;
 mod writer;
@@ -22,5 +26,6 @@ pub use error::{Error, Refusal, Result};
 pub use fetch::FetchError;
 pub use locks::Locks;
 pub use pack::Listing;
+pub use s3::BucketSettings;
 pub use store::Store;
 pub use writer::Writer;

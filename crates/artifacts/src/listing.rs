@@ -13,18 +13,23 @@ impl Store {
     /// In order.
     pub fn list(&self) -> Result<Vec<Digest>> {
         let mut digests: Vec<_> = entries(self.blobs())?.iter().filter_map(|path| digest_of(path)).collect();
+        if let Some(bucket) = self.bucket() {
+            digests.extend(bucket.list()?.into_iter().map(|(digest, _)| digest));
+        }
         digests.sort();
+        digests.dedup();
         Ok(digests)
     }
 
     /// Returns false, and leaves it, if it is held. The caller makes sure that no object needs it.
     pub fn remove(&self, digest: Digest) -> Result<bool> {
-        if !self.contains(digest) {
+        if !self.contains(digest) && !self.bucket().map_or(Ok(false), |bucket| bucket.has(digest))? {
             return Err(Error::Missing(digest));
         }
         if self.is_held(digest) {
             return Ok(false);
         }
+        self.bucket().into_iter().try_for_each(|bucket| bucket.remove(digest))?;
         let bin = TempDir::new_in(self.temporaries()).map_err(failed_to("use", self.temporaries()))?;
         self.discard(digest, Duration::ZERO, bin.path()).map_err(failed_to("remove", &self.path(digest)))?;
         disk::sync(self.blobs())?;

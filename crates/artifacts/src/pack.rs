@@ -1,7 +1,7 @@
 //! Turns what a build made into a blob.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek};
+use std::io::{self, BufWriter, Read, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -98,7 +98,7 @@ impl Listing {
                 Kind::File { executable } => {
                     let options = options.unix_permissions(crate::disk::mode(*executable).mode());
                     zip.start_file(name, options.compression_level(Some(FASTEST_COMPRESSION)))?;
-                    io::copy(&mut File::open(path)?, &mut zip)?;
+                    io::copy(&mut open_as_long_as_it_says(path)?, &mut zip)?;
                 }
             }
         }
@@ -116,14 +116,22 @@ impl Store {
     }
 
     pub fn put_file(&self, path: &Path) -> Result<Digest> {
-        self.put_from(File::open(path).map_err(failed_to("open", path))?)
+        self.put_from(open_as_long_as_it_says(path).map_err(failed_to("open", path))?)
     }
 
-    fn put_from(&self, mut file: File) -> Result<Digest> {
+    fn put_from(&self, mut file: impl Read) -> Result<Digest> {
         let mut writer = self.writer()?;
         io::copy(&mut file, &mut writer).map_err(failed_to("write to", self.temporaries()))?;
         writer.finish()
     }
+}
+
+/// In a pod, the builder could by now have put a link here. The reader's own files in `/proc` say that
+/// they are empty.
+fn open_as_long_as_it_says(path: &Path) -> io::Result<io::Take<File>> {
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    Ok(file.take(length))
 }
 
 #[cfg(test)]

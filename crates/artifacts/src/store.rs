@@ -7,9 +7,10 @@ use hearth_model::Digest;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
+use crate::bucket::Bucket;
 use crate::collect::Uses;
 use crate::error::{Error, Result, failed_to};
-use crate::{Locks, Writer, disk, unpack};
+use crate::{BucketSettings, Locks, Writer, disk, unpack};
 
 /// A folder of content that is named by its SHA-256 sum. One process opens it, and shares clones.
 #[derive(Clone, Debug)]
@@ -25,11 +26,21 @@ struct Shared {
     temporaries: PathBuf,
     uses: Arc<Uses>,
     unpacking: Locks<Mutex<()>>,
+    bucket: Option<Arc<Bucket>>,
 }
 
 impl Store {
     /// Creates the store if need be, and clears what a crash left unfinished.
     pub fn open(dir: &Path) -> Result<Self> {
+        Self::new(dir, None)
+    }
+
+    /// Asks nothing of the bucket yet, so that what is cached can be served while it is away.
+    pub fn open_with_bucket(dir: &Path, settings: BucketSettings) -> Result<Self> {
+        Self::new(dir, Some(Arc::new(Bucket::new(settings)?)))
+    }
+
+    fn new(dir: &Path, bucket: Option<Arc<Bucket>>) -> Result<Self> {
         let dir = std::path::absolute(dir).map_err(failed_to("find", dir))?;
         let [blobs, unpacked, builds, temporaries] =
             ["blobs", "unpacked", "builds", "tmp"].map(|name| dir.join(name));
@@ -42,12 +53,12 @@ impl Store {
         }
         dir.ancestors().take(2).try_for_each(disk::sync)?;
         let (uses, unpacking) = Default::default();
-        Ok(Self(Arc::new(Shared { blobs, unpacked, builds, temporaries, uses, unpacking })))
+        Ok(Self(Arc::new(Shared { blobs, unpacked, builds, temporaries, uses, unpacking, bucket })))
     }
 
     pub fn put(&self, content: &[u8]) -> Result<Digest> {
         let digest = Digest::of(content);
-        if self.renew(digest) {
+        if self.bucket().is_none() && self.renew(digest) {
             return disk::sync(&self.0.blobs).map(|()| digest);
         }
         let mut writer = self.writer()?;
@@ -56,14 +67,15 @@ impl Store {
     }
 
     pub fn writer(&self) -> Result<Writer> {
-        Writer::new(&self.0.temporaries, self.0.blobs.clone(), self.0.uses.clone())
+        Writer::new(&self.0.temporaries, self.0.blobs.clone(), self.0.uses.clone(), self.0.bucket.clone())
     }
 
+    /// Whether it is on disk.
     pub fn contains(&self, digest: Digest) -> bool {
         self.path(digest).exists()
     }
 
-    /// Where the blob is, or would be.
+    /// Where the blob is, or would be. [`Store::materialize`] also gets it from the bucket.
     pub fn path(&self, digest: Digest) -> PathBuf {
         self.0.blobs.join(digest.to_string())
     }
@@ -72,11 +84,11 @@ impl Store {
     /// call this costs one `stat`.
     pub fn materialize(&self, digest: Digest, unpack: bool) -> Result<PathBuf> {
         if !unpack {
-            let blob = self.path(digest);
-            return if blob.exists() { Ok(blob) } else { Err(Error::Missing(digest)) };
+            return self.blob(digest);
         }
         let place = self.0.unpacked.join(digest.to_string());
         if !place.exists() {
+            self.blob(digest)?;
             let lock = self.0.unpacking.of(digest);
             let _held = lock.lock();
             if !place.exists() {
@@ -84,6 +96,25 @@ impl Store {
             }
         }
         Ok(place)
+    }
+
+    fn blob(&self, digest: Digest) -> Result<PathBuf> {
+        let blob = self.path(digest);
+        if !blob.exists() {
+            let bucket = self.bucket().ok_or(Error::Missing(digest))?;
+            let lock = self.0.unpacking.of(digest);
+            let _held = lock.lock();
+            if !blob.exists() {
+                let to_disk =
+                    Writer::new(&self.0.temporaries, self.0.blobs.clone(), self.0.uses.clone(), None)?;
+                bucket.download(digest, to_disk)?.finish()?;
+            }
+        }
+        Ok(blob)
+    }
+
+    pub(crate) fn bucket(&self) -> Option<&Bucket> {
+        self.0.bucket.as_deref()
     }
 
     pub(crate) fn blobs(&self) -> &Path {

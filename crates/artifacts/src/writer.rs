@@ -7,6 +7,7 @@ use hearth_model::Digest;
 use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::bucket::Bucket;
 use crate::collect::Uses;
 use crate::disk;
 use crate::error::{Result, failed_to};
@@ -18,12 +19,18 @@ pub struct Writer {
     hasher: Sha256,
     blobs: PathBuf,
     uses: Arc<Uses>,
+    bucket: Option<Arc<Bucket>>,
 }
 
 impl Writer {
-    pub(crate) fn new(temporaries: &Path, blobs: PathBuf, uses: Arc<Uses>) -> Result<Self> {
+    pub(crate) fn new(
+        temporaries: &Path,
+        blobs: PathBuf,
+        uses: Arc<Uses>,
+        bucket: Option<Arc<Bucket>>,
+    ) -> Result<Self> {
         let file = NamedTempFile::new_in(temporaries).map_err(failed_to("create a file in", temporaries))?;
-        Ok(Self { file, hasher: Sha256::new(), blobs, uses })
+        Ok(Self { file, hasher: Sha256::new(), blobs, uses, bucket })
     }
 
     /// Of what has been written so far.
@@ -31,8 +38,10 @@ impl Writer {
         <[u8; 32]>::from(self.hasher.clone().finalize()).into()
     }
 
+    /// Blocks until the blob is on disk, and in the bucket if there is one.
     pub fn finish(self) -> Result<Digest> {
         let digest = self.digest();
+        self.bucket.iter().try_for_each(|bucket| bucket.upload(digest, self.file.path()))?;
         let blob = self.blobs.join(digest.to_string());
         let file = self.file.as_file();
         if !self.uses.renew(&blob) {

@@ -1,3 +1,5 @@
+use hearth_model::DEFAULT_BUILD;
+
 /// What a language's builds run, and what they get of this machine.
 #[derive(Debug)]
 pub struct Builder {
@@ -13,6 +15,14 @@ pub struct Builder {
     pub companions: &'static [&'static str],
     pub env: &'static [(&'static str, &'static str)],
     pub package_manager: PackageManager,
+}
+
+impl Builder {
+    /// The default build and the wrappers, each with its name on `PATH`.
+    pub fn scripts(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let wrappers = self.wrappers.iter().map(|(name, start)| (*name, format!("#!/bin/sh\nexec {start} \"$@\"\n")));
+        wrappers.chain([(DEFAULT_BUILD, self.script.to_owned())])
+    }
 }
 
 /// How the operator tells a package manager of its index, proxy and certificates.

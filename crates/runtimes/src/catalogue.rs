@@ -1,6 +1,10 @@
 use hearth_model::Language;
 
 use crate::builders::{self, Builder};
+use crate::starters::{self, Starter};
+
+/// Read by the loader or the C library, in every language.
+const STARTUP_VARIABLES: [&str; 6] = ["LD_*", "MALLOC_*", "GLIBC_TUNABLES", "OPENSSL_*", "LANG", "LC_*"];
 
 /// How to find, equip and start one language's worker.
 ///
@@ -18,6 +22,7 @@ pub struct Worker {
     pub minimum_version: &'static str,
     pub installer: Installer,
     pub builder: Builder,
+    pub starter: Starter,
     /// Run once on `{worker}`, to save each start some work.
     pub precompile: Option<&'static [&'static str]>,
     pub command: &'static [&'static str],
@@ -28,6 +33,15 @@ pub struct Worker {
     pub startup_variables: &'static [&'static str],
     /// A folder in `{libraries}` that must also be found beside the function's code.
     pub beside_code: Option<&'static str>,
+}
+
+impl Worker {
+    /// Whether a worker must have this variable from its first instruction.
+    pub fn reads_at_start(&self, name: &str) -> bool {
+        let fits =
+            |pattern: &&str| pattern.strip_suffix('*').map_or(name == *pattern, |it| name.starts_with(it));
+        STARTUP_VARIABLES.iter().chain(self.startup_variables).any(fits)
+    }
 }
 
 /// Installs a worker's pinned libraries with the language's own package manager.
@@ -72,6 +86,7 @@ const PYTHON: Worker = Worker {
         remedy: "check that pip is installed (python3-pip on Debian) and can reach its package index",
     },
     builder: builders::PYTHON,
+    starter: starters::PYTHON,
     precompile: Some(&["{toolchain}", "-IS", "-m", "compileall", "-q", "{worker}"]),
     command: &["{toolchain}", "-S", "{worker}/main.py", "{libraries}"],
     template_command: Some(&["{toolchain}", "-S", "{worker}/template.py", "{libraries}"]),
@@ -127,6 +142,7 @@ const NODE: Worker = Worker {
         remedy: "check that npm is installed and can reach its registry",
     },
     builder: builders::NODE,
+    starter: starters::NODE,
     precompile: None,
     command: &["{toolchain}", "{worker}/main.js", "{libraries}"],
     template_command: None,

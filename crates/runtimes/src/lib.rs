@@ -6,9 +6,13 @@
 mod builders;
 mod catalogue;
 mod files;
+mod paths;
+mod starters;
 
 pub use builders::{Builder, PackageManager};
 pub use catalogue::{Installer, Worker, catalogue};
+pub use paths::Paths;
+pub use starters::Starter;
 
 use hearth_model::Language;
 

@@ -31,6 +31,8 @@ pub const RUNTIME_VOLUMES: [(&str, &str); 4] = [
 pub const BUILDER_VOLUME: (&str, &str) = ("packages", "/packages");
 /// Holds the worker, its libraries and its socket.
 pub const WORKER_VOLUME: (&str, &str) = ("hearth", "/hearth");
+/// Appears once the agent has written all of it.
+pub const WORKER_FOLDER: &str = "/hearth/worker";
 /// Is `/var/log` in the other containers, each with its name as the sub-path.
 pub const VAR_LOG_VOLUME: (&str, &str) = ("hearth-var-log", "/var/log/containers");
 

@@ -5,16 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hearth_artifacts::Store;
+use hearth_builds::limits::{MAX_OUTPUT_BYTES, too_much_output, watch_disk};
+use hearth_builds::result::{self, Finished};
+use hearth_builds::secrecy::Secrets;
+use hearth_builds::{MOUNT_POINT, RESULT, SOURCE, TEMPORARY, off_thread, scripts};
 use hearth_dispatch::Process;
 use hearth_model::{Build, BuilderImage, Container, Digest, ObjectRef, Reason, Sensitive};
 use hearth_telemetry::{Log, OutputFilter};
 use tokio_util::sync::CancellationToken;
 
-use super::process::{MAX_OUTPUT_BYTES, too_much_output, watch_disk};
-use super::result::{self, Finished};
-use super::secrecy::Secrets;
-use super::workspace::{MOUNT_POINT, RESULT, SOURCE, TEMPORARY};
-use super::{off_thread, scripts};
 use crate::disk;
 use crate::pod::{Pods, Run, Site};
 
@@ -61,7 +60,7 @@ pub async fn run(
     off_thread(move || {
         let _has_the_folder = site;
         result::store(
-            &Finished { build: &build, workspace: &folder, wrapper: None, secrets: &secrets },
+            &Finished { build: &build, path: &folder.join(RESULT), wrapper: None, secrets: &secrets },
             &store,
             &log,
         )

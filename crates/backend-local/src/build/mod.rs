@@ -1,14 +1,11 @@
 //! Runs a build in a sandbox, on a folder of its own.
 //!
-//! `workspace` is that folder, `scripts` and `tools` make it run what Fission's builder images would,
-//! `settings` is what the operator passes in, `secrecy` keeps its credentials from coming out, and
-//! `process` is the sandbox. A build `in_image` has a container in place of those tools and settings.
+//! `workspace` is that folder, `tools` make it run what Fission's builder images would, `settings` is what
+//! the operator passes in, and `process` is the sandbox. A build `in_image` has a container in place of those
+//! tools and settings.
 
 mod in_image;
 mod process;
-mod result;
-mod scripts;
-mod secrecy;
 mod settings;
 mod tools;
 mod workspace;
@@ -20,6 +17,9 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_artifacts::Store;
+use hearth_builds::result::{self, Finished};
+use hearth_builds::secrecy::Secrets;
+use hearth_builds::{off_thread, scripts};
 use hearth_dispatch::Builder;
 use hearth_model::{Build, Digest, Toolchain};
 use hearth_telemetry::Log;
@@ -29,8 +29,6 @@ use crate::LocalBackend;
 use crate::disk::write_file;
 use crate::runtime::Prepared;
 use crate::worker::private_place;
-use result::Finished;
-use secrecy::Secrets;
 use settings::Settings;
 use workspace::Workspace;
 
@@ -95,8 +93,8 @@ async fn run(
     }
     let ran = process::run(&job, &log, &cancelled).await;
     off_thread(move || {
-        let (workspace, wrapper) = (&job.workspace.on_host(""), job.wrapper.as_deref());
-        let finished = Finished { build: &job.build, workspace, wrapper, secrets: &job.secrets };
+        let (path, wrapper) = (&job.workspace.on_host(workspace::RESULT), job.wrapper.as_deref());
+        let finished = Finished { build: &job.build, path, wrapper, secrets: &job.secrets };
         ran.and_then(|()| result::store(&finished, &store, &log))
     })
     .await
@@ -183,10 +181,4 @@ fn place_without_mounts(build: &Build, workspace: &Workspace) -> Result<(), Stri
             private_place(&workspace.on_host(workspace::FILES), &file.path, &[]).map_err(|it| it.detail)?;
         write_file(&place, &file.content.0).map_err(|error| format!("cannot write {}: {error}", file.path))
     })
-}
-
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, String> + Send + 'static,
-) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|panic| panic.to_string())?
 }

@@ -4,6 +4,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hearth_builds::limits::{MAX_OUTPUT_BYTES, too_much_output, watch_disk};
 use hearth_sandbox::{Access, Bind, Cell, Cgroup, Child, Launch};
 use hearth_telemetry::{LineWriter, Log};
 use tokio::io::AsyncReadExt;
@@ -12,14 +13,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::workspace::{MOUNT_POINT, TOOLS};
 use super::{Job, off_thread};
-use crate::disk::{bytes_in, write_file};
+use crate::disk::write_file;
 use crate::network::Loan;
 use crate::runtime::{View, with_volumes};
 use crate::worker::{cell_folder, host_access, output_pipe, private_place};
 
-pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
-const MAX_DISK_BYTES: u64 = 8 << 30;
-const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 const READ_BYTES: usize = 16 << 10;
 /// For the exit status, and for the end of the output. Both take long only on a machine in trouble.
 const AFTERMATH: Duration = Duration::from_secs(30);
@@ -172,20 +170,5 @@ async fn copy_output(job: &Job, mut output: pipe::Receiver, log: &Log) -> Result
         }
         // A build that floods its log gets one read per turn.
         tokio::task::yield_now().await;
-    }
-}
-
-pub fn too_much_output() -> String {
-    format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20)
-}
-
-/// Resolves if the folder grows too large.
-pub async fn watch_disk(folder: PathBuf) -> String {
-    loop {
-        tokio::time::sleep(DISK_CHECK_INTERVAL).await;
-        let folder = folder.clone();
-        if off_thread(move || Ok(bytes_in(&folder))).await.is_ok_and(|bytes| bytes > MAX_DISK_BYTES) {
-            return format!("it used more than {} GiB of disk", MAX_DISK_BYTES >> 30);
-        }
     }
 }

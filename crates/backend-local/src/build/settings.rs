@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hearth_builds::secrecy::Credential;
 use hearth_runtimes::PackageManager;
 use percent_encoding::percent_decode_str;
 
@@ -30,14 +31,6 @@ pub struct Settings {
     /// For the package manager. As a file it yields to a project's own, and stays out of `env`'s output.
     pub config_file: String,
     entries: Vec<(String, String)>,
-}
-
-/// Text that gives a credential away.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Credential {
-    pub text: String,
-    /// Whether it would never occur by chance, as a password such as `secret` might.
-    pub is_unmistakable: bool,
 }
 
 /// The parts of a URL that matter here.

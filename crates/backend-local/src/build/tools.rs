@@ -4,9 +4,9 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use hearth_model::DEFAULT_BUILD;
+use hearth_builds::disk::make_executable;
 
-use super::workspace::{TOOLS, Workspace, make_executable};
+use super::workspace::{TOOLS, Workspace};
 use crate::runtime::Prepared;
 
 /// Fission's builders are Alpine images, whose `sh` knows `[[` and `pipefail`. Debian's does not.
@@ -26,9 +26,7 @@ const SYSTEM_FILES: [&str; 6] = [
 pub fn install(workspace: &Workspace, runtime: &Prepared) -> io::Result<Vec<PathBuf>> {
     let (builder, toolchain) = (&runtime.worker.builder, &runtime.paths.toolchain);
     let place = |name: &str| workspace.on_host(TOOLS).join(name);
-    let wrappers =
-        builder.wrappers.iter().map(|(name, start)| (*name, format!("#!/bin/sh\nexec {start} \"$@\"\n")));
-    for (name, script) in wrappers.chain([(DEFAULT_BUILD, builder.script.to_owned())]) {
+    for (name, script) in builder.scripts() {
         std::fs::write(place(name), script)?;
         make_executable(&place(name))?;
     }

@@ -1,23 +1,15 @@
 //! The folder on disk that is all a build may write to.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub use hearth_builds::{HOME, MOUNT_POINT, RESULT, SOURCE, TEMPORARY};
 use hearth_sandbox::Isolation;
 
 use crate::disk::{copy_tree, give_to_sandbox, remove_tree, walk};
 use crate::host::Host;
 
-/// Where it is in a sandbox that has mounts, as in Fission's builder.
-pub const MOUNT_POINT: &str = "/packages";
-
-pub const SOURCE: &str = "source";
-/// The build makes it.
-pub const RESULT: &str = "deployarchive";
-pub const HOME: &str = ".home";
-pub const TEMPORARY: &str = ".tmp";
 pub const TOOLS: &str = ".bin";
 /// Stands for `/` to the build's files, where they cannot be mounted.
 pub const FILES: &str = ".files";
@@ -67,8 +59,4 @@ impl Drop for Workspace {
     fn drop(&mut self) {
         _ = remove_tree(&self.top);
     }
-}
-
-pub fn make_executable(path: &Path) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(0o755))
 }

@@ -3,39 +3,17 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use hearth_model::{Digest, Failure};
-use hearth_runtimes::Worker;
+use hearth_runtimes::{Paths, Worker};
 
 use super::command::run;
 use super::toolchain::Toolchain;
 use crate::unavailable;
 
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(900);
-
-/// What the placeholders in a catalogue entry stand for.
-#[derive(Clone)]
-pub struct Paths {
-    pub toolchain: PathBuf,
-    pub worker: PathBuf,
-    pub libraries: PathBuf,
-}
-
-impl Paths {
-    pub fn expand(&self, text: &str) -> String {
-        let places =
-            [("{toolchain}", &self.toolchain), ("{worker}", &self.worker), ("{libraries}", &self.libraries)];
-        places
-            .into_iter()
-            .fold(text.to_owned(), |text, (name, path)| text.replace(name, &path.to_string_lossy()))
-    }
-
-    pub fn expand_all(&self, words: &[&str]) -> Vec<String> {
-        words.iter().map(|word| self.expand(word)).collect()
-    }
-}
 
 pub async fn install(worker: &Worker, toolchain: &Toolchain, cache: &Path) -> Result<Paths, Failure> {
     let title = worker.language.title;

@@ -13,19 +13,16 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use hearth_model::{Failure, Runtime, RuntimeReport, Sensitive, Volume};
+use hearth_runtimes::Paths;
 use hearth_sandbox::{Isolation, Root, RootSpec, Template};
 use parking_lot::Mutex;
 
 use crate::host::Host;
 use crate::unavailable;
-pub use install::Paths;
 use toolchain::Toolchain;
 pub use view::{system_paths, with_volumes};
 
 pub type Variables = BTreeMap<String, Sensitive<String>>;
-
-/// Read by the loader or the C library, in every language.
-const STARTUP_VARIABLES: [&str; 6] = ["LD_*", "MALLOC_*", "GLIBC_TUNABLES", "OPENSSL_*", "LANG", "LC_*"];
 
 pub struct Prepared {
     pub host: Arc<Host>,
@@ -110,14 +107,8 @@ impl Prepared {
 
     /// Those of `env` that a worker must have from its first instruction.
     pub fn startup_variables(&self, env: &Variables) -> Variables {
-        let fits = |name: &str, pattern: &&str| {
-            pattern.strip_suffix('*').map_or(name == *pattern, |it| name.starts_with(it))
-        };
-        let acts_early = |name: &str| {
-            STARTUP_VARIABLES.iter().chain(self.worker.startup_variables).any(|it| fits(name, it))
-        };
         env.iter()
-            .filter(|(name, _)| acts_early(name))
+            .filter(|(name, _)| self.worker.reads_at_start(name))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect()
     }

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use hearth_model::{Volume, VolumeKind};
+use hearth_runtimes::Paths;
 use hearth_sandbox::{Bind, Place, RootSpec, SANDBOX_ID};
 
-use super::install::Paths;
 use crate::network;
 
 /// Where the worker and its libraries appear in a sandbox.

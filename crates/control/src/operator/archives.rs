@@ -86,7 +86,11 @@ async fn download(store: Store, id: Digest) -> Result<Response, Refusal> {
         ErrorKind::NotFound => not_found(id),
         _ => Refusal::internal(format!("cannot read archive {id}: {error}")),
     };
-    let file = File::open(store.path(id)).await.map_err(unreadable)?;
+    let path = match tokio::task::spawn_blocking(move || store.materialize(id, false)).await {
+        Ok(Err(Error::Missing(_))) => return Err(not_found(id)),
+        found => found.map_err(Refusal::internal)?.map_err(Refusal::internal)?,
+    };
+    let file = File::open(path).await.map_err(unreadable)?;
     let length = file.metadata().await.map_err(unreadable)?.len().to_string();
     let headers = [
         ("content-type", "application/octet-stream"),

@@ -60,6 +60,11 @@ impl Channel {
         Ok((channel, WorkerEnds { socket: theirs.into(), tickets: their_tickets }))
     }
 
+    /// For a worker that has connected by itself. `tickets` must read and write without blocking.
+    pub fn new(socket: UnixStream, tickets: OwnedFd) -> Self {
+        Self { socket, tickets: Tickets(tickets) }
+    }
+
     pub async fn ready(&mut self) -> Result<(), HandshakeError> {
         self.expect(Kind::Ready).await.map(drop)
     }

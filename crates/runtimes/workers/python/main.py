@@ -6,7 +6,7 @@ import sys
 
 def main() -> None:
     warm = sys.argv[-1] == "--warm"
-    sys.path.append(sys.argv[1])
+    sys.path.extend(sys.argv[1].split(":"))
 
     # Imports make many objects and almost no garbage.
     gc.disable()

@@ -12,12 +12,18 @@ use std::sync::Arc;
 use hearth_model::Sensitive;
 use regex::bytes::Regex;
 
-use super::settings::Credential;
-
 const MASK: &[u8] = b"****";
 /// Masking anything shorter would garble the log, and thereby reveal it. Anything longer is no token or key.
 const MASKED_BYTES: RangeInclusive<usize> = 4..=16 << 10;
 const READ_BYTES: u64 = 1 << 20;
+
+/// Text that gives a credential away.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Credential {
+    pub text: String,
+    /// Whether it would never occur by chance, as a password such as `secret` might.
+    pub is_unmistakable: bool,
+}
 
 pub struct Secrets {
     masked: Arc<Texts>,

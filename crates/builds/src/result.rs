@@ -6,20 +6,21 @@ use hearth_artifacts::{Error, Listing, Store};
 use hearth_model::{Build, Digest};
 use hearth_telemetry::Log;
 
-use super::secrecy::Secrets;
-use super::workspace::RESULT;
+use crate::RESULT;
+use crate::secrecy::Secrets;
 
 const MAX_NAMED: usize = 10;
 
 pub struct Finished<'a> {
     pub build: &'a Build,
-    pub workspace: &'a Path,
+    /// Of `$DEPLOY_PKG`.
+    pub path: &'a Path,
     pub wrapper: Option<&'a str>,
     pub secrets: &'a Secrets,
 }
 
 pub fn store(job: &Finished, store: &Store, log: &Log) -> Result<Digest, String> {
-    let path = job.workspace.join(RESULT);
+    let path = job.path;
     let about = path.symlink_metadata().map_err(|_| {
         let advice = match job.build.command.iter().any(|word| word.contains("DEPLOY_PKG")) {
             true => "no shell reads it, so put it in a script, and name that",
@@ -37,7 +38,7 @@ pub fn store(job: &Finished, store: &Store, log: &Log) -> Result<Digest, String>
     }
     // The wrapper goes back on, for entrypoints that name it.
     let name = if about.is_dir() { job.wrapper.unwrap_or_default() } else { RESULT };
-    let listing = Listing::of(&path, name).map_err(explain)?;
+    let listing = Listing::of(path, name).map_err(explain)?;
     for path in listing.left_out.iter().take(MAX_NAMED) {
         log.note(&format!(
             "hearth: {path:?} is left out: it leads outside the result, or no archive can hold it"
@@ -53,7 +54,7 @@ pub fn store(job: &Finished, store: &Store, log: &Log) -> Result<Digest, String>
             ));
         }
     }
-    if job.build.packs_result { store.put_zip(&listing) } else { store.put_file(&path) }.map_err(explain)
+    if job.build.packs_result { store.put_zip(&listing) } else { store.put_file(path) }.map_err(explain)
 }
 
 fn explain(error: Error) -> String {

@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path};
 
-use super::workspace::make_executable;
-use crate::disk::walk;
+use crate::disk::{make_executable, walk};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const FIRST_LINE_BYTES: u64 = 256;
