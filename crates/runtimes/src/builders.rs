@@ -20,7 +20,8 @@ pub struct Builder {
 impl Builder {
     /// The default build and the wrappers, each with its name on `PATH`.
     pub fn scripts(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let wrappers = self.wrappers.iter().map(|(name, start)| (*name, format!("#!/bin/sh\nexec {start} \"$@\"\n")));
+        let wrappers =
+            self.wrappers.iter().map(|(name, start)| (*name, format!("#!/bin/sh\nexec {start} \"$@\"\n")));
         wrappers.chain([(DEFAULT_BUILD, self.script.to_owned())])
     }
 }

@@ -1,0 +1,57 @@
+//! Makes the container of a language's image run hearth's workers or builds.
+
+use hearth_model::Runtime;
+use hearth_runtimes::Starter;
+use hearth_wire::pod::{WORKER_FOLDER, WORKER_VOLUME};
+use serde_json::{Value, json};
+
+/// `spec` is a PodSpec that has both containers.
+pub fn equip(spec: &mut Value, main: &str, agent: &str, runtime: &Runtime) -> Result<(), String> {
+    let starter = hearth_runtimes::worker(&runtime.language).map(|worker| &worker.starter);
+    let starter = starter.ok_or_else(|| format!("hearth has no worker for {:?}", runtime.language))?;
+    let (name, path) = WORKER_VOLUME;
+    push(&mut container(spec, agent)?["volumeMounts"], json!({"name": name, "mountPath": path}));
+
+    let main = container(spec, main)?;
+    // Sockets and pipes work on a read-only mount, and the agent can trust what it finds there.
+    push(&mut main["volumeMounts"], json!({"name": name, "mountPath": path, "readOnly": true}));
+    main["command"] = starter.command.iter().map(|word| word.replace("{worker}", WORKER_FOLDER)).collect();
+    main.as_object_mut().map(|fields| fields.remove("args"));
+    for variable in main.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(name) = starter.withheld_variables.iter().find(|name| variable["name"] == **name) {
+            variable["name"] = format!("{}{name}", Starter::WITHHELD).into();
+        }
+    }
+    push(&mut spec["volumes"], json!({"name": name, "emptyDir": {}}));
+    Ok(())
+}
+
+fn container<'a>(spec: &'a mut Value, name: &str) -> Result<&'a mut Value, String> {
+    let mut containers = spec.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten();
+    containers.find(|it| it["name"] == name).ok_or_else(|| format!("the pod has no container named {name}"))
+}
+
+fn push(list: &mut Value, item: Value) {
+    match list.as_array_mut() {
+        Some(items) => items.push(item),
+        None => *list = json!([item]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_language_s_container_runs_the_starter_without_the_worker_s_options() {
+        let env = json!([{"name": "NODE_OPTIONS", "value": "-r /userfunc/a"}, {"name": "A", "value": "1"}]);
+        let mut spec =
+            json!({"containers": [{"name": "main", "args": ["server.js"], "env": env}, {"name": "agent"}]});
+        equip(&mut spec, "main", "agent", &Runtime { language: "node".into(), version: None }).unwrap();
+        let main = &spec["containers"][0];
+        assert!(main["command"][2].as_str().unwrap().contains("'/hearth/worker/starter.js'"));
+        assert_eq!(main.get("args"), None);
+        assert_eq!([&main["env"][0]["name"], &main["env"][1]["name"]], ["HEARTH_WORKER_NODE_OPTIONS", "A"]);
+        assert_eq!(main["volumeMounts"][0]["readOnly"], true);
+    }
+}
