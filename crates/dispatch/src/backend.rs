@@ -116,6 +116,11 @@ pub trait Process: Send + Sync {
     /// Waits for its end, and says what to tell the requests that it was serving.
     fn exited(&self) -> BoxFuture<'_, Failure>;
 
+    /// Waits until it must get no more requests. Those that it has may finish.
+    fn leaving(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+
     /// Whether its memory has run out, which is known before its end is. It may outlive that.
     fn ran_out_of_memory(&self) -> bool {
         false

@@ -1,8 +1,10 @@
 //! The targets that requests can be sent to.
 
+mod shared;
+
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -10,15 +12,15 @@ use arc_swap::ArcSwap;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use hearth_model::{
-    Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Pool, PoolObservation, Reason, Resident,
-    Restrictions, Runtime, RuntimeReport, Target,
+    Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Policy, Pool, PoolObservation, Reason,
+    Resident, Restrictions, Runtime, RuntimeReport, Target, Workload,
 };
 use hearth_telemetry::{Log, Logs};
 use http::{Request, Response};
 use http_body::Body;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::{Backend, Instance};
@@ -31,6 +33,7 @@ use crate::queue::Queue;
 use crate::relay::Arrived;
 use crate::scheduler::{Place, Refusal};
 use crate::stats::Stats;
+use crate::terms::{Duty, Terms};
 
 const STOP_POLL: Duration = Duration::from_millis(5);
 
@@ -45,6 +48,7 @@ struct Inner {
     endpoints: ArcSwap<imbl::HashMap<ObjectRef, Arc<Endpoint>>>,
     changing: Mutex<()>,
     arrivals: AtomicU64,
+    watcher: OnceLock<mpsc::UnboundedSender<ObjectRef>>,
 }
 
 /// A target as it was published at one moment.
@@ -57,8 +61,8 @@ pub struct Endpoint {
 impl Dispatcher {
     /// Instances are driven on `runtime`, whichever runtime calls in.
     pub fn new(backend: Arc<dyn Backend>, logs: Logs, runtime: Handle) -> Self {
-        let (endpoints, changing, arrivals) = Default::default();
-        Self(Arc::new(Inner { backend, logs, runtime, endpoints, changing, arrivals }))
+        let (endpoints, changing, arrivals, watcher) = Default::default();
+        Self(Arc::new(Inner { backend, logs, runtime, endpoints, changing, arrivals, watcher }))
     }
 
     pub fn resolve(&self, name: &ObjectRef) -> Option<Arc<Endpoint>> {
@@ -75,7 +79,9 @@ impl Dispatcher {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        endpoint.stats.count_request();
+        if !endpoint.is_relayed() {
+            endpoint.stats.count_request();
+        }
         let mut endpoint = Cow::Borrowed(endpoint);
         let (head, body) = request.into_parts();
         let from_arrival =
@@ -148,23 +154,43 @@ impl Dispatcher {
         let mut previous = self.resolve(&target.name).and_then(|endpoint| endpoint.queue.clone().ok());
         let queue = target.workload.clone().map(|workload| {
             let same = previous.take_if(|queue| queue.workload.id() == workload.id());
-            let (backend, runtime) = (self.0.backend.clone(), self.0.runtime.clone());
             let queue =
-                same.unwrap_or_else(|| Queue::new(workload, target.policy, stats.clone(), backend, runtime));
+                same.unwrap_or_else(|| self.new_queue(workload, target.policy, Terms::default(), &stats));
             warm.into_iter().for_each(|instance| queue.adopt(instance));
             queue.set_policy(target.policy);
             queue
         });
-        let (name, endpoint) = (target.name.clone(), Arc::new(Endpoint { target, queue, stats }));
+        self.replace(Endpoint { target, queue, stats }, || previous.iter().for_each(close));
+    }
+
+    fn new_queue(
+        &self,
+        workload: Arc<Workload>,
+        policy: Policy,
+        terms: Terms,
+        stats: &Arc<Stats>,
+    ) -> Arc<Queue> {
+        Queue::new(workload, policy, terms, stats.clone(), self.0.backend.clone(), self.0.runtime.clone())
+    }
+
+    /// Only while `changing` is held.
+    fn replace(&self, endpoint: Endpoint, close_previous: impl FnOnce()) {
+        let (name, endpoint) = (endpoint.target.name.clone(), Arc::new(endpoint));
         self.0.endpoints.store(Arc::new(self.0.endpoints.load().update(name, endpoint.clone())));
-        previous.iter().for_each(close);
+        close_previous();
         if endpoint.queue.is_err() {
             endpoint.stats.report_fleet(FleetState::default());
         }
     }
 
     fn stats_of(&self, name: &ObjectRef) -> Arc<Stats> {
-        let fresh = || Arc::new(Stats::new(self.0.logs.open(name)));
+        let fresh = || {
+            let stats = Stats::new(self.0.logs.open(name));
+            Arc::new(match self.0.watcher.get() {
+                Some(watcher) => stats.watched(name.clone(), watcher.clone()),
+                None => stats,
+            })
+        };
         self.resolve(name).map_or_else(fresh, |endpoint| endpoint.stats.clone())
     }
 
@@ -280,6 +306,11 @@ fn close(queue: &Arc<Queue>) {
 impl Endpoint {
     pub fn log(&self) -> &Log {
         &self.stats.log
+    }
+
+    /// Whether its requests go to another gateway, which counts them.
+    pub fn is_relayed(&self) -> bool {
+        self.queue.as_ref().is_ok_and(|queue| queue.duty == Duty::Relay)
     }
 
     fn observe(&self) -> Observation {

@@ -1,4 +1,4 @@
-//! Takes an instance out of service while one of its containers is not ready.
+//! Takes an instance out of service while one of its containers is not ready, and for good once it leaves.
 
 use std::sync::Arc;
 
@@ -17,7 +17,8 @@ pub fn follow<'a>(
         Transport::Http(server) => Some(server.containers.clone()),
         Transport::Frames(_) => None,
     };
-    async move {
+    let process = instance.process.clone();
+    let readiness = async move {
         let Some(mut containers) = containers else { return std::future::pending().await };
         loop {
             let states = containers.borrow_and_update().clone();
@@ -28,5 +29,12 @@ pub fn follow<'a>(
                 return std::future::pending().await;
             }
         }
+    };
+    async move {
+        tokio::select! {
+            () = readiness => {}
+            () = process.leaving() => queue.update(|scheduler, _| scheduler.retire(id)),
+        }
+        std::future::pending().await
     }
 }

@@ -23,6 +23,7 @@ mod scheduler;
 mod specialize;
 mod stats;
 mod tcp;
+mod terms;
 mod upgrade;
 mod usage;
 
@@ -34,4 +35,5 @@ pub use engine::{Engine, OnDelay};
 pub use link::SentTo;
 pub use specialize::{Unspecialized, specialize};
 pub use tcp::TcpDialer;
+pub use terms::{Duty, Terms};
 pub use upgrade::{UpgradeOffer, Uplink, read_chunk};

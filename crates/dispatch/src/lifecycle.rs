@@ -28,10 +28,11 @@ pub async fn start(
     limit: Duration,
     on_delay: impl Fn(&str) + Send + Sync + 'static,
 ) -> Result<Instance, Failure> {
-    let fleet = stats.fleet.clone();
+    let reporter = stats.clone();
     let on_delay = Box::new(move |delay: String| {
         on_delay(&delay);
-        fleet.send_modify(|fleet| fleet.delay = Some(delay));
+        reporter.fleet.send_modify(|fleet| fleet.delay = Some(delay));
+        reporter.stir();
     });
     let recorder = stats.clone();
     let on_setback = Arc::new(move |failure: &Failure| recorder.record(failure));
@@ -49,11 +50,11 @@ pub async fn kill(process: &dyn Process) {
 }
 
 pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, stop: CancellationToken) {
-    let counted = queue.stats.count_instance();
+    let counted = queue.duty.is_owners().then(|| queue.stats.count_instance());
     let started = match running {
         Some(instance) => Some(Ok(instance)),
         None => {
-            queue.stats.count_cold_start();
+            counted.iter().for_each(|_| queue.stats.count_cold_start());
             let limit = queue.read(|scheduler| scheduler.policy().start_timeout);
             stop.run_until_cancelled(start(&*queue.backend, &queue.workload, &queue.stats, limit, |_| {}))
                 .await
@@ -78,6 +79,7 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
 async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &CancellationToken) {
     let Instance { name, transport, process, serial } = instance;
     let _listed = queue.stats.list_instance(name.clone());
+    queue.set_name(id, name.clone());
     let started = |link| queue.started(id, link, process.clone(), serial);
     let may_finish = match transport {
         Transport::Frames(channel) => serve_frames(queue, id, channel, &*process, started, stop).await,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hearth_model::{Policy, Workload};
+use hearth_model::{Load, Policy, Workload};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
@@ -16,11 +16,13 @@ use crate::lifecycle;
 use crate::link::Link;
 use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step, Work};
 use crate::stats::Stats;
+use crate::terms::{Duty, Terms};
 
 type Waiter = oneshot::Sender<Result<Admission, Refusal>>;
 
 pub struct Queue {
     pub workload: Arc<Workload>,
+    pub duty: Duty,
     pub stats: Arc<Stats>,
     pub backend: Arc<dyn Backend>,
     pub policy_changed: Notify,
@@ -39,6 +41,7 @@ struct State {
 #[derive(Default)]
 struct Member {
     stop: CancellationToken,
+    name: Option<Arc<str>>,
     running: Option<(Link, Arc<dyn Process>)>,
 }
 
@@ -60,19 +63,22 @@ impl Queue {
     pub fn new(
         workload: Arc<Workload>,
         policy: Policy,
+        terms: Terms,
         stats: Arc<Stats>,
         backend: Arc<dyn Backend>,
         runtime: Handle,
     ) -> Arc<Self> {
         // An instance that may use a tenth of a core leaves room for nine more.
         let per_core = workload.limits.cpu_millis.map_or(1, |limit| (1000 / limit.max(1)).max(1)) as u32;
-        let scheduler = Scheduler::new(policy, backend.cores().saturating_mul(per_core), Instant::now());
+        let (cores, now) = (backend.cores().saturating_mul(per_core), Instant::now());
+        let (scheduler, duty) = (Scheduler::new(policy, cores, now).on(terms, now), terms.duty);
         let state = Mutex::new(State { scheduler, instances: HashMap::new(), wake_at: None });
         let (policy_changed, wake_earlier) = Default::default();
-        Arc::new(Self { workload, stats, backend, policy_changed, runtime, state, wake_earlier })
+        Arc::new(Self { workload, duty, stats, backend, policy_changed, runtime, state, wake_earlier })
     }
 
     pub async fn admit(self: &Arc<Self>, place: Place) -> Result<Admission, Refusal> {
+        self.stats.stir();
         {
             let mut state = self.state.lock();
             if let Some(slot) = state.scheduler.try_take(Instant::now()) {
@@ -101,6 +107,37 @@ impl Queue {
         }
         let id = state.scheduler.reserve(Instant::now());
         self.launch(&mut state, id, Some(instance));
+    }
+
+    /// Takes over instances that others have started, and keeps as many as the policy allows.
+    pub fn inherit(self: &Arc<Self>, instances: Vec<Instance>) {
+        let mut state = self.state.lock();
+        let ids = state.scheduler.inherit(instances.len(), Instant::now());
+        for (id, instance) in ids.into_iter().zip(instances) {
+            self.launch(&mut state, id, Some(instance));
+        }
+    }
+
+    pub fn set_name(&self, id: InstanceId, name: Arc<str>) {
+        self.state.lock().instances.entry(id).or_default().name = Some(name);
+    }
+
+    /// The last whole second, once, if it had any request.
+    pub fn take_load(&self) -> Option<Load> {
+        let mut state = self.state.lock();
+        let (mean_concurrency, requests, busy) = state.scheduler.take_load(Instant::now())?;
+        let busy = busy.iter().filter_map(|id| state.instances.get(id)?.name.clone()).collect();
+        Some(Load { mean_concurrency, requests, busy })
+    }
+
+    pub fn add_load(self: &Arc<Self>, from: Arc<str>, load: &Load) {
+        let state = self.state.lock();
+        let is_busy = |member: &Member| member.name.as_ref().is_some_and(|name| load.busy.contains(name));
+        let busy = state.instances.iter().filter(|(_, member)| is_busy(member)).map(|(id, _)| *id).collect();
+        drop(state);
+        self.update(|scheduler, now| {
+            scheduler.add_load(from, load.mean_concurrency, load.requests, busy, now)
+        });
     }
 
     pub fn started(self: &Arc<Self>, id: InstanceId, link: Link, process: Arc<dyn Process>, serial: bool) {
@@ -140,6 +177,7 @@ impl Queue {
         self.set_timer(&mut state, now);
         state.scheduler.fleet_news().into_iter().for_each(|news| self.stats.report_fleet(news));
         drop(state);
+        self.stats.stir();
         // Not before, since a link locks the queue while it is itself locked.
         winding_down.iter().for_each(|(link, _)| link.wind_down(now));
         for (waiter, answer) in answers {

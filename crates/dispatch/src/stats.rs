@@ -1,11 +1,11 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use hearth_model::{ContainerState, Failure, FleetState, Incident, Observation, Resident};
+use hearth_model::{ContainerState, Failure, FleetState, Incident, ObjectRef, Observation, Resident};
 use hearth_telemetry::Log;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 /// What is recorded about a target, across all its versions.
 pub struct Stats {
@@ -18,6 +18,9 @@ pub struct Stats {
     incidents: Mutex<Vec<Incident>>,
     /// Oldest first.
     residents: Mutex<Vec<Resident>>,
+    /// Is told the target's name at the first change after each `calm`.
+    watcher: Option<(ObjectRef, mpsc::UnboundedSender<ObjectRef>)>,
+    is_calm: AtomicBool,
 }
 
 /// Counts as one instance for as long as it exists.
@@ -29,7 +32,22 @@ pub struct ListedInstance<'a>(&'a Stats, Arc<str>);
 impl Stats {
     pub fn new(log: Log) -> Self {
         let (fleet, instances, requests, cold_starts, incidents, residents) = Default::default();
-        Self { log, fleet, instances, requests, cold_starts, incidents, residents }
+        let (watcher, is_calm) = Default::default();
+        Self { log, fleet, instances, requests, cold_starts, incidents, residents, watcher, is_calm }
+    }
+
+    pub fn watched(self, name: ObjectRef, watcher: mpsc::UnboundedSender<ObjectRef>) -> Self {
+        Self { watcher: Some((name, watcher)), is_calm: true.into(), ..self }
+    }
+
+    pub fn stir(&self) {
+        if self.is_calm.load(Relaxed) && self.is_calm.swap(false, Relaxed) {
+            self.watcher.iter().for_each(|(name, watcher)| _ = watcher.send(name.clone()));
+        }
+    }
+
+    pub fn calm(&self) {
+        self.is_calm.store(true, Relaxed);
     }
 
     pub fn count_request(&self) {
@@ -71,6 +89,7 @@ impl Stats {
         let earlier = incidents.extract_if(.., |it| it.failure.reason == failure.reason).next();
         let (first, count) = earlier.map_or((last, 0), |earlier| (earlier.first, earlier.count));
         incidents.push(Incident { failure: failure.clone(), first, last, count: count + 1 });
+        self.stir();
     }
 
     /// What a start waits for is not the scheduler's to know, and a new version does not undo the first start.

@@ -36,7 +36,7 @@ pub use failure::{Failure, Reason};
 pub use image::{ImageReference, InvalidImageReference, PullPolicy, canonical_registry, parse_oci_digest};
 pub use language::{Language, RuntimeReport};
 pub use object::ObjectRef;
-pub use observation::{ContainerState, FleetState, Incident, Observation, PoolObservation, Resident};
+pub use observation::{ContainerState, FleetState, Incident, Load, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
 pub use pod::{
     Check, Container, Mount, Pod, PodPool, PodVolume, Probe, Probes, Protocol, Specialization, VolumeFile,

@@ -53,6 +53,15 @@ pub struct FleetState {
     pub delay: Option<String>,
 }
 
+/// One second of the requests that one gateway sent straight to a target's instances.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub mean_concurrency: f64,
+    pub requests: u32,
+    /// The instances that still had one at its end.
+    pub busy: Vec<Arc<str>>,
+}
+
 /// The live state of one pool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PoolObservation {

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+pub use hearth_model::Load;
 use hearth_model::{
     ContainerState, Digest, Failure, FleetState, Incident, Limits, ObjectRef, Observation, Protocol, Replies,
     Route,
@@ -14,7 +15,8 @@ use crate::agent::Contact;
 use crate::{PodName, Published, Token};
 
 /// A new line first gets all that there is, and then a `Mark`. What the gateway knew from an earlier
-/// line, and was not told again by then, has gone.
+/// line, and was not told again by then, has gone. Pods and peers have a few seconds more, since they
+/// must find a new controller too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToGateway {
     Target(Box<Published>, Result<Version, Failure>),
@@ -24,7 +26,7 @@ pub enum ToGateway {
     Domains(Vec<String>),
     /// Sent once its agent can take a claim or requests, and at each change.
     Pod(PodOffer),
-    /// It gets no new request. Those that it has may finish.
+    /// It gets no new request. Those that it has may finish. `PodGone` follows in the end.
     PodLeaving(PodName),
     /// With what to tell the requests that it was serving.
     PodGone(PodName, Failure),
@@ -53,7 +55,10 @@ pub enum FromGateway {
     Want {
         version: Digest,
         replicas: u32,
+        /// Repeated until they are seen to leave.
         remove: Vec<PodName>,
+        /// A new owner may not know of all pods yet, so none goes but those in `remove`.
+        is_minimum: bool,
     },
     /// A pod that came from a pool is no longer needed.
     Release(PodName),
@@ -67,6 +72,7 @@ pub enum FromGateway {
     },
     /// For the target's owner.
     Load {
+        to: Arc<str>,
         target: ObjectRef,
         load: Load,
     },
@@ -102,7 +108,8 @@ pub enum Supply {
     Pool { pool: ObjectRef, grant: Token },
     /// By `Want`.
     Deployment,
-    /// Kubernetes decides how many there are, and the gateways use all of them.
+    /// Kubernetes decides how many there are, and the gateways use all of them. A `Want` says only
+    /// whether there are to be any.
     Autoscaler,
 }
 
@@ -117,6 +124,8 @@ pub struct PodOffer {
 pub enum Usage {
     /// The pool is named by its Deployment, so a changed Environment has another.
     Spare { pool: ObjectRef },
+    /// It is claimed, and not loaded yet.
+    Loading { target: ObjectRef, version: Digest },
     /// It has loaded, and takes requests while all of its containers are ready.
     Serving { target: ObjectRef, version: Digest, serial: bool, containers: Vec<ContainerState> },
 }
@@ -127,13 +136,6 @@ pub enum Obstacle {
     Delay(String),
     /// The starts that wait fail.
     Failed(Failure),
-}
-
-/// One second of a gateway's requests to one target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Load {
-    pub mean_concurrency: f64,
-    pub requests: f64,
 }
 
 /// One gateway's view of a target. The controller adds up the counts.

@@ -7,6 +7,7 @@ use hearth_model::{Autoscaling, Demand, FleetState};
 use super::meter::{Meter, Reading};
 use super::{Scheduler, Seat};
 use crate::autoscaler::{Autoscaler, Fleet, TICK};
+use crate::terms::Duty;
 
 /// A second that had a request counts as this much at least, so that no average rounds it away.
 const SOME_DEMAND: f64 = 0.01;
@@ -61,6 +62,17 @@ impl Autoscaled {
         self.has_news = true;
     }
 
+    /// For instances that others have started. Nothing is known of the demand that called for them.
+    pub fn inherit(&mut self, instances: u32, rules: &Autoscaling, now: Instant) {
+        if self.is_asleep() {
+            (self.scaler, self.meter) = (Autoscaler::new(instances, now), Meter::new(now));
+            self.add_sample(rules, 0.0, now);
+            self.is_active = true;
+        }
+        self.hold(instances, now);
+        self.decide_at_once(now);
+    }
+
     fn is_asleep(&self) -> bool {
         self.desired == 0
     }
@@ -99,16 +111,20 @@ impl<W> Scheduler<W> {
         autoscaled.has_news = false;
         let Autoscaled { desired, is_active, has_started, .. } = **autoscaled;
         let failure = self.backoff.as_ref().map(|backoff| backoff.failure.clone());
-        Some(FleetState { ready: self.ready(), desired, is_active, has_started, failure, delay: None })
+        let ready = self.ready();
+        let desired = if self.terms.duty == Duty::Scale { desired } else { desired.max(ready) };
+        Some(FleetState { ready, desired, is_active, has_started, failure, delay: None })
     }
 
     pub(super) fn count_arrival(&mut self) {
         self.autoscaled.iter_mut().for_each(|it| it.arrivals += 1);
+        self.tab.iter_mut().for_each(|it| it.arrivals += 1);
     }
 
     /// Call it whenever the number of requests may have changed.
     pub(super) fn measure(&mut self, now: Instant) {
         let level = self.in_flight + self.waiting();
+        self.tab.iter_mut().for_each(|it| it.measure(level, now));
         let (Some(autoscaled), Some(rules)) = (&mut self.autoscaled, &self.policy.autoscaling) else {
             return;
         };
@@ -118,13 +134,13 @@ impl<W> Scheduler<W> {
         }
         let usage = |of: fn(&Seat) -> u64| self.seats.values().filter(|it| it.is_live()).map(of).sum::<u64>();
         while let Some(reading) = autoscaled.meter.next_reading(rules.stable_window, now) {
-            autoscaled.record(reading, rules, |of| usage(of) as f64);
+            autoscaled.record(self.others.added_to(reading), rules, |of| usage(of) as f64);
         }
         autoscaled.meter.set_level(level, now);
         autoscaled.meter.count_arrivals(std::mem::take(&mut autoscaled.arrivals));
         if level > 0 && autoscaled.is_asleep() {
             autoscaled.decide_at_once(now);
-        } else if level > 0 {
+        } else if level > 0 || self.others.are_active(now) {
             autoscaled.next_decision.get_or_insert(now + TICK);
         }
     }
@@ -133,12 +149,15 @@ impl<W> Scheduler<W> {
         let is_due = self.autoscaled.as_ref().and_then(|it| it.next_decision).is_some_and(|due| due <= now);
         if let Some(rules) = self.policy.autoscaling.as_ref().filter(|_| is_due) {
             let desired = self.decide(*rules, now);
-            self.keep_only(desired);
+            if desired == 0 || self.terms.duty == Duty::Scale {
+                self.keep_only(desired, now);
+            }
         }
     }
 
     fn decide(&mut self, mut rules: Autoscaling, now: Instant) -> u32 {
         let (ready, is_busy) = (self.ready(), self.in_flight + self.waiting() > 0);
+        let is_busy = is_busy || self.others.are_active(now);
         let most = self.most_instances(&rules);
         let Some(it) = &mut self.autoscaled else { return 0 };
         it.has_started |= ready >= rules.initial_instances.min(most);
@@ -164,16 +183,18 @@ impl<W> Scheduler<W> {
         it.is_active = decision.is_active && it.desired > 0;
         let fewest = if is_routed { rules.min_instances.max((!rules.scales_to_zero).into()) } else { 0 };
         let has_settled = it.desired <= fewest && (it.is_asleep() || !decision.is_panicking);
-        let is_at_rest = has_settled && it.meter.is_quiet() && !it.is_in_use(&rules, now);
+        let is_at_rest = has_settled && !is_busy && it.meter.is_quiet() && !it.is_in_use(&rules, now);
         it.next_decision = (!is_at_rest).then(|| now + TICK);
         it.has_news = true;
         it.desired
     }
 
     /// Those that serve nobody go first.
-    fn keep_only(&mut self, count: u32) {
+    fn keep_only(&mut self, count: u32, now: Instant) {
         let mut live: Vec<_> = self.seats.iter_mut().filter(|(_, seat)| seat.is_live()).collect();
-        live.sort_by_key(|(_, seat)| (seat.in_flight, seat.is_ready(), seat.last_progress));
+        live.sort_by_key(|(id, seat)| {
+            (seat.in_flight + self.others.using(**id, now), seat.is_ready(), seat.last_progress)
+        });
         live.truncate(live.len().saturating_sub(count as usize));
         live.iter_mut().for_each(|(_, seat)| seat.is_surplus = true);
         let surplus: Vec<_> = live.into_iter().map(|(id, _)| *id).collect();

@@ -8,6 +8,7 @@ mod floor;
 mod meter;
 mod plan;
 mod scaling;
+mod shared;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -20,6 +21,10 @@ use autoscaled::Autoscaled;
 pub use floor::CPU_SAMPLE_INTERVAL;
 use floor::Floor;
 pub use plan::{Refusal, Step};
+pub use scaling::PATIENCE;
+use shared::{Others, Tab};
+
+use crate::terms::{Duty, Terms};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
@@ -79,6 +84,8 @@ struct Seat {
     usage: Usage,
     /// Whether it is stopped for lack of demand.
     is_surplus: bool,
+    /// Whether another gateway started it.
+    is_inherited: bool,
     in_flight: u32,
     /// Requests in flight whose callers have gone.
     abandoned: u32,
@@ -107,6 +114,7 @@ struct Backoff {
 /// `W` is whatever wakes a waiting request.
 pub struct Scheduler<W> {
     policy: Policy,
+    terms: Terms,
     cores: u32,
     waiting: BTreeMap<Place, W>,
     seats: BTreeMap<InstanceId, Seat>,
@@ -125,6 +133,9 @@ pub struct Scheduler<W> {
     floor: Floor,
     /// For as long as the policy has `autoscaling`, and the queue is open.
     autoscaled: Option<Box<Autoscaled>>,
+    /// Kept where another gateway scales by it.
+    tab: Option<Box<Tab>>,
+    others: Others,
     closed: bool,
 }
 
@@ -132,6 +143,7 @@ impl<W> Scheduler<W> {
     pub fn new(policy: Policy, cores: u32, now: Instant) -> Self {
         Self {
             policy,
+            terms: Terms::default(),
             cores,
             waiting: BTreeMap::new(),
             seats: BTreeMap::new(),
@@ -148,6 +160,8 @@ impl<W> Scheduler<W> {
             backoff: None,
             floor: Floor::new(now),
             autoscaled: policy.autoscaling.map(|_| Autoscaled::new(now).into()),
+            tab: None,
+            others: Others::default(),
             closed: false,
         }
     }
@@ -164,6 +178,9 @@ impl<W> Scheduler<W> {
         }
         let now_single_use = policy.single_use && !self.policy.single_use;
         self.policy = policy;
+        if self.terms.duty != Duty::Scale {
+            return;
+        }
         let kept = if now_single_use { 0 } else { policy.max_instances as usize };
         let serving = self.seats.iter().filter(|(_, seat)| seat.is_ready());
         let surplus: Vec<_> = serving.skip(kept).map(|(id, _)| *id).collect();
@@ -247,6 +264,7 @@ impl<W> Scheduler<W> {
             born: now,
             usage: Usage::default(),
             is_surplus: false,
+            is_inherited: false,
             in_flight: 0,
             abandoned: 0,
             last_abandoned: now,
@@ -336,9 +354,10 @@ impl<W> Scheduler<W> {
     }
 
     /// Prefers the instance that was used last, so that a surplus stays idle and times out. Where an
-    /// autoscaler says what is surplus, they take turns.
+    /// autoscaler or another gateway says what is surplus, they take turns.
     fn take(&mut self, now: Instant) -> Option<Slot> {
-        let idle = if self.autoscaled.is_some() { self.idle.pop_front() } else { self.idle.pop_back() };
+        let take_turns = self.autoscaled.is_some() || self.terms.duty != Duty::Scale;
+        let idle = if take_turns { self.idle.pop_front() } else { self.idle.pop_back() };
         let instance = idle.or_else(|| self.least_busy(now))?;
         let seat = self.seats.get_mut(&instance)?;
         if seat.in_flight == 0 {

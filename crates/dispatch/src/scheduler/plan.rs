@@ -6,6 +6,7 @@ use hearth_model::Failure;
 
 use super::scaling::{Demand, PATIENCE};
 use super::{InstanceId, Phase, Scheduler, Slot};
+use crate::terms::Duty;
 
 /// How long a handler whose caller has gone may keep the last possible instance from others.
 const ABANDONED_GRACE: Duration = Duration::from_secs(1);
@@ -47,6 +48,7 @@ impl<W> Scheduler<W> {
         if let Some((id, _)) = self.next_idle_expiry().filter(|(_, expiry)| *expiry <= now) {
             self.retire(id);
         }
+        self.give_up_needless_start();
         self.to_stop.pop().map(Step::Stop).or_else(|| self.to_wind_down.pop().map(Step::WindDown))
     }
 
@@ -132,6 +134,7 @@ impl<W> Scheduler<W> {
                 Duration::ZERO
             },
             since_last_start: now - self.last_start,
+            patience: self.terms.patience,
             cores: self.cores,
             saturated: self.saturated,
             single_use: self.policy.single_use,
@@ -143,7 +146,11 @@ impl<W> Scheduler<W> {
         if is_retained || self.autoscaled.is_some() || !self.is_above_floor() {
             return None;
         }
-        let id = *self.idle.front()?;
+        let id = *match self.terms.duty {
+            Duty::Scale => self.idle.front()?,
+            // All go or none, so the one that was used last decides.
+            _ => self.idle.back().filter(|_| self.in_flight == 0 && self.policy.min_instances == 0)?,
+        };
         let since = self.seats.get(&id)?.last_progress;
         Some((id, since.checked_add(self.policy.idle_timeout.max(MIN_IDLE))?))
     }

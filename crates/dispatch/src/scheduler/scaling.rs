@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// A wait that is not worth a new instance.
+/// A wait that is not worth a new process.
 pub const PATIENCE: Duration = Duration::from_millis(2);
 /// A handler this quick gains nothing from more instances than there are cores.
 const FAST: Duration = Duration::from_millis(1);
@@ -11,9 +11,9 @@ const HICCUP: Duration = Duration::from_millis(20);
 /// With every core busy, one instance is still added this often while nothing finishes, so that
 /// handlers that spin for ever cannot block the rest.
 const STUCK: Duration = Duration::from_millis(500);
-/// Each stretch of this length that a request takes allows one more start at a time. A hiccup then
-/// costs one instance, and a handler that really waits gets many at once.
-const EVIDENCE_PER_START: Duration = Duration::from_millis(4);
+/// Each stretch of this many times the patience that a request takes allows one more start at a time.
+/// A hiccup then costs one instance, and a handler that really waits gets many at once.
+const EVIDENCE_PER_START: u32 = 2;
 pub const MAX_STARTING: u32 = 32;
 
 /// What is known about a queue that has requests waiting.
@@ -31,6 +31,8 @@ pub struct Demand {
     pub service_time: Duration,
     pub since_last_finish: Duration,
     pub since_last_start: Duration,
+    /// A wait that is not worth a new instance.
+    pub patience: Duration,
     pub cores: u32,
     /// Whether the instances already keep every core busy.
     pub saturated: bool,
@@ -62,7 +64,7 @@ impl Demand {
             return 1;
         }
         let slots = instances.saturating_mul(self.slots_per_instance.max(1));
-        if self.pace().saturating_mul(self.waiting.div_ceil(slots)) <= PATIENCE {
+        if self.pace().saturating_mul(self.waiting.div_ceil(slots)) <= self.patience {
             return 0;
         }
         if !self.seems_slow() && instances >= self.cores {
@@ -71,7 +73,7 @@ impl Demand {
         if self.saturated {
             return u32::from(self.since_last_finish.min(self.since_last_start) >= STUCK);
         }
-        let at_once = self.pace().div_duration_f32(EVIDENCE_PER_START) as u32;
+        let at_once = self.pace().div_duration_f32(self.patience * EVIDENCE_PER_START) as u32;
         at_once.max(1).saturating_sub(self.starting)
     }
 }
@@ -99,7 +101,8 @@ mod tests {
     }
 
     fn burst() -> Demand {
-        Demand { waiting: 200, headroom: 500, slots_per_instance: 1, cores: 2, ..Demand::default() }
+        let machine = Demand { cores: 2, patience: PATIENCE, ..Demand::default() };
+        Demand { waiting: 200, headroom: 500, slots_per_instance: 1, ..machine }
     }
 
     #[test]

@@ -18,7 +18,7 @@ fn at_zero() -> Autoscaling {
 
 impl Rig {
     /// Instances start and stop within a tenth of a second. Returns how many there are in the end.
-    fn run(&mut self, seconds: u32) -> usize {
+    pub(super) fn run(&mut self, seconds: u32) -> usize {
         for _ in 0..seconds * 10 {
             self.settle();
             self.finish_starts(false);
@@ -32,7 +32,7 @@ impl Rig {
         self.scheduler.fleet_news().unwrap()
     }
 
-    fn is_at_rest(&self) -> bool {
+    pub(super) fn is_at_rest(&self) -> bool {
         self.scheduler.next_wake(self.now).is_none()
     }
 }

@@ -1,4 +1,5 @@
 mod autoscaled;
+mod shared;
 
 use std::collections::{HashMap, HashSet};
 
