@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::os::unix::fs::{FileExt, symlink};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use zip::ZipArchive;
 
 use crate::error::{Error, Refusal, Result, failed_to};
-use crate::{disk, paths};
+use crate::{Folder, disk, paths};
 
 /// Past this many files, one flush of the whole file system is faster than one for each.
 const MAX_SEPARATE_FLUSHES: usize = 64;
@@ -34,11 +34,16 @@ pub fn is_zip(file: &File) -> io::Result<bool> {
 
 /// Fills the empty folder `root` and flushes it.
 pub fn unpack(zip: File, root: &Path, limits: Limits) -> Result<()> {
+    extract(zip, &Folder::open(root).map_err(failed_to("open", root))?, root, limits)?.flush()
+}
+
+/// Fills `folder`, which errors call `root`.
+pub fn extract<'a>(zip: File, folder: &'a Folder, root: &'a Path, limits: Limits) -> Result<Tree<'a>> {
     let mut archive = ZipArchive::new(BufReader::new(zip)).map_err(unreadable)?;
     if archive.len() > limits.entries {
         return Err(Refusal::TooManyEntries(limits.entries).into());
     }
-    let mut tree = Tree { root, limits, bytes: 0, folders: BTreeSet::new(), files: Vec::new() };
+    let mut tree = Tree { folder, root, limits, bytes: 0, folders: BTreeSet::new(), files: Vec::new() };
     let mut links = Vec::new();
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(unreadable)?;
@@ -66,12 +71,13 @@ pub fn unpack(zip: File, root: &Path, limits: Limits) -> Result<()> {
     }
     // Links come last, so that nothing is ever written through one.
     for (path, target) in links {
-        symlink(target, root.join(&path)).map_err(|cause| tree.not_created(&path, cause))?;
+        folder.create_link(&path, &target).map_err(|cause| tree.not_created(&path, cause))?;
     }
-    tree.flush()
+    Ok(tree)
 }
 
-struct Tree<'a> {
+pub struct Tree<'a> {
+    folder: &'a Folder,
     root: &'a Path,
     limits: Limits,
     bytes: u64,
@@ -88,7 +94,7 @@ impl Tree<'_> {
             if self.entries() >= self.limits.entries {
                 return Err(Refusal::TooManyEntries(self.limits.entries).into());
             }
-            disk::create_folder(&self.root.join(folder)).map_err(|cause| self.not_created(folder, cause))?;
+            self.folder.create_folder(folder).map_err(|cause| self.not_created(folder, cause))?;
             self.folders.insert(folder.to_owned());
         }
         Ok(())
@@ -97,8 +103,8 @@ impl Tree<'_> {
     /// Counts the bytes that really arrive: the size that an entry declares may be false.
     fn add_file(&mut self, path: PathBuf, executable: bool, content: &mut impl Read) -> Result<()> {
         let place = self.root.join(&path);
-        let mut file = File::create_new(&place).map_err(|cause| self.not_created(&path, cause))?;
-        file.set_permissions(disk::mode(executable)).map_err(failed_to("set the mode of", &place))?;
+        let mut file =
+            self.folder.create_file(&path, executable).map_err(|cause| self.not_created(&path, cause))?;
         let mut buffer = [0; 32 << 10];
         loop {
             let read = content.read(&mut buffer);

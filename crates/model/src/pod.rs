@@ -175,6 +175,17 @@ pub struct Probes {
     pub liveness: Option<Probe>,
 }
 
+impl Probes {
+    /// A server is not ready until its port is open. `None` if its readiness probe sees to that.
+    pub fn of_port(&self, port: u16) -> Option<Probe> {
+        let probed = self.readiness.as_ref().and_then(|probe| match probe.check {
+            Check::Http { port, .. } | Check::Tcp { port } | Check::Grpc { port, .. } => Some(port),
+            Check::Exec { .. } => None,
+        });
+        (probed != Some(port)).then(|| Probe::open_port(port))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Probe {
     pub check: Check,
@@ -184,6 +195,19 @@ pub struct Probe {
     pub timeout: Duration,
     pub success_threshold: u32,
     pub failure_threshold: u32,
+}
+
+impl Probe {
+    pub fn open_port(port: u16) -> Self {
+        Self {
+            check: Check::Tcp { port },
+            initial_delay: Duration::ZERO,
+            period: None,
+            timeout: Duration::from_secs(1),
+            success_threshold: 1,
+            failure_threshold: 1,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 mod lines;
 mod log;
+pub mod var_log;
 
 pub use lines::{LineWriter, OutputFilter};
 pub use log::{Log, LogLine, LogReader, Logs};

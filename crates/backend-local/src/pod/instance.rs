@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
+use hearth_dispatch::probe::ports;
 use hearth_dispatch::{HttpServer, Instance, Launch, Process, Transport};
 use hearth_model::{Failure, Pod, Reason};
 use tokio_util::sync::CancellationToken;
 
+use super::disk_limits;
 use super::run::Run;
 use super::site::Site;
 use super::specialization::Specializing;
 use super::supervisor::{Supervisor, stopped};
-use super::{disk_limits, explain};
 use crate::unavailable;
 
 const FIRST_REPORT: Duration = Duration::from_secs(1);
@@ -95,7 +96,7 @@ async fn describe_delay(supervisor: &Supervisor, site: &Site) -> (String, String
     let is_in_variable = run.variable("PORT") == Some(&pod.port.to_string());
     if supervisor.is_serving(index)
         && let Some(advice) =
-            explain::other_ports(pod.port, is_in_variable, &listeners(run.clone(), site).await)
+            ports::other_ports(pod.port, is_in_variable, &listeners(run.clone(), site).await)
     {
         what = format!("{what}. {advice}");
     }
@@ -108,7 +109,7 @@ async fn listeners(run: Arc<Run>, site: &Site) -> Vec<std::net::SocketAddr> {
     // The kernel walks every connection of the machine for these.
     let read = move || {
         let tables = ["net/tcp", "net/tcp6"].map(|table| run.process.child().read_proc(table));
-        explain::listeners(&tables.map(Option::unwrap_or_default).concat(), |inode| !relays.contains(&inode))
+        ports::listeners(&tables.map(Option::unwrap_or_default).concat(), |inode| !relays.contains(&inode))
     };
     tokio::task::spawn_blocking(read).await.unwrap_or_default()
 }

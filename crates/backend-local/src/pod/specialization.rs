@@ -12,7 +12,7 @@ use std::{fs, io};
 use hearth_artifacts::Store;
 use hearth_dispatch::probe::{Prober, Role, Subject};
 use hearth_dispatch::{Unspecialized, specialize};
-use hearth_model::{Failure, ObjectRef, Reason, Sensitive, Specialization, VolumeFile};
+use hearth_model::{Failure, ObjectRef, Probe, Reason, Sensitive, Specialization, VolumeFile};
 
 use super::run::Run;
 use super::site::Site;
@@ -96,6 +96,8 @@ async fn listening(site: &Site, supervisor: &Supervisor) -> Arc<Run> {
         _ = states.changed().await;
     };
     let subject = Subject { dialer: site.dialer.clone(), executor: run.clone(), h2c_port: None };
-    Prober::new(Role::Readiness, &supervisor.open_port(), subject, run.since).next_verdict().await;
+    Prober::new(Role::Readiness, &Probe::open_port(supervisor.pod.port), subject, run.since)
+        .next_verdict()
+        .await;
     run
 }

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use hearth_dispatch::Process;
 use hearth_dispatch::probe::{Prober, Role, Subject, Verdict};
-use hearth_model::{Check, Container, ContainerState, Failure, Pod, Probe, Protocol, Reason};
+use hearth_model::{Container, ContainerState, Failure, Pod, Probe, Protocol, Reason};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -167,7 +167,7 @@ impl Supervisor {
             while liveness.next_verdict().await == Verdict::Passing {}
             failed("liveness", &liveness)
         };
-        let port_probe = self.port_probe(index, container);
+        let port_probe = container.probes.of_port(self.pod.port).filter(|_| self.is_serving(index));
         let readiness = async {
             let mut readiness = container.probes.readiness.as_ref().map(|it| prober(Role::Readiness, it));
             let mut port = port_probe.as_ref().map(|probe| prober(Role::Readiness, probe));
@@ -189,26 +189,6 @@ impl Supervisor {
         tokio::select! {
             cause = liveness => cause,
             never = readiness => never,
-        }
-    }
-
-    /// The serving container is not ready until its port is open, whatever else its own probe asks.
-    fn port_probe(&self, index: usize, container: &Container) -> Option<Probe> {
-        let probed = container.probes.readiness.as_ref().and_then(|probe| match probe.check {
-            Check::Http { port, .. } | Check::Tcp { port } | Check::Grpc { port, .. } => Some(port),
-            Check::Exec { .. } => None,
-        });
-        (self.is_serving(index) && probed != Some(self.pod.port)).then(|| self.open_port())
-    }
-
-    pub fn open_port(&self) -> Probe {
-        Probe {
-            check: Check::Tcp { port: self.pod.port },
-            initial_delay: Duration::ZERO,
-            period: None,
-            timeout: Duration::from_secs(1),
-            success_threshold: 1,
-            failure_threshold: 1,
         }
     }
 

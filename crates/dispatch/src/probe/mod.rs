@@ -3,6 +3,7 @@
 
 mod grpc;
 pub(crate) mod http;
+pub mod ports;
 mod schedule;
 #[cfg(test)]
 mod tests;

@@ -41,6 +41,7 @@ fn request_log(revision: &Runnable, settings: &Settings) -> Option<RequestLog> {
         Some(&settings.request_log_template).filter(|it| settings.enable_request_log && !it.is_empty())?;
     let label = |name| revision.facts.labels.get(name).cloned().unwrap_or_default();
     let subject = Subject {
+        pod: None,
         name: revision.name.name.to_string(),
         namespace: revision.name.namespace.to_string(),
         service: label(names::SERVICE),
@@ -49,6 +50,6 @@ fn request_log(revision: &Runnable, settings: &Settings) -> Option<RequestLog> {
     };
     let identity = serde_json::to_string(&(subject, source)).ok()?;
     // Settings with a template that does not parse are refused.
-    let format = request_format(&identity)?;
+    let format = request_format(&identity, None)?;
     Some(RequestLog { identity, format, includes_probes: settings.enable_probe_request_log })
 }

@@ -1,7 +1,7 @@
 //! What the template sees: the parts of Go's `http.Request` that say something, and the reply and the Revision.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +19,9 @@ pub struct Subject {
     pub configuration: String,
     /// What the names of its Pods start with.
     pub deployment: String,
+    /// The name and address of the Pod that writes the log, where one does.
+    #[serde(skip)]
+    pub pod: Option<(String, IpAddr)>,
 }
 
 pub fn of(subject: &Subject, record: &RequestRecord) -> Value {
@@ -29,7 +32,9 @@ pub fn of(subject: &Subject, record: &RequestRecord) -> Value {
     let (path, query) = (head.uri.path(), head.uri.query().unwrap_or_default());
     let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
     let trace = header("traceparent").split('-').nth(1).map(str::to_owned);
-    let pod = instance.as_ref().map(|instance| format!("{}-{instance}", subject.deployment));
+    let local = |instance| (format!("{}-{instance}", subject.deployment), Ipv4Addr::LOCALHOST.into());
+    let pod = subject.pod.clone().or_else(|| instance.as_ref().map(local));
+    let (pod_name, pod_address) = pod.map(|(name, address)| (name, address.to_string())).unwrap_or_default();
     tmap! {
         "Request" => tmap! {
             "Method" => head.method.as_str(),
@@ -62,8 +67,8 @@ pub fn of(subject: &Subject, record: &RequestRecord) -> Value {
             "Namespace" => subject.namespace.as_str(),
             "Service" => subject.service.as_str(),
             "Configuration" => subject.configuration.as_str(),
-            "PodIP" => if pod.is_some() { "127.0.0.1" } else { "" },
-            "PodName" => pod.unwrap_or_default(),
+            "PodIP" => pod_address,
+            "PodName" => pod_name,
         },
         "TraceID" => trace.unwrap_or_else(|| header("x-b3-traceid")),
     }

@@ -5,6 +5,7 @@ mod methods;
 #[cfg(test)]
 mod tests;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use gotmpl::Template;
@@ -16,9 +17,11 @@ pub(crate) use input::Subject;
 const NAME: &str = "request log";
 const MAX_LOOP_ROUNDS: u64 = 10_000;
 
-/// The format that a [`RequestLog::identity`](hearth_model::RequestLog::identity) stands for.
-pub fn request_format(identity: &str) -> Option<RequestFormat> {
+/// The format that a [`RequestLog::identity`](hearth_model::RequestLog::identity) stands for. An agent gives
+/// the name and address of its `pod`.
+pub fn request_format(identity: &str, pod: Option<(String, IpAddr)>) -> Option<RequestFormat> {
     let (subject, source): (Subject, String) = serde_json::from_str(identity).ok()?;
+    let subject = Subject { pod, ..subject };
     let template = RequestLogTemplate::parse(&source).ok()?;
     Some(Arc::new(move |record| template.render(&subject, record)))
 }

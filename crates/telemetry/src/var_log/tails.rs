@@ -8,8 +8,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use hearth_telemetry::LineWriter;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::LineWriter;
 
 pub const MAX_FOLDERS: usize = 32;
 const MAX_FILES: usize = 64;
@@ -50,7 +52,7 @@ impl Tails {
         log: impl Fn() -> LineWriter,
     ) -> io::Result<()> {
         let mut folders = vec![rustix::fs::open(top, READ_ONLY, Mode::empty())?];
-        let (mut folder_count, mut entry_count, mut is_whole) = (1, 0, true);
+        let (mut folder_count, mut entry_count, mut is_whole, mut forbidden) = (1, 0, true, None);
         while let Some(folder) = folders.pop() {
             watch(&folder)?;
             let entries = Dir::read_from(&folder)?.map_while(Result::ok);
@@ -62,7 +64,13 @@ impl Tails {
                 else {
                     continue;
                 };
-                let open = |flags| rustix::fs::openat(&folder, name, READ_ONLY | flags, Mode::empty()).ok();
+                let mut open = |flags| {
+                    let opened = rustix::fs::openat(&folder, name, READ_ONLY | flags, Mode::empty());
+                    if opened.as_ref().err() == Some(&Errno::ACCESS) {
+                        forbidden = Some(name.to_owned());
+                    }
+                    opened.ok()
+                };
                 match FileType::from_raw_mode(about.st_mode) {
                     FileType::Directory if folder_count < MAX_FOLDERS => {
                         folder_count += 1;
@@ -77,6 +85,9 @@ impl Tails {
                     _ => {}
                 }
             }
+        }
+        if let Some(name) = forbidden {
+            return Err(io::Error::other(format!("{name:?} may not be read; make it readable by all users")));
         }
         if is_whole && entry_count < MAX_ENTRIES {
             return Ok(());
@@ -110,9 +121,8 @@ impl Tail {
 mod tests {
     use std::fs;
 
-    use hearth_telemetry::Log;
-
     use super::*;
+    use crate::Log;
 
     #[test]
     fn each_line_is_read_once_across_rotation_and_truncation_and_no_link_is_followed() {
