@@ -79,7 +79,7 @@ fn all_differences(manifests: &Manifests) -> Vec<Difference> {
         None => all.push(Difference { subject, message: message.to_owned(), places: vec![place] }),
     };
     for manifest in manifests.objects.iter().filter(|manifest| manifest.is_sound) {
-        for difference in differences(&manifest.object, &languages) {
+        for difference in differences(&manifest.object, &languages, &hearth_dialects::Place::Machine) {
             add(difference.subject, &difference.message, manifest.origin.place(difference.field));
         }
         if is_skipped_upstream(manifest) {

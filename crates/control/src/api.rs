@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use hearth_dialects::knative::domain_claim;
+use hearth_dialects::kubernetes::cluster::CORE_SERVICES;
 use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS};
 use hearth_model::ObjectRef;
 use kube::api::{
@@ -20,7 +21,7 @@ pub const REVISIONS: &str = "controllerrevisions.apps";
 const MANAGER: &str = "hearth-control";
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A kind that is watched.
+/// A kind that is read or written.
 pub struct Kind {
     /// As in an [`ObjectRef`].
     pub resource: String,
@@ -37,6 +38,8 @@ impl Kind {
             ("", "v1", "ServiceAccount", SERVICE_ACCOUNTS),
             ("", "v1", "PersistentVolumeClaim", CLAIMS),
             ("apps", "v1", "ControllerRevision", "controllerrevisions"),
+            ("", "v1", "Service", CORE_SERVICES),
+            ("networking.k8s.io", "v1", "Ingress", "ingresses"),
         ];
         dialects.chain(built_in).map(|(group, version, kind, plural)| Self {
             resource: if group.is_empty() { plural.to_owned() } else { format!("{plural}.{group}") },
@@ -46,6 +49,13 @@ impl Kind {
 
     pub fn of(object: &ObjectRef) -> Option<Self> {
         Self::all().find(|kind| kind.resource == *object.resource)
+    }
+
+    /// The object that an item of `ownerReferences` names.
+    pub fn owner(reference: &Value, namespace: &str) -> Option<ObjectRef> {
+        let kind = Self::all()
+            .find(|it| reference["apiVersion"] == it.api.api_version && reference["kind"] == it.api.kind)?;
+        Some(ObjectRef::new(&kind.resource, namespace, reference["name"].as_str()?))
     }
 }
 
@@ -117,6 +127,8 @@ pub enum Call {
     Get,
     Create(Value),
     Patch(Value),
+    /// Server-side, and whoever else has set the same fields.
+    Apply(Value),
     PatchStatus(Value),
     Delete,
 }
@@ -144,6 +156,9 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
             Call::Get => api.get(&name).await.map(Value::from),
             Call::Create(object) => api.create(&posting, &object.into()).await.map(Value::from),
             Call::Patch(patch) => api.patch(&name, &patching, &Patch::Merge(patch)).await.map(Value::from),
+            Call::Apply(object) => {
+                api.patch(&name, &patching.force(), &Patch::Apply(object)).await.map(Value::from)
+            }
             Call::PatchStatus(patch) => {
                 api.patch_status(&name, &patching, &Patch::Merge(patch)).await.map(Value::from)
             }

@@ -36,6 +36,10 @@ impl Builds {
         Self(Arc::new(Shared { builder, store, turns, time_limit, under_way }))
     }
 
+    pub(crate) fn builder(&self) -> &dyn Builder {
+        &*self.0.builder
+    }
+
     pub(crate) async fn run(&self, order: &Order) -> Result<Digest, String> {
         let (Shared { builder, store, turns, time_limit, .. }, key) = (&*self.0, order.key);
         // The second of two identical builds waits, and then finds the first one's result.

@@ -3,19 +3,23 @@
 //! One task owns all state. A change marks the objects that depend on it, and each of those is
 //! reconciled from memory without waiting. Whatever is slow is a job, whose outcome marks its owner again.
 
+mod addresses;
 mod api;
 mod builds;
 mod collector;
 mod controller;
 mod dependencies;
+mod finalizers;
 mod fission;
 mod jobs;
 mod knative;
 mod operator;
 mod pulls;
 mod revisions;
+mod scope;
 mod seal;
 mod statuses;
+mod troubles;
 mod url_space;
 mod views;
 mod watch;
@@ -27,11 +31,13 @@ pub use builds::Builds;
 use futures::{FutureExt, StreamExt};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
+use hearth_dialects::Place;
 use hearth_dialects::knative::Settings;
 use hearth_dispatch::Engine;
 use hearth_model::{Language, RouteSink};
 use hearth_telemetry::Logs;
 pub use operator::{OPERATOR_PATHS, operator_api};
+pub use scope::Scope;
 pub use seal::Seal;
 use tokio::sync::oneshot;
 pub use views::{PodLog, Views};
@@ -48,44 +54,52 @@ pub struct Control {
     pub engine: Arc<dyn Engine>,
     pub routes: Arc<dyn RouteSink>,
     pub artifacts: Store,
-    pub images: Images,
+    /// `None` on a cluster, where the kubelet pulls.
+    pub images: Option<Images>,
     /// How long an artifact stays after the last thing that needed it has gone.
     pub keep_unused: Duration,
     pub builds: Builds,
     pub seal: Seal,
     pub logs: Logs,
-    pub views: Views,
+    /// `None` on a cluster, which has the real things.
+    pub views: Option<Views>,
+    pub scope: Scope,
     pub languages: Vec<Language>,
     /// Whether a Function may use an Environment or a Package of another namespace.
     pub cross_namespace_references: bool,
-    /// A change reaches each controller before anything more is reconciled.
+    /// A change reaches each controller before anything more is reconciled. Their place never changes.
     pub settings: tokio::sync::watch::Receiver<Arc<Settings>>,
 }
 
 impl Control {
+    fn place(&self) -> Place {
+        self.settings.borrow().place.clone()
+    }
+
     /// Runs until it is dropped. `restored` fires once all that served before a restart is published
     /// again, which waits for no trial load and no toolchain.
     pub async fn run(self, restored: oneshot::Sender<()>) {
-        let watches: Vec<_> =
-            api::Kind::all().map(|kind| watch::changes(&self.client, kind).boxed()).collect();
-        let mut unlisted = watches.len();
-        let mut changes = futures::stream::select_all(watches).ready_chunks(MAX_CHANGES_AT_ONCE);
+        let (changes, mut unlisted) = watch::all(&self.client, &self.scope, &self.place());
+        let mut changes = changes.ready_chunks(MAX_CHANGES_AT_ONCE);
         let views = self.views.clone();
         let mut collector = collector::Collector::new(self.artifacts.clone(), self.keep_unused);
         let mut settings = self.settings.clone();
         let mut present = settings.borrow().clone();
         let urls = UrlSpace::new(self.routes.clone());
-        let mut knative = knative::controllers(&self, &urls);
+        let mut others = knative::controllers(&self, &urls);
+        if self.place().is_cluster() {
+            others.push(Box::new(finalizers::Finalizers::new(self.client.clone())));
+        }
         let mut fission = fission::Controller::new(self, urls.clone());
         let mut restored = Some(restored);
         loop {
             let mut all: Vec<&mut dyn Controller> = vec![&mut fission];
-            all.extend(knative.iter_mut().map(|it| &mut **it as &mut dyn Controller));
+            all.extend(others.iter_mut().map(|it| &mut **it as &mut dyn Controller));
             let mut is_collection_due = false;
             tokio::select! {
                 Some(batch) = changes.next() => {
                     for change in batch {
-                        views.observe(&change);
+                        views.iter().for_each(|views| views.observe(&change));
                         match change {
                             Change::Applied(metadata, object) => {
                                 all.iter_mut().for_each(|it| it.applied(&metadata, &object));

@@ -1,19 +1,23 @@
 //! Brings each object's stored status into line with the latest report on it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::status::{Report, Reporting, Truth};
+use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
 
+use crate::Control;
 use crate::api::{self, Call, CallError};
 use crate::jobs::{Jobs, Lane, Pace};
 
 pub struct Statuses<R: Reporting = Report> {
     client: Client,
+    engine: Arc<dyn Engine>,
     stored: HashMap<ObjectRef, Stored<R::Status>>,
     writes: Lane<(String, R), (), CallError>,
 }
@@ -32,8 +36,9 @@ impl Statuses {
 }
 
 impl<R: Reporting> Statuses<R> {
-    pub fn new(client: Client) -> Self {
-        Self { client, stored: HashMap::new(), writes: Lane::new(Pace::API_WRITES) }
+    pub fn new(Control { client, engine, .. }: &Control) -> Self {
+        let (client, engine) = (client.clone(), engine.clone());
+        Self { client, engine, stored: HashMap::new(), writes: Lane::new(Pace::API_WRITES) }
     }
 
     pub fn observe(&mut self, metadata: &Metadata, object: &Value) {
@@ -69,17 +74,23 @@ impl<R: Reporting> Statuses<R> {
     }
 
     /// A write names the version that it was made for, so it never lands on a newer object. Landing or
-    /// not, the object then comes back through the watch and is reported on again.
+    /// not, the object then comes back through the watch and is reported on again. Ready waits until
+    /// every gateway has what was published.
     pub fn report(&mut self, jobs: &mut Jobs, name: &ObjectRef, report: R) {
         let Some(stored) = self.stored.get(name) else { return };
         let Some(status) = report.patch(&stored.status, stored.generation, Timestamp::now()) else {
             return self.hold(name);
         };
         let (client, object, version) = (self.client.clone(), name.clone(), stored.resource_version.clone());
+        let engine = report.says_ready().then(|| self.engine.clone());
         self.writes.ensure(jobs, name, (version.clone(), report), move || {
             let patch = json!({"metadata": {"resourceVersion": version}, "status": status});
             let write = api::call(client.clone(), object.clone(), Call::PatchStatus(patch));
+            let settled = engine.as_ref().map(|engine| engine.settled());
             async {
+                if let Some(settled) = settled {
+                    settled.await;
+                }
                 match write.await {
                     Ok(_) | Err(CallError::Conflict) => Ok(()),
                     Err(error) => Err(error),

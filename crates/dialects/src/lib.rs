@@ -9,6 +9,7 @@ pub mod fission;
 pub mod knative;
 pub mod kubernetes;
 pub mod merging;
+mod place;
 mod review;
 mod shape;
 pub mod status;
@@ -19,6 +20,7 @@ use std::sync::LazyLock;
 
 pub use columns::Column;
 use hearth_model::{Findings, KindInfo, Language};
+pub use place::{Cluster, Place};
 pub use review::Reading;
 use serde_json::Value;
 
@@ -41,10 +43,16 @@ pub fn status_on_write(kind: &KindInfo) -> Option<StatusOnWrite> {
 
 /// Judges an object that is about to be stored in place of `old`. Keys get their proper letter case
 /// and unknown fields are removed; only Knative fills in defaults. Kinds of no dialect pass untouched.
-pub fn admit(kind: &KindInfo, object: &mut Value, old: Option<&Value>, languages: &[Language]) -> Findings {
+pub fn admit(
+    kind: &KindInfo,
+    object: &mut Value,
+    old: Option<&Value>,
+    languages: &[Language],
+    place: &Place,
+) -> Findings {
     match kind.group {
-        fission::GROUP => fission::admit(kind, object, old, languages, Reading::Api),
-        knative::GROUP => knative::admit(kind, object, old, &knative::Settings::default(), None),
+        fission::GROUP => fission::admit(kind, object, old, languages, Reading::Api, place),
+        knative::GROUP => knative::admit(kind, object, old, &knative::Settings::at(place, []), None),
         _ => Findings::default(),
     }
 }
@@ -58,9 +66,9 @@ pub fn admit_manifest(
     settings: &knative::Settings,
 ) -> Findings {
     match kind.group {
-        fission::GROUP => fission::admit(kind, object, None, languages, reading),
+        fission::GROUP => fission::admit(kind, object, None, languages, reading, &settings.place),
         knative::GROUP => knative::admit_manifest(kind, object, settings),
-        "" if kind.plural == kubernetes::CONFIG_MAPS => knative::Settings::judge(object),
+        "" if kind.plural == kubernetes::CONFIG_MAPS => knative::Settings::judge_at(&settings.place, object),
         _ => Findings::default(),
     }
 }

@@ -6,6 +6,7 @@ use hearth_model::{FieldIssue, Findings};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::Place;
 use crate::shape::{self, Field};
 use crate::status::{Reason, Verdict};
 
@@ -13,6 +14,7 @@ use crate::status::{Reason, Verdict};
 pub(crate) struct Review {
     pub findings: Findings,
     pub reading: Reading,
+    pub place: Place,
 }
 
 /// Whose habits a document was written for.
@@ -28,6 +30,10 @@ pub enum Reading {
 impl Review {
     pub fn new(reading: Reading) -> Self {
         Self { reading, ..Self::default() }
+    }
+
+    pub fn at(place: &Place) -> Self {
+        Self { place: place.clone(), ..Self::default() }
     }
 
     pub fn refuse(&mut self, field: impl Display, message: impl Display) {
@@ -71,8 +77,8 @@ impl Review {
 }
 
 /// What `check` reads, unless it refuses something.
-pub(crate) fn strictly<T>(check: impl FnOnce(&mut Review) -> Option<T>) -> Result<T, Verdict> {
-    let mut review = Review::default();
+pub(crate) fn strictly<T>(place: &Place, check: impl FnOnce(&mut Review) -> Option<T>) -> Result<T, Verdict> {
+    let mut review = Review::at(place);
     let checked = check(&mut review);
     let errors: Vec<_> = review.findings.errors.iter().map(ToString::to_string).collect();
     checked.filter(|_| errors.is_empty()).ok_or_else(|| Verdict::new(Reason::InvalidSpec, errors.join("\n")))

@@ -5,6 +5,7 @@ pub(crate) mod schema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::Place;
 use crate::kubernetes::Quantity;
 use crate::review::{Reading, Review};
 
@@ -38,6 +39,11 @@ enum Treatment {
     Read,
     Warned(&'static str),
     Refused(&'static str),
+    /// These two are said only on one machine. A cluster honours the field.
+    WarnedLocally(&'static str),
+    RefusedLocally(&'static str),
+    /// On one machine there is no such field.
+    OnCluster,
 }
 
 pub(crate) const fn field(name: &'static str, shape: Shape) -> Field {
@@ -50,6 +56,31 @@ pub(crate) const fn warned(name: &'static str, shape: Shape, message: &'static s
 
 pub(crate) const fn refused(name: &'static str, shape: Shape, message: &'static str) -> Field {
     Field { name, shape, treatment: Treatment::Refused(message) }
+}
+
+pub(crate) const fn warned_locally(name: &'static str, shape: Shape, message: &'static str) -> Field {
+    Field { name, shape, treatment: Treatment::WarnedLocally(message) }
+}
+
+pub(crate) const fn refused_locally(name: &'static str, shape: Shape, message: &'static str) -> Field {
+    Field { name, shape, treatment: Treatment::RefusedLocally(message) }
+}
+
+pub(crate) const fn on_cluster(name: &'static str, shape: Shape) -> Field {
+    Field { name, shape, treatment: Treatment::OnCluster }
+}
+
+impl Field {
+    /// `None` where there is no such field.
+    fn at(&self, place: &Place) -> Option<Self> {
+        let treatment = match (self.treatment, place) {
+            (Treatment::OnCluster, Place::Machine) => return None,
+            (Treatment::WarnedLocally(message), Place::Machine) => Treatment::Warned(message),
+            (Treatment::RefusedLocally(message), Place::Machine) => Treatment::Refused(message),
+            (treatment, _) => treatment,
+        };
+        Some(Self { treatment, ..*self })
+    }
 }
 
 /// `base`, with each of `changes` in the place of the field of its name. `N` is the length of `base`.
@@ -148,6 +179,7 @@ pub(crate) fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut 
 }
 
 fn conform_fields(map: &mut Map<String, Value>, fields: &[Field], parent: &str, review: &mut Review) -> bool {
+    let fields = &Vec::from_iter(fields.iter().filter_map(|field| field.at(&review.place)));
     let path = |name: &str| if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") };
     let strays = map.keys().filter(|key| fields.iter().all(|field| field.name != *key));
     for key in strays.cloned().collect::<Vec<_>>() {

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub const READY: &str = "Ready";
+/// Is there only while something stands in the way of an object's pods.
+pub(crate) const PODS_AVAILABLE: &str = "PodsAvailable";
 
 /// Room for a stack trace, well inside what Kubernetes allows a condition.
 const MAX_MESSAGE_BYTES: usize = 8 << 10;
@@ -185,6 +187,8 @@ pub enum Reason {
     ReferenceInvalid,
     RuntimeUnavailable,
     ImageUnavailable,
+    PodsUnavailable,
+    IngressFailed,
     ArchiveUnusable,
     FetchFailed,
     NoBuilder,
@@ -256,6 +260,9 @@ pub trait Reporting: PartialEq {
 
     fn stored(object: &Value) -> Self::Status;
 
+    /// Whether it says that requests succeed.
+    fn says_ready(&self) -> bool;
+
     /// A merge patch for the status, or `None` if `stored` already says the same.
     fn patch(&self, stored: &Self::Status, generation: i64, now: Timestamp) -> Option<Value>;
 }
@@ -265,6 +272,10 @@ impl Reporting for Report {
 
     fn stored(object: &Value) -> Status {
         Status::of(object)
+    }
+
+    fn says_ready(&self) -> bool {
+        self.conditions.iter().any(|(kind, verdict)| *kind == READY && verdict.status == Truth::True)
     }
 
     fn patch(&self, stored: &Status, generation: i64, now: Timestamp) -> Option<Value> {

@@ -1,5 +1,7 @@
 //! What the control plane needs of whatever serves its targets.
 
+use std::collections::HashMap;
+
 use futures::future::BoxFuture;
 use hearth_model::{
     Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Pool, PoolObservation, Resident,
@@ -55,6 +57,12 @@ pub trait Engine: Send + Sync + 'static {
     fn instances(&self, name: &ObjectRef) -> Vec<Resident>;
 
     fn incidents(&self, name: &ObjectRef) -> Vec<Incident>;
+
+    /// What stands in the way of pods now, by the name of their target or pool. A builder's has the resource
+    /// `builders`, and its pool's namespace and name. `None` where a failed start is all that there is to say.
+    fn troubles(&self) -> Option<watch::Receiver<HashMap<ObjectRef, Failure>>> {
+        None
+    }
 
     fn log(&self, name: &ObjectRef) -> Option<Log>;
 }

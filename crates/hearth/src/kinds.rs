@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
 use hearth_dialects::knative::domain_claim;
 use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
-use hearth_dialects::{fission, knative};
+use hearth_dialects::{Place, fission, knative};
 use hearth_model::{Findings, KindInfo};
 use tokio::sync::watch;
 
@@ -17,19 +17,19 @@ type Settings = watch::Receiver<Arc<knative::Settings>>;
 pub fn all(settings: &Settings) -> Vec<Kind> {
     fission::KINDS
         .iter()
-        .map(of_fission)
+        .map(|it| of_fission(it, settings.borrow().place.clone()))
         .chain(knative::KINDS.iter().map(|it| of_knative(it, settings.clone())))
         .chain([of_domain_claims()])
         .collect()
 }
 
-fn of_fission(info: &'static KindInfo) -> Kind {
+fn of_fission(info: &'static KindInfo, place: Place) -> Kind {
     let languages = hearth_runtimes::languages();
     let (wide, narrow): (Vec<_>, Vec<_>) = columns(fission::views::columns(info)).partition(|it| it.wide);
     Kind {
         merging: Merging { lists: MERGED_LISTS, atomic_maps: ATOMIC_MAPS },
         admit: Some(Arc::new(move |object, old| {
-            verdict(hearth_dialects::admit(info, object, old, &languages))
+            verdict(hearth_dialects::admit(info, object, old, &languages, &place))
         })),
         // Fission's CLI writes a Package, and then the Function as it read it before that.
         forgives_missed_status: true,

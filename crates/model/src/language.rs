@@ -11,6 +11,8 @@ pub struct Language {
     pub image_names: &'static [&'static str],
     /// The image that `hearth deploy` names.
     pub default_image: &'static str,
+    /// The oldest version of the language that the worker runs on.
+    pub minimum_version: &'static str,
     /// File extensions of its source, without the dot.
     pub extensions: &'static [&'static str],
     /// The file in which a project lists its dependencies.

@@ -72,7 +72,7 @@ pub enum Protocol {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Container {
     pub name: String,
-    /// Pinned to a digest, and pulled already.
+    /// On one machine it is pinned to a digest, and pulled already.
     pub image: ImageReference,
     /// Takes the place of the image's entry point, and also drops the image's arguments.
     pub command: Vec<Sensitive<String>>,

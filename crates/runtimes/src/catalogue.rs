@@ -19,7 +19,6 @@ pub struct Worker {
     pub executables: &'static [&'static str],
     /// Makes an executable print its version and, on a second line, its real path.
     pub probe: &'static [&'static str],
-    pub minimum_version: &'static str,
     pub installer: Installer,
     pub builder: Builder,
     pub starter: Starter,
@@ -65,6 +64,7 @@ const PYTHON: Worker = Worker {
         title: "Python",
         image_names: &["python-env"],
         default_image: "ghcr.io/fission/python-env",
+        minimum_version: "3.10",
         extensions: &["py"],
         dependency_file: "requirements.txt",
         requests_per_instance: 32,
@@ -76,7 +76,6 @@ const PYTHON: Worker = Worker {
         "import os, sys; print('%d.%d.%d' % sys.version_info[:3]); \
          print(os.path.realpath(getattr(sys, '_base_executable', sys.executable)))",
     ],
-    minimum_version: "3.10",
     installer: Installer {
         manifests: &["requirements.txt"],
         commands: &[
@@ -104,11 +103,11 @@ const PYTHON_FASTAPI: Worker = Worker {
         title: "Python (FastAPI)",
         image_names: &["python-fastapi-env"],
         default_image: "ghcr.io/fission/python-fastapi-env",
+        minimum_version: "3.11",
         // No file's name tells it from Python.
         extensions: &[],
         ..PYTHON.language
     },
-    minimum_version: "3.11",
     installer: Installer {
         manifests: &[FASTAPI_PINS],
         commands: &[
@@ -128,6 +127,7 @@ const NODE: Worker = Worker {
         title: "Node.js",
         image_names: &["node-env", "nodejs-env"],
         default_image: "ghcr.io/fission/node-env",
+        minimum_version: "18",
         extensions: &["js", "mjs", "cjs"],
         dependency_file: "package.json",
         requests_per_instance: 100,
@@ -135,7 +135,6 @@ const NODE: Worker = Worker {
     folder: "node",
     executables: &["node{}", "node", "nodejs"],
     probe: &["-p", "process.versions.node + '\\n' + process.execPath"],
-    minimum_version: "18",
     installer: Installer {
         manifests: &["package.json", "package-lock.json"],
         commands: &[&["npm", "ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"]],

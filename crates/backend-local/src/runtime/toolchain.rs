@@ -28,7 +28,7 @@ impl Toolchain {
         let (mut usable, mut too_old) = (Vec::new(), None);
         for name in defaults.into_iter().map(str::to_owned).chain(versioned) {
             let Some(found) = probe(worker, &name).await else { continue };
-            if numbers(&found.version) < numbers(worker.minimum_version) {
+            if numbers(&found.version) < numbers(worker.language.minimum_version) {
                 too_old.get_or_insert(found.version);
             } else if wanted.is_none_or(|wanted| found.is(wanted)) {
                 return Ok(found);
@@ -40,7 +40,7 @@ impl Toolchain {
             .into_iter()
             .min_by_key(|found| distance(&found.version, wanted.unwrap_or_default()))
             .ok_or_else(|| {
-                let (title, minimum) = (worker.language.title, worker.minimum_version);
+                let (title, minimum) = (worker.language.title, worker.language.minimum_version);
                 let found = too_old.map_or("none".to_owned(), |version| format!("only {version}"));
                 unavailable(format!(
                     "{title} {minimum} or later is needed, and the server's PATH has {found}; install it"

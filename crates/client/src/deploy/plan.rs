@@ -57,7 +57,14 @@ impl Plan {
             (&self.function, self.function_object(function), function),
             (&self.trigger, self.trigger_object(trigger), trigger),
         ] {
-            let errors = hearth_dialects::admit(&key.kind, &mut object, live, &languages).errors;
+            let errors = hearth_dialects::admit(
+                &key.kind,
+                &mut object,
+                live,
+                &languages,
+                &hearth_dialects::Place::Machine,
+            )
+            .errors;
             let Some(issue) = errors.first() else { continue };
             return Err(match variables::refusal(&object["spec"], &issue.field, &issue.message) {
                 Some(refusal) => refusal,
@@ -202,8 +209,13 @@ mod tests {
                 (FUNCTION, plan.function_object(None)),
                 (HTTP_TRIGGER, plan.trigger_object(None)),
             ] {
-                let findings =
-                    hearth_dialects::admit(&kind, &mut object, None, &hearth_runtimes::languages());
+                let findings = hearth_dialects::admit(
+                    &kind,
+                    &mut object,
+                    None,
+                    &hearth_runtimes::languages(),
+                    &hearth_dialects::Place::Machine,
+                );
                 assert_eq!(findings, hearth_model::Findings::default());
             }
         }

@@ -12,10 +12,12 @@ pub type Setting = (&'static str, String);
 
 pub fn of(function: &Value, environment: Option<&Value>) -> Vec<Setting> {
     let spec = &function["spec"];
-    let read = fission::read_function(&mut function.clone()).unwrap_or_default();
+    let read =
+        fission::read_function(&mut function.clone(), &hearth_dialects::Place::Machine).unwrap_or_default();
     let languages = hearth_runtimes::languages();
-    let read_environment =
-        environment.and_then(|it| fission::read_environment(&mut it.clone(), &languages).ok());
+    let read_environment = environment.and_then(|it| {
+        fission::read_environment(&mut it.clone(), &languages, &hearth_dialects::Place::Machine).ok()
+    });
     let policy = fission::policy(&read, read_environment.as_ref());
     let seconds = |time: Duration| format!("{} s", time.as_secs());
     let entrypoint = Some(text(spec, "/package/functionName")).filter(|name| !name.is_empty());

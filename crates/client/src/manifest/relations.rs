@@ -24,7 +24,8 @@ fn missing_workers(objects: &mut [Manifest]) -> Vec<Problem> {
     let (mut unusable, mut problems) = (HashMap::new(), Vec::new());
     for Manifest { key, object, origin, is_dormant, .. } in objects {
         if key.kind == ENVIRONMENT {
-            let environment = fission::read_environment(&mut object.clone(), &languages);
+            let environment =
+                fission::read_environment(&mut object.clone(), &languages, &hearth_dialects::Place::Machine);
             if environment.is_ok_and(|it| it.runtime_pod.is_none() && it.runtime(&languages).is_err()) {
                 unusable.insert(key.clone(), origin.place("spec.runtime.image").position());
                 *is_dormant = true;
@@ -54,7 +55,8 @@ fn missing_builders(objects: &[Manifest]) -> Vec<Problem> {
         package.source.as_ref().filter(|_| package.given_deployment().is_none())?;
         let wanted = package.environment(&name);
         let mut environment = (*by_key.get(&Key::of_ref(&wanted)?)?).clone();
-        let environment = fission::read_environment(&mut environment, &languages).ok()?;
+        let environment =
+            fission::read_environment(&mut environment, &languages, &hearth_dialects::Place::Machine).ok()?;
         let cause = fission::check_builder(&name, &wanted, &environment).err()?;
         Some(manifest.origin.warning("spec.source", cause.message))
     };
@@ -65,7 +67,11 @@ fn missing_builders(objects: &[Manifest]) -> Vec<Problem> {
 fn route_conflicts(objects: &[Manifest]) -> Vec<Problem> {
     let (mut claims, mut triggers) = (Claims::default(), HashMap::new());
     for (created, manifest) in (0..).zip(objects.iter().filter(|it| it.key.kind == HTTP_TRIGGER)) {
-        let Ok(trigger) = fission::read_trigger(&mut manifest.object.clone()) else { continue };
+        let Ok(trigger) =
+            fission::read_trigger(&mut manifest.object.clone(), &hearth_dialects::Place::Machine)
+        else {
+            continue;
+        };
         let metadata = Metadata { created, ..Metadata::of(HTTP_TRIGGERS, &manifest.object) };
         claims.set(&metadata.name, Some(fission::trigger_route(&metadata, &trigger)));
         triggers.insert(metadata.name, manifest);

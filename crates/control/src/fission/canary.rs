@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 
+use hearth_dialects::Place;
 use hearth_dialects::fission::rollout::{self, Shift};
 use hearth_dialects::fission::{self, Canary, HttpTrigger, status};
 use hearth_dialects::status::{Truth, Verdict};
@@ -86,9 +87,10 @@ impl Controller {
         if let Some((_, Ok(replies))) = intervals.outcome(name).filter(|(at, _)| **at == generation) {
             let is_serving =
                 self.objects.offers.get(&function).is_some_and(|it| it.verdict.status == Truth::True);
-            let (client, spec) = (self.control.client.clone(), spec.clone());
+            let (client, place, spec) =
+                (self.control.client.clone(), self.objects.place.clone(), spec.clone());
             return shifts.ensure(&mut self.jobs, name, generation, move || {
-                shift(client.clone(), trigger.clone(), spec.clone(), replies, is_serving)
+                shift(client.clone(), place.clone(), trigger.clone(), spec.clone(), replies, is_serving)
             });
         }
         let (routes, interval) = (self.control.routes.clone(), spec.interval);
@@ -121,6 +123,7 @@ fn progress(objects: &Objects, name: &ObjectRef, spec: &Canary) -> Result<Verdic
 /// Decides from the trigger as it is stored, and writes only over that, so nobody's change is lost.
 async fn shift(
     client: Client,
+    place: Place,
     name: ObjectRef,
     canary: Canary,
     replies: Replies,
@@ -130,7 +133,7 @@ async fn shift(
         Err(CallError::NotFound) => return Ok(None),
         found => found?,
     };
-    let trigger = fission::read_trigger(&mut object).ok();
+    let trigger = fission::read_trigger(&mut object, &place).ok();
     // A function that is still being built or loaded is not given its first share.
     let usable = trigger.filter(|trigger| is_serving || rollout::has_begun(&canary, trigger));
     let Some(Shift { mut patch, conclusion }) = usable.and_then(|it| rollout::shift(&canary, &it, replies))

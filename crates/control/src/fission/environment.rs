@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hearth_dialects::fission::{self, status};
 use hearth_dialects::status::{Truth, Verdict};
-use hearth_model::{Failure, ObjectRef, PodPool, Pool, Runtime, RuntimeReport, Workload};
+use hearth_model::{BuilderPool, Failure, ObjectRef, PodPool, Pool, Runtime, RuntimeReport, Workload};
 
 use super::Controller;
 use super::images::builder_of;
@@ -20,6 +20,7 @@ const PREPARATIONS: Pace =
 pub struct State {
     preparations: Lane<Runtime, RuntimeReport, Failure>,
     pools: HashMap<ObjectRef, Pool>,
+    builders: HashMap<ObjectRef, BuilderPool>,
 }
 
 enum Lowered {
@@ -29,7 +30,7 @@ enum Lowered {
 
 impl State {
     pub fn new() -> Self {
-        Self { preparations: Lane::new(PREPARATIONS), pools: HashMap::new() }
+        Self { preparations: Lane::new(PREPARATIONS), pools: HashMap::new(), builders: HashMap::new() }
     }
 
     fn forget(&mut self, name: &ObjectRef) {
@@ -75,7 +76,12 @@ impl Controller {
             // The former pool stays, for the versions that still serve from it.
             Err(cause) => cause,
         };
-        let report = status::environment_report(ready.clone(), self.objects.inputs(configs.clone()));
+        if let Ok(spec) = &spec {
+            self.keep_builder(name, fission::builder_pool(name, spec, &self.objects.languages));
+        }
+        let (pool, builder) = (self.troubles.of(name), self.troubles.of(&builder_of(name)));
+        let report =
+            status::environment_report(ready.clone(), pool, builder, self.objects.inputs(configs.clone()));
         self.dependencies.set(name, configs);
         self.statuses.report(&mut self.jobs, name, report);
         self.offer(name, ready.into());
@@ -84,12 +90,25 @@ impl Controller {
     pub(super) fn remove_environment(&mut self, name: &ObjectRef) {
         self.environments.forget(name);
         self.control.engine.remove_pool(name);
+        self.keep_builder(name, None);
         self.supply(&builder_of(name), None);
         [name, &builder_of(name)].into_iter().for_each(|owner| self.control.logs.remove(owner));
     }
 
+    fn keep_builder(&mut self, name: &ObjectRef, wanted: Option<BuilderPool>) {
+        let (builders, builder) = (&mut self.environments.builders, self.control.builds.builder());
+        match wanted {
+            Some(pool) if builders.get(name) == Some(&pool) => {}
+            Some(pool) => {
+                builders.insert(name.clone(), pool.clone());
+                builder.set_builder(pool);
+            }
+            None => _ = builders.remove(name).inspect(|_| builder.remove_builder(name)),
+        }
+    }
+
     fn fill(&mut self, pool: Pool) -> Verdict {
-        let State { preparations, pools } = &mut self.environments;
+        let State { preparations, pools, .. } = &mut self.environments;
         let (engine, runtime) = (self.control.engine.clone(), pool.runtime.clone());
         preparations.ensure(&mut self.jobs, &pool.name, pool.runtime.clone(), move || {
             let (engine, runtime) = (engine.clone(), runtime.clone());

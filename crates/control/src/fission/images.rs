@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use hearth_artifacts::images::{Image, Images};
 use hearth_dialects::fission::{ENVIRONMENTS, ImagePod, status};
-use hearth_dialects::kubernetes::{Metadata, PinnedImages};
+use hearth_dialects::kubernetes::{Metadata, PinnedImages, Supply};
 use hearth_dialects::status::Verdict;
 use hearth_model::{Digest, ImageReference, ObjectRef};
 use hearth_telemetry::Logs;
@@ -36,7 +36,7 @@ pub fn builder_of(environment: &ObjectRef) -> ObjectRef {
     ObjectRef::new(BUILDERS, &environment.namespace, &environment.name)
 }
 
-fn object_of(owner: ObjectRef) -> ObjectRef {
+pub fn object_of(owner: ObjectRef) -> ObjectRef {
     match &*owner.resource {
         BUILDERS => ObjectRef::new(ENVIRONMENTS, &owner.namespace, &owner.name),
         _ => owner,
@@ -119,7 +119,10 @@ impl Controller {
     /// Brings the images of `pod`, and notes in `objects` how far they have come. Returns whether that changed.
     pub(super) fn supply(&mut self, owner: &ObjectRef, pod: Option<&ImagePod>) -> bool {
         let Some(pod) = pod else { return self.objects.images.remove(owner).is_some() };
-        let images = self.images.ensure(owner, pod);
+        let images = match &mut self.images {
+            Some(images) => images.ensure(owner, pod),
+            None => status::images(Supply::as_written(pod.wanted_images())),
+        };
         self.objects.images.insert(owner.clone(), images.clone()) != Some(images)
     }
 }

@@ -12,7 +12,7 @@ mod trigger;
 use std::collections::BTreeSet;
 
 use futures::FutureExt;
-use futures::future::LocalBoxFuture;
+use futures::future::{LocalBoxFuture, OptionFuture};
 use hearth_dialects::fission::{
     CANARY_CONFIGS, ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES,
 };
@@ -22,10 +22,12 @@ use objects::{Objects, Offer};
 use serde_json::Value;
 
 use crate::Control;
+use crate::addresses::Addresses;
 use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
 use crate::jobs::Jobs;
 use crate::statuses::Statuses;
+use crate::troubles::Troubles;
 use crate::url_space::UrlSpace;
 
 pub struct Controller {
@@ -38,7 +40,10 @@ pub struct Controller {
     environments: environment::State,
     packages: package::State,
     functions: function::State,
-    images: images::State,
+    /// `None` on a cluster.
+    images: Option<images::State>,
+    addresses: Addresses,
+    troubles: Troubles,
     canaries: canary::State,
     urls: UrlSpace,
 }
@@ -76,6 +81,7 @@ impl Controller {
     pub fn new(control: Control, urls: UrlSpace) -> Self {
         Self {
             objects: Objects {
+                place: control.place(),
                 languages: control.languages.clone(),
                 cross_namespace_references: control.cross_namespace_references,
                 restrictions: control.engine.restrictions(),
@@ -85,11 +91,13 @@ impl Controller {
             dependencies: Dependencies::default(),
             pending: BTreeSet::new(),
             jobs: Jobs::default(),
-            statuses: Statuses::new(control.client.clone()),
+            statuses: Statuses::new(&control),
             environments: environment::State::new(),
             packages: package::State::new(),
             functions: function::State::new(control.client.clone()),
-            images: images::State::new(control.images.clone(), control.logs.clone()),
+            images: control.images.clone().map(|store| images::State::new(store, control.logs.clone())),
+            addresses: Addresses::new(control.client.clone(), HTTP_TRIGGERS),
+            troubles: Troubles::new(&*control.engine),
             canaries: canary::State::new(),
             urls,
             control,
@@ -123,10 +131,15 @@ impl crate::controller::Controller for Controller {
             self.statuses.observe(metadata, object);
             self.mark(&name);
         }
-        self.images.applied(metadata, object).iter().for_each(|owner| self.mark(owner));
+        let logged_in =
+            self.images.as_mut().map(|images| images.applied(metadata, object)).unwrap_or_default();
+        logged_in
+            .into_iter()
+            .chain(self.addresses.applied(&name, object))
+            .for_each(|owner| self.mark(&owner));
         if self.objects.insert(metadata, object) {
-            if Stage::of(&name).is_some() {
-                self.images.spec_changed(&name);
+            if let Some(images) = self.images.as_mut().filter(|_| Stage::of(&name).is_some()) {
+                images.spec_changed(&name);
             }
             self.mark_dependants(&name);
         }
@@ -139,7 +152,8 @@ impl crate::controller::Controller for Controller {
             return owner.iter().for_each(|owner| self.mark(owner));
         }
         self.objects.remove(name);
-        self.images.deleted(name);
+        self.images.iter_mut().for_each(|images| images.deleted(name));
+        self.addresses.deleted(name).inspect(|owner| self.mark(owner));
         self.statuses.forget(name);
         self.dependencies.set(name, Vec::new());
         self.mark_dependants(name);
@@ -161,7 +175,8 @@ impl crate::controller::Controller for Controller {
         async {
             let owners = tokio::select! {
                 owner = self.jobs.next() => vec![owner],
-                owners = self.images.next() => owners,
+                Some(owners) = OptionFuture::from(self.images.as_mut().map(images::State::next)) => owners,
+                owners = self.troubles.next() => owners.into_iter().map(images::object_of).collect(),
             };
             owners.iter().for_each(|owner| self.mark(owner));
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use hearth_dialects::Place;
 use hearth_dialects::fission::{
     self, CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, HTTP_TRIGGERS, HttpTrigger,
     PACKAGES, Package,
@@ -16,6 +17,7 @@ use crate::Seal;
 
 #[derive(Default)]
 pub struct Objects {
+    pub place: Place,
     pub languages: Vec<Language>,
     pub cross_namespace_references: bool,
     pub restrictions: Restrictions,
@@ -69,12 +71,18 @@ impl Objects {
         let (metadata, object) = (metadata.clone(), &mut object.clone());
         match resource {
             ENVIRONMENTS => {
-                let spec = fission::read_environment(object, &self.languages).map(Arc::new);
+                let spec = fission::read_environment(object, &self.languages, &self.place).map(Arc::new);
                 replace(&mut self.environments, metadata, spec)
             }
             PACKAGES => replace(&mut self.packages, metadata, fission::read_package(object)),
-            FUNCTIONS => replace(&mut self.functions, metadata, fission::read_function(object).map(Arc::new)),
-            HTTP_TRIGGERS => replace(&mut self.triggers, metadata, fission::read_trigger(object)),
+            FUNCTIONS => replace(
+                &mut self.functions,
+                metadata,
+                fission::read_function(object, &self.place).map(Arc::new),
+            ),
+            HTTP_TRIGGERS => {
+                replace(&mut self.triggers, metadata, fission::read_trigger(object, &self.place))
+            }
             resource if fission::EVENT_TRIGGERS.contains(&resource) => {
                 let spec = fission::read_event_trigger(resource, object);
                 replace(&mut self.event_triggers, metadata, spec)

@@ -7,11 +7,12 @@ use hearth_model::{Destination, ObjectRef, Route};
 
 use super::Controller;
 use super::objects::Objects;
+use crate::addresses::Standing;
 
 impl Controller {
     pub(super) fn reconcile_trigger(&mut self, name: &ObjectRef) {
         let Some(trigger) = self.objects.triggers.get(name) else { return };
-        let (report, needs) = match &trigger.spec {
+        let (mut report, needs) = match &trigger.spec {
             Ok(spec) => {
                 let (mut route, destinations) =
                     (fission::trigger_route(&trigger.metadata, spec), spec.destinations(name));
@@ -30,6 +31,15 @@ impl Controller {
             }
         };
         self.dependencies.set(name, needs);
+        if let Some(cluster) = self.objects.place.as_cluster() {
+            let addresses =
+                trigger.spec.iter().flat_map(|it| fission::trigger_addresses(&trigger.metadata, it, cluster));
+            match self.addresses.ensure(&mut self.jobs, &trigger.metadata, addresses.collect()) {
+                Standing::There => {}
+                Standing::Coming => return self.statuses.hold(name),
+                Standing::Refused(cause) => status::add_ingress_failure(&mut report, &cause),
+            }
+        }
         self.statuses.report(&mut self.jobs, name, report);
     }
 }

@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use super::known::Known;
 use super::writes::Writes;
+use crate::addresses::{Addresses, Standing};
 use crate::controller::Controller;
 use crate::jobs::{Jobs, Lane, Pace};
 use crate::statuses::Statuses;
@@ -29,7 +30,8 @@ use crate::{Control, Views};
 pub struct Serving {
     settings: Arc<Settings>,
     urls: UrlSpace,
-    views: Views,
+    views: Option<Views>,
+    addresses: Addresses,
     known: Known,
     pending: BTreeSet<(Stage, ObjectRef)>,
     jobs: Jobs,
@@ -70,11 +72,12 @@ impl Serving {
             settings,
             urls,
             views: control.views.clone(),
+            addresses: Addresses::new(control.client.clone(), ROUTES),
             known: Known::default(),
             pending: BTreeSet::new(),
             jobs: Jobs::default(),
             writes: Writes::new(control.client.clone()),
-            statuses: Statuses::new(control.client.clone()),
+            statuses: Statuses::new(control),
             alarms: Lane::new(Pace::WAITS),
         }
     }
@@ -89,11 +92,23 @@ impl Serving {
                 configuration::Plan { writes, report, wake_at } = configuration::plan(scene, object);
             }
             Stage::Route => {
-                let plan = route::plan(scene, object);
+                let mut plan = route::plan(scene, object);
                 self.urls.claim(name, plan.routes);
-                self.views.show_core_services(name, plan.core_services);
+                let cluster = self.settings.place.as_cluster().filter(|_| !object.is_terminating);
+                let standing = cluster.map(|cluster| {
+                    self.addresses.ensure(
+                        &mut self.jobs,
+                        &object.metadata,
+                        plan.core_services.on_cluster(cluster),
+                    )
+                });
+                self.views.as_ref().inspect(|views| views.show_core_services(name, plan.core_services));
+                if let Some(Standing::Refused(cause)) = &standing {
+                    plan.outcome.unmade = Some(cause.clone());
+                }
                 wake_at = plan.wake_at;
-                report = Some(plan.outcome.report(&self.urls.losses(name), &self.settings));
+                report = (!matches!(standing, Some(Standing::Coming)))
+                    .then(|| plan.outcome.report(&self.urls.losses(name), &self.settings));
             }
             Stage::DomainMapping => {
                 let mut plan = domain_mapping::plan(scene, object);
@@ -139,10 +154,11 @@ impl Serving {
 impl Controller for Serving {
     fn applied(&mut self, metadata: &Metadata, stored: &Value) {
         let name = &metadata.name;
-        if Stage::entry(name).is_none() && &*name.resource != DOMAIN_CLAIMS {
+        self.addresses.applied(name, stored).inspect(|owner| self.mark(owner));
+        if Stage::entry(name).is_none() && ![DOMAIN_CLAIMS, CORE_SERVICES].contains(&&*name.resource) {
             return;
         }
-        if ![REVISIONS, DOMAIN_CLAIMS].contains(&&*name.resource) {
+        if ![REVISIONS, DOMAIN_CLAIMS, CORE_SERVICES].contains(&&*name.resource) {
             self.statuses.observe(metadata, stored);
         }
         self.mark(name);
@@ -154,6 +170,7 @@ impl Controller for Serving {
     }
 
     fn deleted(&mut self, name: &ObjectRef) {
+        self.addresses.deleted(name).inspect(|owner| self.mark(owner));
         if self.known.get(name).is_none() {
             return;
         }

@@ -6,10 +6,11 @@ use hearth_dialects::fission::PACKAGES;
 use hearth_dialects::kubernetes::{Metadata, decode_base64};
 use hearth_dispatch::Engine;
 use hearth_model::{Digest, Program};
+use kube::Client;
 use kube::api::ListParams;
-use kube::{Api, Client};
 use serde_json::Value;
 
+use crate::Scope;
 use crate::api::{Kind, REVISIONS, Raw};
 
 /// A page of Packages holds their literals.
@@ -18,12 +19,15 @@ const PAGE_SIZE: u32 = 100;
 /// The first Package, recorded version or running version that needs it, as it is named in a sentence.
 pub async fn find(
     client: &Client,
+    scope: &Scope,
     engine: &Arc<dyn Engine>,
     archive: Digest,
 ) -> kube::Result<Option<String>> {
     let sum = archive.to_string();
-    for kind in Kind::all().filter(|kind| [PACKAGES, REVISIONS].contains(&kind.resource.as_str())) {
-        let api = Api::<Raw>::all_with(client.clone(), &kind.api);
+    let kinds =
+        Vec::from_iter(Kind::all().filter(|kind| [PACKAGES, REVISIONS].contains(&kind.resource.as_str())));
+    let apis_of = |kind| scope.apis::<Raw>(client, kind).into_iter().map(move |api| (kind, api));
+    for (kind, api) in Vec::from_iter(kinds.iter().flat_map(apis_of)) {
         let mut next = Some(ListParams::default().limit(PAGE_SIZE));
         while let Some(params) = next {
             let page = api.list(&params).await?;

@@ -19,6 +19,7 @@ use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
 use super::{Refusal, archive_users};
+use crate::Scope;
 
 const MAX_ARCHIVE_BYTES: usize = hearth_model::MAX_ARCHIVE_BYTES as usize;
 /// Leaves room for the form around the archive.
@@ -61,11 +62,11 @@ pub async fn list_or_download(
 }
 
 pub async fn remove(
-    State((store, client, engine)): State<(Store, kube::Client, Arc<dyn Engine>)>,
+    State((store, client, engine, scope)): State<(Store, kube::Client, Arc<dyn Engine>, Scope)>,
     query: Result<Query<Archive>, QueryRejection>,
 ) -> Result<(), Refusal> {
     let id = query.map_err(Refusal::bad_request)?.id;
-    let user = archive_users::find(&client, &engine, id).await;
+    let user = archive_users::find(&client, &scope, &engine, id).await;
     let user =
         user.map_err(|error| Refusal::internal(format!("cannot tell what needs the archive: {error}")))?;
     let needed =

@@ -8,7 +8,7 @@ use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use futures::{StreamExt, TryStreamExt, stream};
 use hearth_artifacts::images::{Cause, Image, ImageError, Images, Keychain, Progress};
@@ -37,6 +37,16 @@ struct Service {
 #[serde(deny_unknown_fields)]
 struct ImportOptions {
     name: Option<ImageReference>,
+}
+
+/// On a cluster.
+pub fn absent() -> Router {
+    let refusal = async || {
+        let message =
+            "a cluster's nodes pull images themselves; push the image to a registry that they can reach";
+        Refusal::new(StatusCode::NOT_IMPLEMENTED, message)
+    };
+    Router::new().route("/hearth/v1/images", any(refusal)).route("/hearth/v1/images/{action}", any(refusal))
 }
 
 pub fn routes(images: Images, client: kube::Client) -> Router {

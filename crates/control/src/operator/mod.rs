@@ -20,6 +20,7 @@ use hearth_dispatch::Engine;
 use hearth_telemetry::Logs;
 use serde_json::json;
 
+use crate::Scope;
 use access::Access;
 
 /// How the path of every request to [`operator_api`] starts.
@@ -31,12 +32,13 @@ pub fn operator_api(
     client: kube::Client,
     engine: Arc<dyn Engine>,
     artifacts: Store,
-    images: Images,
+    images: Option<Images>,
     logs: Logs,
     token: String,
+    scope: Scope,
 ) -> Router {
-    let images = images::routes(images, client.clone());
-    let removal = delete(archives::remove).with_state((artifacts.clone(), client, engine.clone()));
+    let images = images.map_or_else(images::absent, |images| images::routes(images, client.clone()));
+    let removal = delete(archives::remove).with_state((artifacts.clone(), client, engine.clone(), scope));
     let archives = get(archives::list_or_download)
         .post(archives::upload)
         .layer(DefaultBodyLimit::max(archives::MAX_FORM_BYTES))

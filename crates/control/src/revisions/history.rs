@@ -39,9 +39,7 @@ impl<T: DeserializeOwned> History<T> {
     pub fn insert(&mut self, name: &ObjectRef, revision: &Value) -> Option<ObjectRef> {
         self.remove(name);
         let reference = &revision["metadata"]["ownerReferences"][0];
-        let kind = Kind::all()
-            .find(|it| reference["apiVersion"] == it.api.api_version && reference["kind"] == it.api.kind)?;
-        let owner = ObjectRef::new(&kind.resource, &name.namespace, reference["name"].as_str()?);
+        let owner = Kind::owner(reference, &name.namespace)?;
         let (uid, number) = (reference["uid"].as_str()?, revision["revision"].as_i64()?);
         let data = T::deserialize(&revision["data"])
             .inspect_err(|error| tracing::warn!("ControllerRevision {name} cannot be read: {error}"));

@@ -3,6 +3,7 @@
 mod history;
 
 use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::kubernetes::cluster::MANAGED_BY;
 use hearth_model::{Digest, ObjectRef};
 use history::History;
 use kube::Client;
@@ -12,9 +13,6 @@ use serde_json::{Value, json};
 
 use crate::api::{self, Call, CallError, Kind, REVISIONS};
 use crate::jobs::{Jobs, Lane, Pace};
-
-/// The label that tells hearth's ControllerRevisions from those of a cluster's other controllers.
-pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "hearth");
 
 /// `T` is what one revision holds.
 pub struct Revisions<T> {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::kinds::event_trigger::TIME_TRIGGERS;
 use super::{EventSource, read_environment, read_event_trigger, read_function};
+use crate::Place;
 use crate::cron::Schedule;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +31,8 @@ const VARIABLES: &str = "spec.env and spec.envFrom work with every executor; no 
 const OTHER_NAMESPACES: &str = "An Environment or a Package of another namespace can be used on one machine. \
                                 Fission refuses that from 1.24.";
 const URLS: &str = "A link-local address is refused, also after a redirect.";
+
+const OF_ONE_MACHINE: [&str; 2] = ["Builds", "Other namespaces"];
 
 const RULES: &[Rule] = &[
     Rule {
@@ -96,7 +99,7 @@ const RULES: &[Rule] = &[
         kinds: &["Function"],
         field: "spec.requestsPerPod",
         applies: |_, object| {
-            let function = read_function(&mut object.clone());
+            let function = read_function(&mut object.clone(), &Place::Machine);
             function.is_ok_and(|it| it.is_deployment() && it.chosen_requests_per_pod().is_some())
         },
         subject: "newdeploy",
@@ -166,10 +169,11 @@ const RULES: &[Rule] = &[
 ];
 
 /// `object` has passed admission.
-pub fn differences(object: &Value, languages: &[Language]) -> Vec<Difference> {
+pub fn differences(object: &Value, languages: &[Language], place: &Place) -> Vec<Difference> {
     let applies = |rule: &&Rule| {
         let value = rule.field.split('.').fold(object, |value, key| &value[key]);
-        rule.kinds.iter().any(|kind| object["kind"] == *kind) && (rule.applies)(value, object)
+        let holds_here = !place.is_cluster() || !OF_ONE_MACHINE.contains(&rule.subject);
+        holds_here && rule.kinds.iter().any(|kind| object["kind"] == *kind) && (rule.applies)(value, object)
     };
     let listed = RULES.iter().filter(applies).map(|rule| Difference {
         subject: rule.subject,
@@ -177,20 +181,22 @@ pub fn differences(object: &Value, languages: &[Language]) -> Vec<Difference> {
         message: rule.message.to_owned(),
     });
     let is_environment = object["kind"] == "Environment";
-    is_environment.then(|| worker(object, languages)).flatten().into_iter().chain(listed).collect()
+    is_environment.then(|| worker(object, languages, place)).flatten().into_iter().chain(listed).collect()
 }
 
-fn worker(object: &Value, languages: &[Language]) -> Option<Difference> {
+fn worker(object: &Value, languages: &[Language], place: &Place) -> Option<Difference> {
     let environment =
-        read_environment(&mut object.clone(), languages).ok().filter(|it| it.runtime_pod.is_none())?;
+        read_environment(&mut object.clone(), languages, place).ok().filter(|it| it.runtime_pod.is_none())?;
     let runtime = environment.runtime(languages).ok()?;
     let title = languages.iter().find(|language| language.name == runtime.language)?.title;
     let version = runtime.version.map(|version| format!(", in version {version} or the closest to it"));
-    let message = format!(
-        "{} is not pulled. hearth's own {title} worker runs the functions on this machine's toolchain{}.",
-        environment.image(),
-        version.unwrap_or_default()
-    );
+    let (image, version) = (environment.image(), version.unwrap_or_default());
+    let message = match place {
+        Place::Machine => format!(
+            "{image} is not pulled. hearth's own {title} worker runs the functions on this machine's toolchain{version}."
+        ),
+        Place::Cluster(_) => format!("hearth's own {title} worker runs in {image}, in place of its server."),
+    };
     Some(Difference { subject: "Worker", field: "spec.runtime.image", message })
 }
 

@@ -10,6 +10,17 @@ pub(super) fn runs_as_it_is(image: &str, annotation: Option<&str>, languages: &[
     annotation.map_or_else(|| official(image, languages).is_none(), |choice| choice == AS_IT_IS)
 }
 
+/// Whether an official image's name says that its language is older than the worker needs.
+pub(super) fn is_too_old(image: &str, languages: &[Language]) -> bool {
+    let numbers = |version: &str| Vec::from_iter(version.split('.').filter_map(|it| it.parse::<u16>().ok()));
+    let Some(Runtime { language, version: Some(version) }) = official(image, languages) else { return false };
+    // A name that gives only the first number may stand for any second one.
+    let is_newer = |minimum: &str| {
+        numbers(&version).into_iter().lt(numbers(minimum).into_iter().take(numbers(&version).len()))
+    };
+    languages.iter().any(|it| it.name == language && is_newer(it.minimum_version))
+}
+
 /// The worker that an official image selects, from any registry. `None` for Python 2.
 pub fn language_of_image(image: &str, languages: &[Language]) -> Option<Runtime> {
     official(image, languages).filter(|runtime| !is_python_2(runtime))

@@ -27,6 +27,7 @@ pub use kinds::{
     HttpTrigger, ImagePod, MAX_LITERAL_BYTES, PACKAGES, PAUSE_ANNOTATION, Package, literal_of,
 };
 pub use lowering::{
-    Version, check_builder, invocation_route, pod_pool, policy, pool, trigger_route, unavailable_target,
+    TRIGGER_LABEL, Version, builder_pool, check_builder, invocation_route, pod_pool, policy, pool,
+    trigger_addresses, trigger_route, unavailable_target,
 };
 pub use names::{archive_url, invocation_path, storage_login};

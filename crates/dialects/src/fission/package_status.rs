@@ -130,6 +130,10 @@ pub fn building() -> Verdict {
     Verdict::new(Reason::BuildRunning, "building")
 }
 
+pub fn hindered(trouble: &str) -> Verdict {
+    Verdict::new(Reason::BuildRunning, format!("waiting for the builder: {trouble}"))
+}
+
 pub fn unrecorded(cause: &str) -> Verdict {
     Verdict::new(Reason::BuildRunning, format!("built, but still trying to write spec.deployment: {cause}"))
 }

@@ -4,9 +4,10 @@ use hearth_model::{Failure, Language, Methods, ObjectRef, Route, RuntimeReport};
 
 use super::{ENVIRONMENTS, EventTrigger, FUNCTIONS, HTTP_TRIGGERS, PACKAGES, PAUSE_ANNOTATION};
 use crate::kubernetes::{PinnedImages, Supply};
-use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
+use crate::status::{Input, PODS_AVAILABLE, READY, Reason, Report, Truth, Verdict};
 
 const PACKAGE_READY: &str = "PackageReady";
+const BUILDER_AVAILABLE: &str = "BuilderAvailable";
 const ROUTE_ADMITTED: &str = "RouteAdmitted";
 
 /// As written in a sentence: `Package default/hello`.
@@ -128,8 +129,30 @@ fn with_notes(message: String, notes: &[String]) -> String {
     notes.iter().fold(message, |message, note| format!("{message}; {note}"))
 }
 
-pub fn environment_report(ready: Verdict, inputs: Vec<Input>) -> Report {
-    Report { conditions: vec![(READY, ready)], inputs, fields: Vec::new() }
+/// `pool` and `builder` are what stands in the way of their pods.
+pub fn environment_report(
+    ready: Verdict,
+    pool: Option<&Failure>,
+    builder: Option<&Failure>,
+    inputs: Vec<Input>,
+) -> Report {
+    let unavailable = |whose, cause| Verdict::new(Reason::PodsUnavailable, format!("its {whose}: {cause}"));
+    let ready = pool.filter(|_| ready.status == Truth::True).map_or(ready, |it| unavailable("pool", it));
+    let builder = builder.map(|it| (BUILDER_AVAILABLE, unavailable("builder", it)));
+    Report { conditions: [(READY, ready)].into_iter().chain(builder).collect(), inputs, fields: Vec::new() }
+}
+
+/// For a Function whose version has loaded, and so stays Ready whatever happens to single pods.
+pub fn add_trouble(report: &mut Report, trouble: &Failure) {
+    report
+        .conditions
+        .push((PODS_AVAILABLE, Verdict::new(Reason::PodsUnavailable, trouble.detail.trim_end())));
+}
+
+/// For an HTTPTrigger whose route is served, but not through its Ingress.
+pub fn add_ingress_failure(report: &mut Report, cause: &str) {
+    let ready = report.conditions.iter_mut().filter(|(kind, it)| *kind == READY && it.status != Truth::False);
+    ready.for_each(|(_, verdict)| *verdict = Verdict::new(Reason::IngressFailed, cause));
 }
 
 /// `ready` is about the newest version; `older_serves` says that another answers in its place.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{SecureDefaults, Settings};
 use crate::kubernetes::Quantity;
+use crate::kubernetes::cluster::pod_spec::items_mut as items;
 use crate::kubernetes::containers::container::PROBES;
 
 /// `old` is the stored object, if this is an update.
@@ -113,8 +114,9 @@ fn fill_revision(spec: &mut Value, old: Option<&Value>, stems: &[String; 2], set
 
     name_containers(spec, stems);
     fill_security(spec, settings.secure_pod_defaults);
-    let is_writable =
-        |volume: &&mut Value| ["emptyDir", "persistentVolumeClaim"].iter().any(|it| volume.get(it).is_some());
+    let is_writable = |volume: &&mut Value| {
+        ["secret", "configMap", "projected", "downwardAPI"].iter().all(|it| volume.get(it).is_none())
+    };
     let writable: Vec<_> = items(spec, "volumes").filter(is_writable).map(|it| name_of(it)).collect();
     let is_alone = items(spec, "containers").count() == 1;
     for container in items(spec, "containers") {
@@ -197,10 +199,6 @@ fn fill_probes(container: &mut Value, is_serving: bool) {
             insert(grpc, "service", "");
         }
     }
-}
-
-fn items<'a>(object: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    object.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
 fn name_of(object: &Value) -> String {

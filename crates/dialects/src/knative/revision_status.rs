@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::status::{Report, State, Status};
 use super::{Container, Runnable, Settings};
 use crate::kubernetes::{PinnedImages, Supply};
-use crate::status::Verdict;
+use crate::status::{PODS_AVAILABLE, Verdict};
 
 const RESOURCES_AVAILABLE: &str = "ResourcesAvailable";
 const CONTAINER_HEALTHY: &str = "ContainerHealthy";
@@ -104,7 +104,11 @@ pub fn report(
     settings: &Settings,
 ) -> Report {
     let list = |containers: &[Container]| {
-        let entry = |it: &Container| Some(json!({"name": it.name, "imageDigest": images.get(&it.name)?}));
+        // On a cluster only the kubelet resolves a tag.
+        let entry = |it: &Container| match images.get(&it.name)? {
+            image if image.digest().is_some() => Some(json!({"name": it.name, "imageDigest": image})),
+            _ => Some(json!({"name": it.name})),
+        };
         json!(containers.iter().map(entry).collect::<Option<Vec<_>>>().filter(|list| !list.is_empty()))
     };
     let (spec, fleet) = (&revision.revision.spec, outcome.as_ref().ok().map(|running| running.fleet));
@@ -117,6 +121,11 @@ pub fn report(
         ("logUrl", Some(log_url).filter(|url| !url.is_empty()).into()),
     ];
     Report { fields, ..conditions(outcome) }
+}
+
+/// Says what stands in the way of the Revision's pods, which takes no Revision that has started out of service.
+pub fn add_trouble(report: &mut Report, trouble: &Failure) {
+    report.informational.push((PODS_AVAILABLE, State::failed("PodsUnavailable", trouble.detail.trim_end())));
 }
 
 fn conditions(outcome: &Result<Running, Obstacle>) -> Report {

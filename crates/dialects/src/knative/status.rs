@@ -142,6 +142,10 @@ impl Reporting for Report {
         Status::of(object)
     }
 
+    fn says_ready(&self) -> bool {
+        self.dependents.iter().all(|(_, state)| state.is_true())
+    }
+
     fn patch(&self, stored: &Status, generation: i64, now: Timestamp) -> Option<Value> {
         let status = self.status(stored, generation, now);
         (status != *stored).then(|| merge_patch(&json!(stored), &json!(status))).flatten()

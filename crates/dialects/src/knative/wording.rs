@@ -27,3 +27,6 @@ pub fn refusal<'a>(errors: impl Iterator<Item = (&'a str, &'a str)>) -> String {
         "admission webhook \"validation.webhook.serving.knative.dev\" denied the request: validation failed: {lines}"
     )
 }
+
+/// Why a setting for Knative's queue proxy has no effect on a cluster.
+pub(super) const AGENT: &str = "the sidecar is hearth's agent, which is configured when hearth is installed";

@@ -58,7 +58,7 @@ impl Metric {
     }
 
     pub fn check(&self, path: &str, review: &mut Review) {
-        if self.cpu_millis(1000).is_none() {
+        if self.cpu_millis(1000).is_none() && !review.place.is_cluster() {
             review.warn(path, "has no effect: instances are added for CPU use and for waiting requests only");
         }
     }

@@ -35,11 +35,15 @@ impl Metadata {
 
     /// An item of a child's `ownerReferences`.
     pub(crate) fn as_owner(&self, api_version: &str, kind: &str) -> Value {
-        json!({
-            "apiVersion": api_version, "kind": kind, "name": self.name.name, "uid": self.uid,
-            "controller": true, "blockOwnerDeletion": true,
-        })
+        owner_reference(api_version, kind, &self.name.name, &self.uid)
     }
+}
+
+pub(crate) fn owner_reference(api_version: &str, kind: &str, name: &str, uid: &str) -> Value {
+    json!({
+        "apiVersion": api_version, "kind": kind, "name": name, "uid": uid,
+        "controller": true, "blockOwnerDeletion": true,
+    })
 }
 
 /// The parent's name and a short suffix. Where those are too long for a label, a hash stands for the parent.

@@ -1,6 +1,7 @@
 //! The parts of Kubernetes' own API that dialects embed in their kinds or refer to.
 
 pub(crate) mod autoscaling;
+pub mod cluster;
 mod config;
 pub(crate) mod containers;
 pub(crate) mod glossary;
@@ -19,7 +20,7 @@ pub(crate) mod wording;
 pub use config::{CONFIG_MAPS, Config, Configs, SECRETS, decode_base64};
 pub use containers::{PinnedImages, Supply, WantedImage};
 pub use metadata::Metadata;
-pub(crate) use metadata::{child_name, is_dns_label, is_dns_subdomain};
+pub(crate) use metadata::{child_name, is_dns_label, is_dns_subdomain, owner_reference};
 pub(crate) use patch::merge_patch;
 pub(crate) use quantity::Quantity;
 pub use spelling::correct_spelling;

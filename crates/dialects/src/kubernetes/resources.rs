@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Quantity;
 use crate::review::Review;
-use crate::shape::{Shape, field, warned};
+use crate::shape::{Shape, field, warned_locally};
 
 pub(crate) const RESOURCES: Shape = Shape::Object(&[
     field("limits", Shape::Map(&Shape::Quantity)),
     field("requests", Shape::Map(&Shape::Quantity)),
-    warned("claims", Shape::Any, "has no effect: instances get no devices"),
+    warned_locally("claims", Shape::Any, "has no effect: instances get no devices"),
 ]);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +52,7 @@ impl Resources {
                     );
                 }
                 ("memory", _) => {}
+                _ if review.place.is_cluster() => {}
                 _ => review.warn(field, "has no effect: only cpu and memory are limited"),
             }
         }
@@ -59,7 +60,7 @@ impl Resources {
             let field = format_args!("{path}.requests.{name}");
             if amount(&self.limits, name).is_some_and(|limit| *request > limit) {
                 review.refuse(field, format_args!("must not be more than {path}.limits.{name}"));
-            } else if name != "cpu" && request.thousandths > 0 {
+            } else if name != "cpu" && request.thousandths > 0 && !review.place.is_cluster() {
                 review.warn(field, "has no effect: only a share of the CPU is reserved");
             }
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::review::Review;
 use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
-use crate::shape::{Shape, field, refused, warned};
+use crate::shape::{Shape, field, refused_locally, warned_locally};
 
 const FIXED_USER: &str = "has no effect: an instance runs as a user of its own, who is not root";
 pub(crate) const NO_GAIN: &str = "has no effect: an instance can never gain privileges";
@@ -21,7 +21,7 @@ const NEVER_HELD: &str = "AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF
 
 /// Any `type` that needs no profile from the node is met by the sandbox's own rules.
 pub(crate) const PROFILE: Shape =
-    Object(&[field("type", Text), refused("localhostProfile", Text, FIXED_SANDBOX)]);
+    Object(&[field("type", Text), refused_locally("localhostProfile", Text, FIXED_SANDBOX)]);
 
 pub(crate) const CAPABILITIES: Shape = Object(&[field("drop", List(&Text)), field("add", List(&Text))]);
 
@@ -31,29 +31,29 @@ pub(crate) const OF_CONTAINER: Shape = Object(&[
     field("seccompProfile", PROFILE),
     field("appArmorProfile", PROFILE),
     field("capabilities", CAPABILITIES),
-    warned("allowPrivilegeEscalation", Flag, NO_GAIN),
-    warned("runAsUser", Any, FIXED_USER),
-    warned("runAsGroup", Any, FIXED_USER),
-    warned("procMount", Text, "has no effect: an instance sees only its own processes"),
-    warned("windowsOptions", Any, "has no effect on Linux"),
-    refused("privileged", Flag, NO_PRIVILEGE),
-    refused("seLinuxOptions", Any, FIXED_SANDBOX),
+    warned_locally("allowPrivilegeEscalation", Flag, NO_GAIN),
+    warned_locally("runAsUser", Any, FIXED_USER),
+    warned_locally("runAsGroup", Any, FIXED_USER),
+    warned_locally("procMount", Text, "has no effect: an instance sees only its own processes"),
+    warned_locally("windowsOptions", Any, "has no effect on Linux"),
+    refused_locally("privileged", Flag, NO_PRIVILEGE),
+    refused_locally("seLinuxOptions", Any, FIXED_SANDBOX),
 ]);
 
 pub(crate) const OF_POD: Shape = Object(&[
     field("runAsNonRoot", Flag),
     field("seccompProfile", PROFILE),
     field("appArmorProfile", PROFILE),
-    warned("runAsUser", Any, FIXED_USER),
-    warned("runAsGroup", Any, FIXED_USER),
-    warned("fsGroup", Any, FIXED_USER),
-    warned("fsGroupChangePolicy", Text, FIXED_USER),
-    warned("supplementalGroups", List(&Count), FIXED_USER),
-    warned("supplementalGroupsPolicy", Text, FIXED_USER),
-    warned("seLinuxChangePolicy", Text, "has no effect: files get no labels"),
-    warned("windowsOptions", Any, "has no effect on Linux"),
-    refused("seLinuxOptions", Any, FIXED_SANDBOX),
-    refused("sysctls", Any, FIXED_SANDBOX),
+    warned_locally("runAsUser", Any, FIXED_USER),
+    warned_locally("runAsGroup", Any, FIXED_USER),
+    warned_locally("fsGroup", Any, FIXED_USER),
+    warned_locally("fsGroupChangePolicy", Text, FIXED_USER),
+    warned_locally("supplementalGroups", List(&Count), FIXED_USER),
+    warned_locally("supplementalGroupsPolicy", Text, FIXED_USER),
+    warned_locally("seLinuxChangePolicy", Text, "has no effect: files get no labels"),
+    warned_locally("windowsOptions", Any, "has no effect on Linux"),
+    refused_locally("seLinuxOptions", Any, FIXED_SANDBOX),
+    refused_locally("sysctls", Any, FIXED_SANDBOX),
 ]);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

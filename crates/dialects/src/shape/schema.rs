@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Field, Shape, Treatment};
+use crate::Place;
 
 /// What fields mean, each named by the end of its path. The longest name that fits wins.
 pub(crate) type Glossary = &'static [(&'static str, &'static str)];
@@ -46,7 +47,8 @@ fn schema(shape: Shape, path: &str, glossaries: &[Glossary]) -> Value {
         Shape::Object(fields) => {
             let properties: Map<_, _> = fields
                 .iter()
-                .map(|field| (field.name.to_owned(), property(field, path, glossaries)))
+                .filter_map(|field| field.at(&Place::Machine))
+                .map(|field| (field.name.to_owned(), property(&field, path, glossaries)))
                 .collect();
             json!({"type": "object", "properties": properties})
         }
@@ -63,9 +65,9 @@ fn meaning(path: &str, glossaries: &[Glossary]) -> Option<&'static str> {
 fn property(field: &Field, parent: &str, glossaries: &[Glossary]) -> Value {
     let path = format!("{parent}.{}", field.name);
     let (description, glossaries) = match field.treatment {
-        Treatment::Read => (meaning(&path, glossaries).map(str::to_owned), glossaries),
         Treatment::Warned(message) => (Some(format!("Accepted with a warning: {message}.")), &[][..]),
         Treatment::Refused(message) => (Some(format!("Refused: {message}.")), &[][..]),
+        _ => (meaning(&path, glossaries).map(str::to_owned), glossaries),
     };
     let mut property = schema(field.shape, &path, glossaries);
     if let Some(description) = description {

@@ -13,7 +13,7 @@ use hearth_apiserver::{ApiServer, Credentials};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_backend_local::{LocalBackend, Settings};
-use hearth_control::{Builds, Control, OPERATOR_PATHS, Views, operator_api};
+use hearth_control::{Builds, Control, OPERATOR_PATHS, Scope, Views, operator_api};
 use hearth_dispatch::{Dispatcher, Engine};
 use hearth_gateway::{Gateway, RouteTable, Side};
 use hearth_telemetry::Logs;
@@ -105,9 +105,10 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         client.clone(),
         engine.clone(),
         artifacts.clone(),
-        images.clone(),
+        Some(images.clone()),
         logs.clone(),
         credentials.token().to_owned(),
+        Scope::default(),
     );
     let gateway = Gateway::new(routes.clone(), dispatcher.clone(), operator, OPERATOR_PATHS);
     let languages = hearth_runtimes::languages();
@@ -115,12 +116,13 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         client,
         engine,
         routes,
-        views,
+        views: Some(views),
+        scope: Scope::default(),
         builds: Builds::new(backend.clone(), artifacts.clone(), args.parallel_builds(), args.build_timeout),
         seal: hearth_control::Seal::new(credentials.token()),
         keep_unused: args.keep_unused,
         artifacts,
-        images,
+        images: Some(images),
         logs,
         languages,
         cross_namespace_references: true,

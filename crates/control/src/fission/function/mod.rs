@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hearth_dialects::fission::{self, Version};
+use hearth_dialects::fission::{self, Version, status};
 use hearth_dispatch::Engine;
 use hearth_model::{Digest, Failure, ObjectRef, Target};
 use kube::Client;
@@ -139,7 +139,9 @@ impl Controller {
         };
         let plan = plan(&self.objects, function, &progress);
         let versions = plan.proved.iter().chain(recorded).map(|revision| &revision.version);
-        self.images.keep(name, versions.flat_map(|version| version.images.values()));
+        if let Some(images) = &mut self.images {
+            images.keep(name, versions.flat_map(|version| version.images.values()));
+        }
 
         if state.published.get(name) != Some(&plan.target) {
             self.control.engine.publish(plan.target.clone());
@@ -158,7 +160,10 @@ impl Controller {
             state.proved.insert(name.clone(), proved);
         }
         match plan.report {
-            Some(report) => self.statuses.report(&mut self.jobs, name, report),
+            Some(mut report) => {
+                self.troubles.of(name).inspect(|trouble| status::add_trouble(&mut report, trouble));
+                self.statuses.report(&mut self.jobs, name, report);
+            }
             None => self.statuses.hold(name),
         }
         self.dependencies.set(name, plan.needs);

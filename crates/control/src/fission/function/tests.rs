@@ -13,6 +13,7 @@ const PYTHON: Language = Language {
     title: "Python",
     image_names: &["python-env"],
     default_image: "fission/python-env",
+    minimum_version: "3.10",
     extensions: &[],
     dependency_file: "",
     requests_per_instance: 1,

@@ -141,13 +141,16 @@ impl Controller {
         let images = self.objects.images_of(&builder_of(&environment_name)).map_err(|it| inherit(&it))?;
         let mut build = package.build(name, source.identity(), &environment, &images, configs, languages)?;
         let offer = self.objects.offers.get(&environment_name).map(|offer| &offer.verdict);
-        let toolchain = match build.toolchain {
+        let toolchain = match (environment.builder_toolchain(), &build.toolchain) {
+            (Some(on_cluster), _) => on_cluster,
             // The build itself names its images by their digests.
-            Toolchain::Image(_) => String::new(),
-            Toolchain::Language(_) => self.environments.toolchain(&environment_name).ok_or_else(|| {
-                let obstacle = offer.filter(|verdict| verdict.status != Truth::True);
-                obstacle.map_or_else(package_status::queued, inherit)
-            })?,
+            (None, Toolchain::Image(_)) => String::new(),
+            (None, Toolchain::Language(_)) => {
+                self.environments.toolchain(&environment_name).ok_or_else(|| {
+                    let obstacle = offer.filter(|verdict| verdict.status != Truth::True);
+                    obstacle.map_or_else(package_status::queued, inherit)
+                })?
+            }
         };
         build.source = known.map_or_else(|| self.obtain(name, source, true).1, Ok)?;
         // The key is shown in the Package. Without Secrets it is the same on every server.
@@ -210,7 +213,10 @@ impl Controller {
                 (key, result, printed)
             }
             (Some(Run::Active(order)), _) if order.has_begun.load(Relaxed) => {
-                return with_log(package_status::building().into(), order.log.text(STORED_LOG_BYTES));
+                let trouble = order.build.pool.as_ref().and_then(|pool| self.troubles.of(&builder_of(pool)));
+                let verdict =
+                    trouble.map_or_else(package_status::building, |it| package_status::hindered(&it.detail));
+                return with_log(verdict.into(), order.log.text(STORED_LOG_BYTES));
             }
             _ => return with_log(package_status::queued().into(), String::new()),
         };

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::LocalBoxFuture;
+use futures::future::{LocalBoxFuture, OptionFuture};
 use hearth_dialects::knative::revision_status::{self, Obstacle, Running};
 use hearth_dialects::knative::status::{Report, State, Status};
 use hearth_dialects::knative::{REVISIONS, Runnable, Settings};
@@ -27,6 +27,7 @@ use crate::dependencies::Dependencies;
 use crate::jobs::Jobs;
 use crate::pulls::{Order, Pulls};
 use crate::statuses::Statuses;
+use crate::troubles::Troubles;
 use claims::Claims;
 use fleets::Fleets;
 use publish::Publisher;
@@ -41,7 +42,9 @@ pub struct Revisions {
     pending: BTreeSet<ObjectRef>,
     jobs: Jobs,
     statuses: Statuses<Report>,
-    pulls: Pulls,
+    /// `None` on a cluster.
+    pulls: Option<Pulls>,
+    troubles: Troubles,
     publisher: Publisher,
     fleets: Fleets,
     claims: Claims,
@@ -70,8 +73,9 @@ impl Revisions {
             dependencies: Dependencies::default(),
             pending: BTreeSet::new(),
             jobs: Jobs::default(),
-            statuses: Statuses::new(control.client.clone()),
-            pulls: Pulls::new(control.images.clone(), control.logs.clone()),
+            statuses: Statuses::new(control),
+            pulls: control.images.clone().map(|store| Pulls::new(store, control.logs.clone())),
+            troubles: Troubles::new(&*control.engine),
             publisher: Publisher::new(control.engine.clone()),
             fleets: Fleets::default(),
             claims: Claims::new(control),
@@ -101,10 +105,11 @@ impl Revisions {
     }
 
     fn reconcile(&mut self, name: &ObjectRef) -> Option<()> {
-        let report = match self.revisions.get(name)?.runnable.clone() {
+        let mut report = match self.revisions.get(name)?.runnable.clone() {
             Ok(runnable) => self.run(&runnable)?,
             Err(verdict) => revision_status::unreadable(&verdict, self.statuses.stored(name)?),
         };
+        self.troubles.of(name).inspect(|trouble| revision_status::add_trouble(&mut report, trouble));
         self.statuses.report(&mut self.jobs, name, report);
         Some(())
     }
@@ -141,7 +146,11 @@ impl Revisions {
             lookup_timeout: self.settings.digest_resolution_timeout,
             is_repeated: runnable.is_routed,
         };
-        match self.pulls.ensure(&runnable.name, order) {
+        let supply = match &mut self.pulls {
+            Some(pulls) => pulls.ensure(&runnable.name, order),
+            None => Supply::as_written(order.images),
+        };
+        match supply {
             Supply::Ready(images) => revision.images = images,
             supply => return Some(Err(Obstacle::Images(supply))),
         }
@@ -165,7 +174,7 @@ impl Revisions {
 impl Controller for Revisions {
     fn applied(&mut self, metadata: &Metadata, object: &Value) {
         let name = &metadata.name;
-        self.pending.extend(self.pulls.applied(metadata, object));
+        self.pending.extend(self.pulls.iter_mut().flat_map(|pulls| pulls.applied(metadata, object)));
         match &*name.resource {
             REVISIONS => self.observe(metadata, object),
             resource @ (SECRETS | CONFIG_MAPS) => {
@@ -181,7 +190,7 @@ impl Controller for Revisions {
     }
 
     fn deleted(&mut self, name: &ObjectRef) {
-        self.pulls.deleted(name);
+        self.pulls.iter_mut().for_each(|pulls| pulls.deleted(name));
         self.configs.remove(name);
         self.claims.forget(name);
         self.mark_dependants(name);
@@ -212,7 +221,8 @@ impl Controller for Revisions {
             let owners = tokio::select! {
                 owner = self.jobs.next() => vec![owner],
                 owner = self.fleets.next() => vec![owner],
-                owners = self.pulls.next() => owners,
+                Some(owners) = OptionFuture::from(self.pulls.as_mut().map(Pulls::next)) => owners,
+                owners = self.troubles.next() => owners,
             };
             self.pending.extend(owners);
         }
@@ -223,6 +233,8 @@ impl Controller for Revisions {
     fn reconcile_next(&mut self) -> bool {
         let Some(name) = self.pending.pop_last() else { return false };
         match &*name.resource {
+            // There Kubernetes itself keeps a claim while it is used.
+            CLAIMS if self.settings.place.is_cluster() => {}
             CLAIMS => self.reconcile_claim(&name),
             _ => _ = self.reconcile(&name),
         }

@@ -1,9 +1,9 @@
 use hearth_model::Language;
 use serde_json::Value;
 
-use super::{annotation_field, check_maximum, metadata, own_images, runtime_annotation};
+use super::{annotation_field, check_maximum, cluster, metadata, own_images, runtime_annotation};
 use crate::fission::Environment;
-use crate::fission::images::{Unsupported, choose_runtime, runs_as_it_is};
+use crate::fission::images::{Unsupported, choose_runtime, is_too_old, runs_as_it_is};
 use crate::fission::kinds::environment::{
     DEFAULT_POOL_SIZE, EnvironmentSpec, MAX_POOL_SIZE, SPEC, SPEC_WITH_IMAGES,
 };
@@ -18,24 +18,26 @@ pub(super) fn check(
     languages: &[Language],
     review: &mut Review,
 ) -> Option<Environment> {
-    let runs_images = runs_images(object, languages);
+    let is_cluster = review.place.is_cluster();
+    let runs_images = runs_images(object, languages, is_cluster);
     let spec: EnvironmentSpec =
-        review.read_spec(object, if runs_images { SPEC_WITH_IMAGES } else { SPEC })?;
+        review.read_spec(object, if runs_images || is_cluster { SPEC_WITH_IMAGES } else { SPEC })?;
     check_version(&spec, old, review);
     check_isolation(&object["spec"], review);
     super::builder::check(&spec.builder, spec.version, review);
     spec.resources.check("spec.resources", review);
-    if runs_images {
-        return own_images::check(spec, object, review);
+    let mut environment = match runs_images || is_cluster {
+        true => own_images::check(spec, object, review)?,
+        false => check_on_host(spec, metadata(object, "name"), languages, review),
+    };
+    if is_cluster {
+        cluster::place_environment(&mut environment, object, !runs_images, languages, review);
     }
-    check_containers(&spec, metadata(object, "name"), review);
-    check_volumes("spec.runtime", &spec.runtime.container, &spec.runtime.podspec, review);
-    check_volumes("spec.builder", &spec.builder.container, &spec.builder.podspec, review);
-    super::builder::check_on_host(&spec.builder, spec.version, languages, review);
-
+    if runs_images {
+        return Some(environment);
+    }
     let annotation = runtime_annotation(object);
-    let runtime_annotation = annotation.map(str::to_owned);
-    let environment = Environment { spec, runtime_annotation, runtime_pod: None, builder_pod: None };
+    environment.runtime_annotation = annotation.map(str::to_owned);
     match choose_runtime(environment.image(), annotation, languages) {
         Ok(_) => {}
         Err(Unsupported::Annotation(why)) => review.refuse(annotation_field(), why),
@@ -47,8 +49,21 @@ pub(super) fn check(
     Some(environment)
 }
 
+fn check_on_host(
+    spec: EnvironmentSpec,
+    name: &str,
+    languages: &[Language],
+    review: &mut Review,
+) -> Environment {
+    check_containers(&spec, name, review);
+    check_volumes("spec.runtime", &spec.runtime.container, &spec.runtime.podspec, review);
+    check_volumes("spec.builder", &spec.builder.container, &spec.builder.podspec, review);
+    super::builder::check_on_host(&spec.builder, spec.version, languages, review);
+    Environment { spec, runtime_annotation: None, runtime_pod: None, builder_pod: None, pods: None }
+}
+
 /// It decides which fields take effect, and so is read from a copy before they are judged.
-fn runs_images(object: &Value, languages: &[Language]) -> bool {
+fn runs_images(object: &Value, languages: &[Language], is_cluster: bool) -> bool {
     let mut copy = object.clone();
     shape::conform_object(&mut copy, SPEC, &mut Review::default());
     let runtime = &copy["spec"]["runtime"];
@@ -57,11 +72,11 @@ fn runs_images(object: &Value, languages: &[Language]) -> bool {
     let in_pod = runtime["podspec"]["containers"].as_array().into_iter().flatten().filter(is_main);
     let mut images =
         [runtime, &runtime["container"]].into_iter().chain(in_pod).filter_map(|it| it["image"].as_str());
-    runs_as_it_is(
-        images.rfind(|image| !image.is_empty()).unwrap_or_default(),
-        runtime_annotation(&copy),
-        languages,
-    )
+    let (image, annotation) =
+        (images.rfind(|image| !image.is_empty()).unwrap_or_default(), runtime_annotation(&copy));
+    // One machine has other versions of the language to choose from. A pod has only its image's.
+    runs_as_it_is(image, annotation, languages)
+        || (is_cluster && annotation.is_none() && is_too_old(image, languages))
 }
 
 fn check_version(spec: &EnvironmentSpec, old: Option<&Value>, review: &mut Review) {
@@ -121,7 +136,9 @@ fn check_isolation(spec: &Value, review: &mut Review) {
         _ => review.refuse(sharing, "must be single or infinite"),
     }
     // Upstream cannot tell false from absent, so it restricts nothing that leaving it out would allow.
-    if spec["allowAccessToExternalNetwork"] == false {
+    if spec["allowAccessToExternalNetwork"] == false
+        && !review.place.as_cluster().is_some_and(|it| it.uses_istio)
+    {
         review.warn(
             "spec.allowAccessToExternalNetwork",
             "has no effect, as in Fission without Istio: instances can reach the outside network",

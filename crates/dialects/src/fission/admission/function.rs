@@ -2,7 +2,7 @@ use hearth_model::ObjectRef;
 use serde_json::Value;
 
 use super::executor::{self, EXECUTION};
-use super::{check_maximum, check_reference, container, metadata};
+use super::{check_maximum, check_reference, cluster, container, metadata};
 use crate::fission::kinds::function::{DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS, Mount, SPEC};
 use crate::fission::{Function, PAUSE_ANNOTATION};
 use crate::kubernetes::{CONFIG_MAPS, SECRETS, is_dns_subdomain, variables};
@@ -28,7 +28,8 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Function>
         }
     }
     let is_paused = object["metadata"]["annotations"][PAUSE_ANNOTATION] == "true";
-    Some(Function { is_paused, ..function })
+    let pods = review.place.is_cluster().then(|| cluster::function_pods(&function, object, review));
+    Some(Function { is_paused, pods, ..function })
 }
 
 fn check_scaling(function: &Function, review: &mut Review) {

@@ -3,6 +3,7 @@
 
 mod builder;
 mod canary;
+mod cluster;
 mod container;
 mod cors;
 mod environment;
@@ -20,6 +21,7 @@ use serde_json::Value;
 use super::kinds::Reference;
 use super::kinds::event_trigger::{EventTrigger, QUEUE_TRIGGERS, TIME_TRIGGERS};
 use super::{Canary, Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
+use crate::Place;
 use crate::kubernetes::is_dns_label;
 use crate::review::{Reading, Review, strictly};
 use crate::status::Verdict;
@@ -33,8 +35,9 @@ pub(crate) fn admit(
     old: Option<&Value>,
     languages: &[Language],
     reading: Reading,
+    place: &Place,
 ) -> Findings {
-    let mut review = Review::new(reading);
+    let mut review = Review { reading, ..Review::at(place) };
     match kind.kind {
         "Environment" => _ = environment::check(object, old, languages, &mut review),
         "Package" => _ = package::check(object, old, &mut review),
@@ -57,25 +60,30 @@ pub(crate) fn admit(
     review.findings
 }
 
-pub fn read_environment(object: &mut Value, languages: &[Language]) -> Result<Environment, Verdict> {
-    strictly(|review| environment::check(object, None, languages, review))
+pub fn read_environment(
+    object: &mut Value,
+    languages: &[Language],
+    place: &Place,
+) -> Result<Environment, Verdict> {
+    strictly(place, |review| environment::check(object, None, languages, review))
 }
 
+/// It reads the same in every place, as do event triggers and canaries.
 pub fn read_package(object: &mut Value) -> Result<Package, Verdict> {
-    strictly(|review| package::check(object, None, review))
+    strictly(&Place::Machine, |review| package::check(object, None, review))
 }
 
-pub fn read_function(object: &mut Value) -> Result<Function, Verdict> {
-    strictly(|review| function::check(object, review))
+pub fn read_function(object: &mut Value, place: &Place) -> Result<Function, Verdict> {
+    strictly(place, |review| function::check(object, review))
 }
 
-pub fn read_trigger(object: &mut Value) -> Result<HttpTrigger, Verdict> {
-    strictly(|review| trigger::check(object, review))
+pub fn read_trigger(object: &mut Value, place: &Place) -> Result<HttpTrigger, Verdict> {
+    strictly(place, |review| trigger::check(object, review))
 }
 
 /// `resource` is one of [`EVENT_TRIGGERS`](super::EVENT_TRIGGERS).
 pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTrigger, Verdict> {
-    strictly(|review| match resource {
+    strictly(&Place::Machine, |review| match resource {
         TIME_TRIGGERS => event_trigger::check_time(object, review),
         QUEUE_TRIGGERS => event_trigger::check_queue(object, review),
         _ => event_trigger::check_watch(object, review),
@@ -83,7 +91,7 @@ pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTri
 }
 
 pub fn read_canary(object: &mut Value) -> Result<Canary, Verdict> {
-    strictly(|review| canary::check(object, review))
+    strictly(&Place::Machine, |review| canary::check(object, review))
 }
 
 fn metadata<'a>(object: &'a Value, key: &str) -> &'a str {

@@ -34,13 +34,16 @@ pub(super) fn check(mut spec: EnvironmentSpec, object: &Value, review: &mut Revi
     let main = Main { name: CONTAINER_NAME, image: &spec.builder.image, volumes: OF_BUILDER };
     let builder = read(&main, "builder", review)?;
     spec.builder.podspec.containers.retain(|container| main.is_named(&container.name));
-    check_builder(&builder, review);
+    if !review.place.is_cluster() {
+        check_builder(&builder, review);
+    }
     let builds = !spec.builder.image.is_empty() && spec.version >= 2;
     Some(Environment {
         spec,
         runtime_annotation: None,
         runtime_pod: Some(runtime),
         builder_pod: builds.then_some(builder),
+        pods: None,
     })
 }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::fission::ImagePod;
 use crate::fission::kinds::pod::{Provided, PullSecret};
+use crate::kubernetes::cluster::{self, pod_spec::overlay};
 use crate::kubernetes::containers::check::{
     check_container, check_identity, check_mount, check_name, check_probe, check_volume, check_volume_name,
 };
@@ -27,6 +28,16 @@ pub(super) struct Main<'a> {
 impl Main<'_> {
     pub fn is_named(&self, name: &str) -> bool {
         name.is_empty() || name == self.name
+    }
+
+    /// With the `container` of `parent` laid over it, and then its namesakes in the `podspec`.
+    pub fn overlaid(&self, parent: &Value) -> Value {
+        let mut merged = json!({"image": self.image, "imagePullPolicy": "IfNotPresent"});
+        let in_pod = parent["podspec"]["containers"].as_array().into_iter().flatten();
+        let in_pod = in_pod.filter(|it| self.is_named(it["name"].as_str().unwrap_or_default()));
+        [&parent["container"]].into_iter().chain(in_pod).for_each(|layer| overlay(&mut merged, layer));
+        merged["name"] = self.name.into();
+        merged
     }
 }
 
@@ -58,13 +69,11 @@ pub(super) fn read(main: &Main, parent: &Value, path: &str, review: &mut Review)
         check_pull_secret(&secret.name, &format!("{pod_path}.imagePullSecrets[{index}].name"), review);
     }
 
-    let mut merged = json!({"image": main.image, "imagePullPolicy": "IfNotPresent"});
-    let in_pod = parent["podspec"]["containers"].as_array().into_iter().flatten();
-    let in_pod = in_pod.filter(|it| main.is_named(it["name"].as_str().unwrap_or_default()));
-    [&parent["container"]].into_iter().chain(in_pod).for_each(|layer| overlay(&mut merged, layer));
-    merged["name"] = main.name.into();
+    cluster::check::check_container(&parent["container"], &format!("{path}.container"), review);
+    cluster::check::check_pod(&parent["podspec"], main.name, &pod_path, review);
+
     pod.containers.retain(|container| !main.is_named(&container.name));
-    pod.containers.insert(0, review.read(merged, path)?);
+    pod.containers.insert(0, review.read(main.overlaid(parent), path)?);
     // Fission's CLI writes one with no name.
     pod.image_pull_secrets.retain(|secret| *secret != PullSecret::default());
     Some(pod)
@@ -73,19 +82,6 @@ pub(super) fn read(main: &Main, parent: &Value, path: &str, review: &mut Review)
 pub(super) fn check_pull_secret(name: &str, path: &str, review: &mut Review) {
     if !name.is_empty() && !is_dns_subdomain(name) {
         review.refuse(path, "must be the name of a Secret");
-    }
-}
-
-/// What is set replaces, and lists add up.
-fn overlay(base: &mut Value, layer: &Value) {
-    match (base, layer) {
-        (_, Value::Null) => {}
-        (_, Value::String(text)) if text.is_empty() => {}
-        (Value::Array(base), Value::Array(more)) => base.extend(more.iter().cloned()),
-        (Value::Object(base), Value::Object(layer)) => {
-            layer.iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
-        }
-        (base, _) => *base = layer.clone(),
     }
 }
 
@@ -157,7 +153,8 @@ fn check_ports(container: &Container, role: Role, path: &str, review: &mut Revie
     for (field, probe) in PROBES.into_iter().zip(probes) {
         let path = format!("{path}.{field}");
         match probe {
-            Some(_) if role == Role::Init => {
+            // On a cluster, one with a restartPolicy is a sidecar.
+            Some(_) if role == Role::Init && !review.place.is_cluster() => {
                 review.refuse(path, "an init container is not probed; remove it")
             }
             Some(probe) => check_probe(probe, &path, review, check_port),

@@ -7,10 +7,12 @@ use serde_json::Value;
 
 use super::{check_maximum, check_name, cors};
 use crate::fission::HttpTrigger;
+use crate::fission::kinds::cluster::Ingress;
 use crate::fission::kinds::trigger::{FunctionReference, SPEC, TriggerSpec};
 use crate::fission::names::INVOCATION_ROOT;
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;
+use crate::shape::Shape;
 
 const WEIGHTED: &str = "function-weights";
 const WEIGHTS: &str = "spec.functionref.functionweights";
@@ -42,7 +44,8 @@ const ACCESS_RULE_WORDS: [&str; 17] = [
 pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigger> {
     let spec: TriggerSpec = review.read_spec(object, SPEC)?;
     let functions = check_functions(&spec.functionref, review);
-    check_exposure(&spec, review);
+    let ingress = (spec.createingress && review.place.is_cluster()).then(|| check_ingress(&spec, review));
+    check_exposure(&spec, ingress.is_some(), review);
     let methods = check_methods(&spec, review);
     let host = Some(spec.host.to_ascii_lowercase()).filter(|host| !host.is_empty());
     if host.as_ref().is_some_and(|host| !is_dns_subdomain(host)) {
@@ -52,7 +55,7 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
     let cors = spec.cors_config.as_ref().map(|config| Arc::new(cors::check(config, &methods, review)));
     let (path, rewrite) = check_path(&spec, review)?;
     let is_weighted = spec.functionref.kind == WEIGHTED;
-    Some(HttpTrigger { functions, is_weighted, host, path, methods, rewrite, cors })
+    Some(HttpTrigger { functions, is_weighted, host, path, methods, rewrite, cors, ingress })
 }
 
 /// The functions, with their weights.
@@ -139,21 +142,59 @@ fn check_template(path: &str, field: &str, review: &mut Review) -> Option<PathTe
     None
 }
 
-fn check_exposure(spec: &TriggerSpec, review: &mut Review) {
+fn check_ingress(spec: &TriggerSpec, review: &mut Review) -> Ingress {
+    let given = &spec.ingressconfig;
+    let host = [&given.host, &spec.host].into_iter().find(|host| !["", "*"].contains(&host.as_str()));
+    let host = host.map(|host| host.to_ascii_lowercase());
+    if host.as_ref().is_some_and(|host| !is_dns_subdomain(host.strip_prefix("*.").unwrap_or(host))) {
+        review.refuse("spec.ingressconfig.host", "must be a host name such as api.example.com, or *");
+    }
+    let tls = given.tls.as_str().filter(|secret| !secret.is_empty()).map(str::to_owned);
+    if tls.as_ref().is_some_and(|secret| !is_dns_subdomain(secret)) {
+        review.refuse("spec.ingressconfig.tls", "must be the name of a Secret");
+    }
+    let own = if spec.prefix.is_empty() { &spec.relativeurl } else { &spec.prefix };
+    let (path, path_type) = match own.split_once('{') {
+        _ if !["", own].contains(&given.path.as_str()) => (given.path.as_str(), "ImplementationSpecific"),
+        // An Ingress knows no parameters, so it passes on all that may have one.
+        Some((fixed, _)) => (&fixed[..fixed.rfind('/').map_or(0, |at| at + 1)], "Prefix"),
+        None if spec.prefix.is_empty() => (own.as_str(), "ImplementationSpecific"),
+        None => (own.as_str(), "Prefix"),
+    };
+    if !given.path.is_empty() && !given.path.starts_with('/') {
+        review.refuse("spec.ingressconfig.path", "must start with \"/\"");
+    }
+    Ingress { host, path: path.to_owned(), path_type, annotations: given.annotations.clone(), tls }
+}
+
+fn check_exposure(spec: &TriggerSpec, has_ingress: bool, review: &mut Review) {
     for (field, exposure) in [("ingressconfig", &spec.ingressconfig), ("routeConfig", &spec.route_config)] {
         for key in exposure.annotations.keys() {
             let name = key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
-            if ACCESS_RULE_WORDS.iter().any(|word| name.contains(word)) {
+            let is_rule = ACCESS_RULE_WORDS.iter().any(|word| name.contains(word));
+            let path = format_args!("spec.{field}.annotations[{key}]");
+            if is_rule && has_ingress && field == "ingressconfig" {
+                review.warn(
+                    path,
+                    "holds at the Ingress only: hearth's own Service serves the route without it",
+                );
+            } else if is_rule {
                 review.refuse(
-                    format_args!("spec.{field}.annotations[{key}]"),
+                    path,
                     "may restrict who can call, and hearth would serve the route without it; enforce it \
                      in front of hearth, then remove it",
                 );
             }
         }
     }
-    // The Fission CLI fills these two in on every trigger, with the trigger's own path and any host.
     let ingress = &spec.ingressconfig;
+    if has_ingress {
+        return;
+    }
+    if review.place.is_cluster() && (!ingress.annotations.is_empty() || Shape::Text.is_set(&ingress.tls)) {
+        review.warn("spec.ingressconfig", "has no effect without spec.createingress");
+    }
+    // The Fission CLI fills these two in on every trigger, with the trigger's own path and any host.
     if !["", "*", &spec.host].contains(&ingress.host.as_str()) {
         review.warn("spec.ingressconfig.host", "has no effect; spec.host ties the route to one host");
     }

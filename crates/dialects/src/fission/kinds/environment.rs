@@ -2,6 +2,7 @@ use hearth_model::{Language, ObjectRef, Runtime};
 use serde::{Deserialize, Serialize};
 
 use super::builder::{BUILDER, BuilderSpec};
+use super::cluster::EnvironmentPods;
 use super::pod::{self as own, ImagePod};
 use crate::fission::images::{Unsupported, choose_runtime};
 use crate::kubernetes::pod::{CONTAINER, Container, POD_SPEC, PodSpec};
@@ -69,6 +70,8 @@ pub struct Environment {
     pub runtime_pod: Option<ImagePod>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub builder_pod: Option<ImagePod>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) pods: Option<EnvironmentPods>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

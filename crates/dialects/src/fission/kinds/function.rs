@@ -1,13 +1,14 @@
 use hearth_model::ObjectRef;
 use serde::{Deserialize, Serialize};
 
+use super::cluster::FunctionPods;
 use super::{ENVIRONMENTS, ImagePod, PACKAGES, REFERENCE, Reference};
 use crate::kubernetes::autoscaling::{METRICS, Metric};
 use crate::kubernetes::resources::{RESOURCES, Resources};
 use crate::kubernetes::variables::{self, ENV, ENV_FROM, EnvFromSource, EnvVar};
 use crate::kubernetes::{CONFIG_MAPS, SECRETS};
 use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
-use crate::shape::{Field, Shape, field, warned};
+use crate::shape::{Field, Shape, field, warned, warned_locally};
 
 /// While a Function has this, no new version of it is loaded, so that several objects can change as one.
 pub const PAUSE_ANNOTATION: &str = "hearth/paused";
@@ -58,7 +59,7 @@ const EXECUTION: Shape = Object(&[
     field("MaxScale", Count),
     field("TargetCPUPercent", Count),
     field("hpaMetrics", METRICS),
-    warned(
+    warned_locally(
         "hpaBehavior",
         Any,
         "has no effect: instances are added at once, and a surplus goes after idletimeout",
@@ -95,6 +96,8 @@ pub struct Function {
     /// Its `podspec`, with the container executor. It then has no Environment and no Package.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<ImagePod>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pods: Option<FunctionPods>,
     #[serde(skip)]
     pub is_paused: bool,
 }
@@ -178,6 +181,13 @@ impl Function {
             .chain(variables::references(&self.env, &self.env_from, &name.namespace))
             .chain(of_pod)
             .collect()
+    }
+
+    /// With the container executor, each key of its ConfigMaps and then of its Secrets is a variable.
+    pub(crate) fn mounts_as_variables(&self, name: &ObjectRef) -> Vec<EnvFromSource> {
+        let mut sources = Vec::from_iter(self.mounts(name).map(|(config, _)| config));
+        sources.sort_by_key(|config| &*config.resource == SECRETS);
+        sources.iter().map(EnvFromSource::all_of).collect()
     }
 
     /// Always in the Function's own namespace, whatever the reference says.

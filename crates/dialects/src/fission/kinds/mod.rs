@@ -2,6 +2,7 @@
 
 pub(super) mod builder;
 pub(super) mod canary;
+pub(super) mod cluster;
 pub(super) mod environment;
 pub(super) mod event_trigger;
 pub(super) mod function;

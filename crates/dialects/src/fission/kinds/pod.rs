@@ -11,7 +11,7 @@ use crate::kubernetes::containers::volume::{VOLUMES, Volume};
 use crate::kubernetes::containers::{Container, configs_of};
 use crate::kubernetes::{CLAIMS, SECRETS, SERVICE_ACCOUNTS, WantedImage, pod, security};
 use crate::shape::Shape::{Any, Count, List, Object, Text};
-use crate::shape::{Field, Shape, amended, field, refused, warned};
+use crate::shape::{Field, Shape, amended, field, refused, refused_locally, warned_locally};
 
 /// The volumes that Fission adds, by the names under which other containers may mount them too.
 pub(crate) const CODE_VOLUME: &str = "userfunc";
@@ -42,8 +42,12 @@ pub(crate) const CONTAINER: Shape = Object(amended!(
             "securityContext",
             Object(amended!(security::OF_CONTAINER.fields(), container::SECURITY.fields()))
         ),
-        warned("lifecycle", Any, "has no effect: no hook is run, and SIGTERM comes after the last request"),
-        refused("restartPolicy", Any, "is not supported; list a sidecar under containers"),
+        warned_locally(
+            "lifecycle",
+            Any,
+            "has no effect: no hook is run, and SIGTERM comes after the last request"
+        ),
+        refused_locally("restartPolicy", Any, "is not supported; list a sidecar under containers"),
     ],
 ));
 
@@ -52,10 +56,10 @@ const POD_SECURITY: Shape = Object(amended!(
     &[
         field("runAsUser", Count),
         field("runAsGroup", Count),
-        warned("fsGroup", Any, ANY_GROUP),
-        warned("fsGroupChangePolicy", Text, ANY_GROUP),
-        warned("supplementalGroups", List(&Count), ANY_GROUP),
-        warned("supplementalGroupsPolicy", Text, ANY_GROUP),
+        warned_locally("fsGroup", Any, ANY_GROUP),
+        warned_locally("fsGroupChangePolicy", Text, ANY_GROUP),
+        warned_locally("supplementalGroups", List(&Count), ANY_GROUP),
+        warned_locally("supplementalGroupsPolicy", Text, ANY_GROUP),
     ],
 ));
 
@@ -67,7 +71,7 @@ pub(crate) const POD_SPEC: Shape = Object(amended!(
         field("volumes", VOLUMES),
         field("securityContext", POD_SECURITY),
         field("imagePullSecrets", List(&Object(&[field("name", Text)]))),
-        warned(
+        warned_locally(
             "serviceAccountName",
             Text,
             "gives only its imagePullSecrets: instances get no Kubernetes API token"

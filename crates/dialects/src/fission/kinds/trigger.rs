@@ -6,8 +6,9 @@ use http::Method;
 use serde::Deserialize;
 
 use super::FUNCTIONS;
+use super::cluster::Ingress;
 use crate::shape::Shape::{Any, Count, Flag, List, Map, Object, Text};
-use crate::shape::{Field, field, warned};
+use crate::shape::{Field, field, warned, warned_locally};
 
 const NO_INGRESS: &str =
     "has no effect: no Ingress is made, and the route is served on hearth's public listener";
@@ -22,7 +23,7 @@ pub(crate) const SPEC: &[Field] = &[
     field("host", Text),
     field("corsConfig", Object(CORS)),
     field("ingressconfig", Object(INGRESS)),
-    warned("createingress", Flag, NO_INGRESS),
+    warned_locally("createingress", Flag, NO_INGRESS),
     warned("routeConfig", Object(ROUTE), NO_INGRESS),
 ];
 
@@ -41,8 +42,8 @@ pub(super) const FUNCTION_REFERENCE: &[Field] =
 const INGRESS: &[Field] = &[
     field("path", Text),
     field("host", Text),
-    warned("annotations", Map(&Text), NO_INGRESS),
-    warned("tls", Text, NO_INGRESS),
+    warned_locally("annotations", Map(&Text), NO_INGRESS),
+    warned_locally("tls", Text, NO_INGRESS),
 ];
 
 const ROUTE: &[Field] = &[
@@ -65,6 +66,7 @@ pub struct HttpTrigger {
     pub(crate) methods: Vec<Method>,
     pub(crate) rewrite: PathRewrite,
     pub(crate) cors: Option<Arc<Cors>>,
+    pub(crate) ingress: Option<Ingress>,
 }
 
 impl HttpTrigger {
@@ -91,6 +93,7 @@ pub(crate) struct TriggerSpec {
     pub methods: Vec<String>,
     pub method: String,
     pub host: String,
+    pub createingress: bool,
     pub ingressconfig: Exposure,
     pub route_config: Exposure,
     pub cors_config: Option<CorsConfig>,
@@ -123,4 +126,5 @@ pub(crate) struct Exposure {
     pub path: String,
     pub host: String,
     pub annotations: BTreeMap<String, String>,
+    pub tls: serde_json::Value,
 }

@@ -43,9 +43,9 @@ impl Package {
             let owner = ObjectRef::new(&name.resource, &name.namespace, CONTAINER_NAME);
             let files = mounted_files(self.mounts(name), configs, Vec::new())?;
             let mut pod = Context { owner: &owner, uid: "", images, configs }.furnished(pod, OF_BUILDER)?;
-            let files = by_volume(&files, OF_BUILDER).into_iter().map(|(_, file)| file).collect();
+            let in_volume = by_volume(&files, OF_BUILDER).into_iter().map(|(_, file)| file).collect();
             if let Some(volume) = pod.volumes.iter_mut().find(|volume| volume.name == CONFIGS_VOLUME) {
-                volume.source = VolumeSource::Files(files);
+                volume.source = VolumeSource::Files(in_volume);
             }
             pod.serving.limits = Limits::default();
             let image = BuilderImage {
@@ -54,7 +54,9 @@ impl Package {
                 workspace: BUILD_VOLUME.to_owned(),
             };
             let command = words([&self.buildcmd, &builder.command], DEFAULT_BUILD_PATHS[0]);
-            (Toolchain::Image(Box::new(image)), command, Variables::new(), Vec::new(), Vec::new())
+            // On a cluster the builder's pod is there already, and is given them for each build.
+            let files = if environment.pods.is_some() { files } else { Vec::new() };
+            (Toolchain::Image(Box::new(image)), command, Variables::new(), Vec::new(), files)
         } else {
             let mut resolver = Resolver::new(configs, &name.namespace, Some(&name.name));
             builder.containers().flat_map(|it| &it.env_from).try_for_each(|from| resolver.import(from))?;
@@ -81,7 +83,7 @@ impl Package {
             packs_result,
             secrets,
             limits,
-            pool: Some(name.clone()),
+            pool: Some(self.environment(name)),
         })
     }
 }

@@ -5,16 +5,14 @@ use hearth_model::{
 };
 use serde_json::json;
 
+use crate::fission::kinds::cluster::RUNTIME_PORT;
 use crate::fission::kinds::pod::{CODE_VOLUME, IDENTITY_VOLUME, OF_RUNTIME, Provided};
 use crate::fission::{Function, ImagePod};
 use crate::kubernetes::containers::{PinnedImages, PodFacts, PodPlan};
-use crate::kubernetes::variables::EnvFromSource;
 use crate::kubernetes::views::time;
 use crate::kubernetes::volumes::USUAL_MODE;
-use crate::kubernetes::{Config, Configs, Metadata, SECRETS};
+use crate::kubernetes::{Config, Configs, Metadata};
 use crate::status::Verdict;
-
-const RUNTIME_PORT: u16 = 8888;
 
 /// All that a pod refers to.
 pub(super) struct Context<'a> {
@@ -25,13 +23,10 @@ pub(super) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// As in Fission, each key of the Function's ConfigMaps and then of its Secrets is a variable.
     pub fn of_container(&self, function: &Function, pod: &ImagePod) -> Result<Pod, Verdict> {
         let (mut pod, mut port) = (pod.clone(), None);
         if let Some(main) = pod.containers.first_mut() {
-            let mut sources = Vec::from_iter(function.mounts(self.owner).map(|(config, _)| config));
-            sources.sort_by_key(|config| &*config.resource == SECRETS);
-            main.env_from.splice(..0, sources.iter().map(EnvFromSource::all_of));
+            main.env_from.splice(..0, function.mounts_as_variables(self.owner));
             main.env_from.extend(function.env_from.iter().cloned());
             main.env.extend(function.env.iter().cloned());
             port = main.ports.first().and_then(|port| u16::try_from(port.container_port).ok());

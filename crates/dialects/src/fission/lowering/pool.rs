@@ -2,6 +2,7 @@ use hearth_model::{Language, ObjectRef, PodPool, Pool};
 
 use super::pod::Context;
 use super::scaling::limits;
+use super::templates;
 use crate::fission::kinds::environment::{DEFAULT_POOL_SIZE, MAX_POOL_SIZE};
 use crate::fission::kinds::pod::OF_RUNTIME;
 use crate::fission::{Environment, Function, ImagePod};
@@ -24,7 +25,7 @@ pub fn pool(
         size: size(environment),
         env: resolver.finish(),
         volumes: volumes::lower(&environment.mounts(), &name.namespace, configs)?,
-        template: None,
+        template: templates::of_pool(name, environment),
     })
 }
 
@@ -39,7 +40,12 @@ pub fn pod_pool(
     let context = Context { owner: &metadata.name, uid: &metadata.uid, images, configs };
     let mut pod = context.furnished(pod, OF_RUNTIME)?;
     pod.serving.limits = limits(&Function::default(), Some(environment));
-    Ok(PodPool { name: metadata.name.clone(), pod, size: size(environment), template: None })
+    Ok(PodPool {
+        name: metadata.name.clone(),
+        pod,
+        size: size(environment),
+        template: templates::of_pool(&metadata.name, environment),
+    })
 }
 
 fn size(environment: &Environment) -> u32 {

@@ -10,6 +10,7 @@ use super::pod::{Context, specialization};
 use super::pool::add_shared_variables;
 use super::scaling::{limits, policy};
 use super::target::target;
+use super::templates;
 use crate::fission::kinds::pod::OF_RUNTIME;
 use crate::fission::{Environment, Function};
 use crate::kubernetes::containers::PinnedImages;
@@ -44,7 +45,7 @@ impl Version {
             (Some(pod), _) => {
                 let mut pod = context.of_container(&self.function, pod)?;
                 pod.serving.limits = limits(&self.function, None);
-                Workload::of_pod(name.clone(), pod, None)
+                Workload::of_pod(name.clone(), pod, templates::of_function(metadata, &self.function, None))
             }
             (None, Some((environment, artifact))) => {
                 Packaged { function: &self.function, metadata, environment, artifact }
@@ -80,6 +81,7 @@ impl Packaged<'_> {
         let (&Self { function, metadata, environment, .. }, configs) = (self, context.configs);
         let (name, (code, entrypoint)) = (&metadata.name, self.code());
         let (env, limits) = (self.variables(name, configs)?, limits(function, Some(environment)));
+        let template = templates::of_function(metadata, function, Some(environment));
         if let Some(pod) = &environment.runtime_pod {
             let files = mounted_files(function.mounts(name), configs, Vec::new())?;
             let mut pod = context.furnished(pod, OF_RUNTIME)?;
@@ -92,7 +94,7 @@ impl Packaged<'_> {
                 &files,
                 function.environment(name),
             ));
-            return Ok(Workload::of_pod(name.clone(), pod, None));
+            return Ok(Workload::of_pod(name.clone(), pod, template));
         }
         let mounts = environment.mounts();
         let in_volumes = volumes::files(&mounts, &name.namespace, configs)?;
@@ -109,7 +111,7 @@ impl Packaged<'_> {
             volumes: volumes::lower(&mounts, &name.namespace, configs)?,
             files: mounted_files(function.mounts(name), configs, in_volumes)?,
             limits,
-            template: None,
+            template,
         }))
     }
 

@@ -187,7 +187,11 @@ fn a_value_of_any_type_in_any_place_is_judged() {
             for pointer in keys.chain(["".to_owned(), "/spec".to_owned()]) {
                 let mut broken = valid.clone();
                 *broken.pointer_mut(&pointer).unwrap() = junk.clone();
-                assert_ne!(crate::admit(kind, &mut broken, None, LANGUAGES), Findings::default(), "{broken}");
+                assert_ne!(
+                    crate::admit(kind, &mut broken, None, LANGUAGES, MACHINE),
+                    Findings::default(),
+                    "{broken}"
+                );
             }
         }
     }
@@ -240,7 +244,11 @@ fn only_official_images_select_a_worker_unless_the_annotation_does() {
         let mut environment = object("Environment", json!({"runtime": {"image": image}}));
         environment["metadata"]["annotations"] = json!({RUNTIME_ANNOTATION: "python"});
         assert_eq!(
-            read_environment(&mut environment, LANGUAGES).unwrap().runtime(LANGUAGES).unwrap().language,
+            read_environment(&mut environment, LANGUAGES, MACHINE)
+                .unwrap()
+                .runtime(LANGUAGES)
+                .unwrap()
+                .language,
             "python"
         );
         environment["metadata"]["annotations"] = json!({RUNTIME_ANNOTATION: "go"});

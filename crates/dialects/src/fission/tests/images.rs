@@ -91,7 +91,7 @@ fn only_an_image_without_a_worker_runs_unless_the_annotation_says_otherwise() {
     ] {
         let mut environment = object("Environment", json!({"runtime": runtime}));
         environment["metadata"]["annotations"] = json!({RUNTIME_ANNOTATION: annotation});
-        let environment = read_environment(&mut environment, LANGUAGES).unwrap();
+        let environment = read_environment(&mut environment, LANGUAGES, MACHINE).unwrap();
         assert_eq!(environment.runtime_pod.is_some(), is_run, "{runtime} {annotation:?}");
     }
 }
@@ -111,7 +111,7 @@ fn a_container_function_gets_its_secrets_as_variables_and_its_limits_from_both_p
         }),
     );
     assert_eq!(judge(&mut function, None), Findings::default());
-    let function = Arc::new(read_function(&mut function).unwrap());
+    let function = Arc::new(read_function(&mut function, MACHINE).unwrap());
     let declared = function.pod.clone().unwrap();
     assert_eq!(declared.pull_secrets("default"), []);
     assert_eq!(declared.wanted_images()[0].policy, Some(PullPolicy::IfNotPresent));
@@ -141,10 +141,10 @@ fn overlays_make_up_the_runtime_and_other_names_are_sidecars() {
             ]},
         }}),
     );
-    let environment = Arc::new(read_environment(&mut environment, LANGUAGES).unwrap());
+    let environment = Arc::new(read_environment(&mut environment, LANGUAGES, MACHINE).unwrap());
     let mut function = object("Function", json!({"env": [variable("A", "$(B)")]}));
     let (pod, policy) = lower(Version {
-        function: Arc::new(read_function(&mut function).unwrap()),
+        function: Arc::new(read_function(&mut function, MACHINE).unwrap()),
         images: pinned(environment.runtime_pod.as_ref().unwrap()),
         environment: Some(environment),
         artifact: Some(Digest::of(b"")),
@@ -157,7 +157,8 @@ fn overlays_make_up_the_runtime_and_other_names_are_sidecars() {
 
 #[test]
 fn a_build_in_an_image_has_its_digest_in_its_key_and_not_its_packages_name() {
-    let environment = read_environment(&mut with_images("Environment", json!({})), LANGUAGES).unwrap();
+    let environment =
+        read_environment(&mut with_images("Environment", json!({})), LANGUAGES, MACHINE).unwrap();
     let package = read_package(&mut object("Package", json!({"source": {"literal": "aGk="}}))).unwrap();
     let build = |name, image: &[u8]| {
         let images =

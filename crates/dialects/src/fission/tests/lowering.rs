@@ -23,9 +23,9 @@ fn configs() -> Configs {
 fn lower(environment: Value, function: Value) -> Result<Target, Verdict> {
     let mut function = object("Function", function);
     let version = Version {
-        function: Arc::new(read_function(&mut function).unwrap()),
+        function: Arc::new(read_function(&mut function, MACHINE).unwrap()),
         environment: Some(Arc::new(
-            read_environment(&mut object("Environment", environment), LANGUAGES).unwrap(),
+            read_environment(&mut object("Environment", environment), LANGUAGES, MACHINE).unwrap(),
         )),
         artifact: Some(Digest::of(b"")),
         images: Default::default(),
@@ -143,7 +143,8 @@ fn the_environment_decides_where_the_code_goes_and_how_large_the_pool_is() {
     ] {
         let workload = workload(environment.clone(), json!({"package": {"functionName": "a.b"}}));
         let it = workload.program.handler().unwrap();
-        let environment = read_environment(&mut object("Environment", environment), LANGUAGES).unwrap();
+        let environment =
+            read_environment(&mut object("Environment", environment), LANGUAGES, MACHINE).unwrap();
         let pool = pool(it.pool.as_ref().unwrap(), &environment, &configs(), LANGUAGES).unwrap();
         assert_eq!((it.code.path.as_str(), it.entrypoint.as_str(), it.code.unpack, pool.size), expected);
     }
@@ -238,8 +239,10 @@ fn a_trigger_becomes_a_public_route() {
             &mut trigger["spec"],
             json!({"methods": ["GET", "PUT", "GET"], "method": "POST", "host": "A.example"}),
         );
-        let route =
-            trigger_route(&Metadata::of(HTTP_TRIGGERS, &trigger), &read_trigger(&mut trigger).unwrap());
+        let route = trigger_route(
+            &Metadata::of(HTTP_TRIGGERS, &trigger),
+            &read_trigger(&mut trigger, MACHINE).unwrap(),
+        );
         let is_prefix = matches!(route.path, PathMatch::Prefix(_));
         assert_eq!((is_prefix, route.path.template().as_str(), route.rewrite), expected);
         assert_eq!(route.methods, Methods::Only(vec![Method::GET, Method::PUT, Method::POST]));

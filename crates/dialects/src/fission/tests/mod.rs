@@ -10,6 +10,7 @@ use hearth_model::{Findings, Language};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::Place;
 use crate::testing::overlay;
 
 const fn language(name: &'static str, image_names: &'static [&'static str]) -> Language {
@@ -18,11 +19,14 @@ const fn language(name: &'static str, image_names: &'static [&'static str]) -> L
         title: name,
         image_names,
         default_image: "",
+        minimum_version: "3.10",
         extensions: &[],
         dependency_file: "",
         requests_per_instance: 1,
     }
 }
+
+const MACHINE: &Place = &Place::Machine;
 
 const LANGUAGES: &[Language] =
     &[language("python", &["python-env"]), language("node", &["node-env", "nodejs-env"])];
@@ -44,5 +48,5 @@ fn object(kind: &str, changes: Value) -> Value {
 
 fn judge(object: &mut Value, old: Option<&Value>) -> Findings {
     let kind = crate::kinds().iter().find(|kind| object["kind"] == kind.kind).unwrap();
-    crate::admit(kind, object, old, LANGUAGES)
+    crate::admit(kind, object, old, LANGUAGES, MACHINE)
 }

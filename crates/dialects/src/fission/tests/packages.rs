@@ -28,7 +28,7 @@ fn lower(package: Value, environment: Value) -> Result<Build, Verdict> {
     let name = |resource| ObjectRef::new(resource, "default", "it");
     let config = |resource, value| (name(resource), Config::of(resource, &json!({"data": {"k": value}})));
     let configs = Configs::from([config(CONFIG_MAPS, "plain"), config(SECRETS, "aHVudGVyMg==")]);
-    let environment = read_environment(&mut object("Environment", environment), LANGUAGES).unwrap();
+    let environment = read_environment(&mut object("Environment", environment), LANGUAGES, MACHINE).unwrap();
     let package = read_package(&mut source_package(package)).unwrap();
     package.build(&name(PACKAGES), Digest::of(b"hi"), &environment, &Default::default(), &configs, LANGUAGES)
 }

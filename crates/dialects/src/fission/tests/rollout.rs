@@ -9,7 +9,7 @@ fn after(weights: Value, good: u64, failed: u64) -> Option<(u64, u64, Option<Rea
     let canary = read_canary(&mut object("CanaryConfig", spec)).unwrap();
     let reference =
         json!({"functionref": {"type": "function-weights", "name": "", "functionweights": weights}});
-    let trigger = read_trigger(&mut object("HTTPTrigger", reference)).unwrap();
+    let trigger = read_trigger(&mut object("HTTPTrigger", reference), MACHINE).unwrap();
     let shift = crate::fission::rollout::shift(&canary, &trigger, Replies { good, failed })?;
     let weight = |name: &str| shift.patch["spec"]["functionref"]["functionweights"][name].as_u64().unwrap();
     Some((weight("new"), weight("old"), shift.conclusion.map(|verdict| verdict.reason)))

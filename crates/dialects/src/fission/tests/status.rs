@@ -13,7 +13,8 @@ fn at(second: i64) -> Timestamp {
 #[test]
 fn a_status_is_written_once_and_read_back_only_for_its_generation() {
     let input = Input::missing(&ObjectRef::new(ENVIRONMENTS, "default", "it"));
-    let report = says::environment_report(says::archive(Some(Err("bad zip"))), vec![input.clone()]);
+    let report =
+        says::environment_report(says::archive(Some(Err("bad zip"))), None, None, vec![input.clone()]);
     let mut package = object("Package", json!({}));
     assert_eq!(readiness(&package), None);
     package["status"] = json!(report.update(&Status::of(&package), 2, at(60)).unwrap());
@@ -36,7 +37,7 @@ fn a_status_is_written_once_and_read_back_only_for_its_generation() {
 fn the_transition_time_moves_only_with_the_truth() {
     let mut status = Status::default();
     for (now, outcome, since) in [(1, Err("a"), 1), (2, Err("b"), 1), (3, Ok(()), 3)] {
-        let report = says::environment_report(says::archive(Some(outcome)), Vec::new());
+        let report = says::environment_report(says::archive(Some(outcome)), None, None, Vec::new());
         status = report.update(&status, 1, at(now)).unwrap();
         assert_eq!(status.conditions[0].last_transition_time, at(since));
     }
@@ -73,8 +74,10 @@ fn a_trigger_is_ready_when_its_route_is_in_force_and_its_function_serves() {
         (json!([]), None, says::serving(&[]), [Truth::False, Truth::False]),
     ] {
         let mut trigger = object("HTTPTrigger", json!({"methods": methods}));
-        let route =
-            trigger_route(&Metadata::of(HTTP_TRIGGERS, &trigger), &read_trigger(&mut trigger).unwrap());
+        let route = trigger_route(
+            &Metadata::of(HTTP_TRIGGERS, &trigger),
+            &read_trigger(&mut trigger, MACHINE).unwrap(),
+        );
         let report = says::trigger_report(&route, lost, function, Vec::new());
         assert_eq!(report.conditions.iter().map(|(_, verdict)| verdict.status).collect::<Vec<_>>(), expected);
     }

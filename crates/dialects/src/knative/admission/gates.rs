@@ -74,10 +74,24 @@ pub(in crate::knative) const GATES: &[Gate] = &[
     gate("kubernetes.podspec-volumes-emptydir", &["volumes.*.emptyDir"]),
 ];
 
+/// For fields that are refused on one machine in any case.
+const CLUSTER_GATES: &[Gate] = &[
+    gate("kubernetes.podspec-hostipc", &["hostIPC"]),
+    gate("kubernetes.podspec-hostnetwork", &["hostNetwork"]),
+    gate("kubernetes.podspec-hostpid", &["hostPID"]),
+    gate("kubernetes.podspec-runtimeclassname", &["runtimeClassName"]),
+    gate("kubernetes.podspec-volumes-csi", &["volumes.*.csi"]),
+    gate("kubernetes.podspec-volumes-ephemeral", &["volumes.*.ephemeral"]),
+    gate("kubernetes.podspec-volumes-hostpath", &["volumes.*.hostPath"]),
+    gate("kubernetes.podspec-volumes-image", &["volumes.*.image"]),
+    gate("kubernetes.podspec-volumes-mount-propagation", &["containers.*.volumeMounts.*.mountPropagation"]),
+];
+
 pub(super) fn check(spec: &Value, path: &str, settings: &Settings, review: &mut Review) {
     // An only container serves, whether or not it names a port.
     let has_sidecars = spec["containers"].get(1).is_some();
-    let closed = GATES.iter().filter(|gate| settings.disabled_features.contains(&gate.key));
+    let closed =
+        GATES.iter().chain(CLUSTER_GATES).filter(|gate| settings.disabled_features.contains(&gate.key));
     for Gate { key, fields, applies } in
         closed.filter(|it| has_sidecars || it.key != "multi-container-probing")
     {

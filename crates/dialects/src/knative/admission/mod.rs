@@ -29,7 +29,7 @@ pub fn admit(
     settings: &Settings,
     user: Option<&str>,
 ) -> Findings {
-    let mut review = Review::default();
+    let mut review = Review::at(&settings.place);
     if tidy(kind, object, &mut review) {
         defaults::fill(kind.kind, object, old, settings);
         let lenient = old.filter(|old| update::runs_the_same(object, old)).map(|_| settings.for_stored());
@@ -43,14 +43,14 @@ pub fn admit(
 /// Leaves the defaults to the server, whose settings may be others.
 pub(crate) fn admit_manifest(kind: &KindInfo, object: &mut Value, settings: &Settings) -> Findings {
     let findings = admit(kind, &mut object.clone(), None, settings, None);
-    tidy(kind, object, &mut Review::default());
+    tidy(kind, object, &mut Review::at(&settings.place));
     findings
 }
 
 /// Reads a stored object through the checks that admitted it.
 pub fn read(kind: &KindInfo, stored: &Value, settings: &Settings) -> Result<Declared, Verdict> {
     let settings = &settings.for_stored();
-    review::strictly(|review| {
+    review::strictly(&settings.place, |review| {
         let mut object = stored.clone();
         tidy(kind, &mut object, review).then_some(())?;
         defaults::fill(kind.kind, &mut object, None, settings);

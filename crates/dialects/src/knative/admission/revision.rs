@@ -8,9 +8,9 @@ use super::annotations::{Annotations, percentage, time, whole_seconds};
 use super::metadata::check_label;
 use super::{container, gates, scaling, text, volume};
 use crate::knative::names::{AUTOSCALING, NETWORKING, QUEUE_SIDECAR, SERVING};
-use crate::knative::wording::{DISALLOWED, SUBDOMAIN_RULE, check_bounds, invalid, invalid_key};
+use crate::knative::wording::{AGENT, DISALLOWED, SUBDOMAIN_RULE, check_bounds, invalid, invalid_key};
 use crate::knative::{Revision, RevisionSpec, Settings};
-use crate::kubernetes::{Quantity, is_dns_subdomain};
+use crate::kubernetes::{Quantity, cluster, is_dns_subdomain};
 use crate::review::Review;
 
 const TEMPLATE: &str = "spec.template.";
@@ -81,6 +81,8 @@ fn check_at(object: &Value, parent: &str, settings: &Settings, review: &mut Revi
     container::check_all(&spec, &path, review);
     volume::check_all(&spec, &path, review);
     check_references(&spec, &path, review);
+    cluster::check::check_pod(&object["spec"], "", &path, review);
+    cluster::check::check_annotations(object, parent, review);
     check_sidecar_resources(&Annotations::of(object, parent, QUEUE_SIDECAR), review);
     let autoscaling = Annotations::of(object, parent, AUTOSCALING);
     let deadline = Annotations::of(object, parent, SERVING).read("progress-deadline", whole_seconds, review);
@@ -92,6 +94,7 @@ fn check_at(object: &Value, parent: &str, settings: &Settings, review: &mut Revi
         scaling,
         progress_deadline,
         stop_grace: Annotations::of(object, parent, "hearth/").read("stop-grace", time, review),
+        written: review.place.is_cluster().then(|| object["spec"].clone()),
         spec,
     })
 }
@@ -127,6 +130,7 @@ fn check_sidecar_resources(given: &Annotations, review: &mut Review) {
                 review,
             );
         }
-        review.warn(given.path(name), "has no effect: an instance has no sidecar of hearth's");
+        let why = if review.place.is_cluster() { AGENT } else { "an instance has no sidecar of hearth's" };
+        review.warn(given.path(name), format_args!("has no effect: {why}"));
     }
 }

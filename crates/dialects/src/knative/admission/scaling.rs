@@ -60,7 +60,7 @@ pub(super) fn check(
     read_bounds(given, &mut rules, settings, review);
     read_pace(given, &mut rules, review);
     warn_of_unread(given, &scaler, review);
-    Scaling { scaler, rules }
+    Scaling { scaler, rules, has_own_window: given.has("window") }
 }
 
 fn read_bounds(given: &Annotations, rules: &mut Autoscaling, settings: &Settings, review: &mut Review) {
@@ -117,6 +117,7 @@ fn warn_of_unread(given: &Annotations, scaler: &Scaler, review: &mut Review) {
     }
     if let Scaler::Usage { metric, .. } = scaler
         && !["cpu", "memory"].contains(&metric.as_str())
+        && !review.place.is_cluster()
     {
         review.warn(given.path("metric"), format_args!("hearth does not measure {metric:?}, {BY_REQUESTS}"));
     }

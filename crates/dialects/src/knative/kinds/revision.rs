@@ -2,13 +2,14 @@ use std::time::Duration;
 
 use hearth_model::Autoscaling;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::kubernetes::containers::container::{CONTAINER, Container, Identity};
 use crate::kubernetes::containers::volume::{VOLUMES, Volume};
 use crate::kubernetes::pod::{NO_HOST, NO_POD, NO_TOKEN};
 use crate::kubernetes::security::{FIXED_SANDBOX, PROFILE};
 use crate::shape::Shape::{Any, Count, Flag, List, Map, Object, Text};
-use crate::shape::{Field, Shape, field, refused, warned};
+use crate::shape::{Field, Shape, field, refused_locally, warned, warned_locally};
 
 const FROM_PARENT: &str = "has no effect: a Revision gets it from its Configuration";
 
@@ -38,22 +39,22 @@ pub(crate) const SPEC: &[Field] = &[
     field("serviceAccountName", Text),
     field("imagePullSecrets", List(&Object(&[field("name", Text)]))),
     field("securityContext", POD_SECURITY),
-    refused("hostNetwork", Flag, NO_HOST),
-    refused("hostPID", Flag, NO_HOST),
-    refused("hostIPC", Flag, NO_HOST),
-    refused("runtimeClassName", Text, FIXED_SANDBOX),
-    warned("automountServiceAccountToken", Flag, NO_TOKEN),
-    warned("enableServiceLinks", Flag, NO_POD),
-    warned("affinity", Any, NO_POD),
-    warned("tolerations", List(&Any), NO_POD),
-    warned("nodeSelector", Map(&Text), NO_POD),
-    warned("topologySpreadConstraints", List(&Any), NO_POD),
-    warned("hostAliases", List(&Any), NO_POD),
-    warned("priorityClassName", Text, NO_POD),
-    warned("schedulerName", Text, NO_POD),
-    warned("shareProcessNamespace", Flag, NO_POD),
-    warned("dnsPolicy", Text, NO_POD),
-    warned("dnsConfig", Any, NO_POD),
+    refused_locally("hostNetwork", Flag, NO_HOST),
+    refused_locally("hostPID", Flag, NO_HOST),
+    refused_locally("hostIPC", Flag, NO_HOST),
+    refused_locally("runtimeClassName", Text, FIXED_SANDBOX),
+    warned_locally("automountServiceAccountToken", Flag, NO_TOKEN),
+    warned_locally("enableServiceLinks", Flag, NO_POD),
+    warned_locally("affinity", Any, NO_POD),
+    warned_locally("tolerations", List(&Any), NO_POD),
+    warned_locally("nodeSelector", Map(&Text), NO_POD),
+    warned_locally("topologySpreadConstraints", List(&Any), NO_POD),
+    warned_locally("hostAliases", List(&Any), NO_POD),
+    warned_locally("priorityClassName", Text, NO_POD),
+    warned_locally("schedulerName", Text, NO_POD),
+    warned_locally("shareProcessNamespace", Flag, NO_POD),
+    warned_locally("dnsPolicy", Text, NO_POD),
+    warned_locally("dnsConfig", Any, NO_POD),
 ];
 
 const POD_SECURITY: Shape = Object(&[
@@ -61,15 +62,15 @@ const POD_SECURITY: Shape = Object(&[
     field("runAsGroup", Count),
     field("runAsNonRoot", Flag),
     field("fsGroup", Count),
-    warned(
+    warned_locally(
         "supplementalGroups",
         List(&Count),
         "has no effect: every file belongs to the user that the container starts as",
     ),
     field("seccompProfile", PROFILE),
-    warned("fsGroupChangePolicy", Text, NO_POD),
-    refused("seLinuxOptions", Any, FIXED_SANDBOX),
-    refused("sysctls", Any, FIXED_SANDBOX),
+    warned_locally("fsGroupChangePolicy", Text, NO_POD),
+    refused_locally("seLinuxOptions", Any, FIXED_SANDBOX),
+    refused_locally("sysctls", Any, FIXED_SANDBOX),
 ]);
 
 /// What a Revision declares, or a template for the Revisions that are made from it.
@@ -83,6 +84,8 @@ pub struct Revision {
     pub progress_deadline: Duration,
     /// From SIGTERM to SIGKILL, in place of the time that a request may take.
     pub stop_grace: Option<Duration>,
+    /// On a cluster, the whole spec with its defaults.
+    pub(crate) written: Option<Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -133,6 +136,8 @@ pub struct Scaling {
     pub scaler: Scaler,
     /// Its bounds and its stable window hold for every scaler.
     pub rules: Autoscaling,
+    /// Whether the stable window is not the settings'.
+    pub has_own_window: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

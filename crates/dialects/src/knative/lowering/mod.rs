@@ -3,6 +3,7 @@
 mod conventions;
 mod pod;
 mod policy;
+mod template;
 
 use std::sync::Arc;
 
@@ -76,7 +77,8 @@ impl Runnable {
         settings: &Settings,
     ) -> Result<Arc<Workload>, Verdict> {
         let pod = pod::lower(&self.revision.spec, &self.facts, images, configs, settings)?;
-        Ok(Arc::new(Workload::of_pod(self.name.clone(), pod, None)))
+        let template = template::of(self, &pod);
+        Ok(Arc::new(Workload::of_pod(self.name.clone(), pod, template)))
     }
 
     /// A Revision that `has_started` before does not start its initial scale again.

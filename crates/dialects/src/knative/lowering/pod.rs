@@ -56,15 +56,7 @@ pub(super) fn lower(
 
     let mut containers = spec.containers.clone();
     for (index, container) in containers.iter_mut().enumerate() {
-        if index == serving {
-            container.env.push(EnvVar::literal("PORT", &port.to_string()));
-        }
-        for (name, label) in
-            [("K_REVISION", REVISION), ("K_CONFIGURATION", CONFIGURATION), ("K_SERVICE", SERVICE)]
-        {
-            let value = facts.labels.get(label);
-            container.env.push(EnvVar::literal(name, value.map_or("", String::as_str)));
-        }
+        container.env.extend(contract_variables(facts, (index == serving).then_some(port)));
     }
     let plan = PodPlan {
         init: &spec.init_containers,
@@ -88,4 +80,14 @@ pub(super) fn lower(
         *probed = port;
     }
     Ok(pod)
+}
+
+/// Only the container that serves has a `port`.
+pub(super) fn contract_variables(facts: &PodFacts, port: Option<u16>) -> Vec<EnvVar> {
+    let of_label = |(name, label)| EnvVar::literal(name, facts.labels.get(label).map_or("", String::as_str));
+    let names = [("K_REVISION", REVISION), ("K_CONFIGURATION", CONFIGURATION), ("K_SERVICE", SERVICE)];
+    port.map(|port| EnvVar::literal("PORT", &port.to_string()))
+        .into_iter()
+        .chain(names.map(of_label))
+        .collect()
 }

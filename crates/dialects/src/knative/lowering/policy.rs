@@ -28,7 +28,7 @@ pub(super) fn of(runnable: &Runnable, has_started: bool, settings: &Settings) ->
     let concurrency = u32::try_from(spec.container_concurrency).ok().filter(|limit| *limit > 0);
     Policy {
         min_instances: 0,
-        max_instances: rules.max_instances.unwrap_or(MAX_INSTANCES.max(rules.min_instances)),
+        max_instances: max_instances(&rules),
         cpu_target_millis: None,
         requests_per_instance: concurrency.unwrap_or(UNLIMITED_REQUESTS),
         single_use: false,
@@ -47,6 +47,10 @@ pub(super) fn of(runnable: &Runnable, has_started: bool, settings: &Settings) ->
         is_routed: *is_routed,
         stop_grace: revision.stop_grace.unwrap_or(total),
     }
+}
+
+pub(super) fn max_instances(rules: &Autoscaling) -> u32 {
+    rules.max_instances.unwrap_or(MAX_INSTANCES.max(rules.min_instances))
 }
 
 fn autoscaling(revision: &Revision, settings: &Settings) -> Autoscaling {

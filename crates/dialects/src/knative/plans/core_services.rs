@@ -1,4 +1,4 @@
-//! The core Service that shows each host of a Route. It holds no address, and is not stored.
+//! The core Service that shows each host of a Route. It holds no cluster IP, and on one machine is not stored.
 
 use serde_json::{Value, json};
 
@@ -6,13 +6,12 @@ use super::Object;
 use super::hosts::Address;
 use super::object::Texts;
 use super::writes::with;
+use crate::Cluster;
 use crate::knative::GROUP;
 use crate::knative::names::{CLUSTER_LOCAL, ROUTE, VISIBILITY};
 use crate::kubernetes::Metadata;
+use crate::kubernetes::cluster::{self, is_lasting};
 use crate::kubernetes::views::time;
-
-/// As in an `ObjectRef`.
-pub const CORE_SERVICES: &str = "services";
 
 pub struct CoreServices {
     route: Metadata,
@@ -45,6 +44,24 @@ impl CoreServices {
         {
             kept.iter().for_each(|(key, value)| _ = texts.entry(key).or_insert_with(|| value.clone()));
         }
+    }
+
+    /// What makes the cluster's name server answer for each host. None says whether its host is hidden,
+    /// since there that label is the user's to set.
+    pub fn on_cluster(&self, cluster: &Cluster) -> Vec<cluster::Address> {
+        let annotations =
+            Texts::from_iter(self.annotations.clone().into_iter().filter(|(key, _)| is_lasting(key)));
+        let alias = |(name, _): &(String, bool)| {
+            let metadata = json!({
+                "name": name,
+                "namespace": self.route.name.namespace,
+                "labels": self.labels,
+                "annotations": annotations,
+                "ownerReferences": [self.route.as_owner(&format!("{GROUP}/v1"), "Route")],
+            });
+            cluster::Address::alias(metadata, &cluster.private_host())
+        };
+        self.names.iter().map(alias).collect()
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Value> {

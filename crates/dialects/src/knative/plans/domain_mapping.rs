@@ -40,12 +40,8 @@ pub fn plan(scene: Scene, mapping: &Object) -> Plan {
     let mut ingress = State::unknown("IngressNotConfigured", "");
     if let Some((target, tag)) = target.as_ref().ok().filter(|_| claimed.is_true() && certificate.is_true()) {
         let entries = Entry::stored(target);
-        route = Split { route: target, entries: &entries, settings }.serve(
-            mapping,
-            host,
-            Visibility::Public,
-            tag,
-        );
+        route =
+            Split { route: target, entries: &entries, scene }.serve(mapping, host, Visibility::Public, tag);
         // A Route that is not ready may be serving its previous traffic. If not, it says why.
         let is_ready = |it: &Destination| scene.objects.get(&it.target).is_some_and(Object::is_ready);
         let is_serving = !route.destinations.is_empty() && route.destinations.iter().all(is_ready);

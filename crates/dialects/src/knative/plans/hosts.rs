@@ -5,8 +5,8 @@ use hearth_model::{
 };
 use http::{HeaderName, HeaderValue};
 
-use super::Object;
 use super::traffic::Entry;
+use super::{CORE_SERVICES, Object, Scene};
 use crate::knative::names::{CLUSTER_LOCAL, CLUSTER_LOCAL_TAGS, VISIBILITY, items};
 use crate::knative::{REVISIONS, Settings};
 
@@ -27,9 +27,10 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub fn of(route: &Object, tag: &str, settings: &Settings) -> Result<Self, String> {
-        let head = route.head();
-        let is_hidden = VISIBILITY.iter().any(|key| route.label(key) == CLUSTER_LOCAL) || hides(route, tag);
+    pub fn of(route: &Object, tag: &str, scene: Scene) -> Result<Self, String> {
+        let (head, settings) = (route.head(), scene.settings);
+        let is_hidden =
+            VISIBILITY.iter().any(|key| route.label(key) == CLUSTER_LOCAL) || hides(route, tag, scene);
         let public = if is_hidden { None } else { settings.public_host(&head, tag)? };
         Ok(Self { tag: tag.to_owned(), public, private: settings.private_hosts(&head, tag)? })
     }
@@ -44,10 +45,14 @@ impl Address {
 }
 
 /// A tag that has left the spec, but is still in force, stays as hidden as it was.
-fn hides(route: &Object, tag: &str) -> bool {
+fn hides(route: &Object, tag: &str, scene: Scene) -> bool {
+    let name = scene.settings.tagged_name(route.name(), tag).unwrap_or_default();
+    let core_service = scene.objects.get(&route.neighbour(CORE_SERVICES, &name));
     let was_private =
         |it: &Entry| it.tag == tag && it.url.contains(&format!(".{}.svc.", route.metadata.name.namespace));
     items(route.annotation(CLUSTER_LOCAL_TAGS)).any(|it| it == tag)
+        || core_service
+            .is_some_and(|it| it.is_controlled_by(route) && it.label(VISIBILITY[0]) == CLUSTER_LOCAL)
         || (route.traffic.iter().all(|it| it.tag != tag) && Entry::stored(route).iter().any(was_private))
 }
 
@@ -55,14 +60,14 @@ fn hides(route: &Object, tag: &str) -> bool {
 pub(super) struct Split<'a> {
     pub route: &'a Object,
     pub entries: &'a [Entry],
-    pub settings: &'a Settings,
+    pub scene: Scene<'a>,
 }
 
 impl Split<'_> {
     /// Sends all of `host` to the tag's Revisions, or with no tag to them all.
     pub fn serve(&self, owner: &Object, host: &str, visibility: Visibility, tag: &str) -> Route {
         let mut route = Route { destinations: self.destinations(tag), ..reserve(owner, host, visibility) };
-        if self.settings.tag_header_based_routing {
+        if self.scene.settings.tag_header_based_routing {
             route.request_headers = match tag {
                 "" => vec![(FALLBACK_HEADER, HeaderValue::from_static("true"))],
                 tag => Vec::from_iter(HeaderValue::from_str(tag).map(|tag| (TAG_HEADER, tag))),
@@ -91,7 +96,8 @@ impl Split<'_> {
     /// During a rollout a tag has several entries, of which the last is the newest.
     fn choice(&self, visibility: Visibility) -> HeaderChoice {
         let is_offered = |it: &&Entry| {
-            !it.tag.is_empty() && (visibility == Visibility::Private || !hides(self.route, &it.tag))
+            !it.tag.is_empty()
+                && (visibility == Visibility::Private || !hides(self.route, &it.tag, self.scene))
         };
         let mut targets = Vec::from_iter(self.entries.iter().rev().filter(is_offered).filter_map(|entry| {
             Some((

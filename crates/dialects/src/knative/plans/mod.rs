@@ -17,13 +17,14 @@ mod tests;
 mod traffic;
 mod writes;
 
-pub use core_services::{CORE_SERVICES, CoreServices};
+pub use core_services::CoreServices;
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
 pub use object::Object;
 pub use writes::{Refusal, Write};
 
 use super::{CONFIGURATIONS, DOMAIN_MAPPINGS, REVISIONS, ROUTES, SERVICES, Settings};
+pub use crate::kubernetes::cluster::CORE_SERVICES;
 
 pub trait Objects {
     fn get(&self, name: &ObjectRef) -> Option<&Object>;

@@ -34,6 +34,8 @@ pub struct Outcome {
     addresses: Vec<Address>,
     /// Why some host has no valid name.
     fault: Option<String>,
+    /// Why one of its core Services cannot be made.
+    pub unmade: Option<String>,
 }
 
 /// The targets of its spec and of its traffic in force, and its core Services.
@@ -64,7 +66,7 @@ pub fn plan(scene: Scene, route: &Object) -> Plan {
     };
     let (mut addresses, mut fault) = (Vec::new(), None);
     for tag in tags(&stage.entries) {
-        match Address::of(route, tag, settings) {
+        match Address::of(route, tag, scene) {
             Ok(address) => addresses.push(address),
             Err(why) => _ = fault.get_or_insert(why),
         }
@@ -73,7 +75,7 @@ pub fn plan(scene: Scene, route: &Object) -> Plan {
         entry.url =
             addresses.iter().find(|it| it.tag == entry.tag).map(|it| it.url(settings)).unwrap_or_default();
     }
-    let split = Split { route, entries: &stage.entries, settings };
+    let split = Split { route, entries: &stage.entries, scene };
     let routes = addresses.iter().flat_map(|address| {
         let public = address.public.iter().map(|host| (host, Visibility::Public));
         let hosts = public.chain(address.private.iter().map(|host| (host, Visibility::Private)));
@@ -83,7 +85,7 @@ pub fn plan(scene: Scene, route: &Object) -> Plan {
         routes: routes.collect(),
         core_services: CoreServices::of(route, &addresses),
         wake_at: stage.next_step,
-        outcome: Outcome { stage, assigned, addresses, fault },
+        outcome: Outcome { stage, assigned, addresses, fault, unmade: None },
     }
 }
 
@@ -94,6 +96,8 @@ impl Outcome {
             State::failed("InvalidHost", why)
         } else if let Some(loss) = losses.first() {
             State::failed("NotOwned", &loss.verdict.message)
+        } else if let Some(why) = self.unmade {
+            State::failed("NotOwned", why)
         } else if self.stage.entries.is_empty() {
             State::unknown("IngressNotConfigured", "No Revision is ready for traffic yet.")
         } else if self.stage.next_step.is_some() {

@@ -30,14 +30,12 @@ impl Settings {
             .map_err(|why| format!("the tag-template of config-network fails: {why}"))
     }
 
-    /// `None` if `config-domain` gives the Route the cluster's own domain, which makes it private. The
+    /// `None` if `config-domain` gives the Route no domain or the cluster's own, which makes it private. The
     /// visibility label is the caller's to mind.
     pub fn public_host(&self, route: &Value, tag: &str) -> Result<Option<String>, String> {
         let metadata = &route["metadata"];
-        let domain = self.domain_for(&metadata["labels"]);
-        if domain.strip_prefix("svc.") == Some(&self.cluster_domain) {
-            return Ok(None);
-        }
+        let is_public = |domain: &&str| domain.strip_prefix("svc.") != Some(&self.cluster_domain);
+        let Some(domain) = self.domain_for(&metadata["labels"]).filter(is_public) else { return Ok(None) };
         let (name, namespace) = self.name_and_namespace(route, tag)?;
         let inputs = [("Name", &*name), ("Namespace", namespace), ("Domain", domain)];
         let custom = self.domain_template.render(&inputs, metadata);
@@ -69,11 +67,11 @@ impl Settings {
     }
 
     /// The domain that asks for the most labels wins, and then the first in the alphabet.
-    fn domain_for(&self, labels: &Value) -> &str {
+    fn domain_for(&self, labels: &Value) -> Option<&str> {
         let selects = |domain: &&Domain| domain.selector.iter().all(|(key, value)| labels[key] == **value);
         let best =
             self.domains.iter().filter(selects).min_by_key(|it| (Reverse(it.selector.len()), &it.name));
-        best.map_or(DEFAULT_DOMAIN, |domain| &domain.name)
+        best.map(|domain| domain.name.as_str()).or((!self.place.is_cluster()).then_some(DEFAULT_DOMAIN))
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 use hearth_model::{Autoscaling, ImageReference, PullPolicy};
 
 use super::names::KPA;
+use crate::Place;
 pub use hosts::Domain;
 pub use maps::SETTINGS_NAMESPACE;
 pub use template::NameTemplate;
@@ -25,6 +26,9 @@ const REQUEST_LOG_TEMPLATE: &str = concat!(
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    /// It comes from the server, not from a ConfigMap.
+    pub place: Place,
+
     pub revision_timeout_seconds: u64,
     pub max_revision_timeout_seconds: u64,
     pub revision_response_start_timeout_seconds: u64,
@@ -50,7 +54,7 @@ pub struct Settings {
 
     pub rollout_duration: Duration,
     pub cluster_domain: String,
-    /// Besides these, `localhost` is the domain of every Route that none of them selects.
+    /// A Route that none of them selects is under `localhost` on one machine, and private on a cluster.
     pub domains: Vec<Domain>,
     pub domain_template: NameTemplate,
     pub tag_template: NameTemplate,
@@ -165,6 +169,7 @@ impl Default for Collection {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            place: Place::Machine,
             revision_timeout_seconds: 300,
             max_revision_timeout_seconds: 600,
             revision_response_start_timeout_seconds: 0,

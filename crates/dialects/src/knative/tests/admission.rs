@@ -3,7 +3,8 @@ use super::*;
 #[test]
 fn the_smallest_object_of_each_kind_draws_only_the_warning_that_nothing_runs_it() {
     for kind in &KINDS {
-        let findings = crate::admit(kind, &mut object(kind.kind, json!({})), None, &[]);
+        let findings =
+            crate::admit(kind, &mut object(kind.kind, json!({})), None, &[], &crate::Place::Machine);
         assert_eq!((findings.errors, findings.unknown_fields), (vec![], vec![]));
         assert_eq!(findings.warnings, []);
     }

@@ -54,7 +54,7 @@ fn every_annotation_is_read_in_both_spellings() {
         ..Autoscaling::default()
     };
     for spelt in [annotations.map(|it| (it.0, it.2)), annotations.map(|it| (it.1, it.2))] {
-        assert_eq!(scaling(0, &spelt), Scaling { scaler: Scaler::Requests, rules });
+        assert_eq!(scaling(0, &spelt), Scaling { has_own_window: true, scaler: Scaler::Requests, rules });
         assert_eq!(judge(&mut annotated(0, &spelt), None, &Settings::default()).warnings, []);
     }
     assert_eq!(scaling(0, &[("minScale", "1"), ("min-scale", "2")]).rules.min_instances, 2);

@@ -10,7 +10,7 @@ use crate::kubernetes::security::{
 use crate::kubernetes::variables::{ENV_FROM, EnvFromSource, EnvVar, POD_ENV};
 use crate::kubernetes::volumes::{VOLUME_MOUNTS, VolumeMount};
 use crate::shape::Shape::{Any, Count, CountOrText, Flag, List, Object, Text};
-use crate::shape::{Shape, field, refused, warned};
+use crate::shape::{Shape, field, on_cluster, refused_locally, warned, warned_locally};
 
 const OWN_HOST: &str = "has no effect: a probe always goes to its own instance";
 
@@ -27,7 +27,13 @@ pub(crate) const CONTAINER: Shape = Object(&[
     field("envFrom", ENV_FROM),
     field(
         "ports",
-        List(&Object(&[field("name", Text), field("containerPort", Count), field("protocol", Text)])),
+        List(&Object(&[
+            field("name", Text),
+            field("containerPort", Count),
+            field("protocol", Text),
+            on_cluster("hostPort", Count),
+            on_cluster("hostIP", Text),
+        ])),
     ),
     field("resources", RESOURCES),
     field("readinessProbe", PROBE),
@@ -58,7 +64,7 @@ const PROBE: Shape = Object(&[
     field("timeoutSeconds", Count),
     field("successThreshold", Count),
     field("failureThreshold", Count),
-    warned("terminationGracePeriodSeconds", Count, NO_POD),
+    warned_locally("terminationGracePeriodSeconds", Count, NO_POD),
 ]);
 
 pub(crate) const SECURITY: Shape = Object(&[
@@ -68,9 +74,9 @@ pub(crate) const SECURITY: Shape = Object(&[
     field("readOnlyRootFilesystem", Flag),
     field("seccompProfile", PROFILE),
     field("capabilities", CAPABILITIES),
-    warned("allowPrivilegeEscalation", Flag, NO_GAIN),
-    refused("privileged", Flag, NO_PRIVILEGE),
-    refused("seLinuxOptions", Any, FIXED_SANDBOX),
+    warned_locally("allowPrivilegeEscalation", Flag, NO_GAIN),
+    refused_locally("privileged", Flag, NO_PRIVILEGE),
+    refused_locally("seLinuxOptions", Any, FIXED_SANDBOX),
 ]);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,6 +43,11 @@ impl Container {
 }
 
 impl Supply {
+    /// Where the kubelet pulls, and no tag is resolved in advance.
+    pub fn as_written(wanted: Vec<WantedImage>) -> Self {
+        Self::Ready(wanted.into_iter().map(|it| (it.container, it.image)).collect())
+    }
+
     /// For a condition.
     pub fn message(&self) -> String {
         match self {

@@ -6,7 +6,7 @@ use crate::kubernetes::Quantity;
 use crate::kubernetes::variables::{FIELD_SELECTOR, FieldSelector};
 use crate::kubernetes::volumes::{CONFIG_MAP_SOURCE, NO_HOST_FILES, PROJECTION, Projection, SECRET_SOURCE};
 use crate::shape::Shape::{self, Any, Count, Flag, List, Object, Text};
-use crate::shape::{field, refused};
+use crate::shape::{field, on_cluster, refused_locally};
 
 const OTHER_SOURCE: &str = "is not supported; a volume can be a secret, a configMap, projected, an emptyDir or a persistentVolumeClaim";
 
@@ -28,6 +28,8 @@ const PROJECTED_SOURCE: Shape = Object(&[
         "serviceAccountToken",
         Object(&[field("path", Text), field("audience", Text), field("expirationSeconds", Count)]),
     ),
+    on_cluster("clusterTrustBundle", Any),
+    on_cluster("podCertificate", Any),
 ]);
 
 pub(crate) const VOLUMES: Shape = List(&Object(&[
@@ -37,10 +39,22 @@ pub(crate) const VOLUMES: Shape = List(&Object(&[
     field("projected", Object(&[field("sources", List(&PROJECTED_SOURCE)), field("defaultMode", Count)])),
     field("emptyDir", Object(&[field("medium", Text), field("sizeLimit", Shape::Quantity)])),
     field("persistentVolumeClaim", Object(&[field("claimName", Text), field("readOnly", Flag)])),
-    refused("hostPath", Any, NO_HOST_FILES),
-    refused("csi", Any, OTHER_SOURCE),
-    refused("ephemeral", Any, OTHER_SOURCE),
-    refused("image", Any, OTHER_SOURCE),
+    refused_locally("hostPath", Any, NO_HOST_FILES),
+    refused_locally("csi", Any, OTHER_SOURCE),
+    refused_locally("ephemeral", Any, OTHER_SOURCE),
+    refused_locally("image", Any, OTHER_SOURCE),
+    on_cluster("awsElasticBlockStore", Any),
+    on_cluster("azureDisk", Any),
+    on_cluster("azureFile", Any),
+    on_cluster("cinder", Any),
+    on_cluster("downwardAPI", Any),
+    on_cluster("fc", Any),
+    on_cluster("flexVolume", Any),
+    on_cluster("gcePersistentDisk", Any),
+    on_cluster("iscsi", Any),
+    on_cluster("nfs", Any),
+    on_cluster("portworxVolume", Any),
+    on_cluster("vsphereVolume", Any),
 ]));
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -115,6 +115,13 @@ impl EnvVar {
         Some(&self.value_from.as_ref()?.field_ref.as_ref()?.field_path)
     }
 
+    /// Whether its value differs from pod to pod, as those of `others` do.
+    pub fn is_about_pod(&self, others: &[String]) -> bool {
+        self.field_path().is_some()
+            || self.resource_selector().is_some()
+            || others.iter().any(|other| self.value.contains(&format!("$({other})")))
+    }
+
     fn check(&self, path: &str, check_field: FieldCheck, review: &mut Review) {
         if self.name.is_empty() || self.name.contains(['=', '\0']) {
             review.refuse(format_args!("{path}.name"), "must be a variable's name, without \"=\"");

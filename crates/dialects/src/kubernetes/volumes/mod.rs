@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CONFIG_MAPS, SECRETS};
 use crate::shape::Shape::{Any, Count, Flag, List, Object, Text};
-use crate::shape::{Shape, field, refused, warned};
+use crate::shape::{Shape, field, refused_locally, warned_locally};
 
 const OTHER_SOURCE: &str =
     "is not supported; a volume can be a secret, a configMap, projected or an emptyDir";
@@ -36,10 +36,14 @@ pub(crate) const CONFIG_MAP_SOURCE: Shape = Object(&[
 const PROJECTED_SOURCE: Shape = Object(&[
     field("secret", PROJECTION),
     field("configMap", PROJECTION),
-    refused("downwardAPI", Any, "is not supported; an instance's name and namespace are in /etc/podinfo"),
-    refused("serviceAccountToken", Any, "is not supported: instances get no Kubernetes API token"),
-    refused("clusterTrustBundle", Any, OTHER_SOURCE),
-    refused("podCertificate", Any, OTHER_SOURCE),
+    refused_locally(
+        "downwardAPI",
+        Any,
+        "is not supported; an instance's name and namespace are in /etc/podinfo",
+    ),
+    refused_locally("serviceAccountToken", Any, "is not supported: instances get no Kubernetes API token"),
+    refused_locally("clusterTrustBundle", Any, OTHER_SOURCE),
+    refused_locally("podCertificate", Any, OTHER_SOURCE),
 ]);
 
 pub(crate) const VOLUMES: Shape = List(&Object(&[
@@ -51,16 +55,16 @@ pub(crate) const VOLUMES: Shape = List(&Object(&[
         "emptyDir",
         Object(&[
             field("medium", Text),
-            warned("sizeLimit", Any, "has no effect: it shares the 512 MiB of the instance's /tmp"),
+            warned_locally("sizeLimit", Any, "has no effect: it shares the 512 MiB of the instance's /tmp"),
         ]),
     ),
-    refused("hostPath", Any, NO_HOST_FILES),
-    refused("persistentVolumeClaim", Any, OTHER_SOURCE),
-    refused("downwardAPI", Any, OTHER_SOURCE),
-    refused("ephemeral", Any, OTHER_SOURCE),
-    refused("csi", Any, OTHER_SOURCE),
-    refused("nfs", Any, OTHER_SOURCE),
-    refused("image", Any, OTHER_SOURCE),
+    refused_locally("hostPath", Any, NO_HOST_FILES),
+    refused_locally("persistentVolumeClaim", Any, OTHER_SOURCE),
+    refused_locally("downwardAPI", Any, OTHER_SOURCE),
+    refused_locally("ephemeral", Any, OTHER_SOURCE),
+    refused_locally("csi", Any, OTHER_SOURCE),
+    refused_locally("nfs", Any, OTHER_SOURCE),
+    refused_locally("image", Any, OTHER_SOURCE),
 ]));
 
 pub(crate) const VOLUME_MOUNTS: Shape = List(&Object(&[
@@ -69,8 +73,8 @@ pub(crate) const VOLUME_MOUNTS: Shape = List(&Object(&[
     field("subPath", Text),
     field("readOnly", Flag),
     field("recursiveReadOnly", Text),
-    refused("subPathExpr", Text, "is not supported; use subPath"),
-    warned("mountPropagation", Text, "has no effect: nothing is ever mounted inside a volume"),
+    refused_locally("subPathExpr", Text, "is not supported; use subPath"),
+    warned_locally("mountPropagation", Text, "has no effect: nothing is ever mounted inside a volume"),
 ]));
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

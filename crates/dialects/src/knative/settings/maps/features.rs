@@ -1,13 +1,15 @@
 //! `config-features`.
 
 use super::keys::{Keys, one_of};
+use crate::Place;
 use crate::knative::admission::gates::GATES;
+use crate::knative::wording::AGENT;
 use crate::knative::{SecureDefaults, Settings};
 
 const NO_SIDECAR: &str = "an instance has no sidecar of hearth's";
 const REFUSED: &str = "hearth refuses the field all the same";
 
-/// Features that are off whatever the ConfigMap says.
+/// Features that are off on one machine whatever the ConfigMap says.
 const ABSENT: [(&str, &str); 12] = [
     ("autodetect-http2", "name the container's port h2c instead"),
     ("kubernetes.podspec-hostipc", REFUSED),
@@ -31,8 +33,15 @@ pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
         }
     }
     for (key, why) in ABSENT {
-        if keys.read(key, &is_on) == Some(true) {
-            keys.warn(key, why);
+        match (keys.read(key, &is_on), &settings.place) {
+            (Some(false), Place::Cluster(_)) if why == REFUSED => settings.disabled_features.push(key),
+            (Some(true), Place::Cluster(cluster)) if key.contains("host") && !cluster.allows_host_access => {
+                keys.warn(key, "the field is refused unless hearth is installed with --allow-host-access");
+            }
+            (Some(true), Place::Cluster(_)) if why == REFUSED => {}
+            (Some(true), Place::Cluster(_)) if why == NO_SIDECAR => keys.warn(key, AGENT),
+            (Some(true), _) => keys.warn(key, why),
+            _ => {}
         }
     }
     keys.set("tag-header-based-routing", &mut settings.tag_header_based_routing, &is_on);

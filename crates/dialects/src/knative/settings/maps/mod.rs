@@ -12,6 +12,7 @@ use hearth_model::Findings;
 use serde_json::Value;
 
 use super::Settings;
+use crate::Place;
 use keys::Keys;
 
 /// Only here does a ConfigMap hold settings.
@@ -55,14 +56,23 @@ impl Settings {
 
     /// What some ConfigMaps say, of which none may come twice. A value that is refused keeps its default.
     pub fn of<'a>(config_maps: impl IntoIterator<Item = &'a Value>) -> Self {
-        let mut settings = Self::default();
+        Self::at(&Place::Machine, config_maps)
+    }
+
+    pub fn at<'a>(place: &Place, config_maps: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut settings = Self { place: place.clone(), ..Self::default() };
+        place.as_cluster().inspect(|cluster| settings.cluster_domain.clone_from(&cluster.cluster_domain));
         config_maps.into_iter().for_each(|config_map| _ = settings.read(config_map));
         settings
     }
 
     /// Judges any ConfigMap.
     pub fn judge(config_map: &Value) -> Findings {
-        Self::default().read(config_map)
+        Self::judge_at(&Place::Machine, config_map)
+    }
+
+    pub fn judge_at(place: &Place, config_map: &Value) -> Findings {
+        Self::at(place, []).read(config_map)
     }
 
     fn read(&mut self, config_map: &Value) -> Findings {

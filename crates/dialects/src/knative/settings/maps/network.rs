@@ -14,6 +14,7 @@ use crate::kubernetes::is_dns_subdomain;
 
 const NO_TLS: &str = "the gateway speaks plain HTTP; put a proxy that speaks TLS in front of it";
 const ONE_MACHINE: &str = "requests between hearth's parts never leave this machine";
+const PLAIN_INSIDE: &str = "requests reach pods in plain HTTP; use a mesh or an encrypting network";
 
 pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
     let sample = [("Name", "name"), ("Namespace", "space"), ("Domain", "example.com")];
@@ -25,21 +26,21 @@ pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
     keys.set("autocreate-cluster-domain-claims", &mut settings.autocreate_cluster_domain_claims, boolean);
     let scheme = |text: &str| one_of(&[("http", "http"), ("https", "https")])(text).map(str::to_owned);
     keys.set("default-external-scheme", &mut settings.default_external_scheme, scheme);
-    read_encryption(keys);
+    read_encryption(keys, if settings.place.is_cluster() { PLAIN_INSIDE } else { ONE_MACHINE });
     keys.pass_over(&["ingress-class", "ingress.class"], "hearth's own gateway serves every Route");
     keys.pass_over(&["enable-mesh-pod-addressability", "mesh-compatibility-mode"], "there is no mesh");
 }
 
-fn read_encryption(keys: &mut Keys) {
+fn read_encryption(keys: &mut Keys, inside: &str) {
     let is_on =
         one_of(&[("enabled", true), ("true", true), ("disabled", false), ("false", false), ("", false)]);
     for (key, why) in [
         ("external-domain-tls", NO_TLS),
         ("auto-tls", NO_TLS),
         ("autoTLS", NO_TLS),
-        ("cluster-local-domain-tls", ONE_MACHINE),
-        ("system-internal-tls", ONE_MACHINE),
-        ("internal-encryption", ONE_MACHINE),
+        ("cluster-local-domain-tls", inside),
+        ("system-internal-tls", inside),
+        ("internal-encryption", inside),
     ] {
         if keys.read(key, &is_on) == Some(true) {
             keys.warn(key, why);

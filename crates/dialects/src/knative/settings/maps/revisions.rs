@@ -3,22 +3,35 @@
 use std::time::Duration;
 
 use super::keys::{Keys, at_least, such_that};
+use crate::Place;
 use crate::knative::Settings;
 use crate::knative::admission::annotations::{time, whole_seconds};
+use crate::knative::wording::AGENT;
 use crate::kubernetes::security::FIXED_SANDBOX;
 
 pub(super) fn read_deployment(keys: &mut Keys, settings: &mut Settings) {
     let positive = |parse| such_that(parse, |it: &Duration| !it.is_zero(), "use more than 0s");
     keys.set("progress-deadline", &mut settings.progress_deadline, positive(whole_seconds as fn(&str) -> _));
+    if settings.place.is_cluster() {
+        keys.pass_over(&["digest-resolution-", "registries-skipping-"], "no tag is resolved on a cluster");
+    }
     keys.set("digest-resolution-timeout", &mut settings.digest_resolution_timeout, positive(time));
     keys.set("registries-skipping-tag-resolving", &mut settings.registries_skipping_tag_resolving, |text| {
         Ok(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect())
     });
-    keys.read("runtime-class-name", |text| {
-        text.is_empty().then_some(()).ok_or_else(|| FIXED_SANDBOX.to_owned())
-    });
-    keys.pass_over(&["queue-sidecar-", "queueSidecar"], "an instance has no sidecar of hearth's");
-    keys.pass_over(&["default-affinity-type", "pod-is-always-schedulable"], "there is only this machine");
+    let (of_class, of_sidecar, of_nodes) = match settings.place {
+        Place::Machine => {
+            (FIXED_SANDBOX, "an instance has no sidecar of hearth's", "there is only this machine")
+        }
+        Place::Cluster(_) => (
+            "is not supported; set runtimeClassName in each Revision's template",
+            AGENT,
+            "pods are placed as each Revision's template says",
+        ),
+    };
+    keys.read("runtime-class-name", |text| text.is_empty().then_some(()).ok_or_else(|| of_class.to_owned()));
+    keys.pass_over(&["queue-sidecar-", "queueSidecar"], of_sidecar);
+    keys.pass_over(&["default-affinity-type", "pod-is-always-schedulable"], of_nodes);
 }
 
 pub(super) fn read_collection(keys: &mut Keys, settings: &mut Settings) {

@@ -24,7 +24,9 @@ pub(crate) fn check_container(container: &Container, path: &str, review: &mut Re
     variables::check_in_pod(&container.env, &container.env_from, path, review);
     container.resources.check(&at("resources"), review);
     check_identity(&container.security_context.identity, &at("securityContext"), review);
-    container.security_context.capabilities.check(path, None, review);
+    if !review.place.is_cluster() {
+        container.security_context.capabilities.check(path, None, review);
+    }
 }
 
 /// Of a container or a volume. Returns whether it is sound.

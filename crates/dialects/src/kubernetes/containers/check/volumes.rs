@@ -32,7 +32,7 @@ pub(crate) fn check_volume(volume: &Volume, path: &str, review: &mut Review) {
             ("emptyDir", empty_dir.is_some()),
             ("persistentVolumeClaim", claim.is_some()),
         ];
-        check_one_of(&sources, path, review);
+        check_sources(&sources, path, review);
     }
     check_projections([secret, config_map], path, review);
     for (index, source) in projected.iter().flat_map(|it| &it.sources).enumerate() {
@@ -54,11 +54,13 @@ fn check_source(source: &Source, path: &str, review: &mut Review) {
         ("serviceAccountToken", token.is_some()),
         ("downwardAPI", facts.is_some()),
     ];
-    check_one_of(&sources, path, review);
+    check_sources(&sources, path, review);
     check_projections([secret, config_map], path, review);
     if let Some(token) = token {
         check_relative(&token.path, &format!("{path}.serviceAccountToken.path"), review);
-        review.warn(format_args!("{path}.serviceAccountToken"), UNSIGNED_TOKEN);
+        if !review.place.is_cluster() {
+            review.warn(format_args!("{path}.serviceAccountToken"), UNSIGNED_TOKEN);
+        }
     }
     for (index, fact) in facts.iter().flat_map(|it| &it.items).enumerate() {
         let path = format!("{path}.downwardAPI.items[{index}]");
@@ -74,6 +76,13 @@ fn check_source(source: &Source, path: &str, review: &mut Review) {
         if let Some((resource, Err(advice))) = resource.map(|name| (name, check_resource(name))) {
             review.refuse(format_args!("{path}.resourceFieldRef.resource"), invalid(resource, advice));
         }
+    }
+}
+
+/// A cluster has more sorts than these.
+fn check_sources(sources: &[(&str, bool)], path: &str, review: &mut Review) {
+    if !review.place.is_cluster() || sources.iter().any(|(_, is_set)| *is_set) {
+        check_one_of(sources, path, review);
     }
 }
 

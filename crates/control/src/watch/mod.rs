@@ -1,17 +1,23 @@
-//! One kind's objects as a stream of changes, with nothing lost when a watch has to start over.
+//! The objects as a stream of changes, with nothing lost when a watch has to start over.
+
+mod contents;
 
 use std::collections::{HashMap, HashSet};
 
+use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
-use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, INGRESSES, MANAGED_BY};
+use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, Metadata, SECRETS, SERVICE_ACCOUNTS};
+use hearth_dialects::{Place, fission, knative};
 use hearth_model::ObjectRef;
+use kube::Client;
+use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::Scope;
 use crate::api::{Kind, REVISIONS, Raw};
-use crate::revisions::MANAGED_BY;
 
 /// A page of Packages holds their literals.
 const PAGE_SIZE: u32 = 100;
@@ -25,16 +31,62 @@ pub enum Change {
     Listed,
 }
 
-pub fn changes(client: &Client, kind: Kind) -> impl Stream<Item = Change> + Send + use<> {
-    let mut config = watcher::Config::default().page_size(PAGE_SIZE);
-    if kind.resource == REVISIONS {
-        config = config.labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
+/// The changes of all that is served, and how many times [`Change::Listed`] will come.
+pub fn all(client: &Client, scope: &Scope, place: &Place) -> (BoxStream<'static, Change>, usize) {
+    let mut watches = Vec::new();
+    for kind in Kind::all() {
+        for selector in selectors(&kind.resource, scope, place) {
+            let mut config = watcher::Config::default().page_size(PAGE_SIZE);
+            config.label_selector = selector;
+            if place.is_cluster() && [SECRETS, CONFIG_MAPS, CLAIMS].contains(&kind.resource.as_str()) {
+                let whole = |it: PartialObjectMeta<Raw>| Raw::from(json!({"metadata": it.metadata}));
+                watches.extend(scope.apis(client, &kind).into_iter().map(|api| {
+                    changes(&kind, watcher::watcher(api, config.clone()).default_backoff(), whole).boxed()
+                }));
+            } else {
+                watches.extend(scope.apis(client, &kind).into_iter().map(|api| {
+                    changes(&kind, watcher::watcher(api, config.clone()).default_backoff(), |it: Raw| it)
+                        .boxed()
+                }));
+            }
+        }
     }
-    let events = watcher::watcher(Api::<Raw>::all_with(client.clone(), &kind.api), config).default_backoff();
-    let mut tracker = Tracker { resource: kind.resource, ..Tracker::default() };
+    let (count, changes) = (watches.len(), stream::select_all(watches));
+    match place {
+        Place::Machine => (changes.boxed(), count),
+        Place::Cluster(_) => (contents::with_contents(client.clone(), changes).boxed(), count),
+    }
+}
+
+/// One for each watch of the resource. `None` selects all of its objects.
+fn selectors(resource: &str, scope: &Scope, place: &Place) -> Vec<Option<String>> {
+    let own = format!("{}={}", MANAGED_BY.0, MANAGED_BY.1);
+    let of_triggers = scope.serves(fission::GROUP).then(|| format!("{own},{}", fission::TRIGGER_LABEL));
+    // Also those that Knative made, before hearth took its place.
+    let of_routes = scope.serves(knative::GROUP).then(|| knative::names::ROUTE.to_owned());
+    match (resource, place) {
+        (REVISIONS, _) => Vec::from_iter(scope.serves(fission::GROUP).then_some(Some(own))),
+        (CORE_SERVICES | INGRESSES, Place::Machine) | (SERVICE_ACCOUNTS, Place::Cluster(_)) => Vec::new(),
+        (CORE_SERVICES, _) => of_triggers.into_iter().chain(of_routes).map(Some).collect(),
+        (INGRESSES, _) => of_triggers.into_iter().map(Some).collect(),
+        _ => vec![None],
+    }
+}
+
+fn changes<K, S: Stream<Item = watcher::Result<Event<K>>>>(
+    kind: &Kind,
+    events: S,
+    read: fn(K) -> Raw,
+) -> impl Stream<Item = Change> + use<K, S> {
+    let mut tracker = Tracker { resource: kind.resource.clone(), ..Tracker::default() };
     events.flat_map(move |event| {
         stream::iter(match event {
-            Ok(event) => tracker.changes(event),
+            Ok(Event::Init) => tracker.changes(Event::Init),
+            Ok(Event::InitApply(object) | Event::Apply(object)) => {
+                tracker.changes(Event::Apply(read(object)))
+            }
+            Ok(Event::InitDone) => tracker.changes(Event::InitDone),
+            Ok(Event::Delete(object)) => tracker.changes(Event::Delete(read(object))),
             Err(error) => {
                 tracing::warn!("the watch of {} will start again: {error}", tracker.resource);
                 Vec::new()
