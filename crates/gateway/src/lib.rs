@@ -15,6 +15,8 @@ mod reply_body;
 mod request_log;
 mod routes;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod tunnel;
 mod websocket;
 
