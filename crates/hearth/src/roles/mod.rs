@@ -1,10 +1,17 @@
 //! What the one image runs as on a cluster. Each role is flags and wiring.
 
+mod gateway;
+
 #[derive(clap::Subcommand)]
-pub enum Role {}
+pub enum Role {
+    #[command(hide = true)]
+    Gateway(gateway::Args),
+}
 
 impl Role {
     pub fn run(self) -> anyhow::Result<()> {
-        match self {}
+        match self {
+            Self::Gateway(args) => gateway::run(args),
+        }
     }
 }

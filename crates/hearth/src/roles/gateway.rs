@@ -1,0 +1,117 @@
+//! `hearth gateway`: serves a cluster's requests.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use hearth_follower::{Follower, Settings};
+use hearth_gateway::{Gateway, Side};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::{Builder, Handle};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::log::Log;
+
+const PUBLIC_PORT: u16 = 8080;
+const WORKLOAD_PORT: u16 = 8081;
+/// On loopback only, since it shows the detail of failures to any caller.
+const INTERNAL_PORT: u16 = 8082;
+const PEER_PORT: u16 = 8083;
+const HEALTH_PORT: u16 = 8084;
+const BACKLOG: u32 = 4096;
+const MAX_THREADS: usize = 8;
+/// How long after SIGTERM the Services may still send new connections here.
+const UNLISTING: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The controller's hub
+    #[arg(long, value_name = "HOST:PORT")]
+    controller: String,
+    /// The folder with ca.crt, tls.crt and tls.key
+    #[arg(long, value_name = "DIR")]
+    tls_dir: PathBuf,
+    /// This pod's name
+    #[arg(long, env = "HEARTH_POD_NAME")]
+    name: String,
+    /// This pod's address
+    #[arg(long, env = "HEARTH_POD_IP")]
+    address: IpAddr,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    crate::up::prepare_process();
+    let _log = Log::start();
+    // Requests have threads of their own, so that no snapshot is ever in their way.
+    let threads =
+        std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MAX_THREADS));
+    let requests =
+        Builder::new_multi_thread().worker_threads(threads).thread_name("requests").enable_all().build()?;
+    let control = Builder::new_current_thread().enable_all().build()?;
+    let outcome = control.block_on(serve(args, requests.handle()));
+    requests.shutdown_background();
+    control.shutdown_background();
+    outcome
+}
+
+async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+
+    let Args { controller, tls_dir, name, address } = args;
+    let settings = Settings { name: name.into(), address: (address, PEER_PORT).into(), controller, tls_dir };
+    let (follower, following) = Follower::new(settings, requests.clone())?;
+    let gateway = Gateway::without_operator_api(follower.routes.clone(), follower.dispatcher.clone());
+
+    let any =
+        if address.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
+    let health = listen((any, HEALTH_PORT).into(), &Handle::current())?;
+    let public = listen((any, PUBLIC_PORT).into(), requests)?;
+    let workloads = listen((any, WORKLOAD_PORT).into(), requests)?;
+    let internal = listen((Ipv4Addr::LOCALHOST, INTERNAL_PORT).into(), requests)?;
+    requests.spawn(follower.peer_listener.clone().serve(listen((any, PEER_PORT).into(), requests)?));
+
+    let life = async {
+        tokio::select! {
+            () = follower.ready() => {}
+            () = stop() => return,
+        }
+        let pods = follower.clone();
+        requests.spawn(gateway.clone().serve(public, Side::Public));
+        requests.spawn(gateway.clone().serve(internal, Side::Internal));
+        requests.spawn(gateway.clone().serve_pods(workloads, move |address| pods.namespace_of(address)));
+        stop().await;
+        tokio::select! {
+            () = wind_down(&follower, &gateway) => {}
+            () = tokio::time::sleep(UNLISTING + DRAIN_TIMEOUT) => tracing::warn!("stopping with requests in flight"),
+            () = stop() => {}
+        }
+    };
+    tokio::select! {
+        () = life => Ok(()),
+        () = following => bail!("the gateway stopped following the controller"),
+        end = follower.clone().serve_health(health) => end.context("cannot answer the kubelet"),
+    }
+}
+
+async fn wind_down(follower: &Follower, gateway: &Gateway) {
+    tracing::info!("handing over to the other gateways");
+    gateway.wind_down();
+    let own_requests = async {
+        tokio::time::sleep(UNLISTING).await;
+        gateway.drain().await;
+    };
+    tokio::join!(follower.leave(), own_requests);
+}
+
+fn listen(address: SocketAddr, runtime: &Handle) -> anyhow::Result<TcpListener> {
+    let _driven_there = runtime.enter();
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket
+        .bind(address)
+        .and_then(|()| socket.listen(BACKLOG))
+        .with_context(|| format!("cannot listen on {address}"))
+}
