@@ -1,5 +1,7 @@
 // A Fission builder's command. It turns the file `main` to upper case, and appends $SUFFIX and the files
 // that its arguments name.
+//
+// Under the names /builder and chmod, it is the rest of a builder's image.
 package main
 
 import (
@@ -12,6 +14,17 @@ import (
 )
 
 func main() {
+	switch os.Args[0] {
+	case "/builder":
+		serve(os.Args[1])
+	case "chmod":
+		openToAll(os.Args[3:])
+	default:
+		build()
+	}
+}
+
+func build() {
 	source, result := os.Getenv("SRC_PKG"), os.Getenv("DEPLOY_PKG")
 	if directory, _ := os.Getwd(); directory != source {
 		log.Fatalf("started in %s, and not in %s", directory, source)

@@ -44,7 +44,7 @@ function attend() {
       const order = JSON.parse(text);
       if (order.start) {
         ended = run(order.start, agent).then(
-          (end) => agent.end(line({ ...end, outOfMemory: memoryKills() > kills })),
+          (end) => agent.end(line({ ...end, outOfMemory: memoryKills() > kills }), () => agent.destroy()),
           () => agent.destroy(),
         );
       } else if (order.signal) kill(child, order.signal);
