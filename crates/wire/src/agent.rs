@@ -28,6 +28,8 @@ pub enum ToAgent {
     Assign(Box<Assignment>),
     /// The answer to a `Claimed` whose grant is not good, or no longer is.
     Refused(String),
+    /// The kubelet's view of the other containers, sent on a new line and at each change.
+    Containers(Vec<ContainerState>),
     Build(Box<BuildOrder>),
     CancelBuild(u64),
 }

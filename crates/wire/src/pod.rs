@@ -18,6 +18,7 @@ pub const CONTROL_PORT: u16 = 8013;
 /// [`READY_PATH`] and [`DRAIN_PATH`], for the kubelet.
 pub const KUBELET_PORT: u16 = 8022;
 pub const READY_PATH: &str = "/ready";
+pub const METRICS_PATH: &str = "/metrics";
 /// Answers once the agent has been told to stop and has finished its requests. It starts nothing.
 pub const DRAIN_PATH: &str = "/wait-for-drain";
 
@@ -29,6 +30,8 @@ pub const RUNTIME_VOLUMES: [(&str, &str); 4] = [
     ("podinfo", "/etc/podinfo"),
 ];
 pub const BUILDER_VOLUME: (&str, &str) = ("packages", "/packages");
+/// Only the agent has it, and not beside containers that serve as they are.
+pub const AGENT_VOLUME: (&str, &str) = ("hearth-agent", "/var/lib/hearth");
 /// Holds the worker, its libraries and its socket.
 pub const WORKER_VOLUME: (&str, &str) = ("hearth", "/hearth");
 /// Appears once the agent has written all of it.

@@ -1,0 +1,67 @@
+//! Where the lines of a log go. A slow reader skips lines, and never holds a request up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hearth_model::Pod;
+use hearth_telemetry::var_log::Collector;
+use hearth_telemetry::{LineWriter, Log};
+use hearth_wire::agent::FromAgent;
+use hearth_wire::pod::VAR_LOG_VOLUME;
+use tokio::io::AsyncWriteExt;
+
+use crate::site::Site;
+
+/// Lets a busy log's lines gather.
+const PAUSE: Duration = Duration::from_millis(20);
+pub const LINES_PER_MESSAGE: usize = 256;
+
+/// To the controller. Lines wait in the log while that is away.
+pub fn forward(site: &Arc<Site>, log: &Log) {
+    let (site, mut reader) = (site.clone(), log.reader(None));
+    tokio::spawn(async move {
+        while let Some(lines) = reader.follow().await {
+            for some in lines.chunks(LINES_PER_MESSAGE) {
+                site.hub.send(FromAgent::Log(some.to_vec())).await;
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    });
+}
+
+/// To the agent's standard output, where the cluster's own collectors look.
+pub fn print(log: &Log) {
+    let mut reader = log.reader(None);
+    tokio::spawn(async move {
+        let mut stdout = tokio::io::stdout();
+        while let Some(lines) = reader.follow().await {
+            let text = lines.into_iter().fold(String::new(), |text, line| text + &line.text + "\n");
+            if let Err(error) = stdout.write_all(text.as_bytes()).await.and(stdout.flush().await) {
+                return tracing::warn!("the log is no longer printed: {error}");
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    });
+}
+
+/// From the `/var/log` of each container, if the pod asks for that.
+pub fn collect(site: &Arc<Site>, pod: &Pod, log: &Log) {
+    for container in pod.containers().filter(|_| pod.collects_var_log) {
+        let folder = site.path(VAR_LOG_VOLUME.1).join(&container.name);
+        let writer = {
+            let (log, instance, container) = (log.clone(), site.name.clone(), container.name.clone());
+            move || LineWriter::new(log.clone(), &instance).of_container(&container)
+        };
+        let (log, gap) = (log.clone(), format!("not all of /var/log in {} is collected", container.name));
+        let on_gap = move |error| log.note(&format!("{gap}: {error}"));
+        let ended = site.ended.clone();
+        tokio::spawn(async move {
+            // The kubelet makes it only as it starts the container, and not for one with a volume there.
+            _ = std::fs::create_dir(&folder);
+            match Collector::new(folder, writer, on_gap.clone()).await {
+                Ok(collector) => collector.run(ended).await,
+                Err(error) => on_gap(error),
+            }
+        });
+    }
+}
