@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::manifest::Manifest;
 use crate::object::{CONFIG_MAP, NAMESPACE, SECRET};
-use crate::{Manifests, Place, Problem, Severity};
+use crate::{KnativeSettings, Manifests, Place, Problem, Severity};
 
 /// Scripts read this as the JSON of `hearth check`.
 #[derive(Debug, Serialize)]
@@ -48,8 +48,9 @@ pub struct Difference {
 }
 
 /// Blocks. `data_dir` need not exist; if it does, it is not read as input.
-pub fn check(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Report {
-    let manifests = Manifests::judge(paths, namespace, data_dir);
+pub fn check(paths: &[PathBuf], namespace: &str, data_dir: &Path, settings: KnativeSettings) -> Report {
+    let place = settings.current.place.clone();
+    let manifests = Manifests::judge(paths, namespace, data_dir, settings);
     let findings: Vec<_> = manifests.problems.iter().map(finding).collect();
     let errors = findings.iter().filter(|finding| finding.severity == Level::Error).count();
     Report {
@@ -58,7 +59,7 @@ pub fn check(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Report {
         errors,
         warnings: findings.len() - errors,
         findings,
-        differences: all_differences(&manifests),
+        differences: all_differences(&manifests, &place),
     }
 }
 
@@ -71,7 +72,7 @@ fn finding(problem: &Problem) -> Finding {
     }
 }
 
-fn all_differences(manifests: &Manifests) -> Vec<Difference> {
+fn all_differences(manifests: &Manifests, place: &hearth_dialects::Place) -> Vec<Difference> {
     let languages = hearth_runtimes::languages();
     let mut all: Vec<Difference> = Vec::new();
     let mut add = |subject, message: &str, place| match all.iter_mut().find(|it| it.message == message) {
@@ -79,7 +80,7 @@ fn all_differences(manifests: &Manifests) -> Vec<Difference> {
         None => all.push(Difference { subject, message: message.to_owned(), places: vec![place] }),
     };
     for manifest in manifests.objects.iter().filter(|manifest| manifest.is_sound) {
-        for difference in differences(&manifest.object, &languages, &hearth_dialects::Place::Machine) {
+        for difference in differences(&manifest.object, &languages, place) {
             add(difference.subject, &difference.message, manifest.origin.place(difference.field));
         }
         if is_skipped_upstream(manifest) {

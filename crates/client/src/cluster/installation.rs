@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hearth_dialects::Cluster;
 use hearth_model::KindInfo;
 use serde::Deserialize;
 use serde_json::Value;
@@ -27,7 +28,9 @@ pub struct Installation {
     /// Both are by language.
     pub images: BTreeMap<String, String>,
     pub builder_images: BTreeMap<String, String>,
-    pub cluster_domain: Option<String>,
+    cluster_domain: Option<String>,
+    allow_host_access: bool,
+    istio: bool,
     /// If one of these is empty, all are served.
     dialects: Vec<String>,
     namespaces: Vec<String>,
@@ -62,6 +65,15 @@ impl Installation {
             Error::input(format!("values.json in {key} is damaged: {error}"), "run `hearth install` again")
         })?;
         Ok(Self { namespace: key.namespace, ..values })
+    }
+
+    pub fn rules(&self) -> Cluster {
+        Cluster {
+            allows_host_access: self.allow_host_access,
+            uses_istio: self.istio,
+            namespace: self.namespace.clone(),
+            cluster_domain: self.cluster_domain.clone().unwrap_or_else(|| Cluster::default().cluster_domain),
+        }
     }
 
     /// That of the operator's API.

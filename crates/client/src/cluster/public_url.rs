@@ -2,6 +2,7 @@
 
 use std::net::Ipv6Addr;
 
+use hearth_dialects::Cluster;
 use serde_json::Value;
 
 use super::{Forward, Installation, Part};
@@ -42,12 +43,12 @@ impl PublicUrl {
         if let Some((host, port)) = candidates.find(|(host, _)| !host.is_empty()) {
             return Self { base: base(host, port), caveat: None };
         }
-        let (namespace, domain) = (&installation.namespace, installation.cluster_domain.as_deref());
+        let Cluster { namespace, cluster_domain, .. } = installation.rules();
         let caveat = format!(
             "Service {namespace}/{SERVICE} has no address outside the cluster; to get there, run \
              `kubectl port-forward -n {namespace} service/{SERVICE} 8080:{port}`"
         );
-        let host = format!("{SERVICE}.{namespace}.svc.{}", domain.unwrap_or("cluster.local"));
+        let host = format!("{SERVICE}.{namespace}.svc.{cluster_domain}");
         Self { base: base(&host, port), caveat: Some(caveat) }
     }
 }

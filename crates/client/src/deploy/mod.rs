@@ -49,7 +49,7 @@ pub async fn deploy(
         (server.api.get(&plan.function).await?, server.api.get(&plan.trigger).await?);
     Leaving::refuse(&plan.function, live_function.as_ref())?;
     Leaving::refuse(&plan.trigger, live_trigger.as_ref())?;
-    plan.check(live_function.as_ref(), live_trigger.as_ref())?;
+    plan.check(live_function.as_ref(), live_trigger.as_ref(), &server.place())?;
     let older_packages = packages_made_for(server, &plan.function).await?;
 
     ensure_namespace(server, &plan.function.namespace, progress).await?;

@@ -1,6 +1,7 @@
 //! The objects that a deployment comes to.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hearth_dialects::Place;
 use hearth_dialects::fission::{MAX_LITERAL_BYTES, RUNTIME_ANNOTATION, archive_url, builder_image};
 use hearth_model::{DEFAULT_BUILD, Digest, Language};
 use serde_json::{Value, json};
@@ -45,7 +46,7 @@ impl Plan {
     }
 
     /// Refuses, before anything is written and in terms of the flags, what the server would.
-    pub fn check(&self, function: Option<&Value>, trigger: Option<&Value>) -> Result<()> {
+    pub fn check(&self, function: Option<&Value>, trigger: Option<&Value>, place: &Place) -> Result<()> {
         if let Some(other) =
             trigger.into_iter().flat_map(routes::functions).find(|other| *other != self.function)
         {
@@ -57,14 +58,7 @@ impl Plan {
             (&self.function, self.function_object(function), function),
             (&self.trigger, self.trigger_object(trigger), trigger),
         ] {
-            let errors = hearth_dialects::admit(
-                &key.kind,
-                &mut object,
-                live,
-                &languages,
-                &hearth_dialects::Place::Machine,
-            )
-            .errors;
+            let errors = hearth_dialects::admit(&key.kind, &mut object, live, &languages, place).errors;
             let Some(issue) = errors.first() else { continue };
             return Err(match variables::refusal(&object["spec"], &issue.field, &issue.message) {
                 Some(refusal) => refusal,
@@ -214,7 +208,7 @@ mod tests {
                     &mut object,
                     None,
                     &hearth_runtimes::languages(),
-                    &hearth_dialects::Place::Machine,
+                    &Place::Machine,
                 );
                 assert_eq!(findings, hearth_model::Findings::default());
             }
@@ -247,8 +241,16 @@ mod tests {
     fn a_bad_route_or_another_function_s_trigger_is_refused() {
         let mut plan = plan("f", b"1", &[]);
         let foreign = json!({"metadata": {"namespace": "a"}, "spec": {"functionref": {"name": "g"}}});
-        assert!(plan.check(None, Some(&foreign)).unwrap_err().to_string().contains("leads to Function a/g"));
+        assert!(
+            plan.check(None, Some(&foreign), &Place::Machine)
+                .unwrap_err()
+                .to_string()
+                .contains("leads to Function a/g")
+        );
         plan.route = "f".into();
-        assert_eq!(plan.check(None, None).unwrap_err().to_string(), "route \"f\": must start with \"/\"");
+        assert_eq!(
+            plan.check(None, None, &Place::Machine).unwrap_err().to_string(),
+            "route \"f\": must start with \"/\""
+        );
     }
 }

@@ -123,7 +123,7 @@ async fn describe_function(server: &Server, key: Key) -> Result<Description> {
     };
     Ok(Description {
         summary: facts.summary(&server.gateway),
-        settings: settings::of(function, facts.environment),
+        settings: settings::of(function, facts.environment, &server.place()),
         routes: facts.triggers.iter().map(|trigger| route(&server.gateway, trigger)).collect(),
         event_triggers: event_triggers::leading_to(server, &key).await?.iter().map(event_trigger).collect(),
         last_failure: last_failure(&facts.observation).map(|text| function::in_user_terms(function, &text)),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hearth_dialects::fission;
+use hearth_dialects::{Place, fission};
 use hearth_model::Policy;
 use serde_json::Value;
 
@@ -10,14 +10,12 @@ use crate::object::{ENVIRONMENT, Key, PACKAGE, items, text};
 
 pub type Setting = (&'static str, String);
 
-pub fn of(function: &Value, environment: Option<&Value>) -> Vec<Setting> {
+pub fn of(function: &Value, environment: Option<&Value>, place: &Place) -> Vec<Setting> {
     let spec = &function["spec"];
-    let read =
-        fission::read_function(&mut function.clone(), &hearth_dialects::Place::Machine).unwrap_or_default();
+    let read = fission::read_function(&mut function.clone(), place).unwrap_or_default();
     let languages = hearth_runtimes::languages();
-    let read_environment = environment.and_then(|it| {
-        fission::read_environment(&mut it.clone(), &languages, &hearth_dialects::Place::Machine).ok()
-    });
+    let read_environment =
+        environment.and_then(|it| fission::read_environment(&mut it.clone(), &languages, place).ok());
     let policy = fission::policy(&read, read_environment.as_ref());
     let seconds = |time: Duration| format!("{} s", time.as_secs());
     let entrypoint = Some(text(spec, "/package/functionName")).filter(|name| !name.is_empty());
@@ -145,7 +143,8 @@ mod tests {
             "functionTimeout": 0, "idletimeout": 0, "env": env,
         }});
         let environment = json!({"spec": {"resources": {"limits": {"memory": "64Mi"}}}});
-        let settings: HashMap<_, _> = of(&function, Some(&environment)).into_iter().collect();
+        let settings: HashMap<_, _> =
+            of(&function, Some(&environment), &Place::Machine).into_iter().collect();
         let shown = ["functionTimeout", "idletimeout", "memory limit", "variables"]
             .map(|name| settings[name].as_str());
         assert_eq!(shown, ["60 s", "0 s", "64Mi", "A, B (from Secret s)"]);

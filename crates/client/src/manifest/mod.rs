@@ -69,8 +69,13 @@ impl Manifests {
     }
 
     /// Like [`Self::load`], but the problems are part of the result.
-    pub(crate) fn judge(paths: &[PathBuf], namespace: &str, data_dir: &Path) -> Self {
-        reader::read(paths, namespace, data_dir, KnativeSettings::default())
+    pub(crate) fn judge(
+        paths: &[PathBuf],
+        namespace: &str,
+        data_dir: &Path,
+        settings: KnativeSettings,
+    ) -> Self {
+        reader::read(paths, namespace, data_dir, settings)
     }
 }
 

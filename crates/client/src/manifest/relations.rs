@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use hearth_dialects::Place;
 use hearth_dialects::conflicts::Claims;
 use hearth_dialects::fission::{self, HTTP_TRIGGERS, PACKAGES};
 use hearth_dialects::kubernetes::Metadata;
@@ -11,21 +12,20 @@ use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, has_archi
 use crate::{Problem, Severity, named};
 
 /// Also marks the objects that will be stored and do nothing.
-pub fn contradictions(objects: &mut [Manifest]) -> Vec<Problem> {
-    let mut problems = missing_workers(objects);
-    problems.extend(missing_builders(objects));
-    problems.extend(route_conflicts(objects));
+pub fn contradictions(objects: &mut [Manifest], place: &Place) -> Vec<Problem> {
+    let mut problems = missing_workers(objects, place);
+    problems.extend(missing_builders(objects, place));
+    problems.extend(route_conflicts(objects, place));
     problems
 }
 
 /// `objects` has the Environments before their users.
-fn missing_workers(objects: &mut [Manifest]) -> Vec<Problem> {
+fn missing_workers(objects: &mut [Manifest], place: &Place) -> Vec<Problem> {
     let languages = hearth_runtimes::languages();
     let (mut unusable, mut problems) = (HashMap::new(), Vec::new());
     for Manifest { key, object, origin, is_dormant, .. } in objects {
         if key.kind == ENVIRONMENT {
-            let environment =
-                fission::read_environment(&mut object.clone(), &languages, &hearth_dialects::Place::Machine);
+            let environment = fission::read_environment(&mut object.clone(), &languages, place);
             if environment.is_ok_and(|it| it.runtime_pod.is_none() && it.runtime(&languages).is_err()) {
                 unusable.insert(key.clone(), origin.place("spec.runtime.image").position());
                 *is_dormant = true;
@@ -46,7 +46,7 @@ fn missing_workers(objects: &mut [Manifest]) -> Vec<Problem> {
 }
 
 /// Only a warning: the Package is built as soon as its Environment gets a builder.
-fn missing_builders(objects: &[Manifest]) -> Vec<Problem> {
+fn missing_builders(objects: &[Manifest], place: &Place) -> Vec<Problem> {
     let languages = hearth_runtimes::languages();
     let by_key: HashMap<_, _> = objects.iter().map(|manifest| (&manifest.key, &manifest.object)).collect();
     let problem = |manifest: &Manifest| {
@@ -55,8 +55,7 @@ fn missing_builders(objects: &[Manifest]) -> Vec<Problem> {
         package.source.as_ref().filter(|_| package.given_deployment().is_none())?;
         let wanted = package.environment(&name);
         let mut environment = (*by_key.get(&Key::of_ref(&wanted)?)?).clone();
-        let environment =
-            fission::read_environment(&mut environment, &languages, &hearth_dialects::Place::Machine).ok()?;
+        let environment = fission::read_environment(&mut environment, &languages, place).ok()?;
         let cause = fission::check_builder(&name, &wanted, &environment).err()?;
         Some(manifest.origin.warning("spec.source", cause.message))
     };
@@ -64,12 +63,10 @@ fn missing_builders(objects: &[Manifest]) -> Vec<Problem> {
 }
 
 /// By the server's own rules, as if the triggers were made in the order of the input.
-fn route_conflicts(objects: &[Manifest]) -> Vec<Problem> {
+fn route_conflicts(objects: &[Manifest], place: &Place) -> Vec<Problem> {
     let (mut claims, mut triggers) = (Claims::default(), HashMap::new());
     for (created, manifest) in (0..).zip(objects.iter().filter(|it| it.key.kind == HTTP_TRIGGER)) {
-        let Ok(trigger) =
-            fission::read_trigger(&mut manifest.object.clone(), &hearth_dialects::Place::Machine)
-        else {
+        let Ok(trigger) = fission::read_trigger(&mut manifest.object.clone(), place) else {
             continue;
         };
         let metadata = Metadata { created, ..Metadata::of(HTTP_TRIGGERS, &manifest.object) };

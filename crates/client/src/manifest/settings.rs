@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hearth_dialects::knative::{SETTINGS_NAMESPACE, Settings};
+use hearth_dialects::{Cluster, Place};
 use serde_json::Value;
 
 use super::identity::Identified;
@@ -17,8 +18,20 @@ pub struct KnativeSettings {
 }
 
 impl KnativeSettings {
+    /// For when no server is asked. Whether a cluster lets pods reach their nodes is then not known.
+    pub fn offline(is_for_cluster: bool) -> Self {
+        match is_for_cluster {
+            true => Self::at(&Place::cluster(Cluster { allows_host_access: true, ..Cluster::default() })),
+            false => Self::default(),
+        }
+    }
+
+    fn at(place: &Place) -> Self {
+        Self { config_maps: BTreeMap::new(), current: Settings::at(place, []) }
+    }
+
     pub async fn of(server: &Server) -> Result<Self> {
-        let mut settings = Self::default();
+        let mut settings = Self::at(&server.place());
         if !server.api.serves(SERVICE) {
             return Ok(settings);
         }
@@ -34,7 +47,7 @@ impl KnativeSettings {
             return false;
         }
         self.config_maps.insert(key.name.clone(), object.clone());
-        let next = Settings::of(self.config_maps.values());
+        let next = Settings::at(&self.current.place, self.config_maps.values());
         std::mem::replace(&mut self.current, next) != self.current
     }
 }

@@ -8,6 +8,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hearth_dialects::Place;
 use hearth_model::FieldIssue;
 use http::StatusCode;
 use serde_json::Value;
@@ -80,6 +81,10 @@ impl Server {
         let internal = Internal::forwarded(forward.clone(), installation);
         let on_cluster = Some(OnCluster { cluster, forward, url_caveat });
         Ok(Self { api, internal, gateway, data_dir: data_dir.clone(), on_cluster })
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        self.api.installation.as_ref().map_or(Place::Machine, |it| Place::cluster(it.rules()))
     }
 
     /// What to say along with URLs, if some of them work only inside a cluster.

@@ -34,7 +34,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let server = connect(globals).await;
     let settings = match &server {
         Ok(server) => KnativeSettings::of(server).await?,
-        Err(_) => KnativeSettings::default(),
+        Err(_) => KnativeSettings::offline(globals.names_cluster()),
     };
     let load = move || Manifests::load(&args.paths, &namespace, data_dir.root(), settings);
     let (manifests, server) = (tokio::task::spawn_blocking(load).await??, server?);

@@ -26,7 +26,8 @@ enum Format {
 pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
     // Checking must work where there is no home folder.
     let data_dir = globals.data_dir().map(|folder| folder.root().to_owned()).unwrap_or_default();
-    let report = hearth_client::check(&args.paths, &globals.namespace, &data_dir);
+    let settings = hearth_client::KnativeSettings::offline(globals.names_cluster());
+    let report = hearth_client::check(&args.paths, &globals.namespace, &data_dir, settings);
     let width = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
     output::print_lines(match args.output {
         Format::Json => vec![serde_json::to_string_pretty(&report)?],
