@@ -123,3 +123,20 @@ def test_a_mistake_in_the_flags_exits_2(server, words):
     result = server.run(*words.split(), check=False)
     assert (result.returncode, result.stdout) == (2, "")
     assert "--help" in result.stderr
+
+
+def test_a_cluster_without_hearth_and_a_damaged_kubeconfig_are_named(server, tmp_path):
+    kubeconfig = server.data_dir / "kubeconfig"
+    absent = server.run("list", "--kubeconfig", kubeconfig, check=False)
+    assert absent.returncode == 1
+    assert "hearth is not installed" in absent.stderr and "hearth install" in absent.stderr
+
+    damaged = tmp_path / "kubeconfig"
+    damaged.write_text("users: [{name: a, user: {token: hunter2, : [}")
+    refused = server.run("list", "--kubeconfig", damaged, check=False)
+    assert "the kubeconfig is not valid" in refused.stderr and "hunter2" not in refused.stderr
+
+
+def test_env_runs_a_command_with_its_variables_and_passes_on_its_status(server):
+    result = server.run("env", "--", "sh", "-c", 'echo "$FISSION_ROUTER_URL"; exit 3', check=False)
+    assert (result.returncode, result.stdout) == (3, f"{server.internal}\n")
