@@ -8,17 +8,30 @@ pub struct Column {
     /// Shown only with `-o wide`.
     pub wide: bool,
     pub cell: Cell,
+    /// For a CRD, which can only point at a field: the JSONPath that comes closest to `cell`.
+    pub path: &'static str,
 }
 
 type Cell = fn(&Value) -> String;
 
-pub(crate) const fn column(name: &'static str, cell: Cell) -> Column {
-    Column { name, wide: false, cell }
+pub(crate) const READY_PATH: &str = r#".status.conditions[?(@.type=="Ready")].status"#;
+pub(crate) const REASON_PATH: &str = r#".status.conditions[?(@.type=="Ready")].reason"#;
+
+pub(crate) const fn column(name: &'static str, path: &'static str, cell: Cell) -> Column {
+    Column { name, wide: false, cell, path }
 }
 
-pub(crate) const fn wide(name: &'static str, cell: Cell) -> Column {
-    Column { name, wide: true, cell }
+pub(crate) const fn wide(column: Column) -> Column {
+    Column { wide: true, ..column }
 }
+
+/// A column that shows the field at a path such as `.spec.host`.
+macro_rules! copied {
+    ($name:literal, $path:literal) => {
+        $crate::columns::column($name, $path, |it| $crate::columns::at(it, &$path.replace('.', "/")))
+    };
+}
+pub(crate) use copied;
 
 /// The scalar at a JSON pointer, or nothing.
 pub(crate) fn at(object: &Value, pointer: &str) -> String {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use hearth_client::{Cluster, DEFAULT_NAMESPACE, DataDir};
 
-use crate::{commands, roles, up};
+use crate::{commands, install, roles, up};
 
 #[derive(clap::Parser)]
 #[command(name = "hearth", version, about)]
@@ -20,6 +20,10 @@ pub enum Command {
     Up(up::Args),
     #[command(flatten)]
     Client(commands::Command),
+    /// Put hearth on a Kubernetes cluster, or upgrade it there
+    Install(Box<install::Args>),
+    /// Take hearth off a cluster. Objects, CRDs and stored code stay
+    Uninstall(install::UninstallArgs),
     #[command(flatten)]
     Role(roles::Role),
 }

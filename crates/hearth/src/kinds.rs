@@ -6,6 +6,8 @@ use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
 use hearth_dialects::knative::domain_claim;
 use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
 use hearth_dialects::{Place, fission, knative};
+use hearth_installation::controller::Admit;
+use hearth_installation::{Definition, PrinterColumn};
 use hearth_model::{Findings, KindInfo};
 use tokio::sync::watch;
 
@@ -21,6 +23,37 @@ pub fn all(settings: &Settings) -> Vec<Kind> {
         .chain(knative::KINDS.iter().map(|it| of_knative(it, settings.clone())))
         .chain([of_domain_claims()])
         .collect()
+}
+
+/// The same kinds, for a cluster's CRDs.
+pub fn definitions() -> Vec<Definition> {
+    const AGE: PrinterColumn =
+        PrinterColumn { name: "Age", wide: false, path: ".metadata.creationTimestamp" };
+    let printed = |own: Vec<hearth_dialects::Column>| {
+        own.into_iter().map(|it| PrinterColumn { name: it.name, wide: it.wide, path: it.path })
+    };
+    let settings = watch::channel(Arc::default()).1;
+    let fission = fission::KINDS.iter().map(|info| {
+        let (wide, narrow): (Vec<_>, Vec<_>) = printed(fission::views::columns(info)).partition(|it| it.wide);
+        let columns = narrow.into_iter().chain([AGE]).chain(wide).collect();
+        Definition { dialect: "fission", kind: of_fission(info, Place::cluster(Default::default())), columns }
+    });
+    let knative = knative::KINDS
+        .iter()
+        .map(|info| (of_knative(info, settings.clone()), knative::views::columns(info)))
+        .chain([(of_domain_claims(), vec![domain_claim::HOLDER])])
+        .map(|(kind, own)| Definition { dialect: "knative", kind, columns: printed(own).collect() });
+    fission.chain(knative).collect()
+}
+
+/// The kinds' hooks for a cluster, where each write has a user of its own.
+pub fn admit_by_user(settings: Settings) -> Admit {
+    Arc::new(move |kind, object, old, user| {
+        match knative::KINDS.iter().find(|info| info.group == kind.group && info.plural == kind.plural) {
+            Some(info) => verdict(knative::admit(info, object, old, &settings.borrow().clone(), Some(user))),
+            None => kind.admit.as_ref().map(|admit| admit(object, old)).unwrap_or_default(),
+        }
+    })
 }
 
 fn of_fission(info: &'static KindInfo, place: Place) -> Kind {

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod install;
 mod kinds;
 mod log;
 mod output;
@@ -28,7 +29,9 @@ fn main() -> ExitCode {
         }
         Command::Up(args) => globals.settled().and_then(|globals| up::run(args, &globals)),
         Command::Role(role) => role.run(),
-        Command::Client(command) => globals.settled().and_then(|globals| run_client(command, &globals)),
+        Command::Client(command) => globals.settled().and_then(|globals| block_on(command.run(&globals))),
+        Command::Install(args) => block_on(install::run(&args, &globals)),
+        Command::Uninstall(args) => block_on(install::uninstall(&args, &globals)),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -39,7 +42,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run_client(command: commands::Command, globals: &Globals) -> anyhow::Result<()> {
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.context("cannot start the async runtime")?.block_on(command.run(globals))
+    runtime.context("cannot start the async runtime")?.block_on(command)
 }

@@ -4,7 +4,7 @@ use hearth_model::{Findings, KindInfo};
 use serde_json::Value;
 
 use super::wording::invalid;
-use crate::columns::{Column, at, column};
+use crate::columns::{Column, copied};
 use crate::kubernetes::is_dns_label;
 use crate::review::Review;
 use crate::shape::Shape::Text;
@@ -22,7 +22,7 @@ pub const KIND: KindInfo = KindInfo {
     categories: &["knative-internal", "networking"],
 };
 
-pub const HOLDER: Column = column("Namespace", |it| at(it, "/spec/namespace"));
+pub const HOLDER: Column = copied!("Namespace", ".spec.namespace");
 
 const SPEC: &[Field] = &[field("namespace", Text)];
 

@@ -55,11 +55,11 @@ pub(crate) fn child_name(parent: &str, suffix: &str) -> String {
     format!("{head}{:032x}{suffix}", u128::from_be_bytes(Md5::digest(parent).into()))
 }
 
-pub(crate) fn is_dns_label(text: &str) -> bool {
+pub fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && has_label_characters(text)
 }
 
-pub(crate) fn is_dns_subdomain(text: &str) -> bool {
+pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(has_label_characters)
 }
 

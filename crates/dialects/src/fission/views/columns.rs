@@ -3,7 +3,7 @@
 use hearth_model::KindInfo;
 use serde_json::Value;
 
-use crate::columns::{Column, at, column, wide};
+use crate::columns::{Column, READY_PATH, REASON_PATH, at, column, copied, wide};
 use crate::status::{Condition, readiness};
 
 const LONGEST_MESSAGE: usize = 160;
@@ -25,16 +25,16 @@ pub fn columns(kind: &KindInfo) -> Vec<Column> {
 
 /// What was said of an earlier spec is not shown as if it were about this one.
 const READINESS: &[Column] = &[
-    column("Ready", |it| format!("{:?}", ready(it).status)),
-    column("Reason", |it| ready(it).reason),
-    wide("Message", |it| {
+    column("Ready", READY_PATH, |it| format!("{:?}", ready(it).status)),
+    column("Reason", REASON_PATH, |it| ready(it).reason),
+    wide(column("Message", r#".status.conditions[?(@.type=="Ready")].message"#, |it| {
         ready(it).message.lines().take(1).flat_map(str::chars).take(LONGEST_MESSAGE).collect()
-    }),
+    })),
 ];
 
-const ITS_ENVIRONMENT: Column = column("Environment", |it| at(it, "/spec/environment/name"));
+const ITS_ENVIRONMENT: Column = copied!("Environment", ".spec.environment.name");
 
-const ITS_FUNCTION: Column = column("Function", |it| {
+const ITS_FUNCTION: Column = column("Function", ".spec.functionref.name", |it| {
     let reference = &it["spec"]["functionref"];
     match reference["functionweights"].as_object().filter(|_| reference["type"] == "function-weights") {
         Some(weights) => joined(weights.iter().map(|(name, weight)| format!("{name}:{weight}"))),
@@ -43,50 +43,47 @@ const ITS_FUNCTION: Column = column("Function", |it| {
 });
 
 const ENVIRONMENT: &[Column] = &[
-    column("Image", |it| at(it, "/spec/runtime/image")),
-    wide("Builder", |it| at(it, "/spec/builder/image")),
-    wide("Version", |it| at(it, "/spec/version")),
-    wide("Poolsize", |it| at(it, "/spec/poolsize")),
+    copied!("Image", ".spec.runtime.image"),
+    wide(copied!("Builder", ".spec.builder.image")),
+    wide(copied!("Version", ".spec.version")),
+    wide(copied!("Poolsize", ".spec.poolsize")),
 ];
 
-const PACKAGE: &[Column] = &[ITS_ENVIRONMENT, column("Build", |it| at(it, "/status/buildstatus"))];
+const PACKAGE: &[Column] = &[ITS_ENVIRONMENT, copied!("Build", ".status.buildstatus")];
 
 const FUNCTION: &[Column] = &[
     ITS_ENVIRONMENT,
-    column("Executor", |it| executor(it).to_owned()),
-    wide("Package", |it| at(it, "/spec/package/packageref/name")),
-    wide("Entrypoint", |it| at(it, "/spec/package/functionName")),
+    column("Executor", ".spec.InvokeStrategy.ExecutionStrategy.ExecutorType", |it| executor(it).to_owned()),
+    wide(copied!("Package", ".spec.package.packageref.name")),
+    wide(copied!("Entrypoint", ".spec.package.functionName")),
 ];
 
 const HTTP_TRIGGER: &[Column] = &[
-    column("Path", |it| match at(it, "/spec/prefix") {
+    column("Path", ".spec['prefix','relativeurl']", |it| match at(it, "/spec/prefix") {
         prefix if prefix.is_empty() => at(it, "/spec/relativeurl"),
         prefix => format!("{}/*", prefix.trim_end_matches('/')),
     }),
     ITS_FUNCTION,
-    wide("Methods", |it| {
+    wide(column("Methods", ".spec.methods", |it| {
         let listed = it["spec"]["methods"].as_array().into_iter().flatten();
         let methods = listed.chain([&it["spec"]["method"]]).map(|method| at(method, ""));
         joined(methods.filter(|method| !method.is_empty()).collect::<std::collections::BTreeSet<_>>())
-    }),
-    wide("Host", |it| at(it, "/spec/host")),
+    })),
+    wide(copied!("Host", ".spec.host")),
 ];
 
-const TIME_TRIGGER: &[Column] = &[column("Cron", |it| at(it, "/spec/cron")), ITS_FUNCTION];
+const TIME_TRIGGER: &[Column] = &[copied!("Cron", ".spec.cron"), ITS_FUNCTION];
 
-const QUEUE_TRIGGER: &[Column] = &[
-    column("Type", |it| at(it, "/spec/messageQueueType")),
-    column("Topic", |it| at(it, "/spec/topic")),
-    ITS_FUNCTION,
-];
+const QUEUE_TRIGGER: &[Column] =
+    &[copied!("Type", ".spec.messageQueueType"), copied!("Topic", ".spec.topic"), ITS_FUNCTION];
 
-const WATCH_TRIGGER: &[Column] = &[column("Watches", |it| at(it, "/spec/type")), ITS_FUNCTION];
+const WATCH_TRIGGER: &[Column] = &[copied!("Watches", ".spec.type"), ITS_FUNCTION];
 
 const CANARY: &[Column] = &[
-    column("Trigger", |it| at(it, "/spec/trigger")),
-    column("Old", |it| at(it, "/spec/oldfunction")),
-    column("New", |it| at(it, "/spec/newfunction")),
-    column("Status", |it| at(it, "/status/status")),
+    copied!("Trigger", ".spec.trigger"),
+    copied!("Old", ".spec.oldfunction"),
+    copied!("New", ".spec.newfunction"),
+    copied!("Status", ".status.status"),
 ];
 
 pub(super) fn executor(function: &Value) -> &str {

@@ -3,27 +3,33 @@
 use hearth_model::KindInfo;
 use serde_json::Value;
 
-use crate::columns::{Column, at, column};
+use crate::columns::{Column, READY_PATH, REASON_PATH, at, column, copied};
 use crate::status::READY;
 
-const URL: Column = column("URL", |it| at(it, "/status/url"));
+const URL: Column = copied!("URL", ".status.url");
 
 const LATEST: &[Column] = &[
-    column("LatestCreated", |it| at(it, "/status/latestCreatedRevisionName")),
-    column("LatestReady", |it| at(it, "/status/latestReadyRevisionName")),
+    copied!("LatestCreated", ".status.latestCreatedRevisionName"),
+    copied!("LatestReady", ".status.latestReadyRevisionName"),
 ];
 
-const READINESS: &[Column] =
-    &[column("Ready", |it| of_ready(it, "/status")), column("Reason", |it| of_ready(it, "/reason"))];
+const READINESS: &[Column] = &[
+    column("Ready", READY_PATH, |it| of_ready(it, "/status")),
+    column("Reason", REASON_PATH, |it| of_ready(it, "/reason")),
+];
 
 const PARENTAGE: &[Column] = &[
-    column("Config Name", |it| at(it, "/metadata/labels/serving.knative.dev~1configuration")),
-    column("Generation", |it| at(it, "/metadata/labels/serving.knative.dev~1configurationGeneration")),
+    column("Config Name", r".metadata.labels.serving\.knative\.dev/configuration", |it| {
+        at(it, "/metadata/labels/serving.knative.dev~1configuration")
+    }),
+    column("Generation", r".metadata.labels.serving\.knative\.dev/configurationGeneration", |it| {
+        at(it, "/metadata/labels/serving.knative.dev~1configurationGeneration")
+    }),
 ];
 
 const REPLICAS: &[Column] = &[
-    column("Actual Replicas", |it| at(it, "/status/actualReplicas")),
-    column("Desired Replicas", |it| at(it, "/status/desiredReplicas")),
+    copied!("Actual Replicas", ".status.actualReplicas"),
+    copied!("Desired Replicas", ".status.desiredReplicas"),
 ];
 
 /// All that follow the name. None is the age.

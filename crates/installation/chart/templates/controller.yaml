@@ -1,0 +1,104 @@
+{{- if not .Values.storage.s3.bucket }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: hearth-artifacts
+  namespace: {{ toJson .Release.Namespace }}
+  labels: {{ template "hearth.labels" "controller" }}
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with .Values.storage.class }}
+  storageClassName: {{ toJson . }}
+  {{- end }}
+  resources:
+    requests: {storage: {{ toJson .Values.storage.size }}}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hearth-controller
+  namespace: {{ toJson .Release.Namespace }}
+  labels: {{ template "hearth.labels" "controller" }}
+spec:
+  selector: {{ template "hearth.labels" "controller" }}
+  ports:
+    - {name: tls-hub, port: 8443}
+    - {name: https-webhook, port: 9443}
+    - {name: http-operator, port: 8081}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hearth-controller
+  namespace: {{ toJson .Release.Namespace }}
+  labels: {{ template "hearth.labels" "controller" }}
+spec:
+  replicas: 1
+  # Only the lease's holder is ready, and only one pod can have the volume.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {{ template "hearth.labels" "controller" }}
+  template:
+    metadata:
+      labels: {{ template "hearth.labels" "controller" }}
+      {{- with .Values.controller.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: hearth-controller
+      enableServiceLinks: false
+      securityContext: {{ template "hearth.podSecurity" }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.controller.nodeSelector }}
+      tolerations: {{ toJson .Values.controller.tolerations }}
+      containers:
+        - name: controller
+          image: {{ required "set image to hearth's image" .Values.image | toJson }}
+          imagePullPolicy: {{ toJson .Values.imagePullPolicy }}
+          args: [controller]
+          env:
+            - {name: HEARTH_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: HEARTH_POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: HEARTH_VALUES, value: {{ template "hearth.values" . }}}
+            {{- with .Values.logLevel }}
+            - {name: HEARTH_LOG, value: {{ print "warn,hearth=" . | toJson }}}
+            {{- end }}
+            {{- if .Values.storage.s3.bucket }}
+            {{- range list "AWS_ACCESS_KEY_ID" "AWS_SECRET_ACCESS_KEY" }}
+            - name: {{ . }}
+              valueFrom:
+                secretKeyRef:
+                  name: {{ required "set storage.s3.secret too" $.Values.storage.s3.secret | toJson }}
+                  key: {{ . }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - {name: hub, containerPort: 8443}
+            - {name: webhook, containerPort: 9443}
+            - {name: operator, containerPort: 8081}
+            - {name: health, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 10
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources: {{ toJson .Values.controller.resources }}
+          securityContext: {{ template "hearth.containerSecurity" }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: artifacts, mountPath: /var/lib/hearth}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- if .Values.storage.s3.bucket }}
+        - {name: artifacts, emptyDir: {}}
+        {{- else }}
+        - {name: artifacts, persistentVolumeClaim: {claimName: hearth-artifacts}}
+        {{- end }}

@@ -1,0 +1,88 @@
+//! Applies the manifests in an order that keeps a running installation serving.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::rollout::{self, Waiter};
+use super::{GATEWAY, LABELS, MANAGER, Progress, address, adoption, removal, rivals};
+use crate::api::{Api, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, WEBHOOKS, text};
+use crate::error::{Error, Result};
+use crate::{CONTROLLER, Definition, Values, manifests};
+
+/// The first with webhooks' match conditions.
+const OLDEST_KUBERNETES: u32 = 30;
+
+/// Returns once all serves, with lines that say how to reach it.
+pub async fn install(
+    client: kube::Client,
+    namespace: &str,
+    values: &Values,
+    definitions: &[Definition],
+    timeout: Duration,
+    progress: &dyn Progress,
+) -> Result<Vec<String>> {
+    let api = Api::new(client, MANAGER);
+    let objects = manifests(namespace, values, definitions)?;
+    progress.step("checking the cluster");
+    check_cluster(&api, namespace, values).await?;
+
+    progress.step("applying the manifests");
+    let (mut deployments, others): (Vec<_>, Vec<_>) =
+        objects.iter().partition(|it| Name::of(it).kind == DEPLOYMENT);
+    let mut postponed = None;
+    for object in others {
+        let name = Name::of(object);
+        match name.kind.1 {
+            _ if name.kind == DEFINITION => adoption::adopt(&api, object, progress).await?,
+            // Only a running controller can judge a setting.
+            "ConfigMap" if name.name == "config-domain" && object.get("data").is_some() => {
+                postponed = Some(object)
+            }
+            _ => drop(api.apply(object).await?),
+        }
+    }
+
+    // Old gateways stay until new ones are ready. Going first, they find a bad image before it costs the controller.
+    let controller = api.get(DEPLOYMENT.named(namespace, CONTROLLER)).await?;
+    if controller.as_ref().is_some_and(rollout::is_complete) {
+        deployments.sort_by_key(|it| Name::of(it).name != GATEWAY);
+    }
+    let waiter = Waiter { api: &api, deadline: Instant::now() + timeout, progress };
+    for deployment in deployments {
+        api.apply(deployment).await?;
+        waiter.rolled_out(Name::of(deployment)).await?;
+    }
+    waiter.admitting(namespace, values, definitions).await?;
+    if let Some(object) = postponed {
+        api.apply(object).await?;
+    }
+    removal::prune(&api, &objects, values).await?;
+
+    let service = api.get(SERVICE.named(namespace, GATEWAY)).await?.unwrap_or_default();
+    let nodes = api.list(Kind("v1", "Node"), "", (LABELS, "")).await.unwrap_or_default();
+    Ok(address::directions(&service, &nodes, values))
+}
+
+async fn check_cluster(api: &Api, namespace: &str, values: &Values) -> Result<()> {
+    let version = api.version().await?;
+    if text(&version, "/minor").trim_end_matches('+').parse().is_ok_and(|it: u32| it < OLDEST_KUBERNETES) {
+        let version = text(&version, "/gitVersion");
+        return Err(Error::new(format!(
+            "hearth needs Kubernetes 1.{OLDEST_KUBERNETES} or later, not {version}"
+        )));
+    }
+    let mut present = Vec::<Value>::new();
+    for kind in [DEPLOYMENT].into_iter().chain(WEBHOOKS) {
+        present.extend(api.list(kind, "", (LABELS, "")).await?);
+    }
+    rivals::check(&present, &values.dialects)?;
+    let login = SECRET.named(namespace, &values.storage.s3.secret);
+    if !login.name.is_empty() && api.get(login).await?.is_none() {
+        return Err(Error::new(format!(
+            "{login} does not exist; make it first, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! An installation's settings. `chart/values.yaml` has their defaults and meanings.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::{NonZeroU16, NonZeroU32};
+
+use hearth_dialects::kubernetes::{is_dns_label, is_dns_subdomain};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Result};
+
+const DEFAULTS: &str = include_str!("../chart/values.yaml");
+const DIALECTS: [&str; 2] = ["fission", "knative"];
+const LOG_LEVELS: [&str; 5] = ["error", "warn", "info", "debug", "trace"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Values {
+    pub image: String,
+    pub image_pull_policy: String,
+    image_pull_secrets: Vec<Value>,
+    log_level: String,
+    pub dialects: BTreeSet<String>,
+    pub namespaces: BTreeSet<String>,
+    pub domain: String,
+    pub public_port: NonZeroU16,
+    pub cluster_domain: String,
+    pub istio: bool,
+    pub allow_host_access: bool,
+    pub cross_namespace_references: bool,
+    pub images: BTreeMap<String, String>,
+    pub builder_images: BTreeMap<String, String>,
+    pub agent: Agent,
+    pub builds: Builds,
+    pub storage: Storage,
+    controller: Pods,
+    gateways: NonZeroU16,
+    gateway: Pods,
+    service: Service,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Agent {
+    image: String,
+    pub log_level: String,
+    pub resources: Resources,
+}
+
+/// Quantities by resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Resources {
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    requests: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    limits: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Builds {
+    pub parallel: NonZeroU16,
+    pub timeout_seconds: NonZeroU32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Storage {
+    class: String,
+    size: String,
+    pub keep_unused_seconds: NonZeroU32,
+    pub s3: S3,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct S3 {
+    pub bucket: String,
+    pub prefix: String,
+    pub endpoint: String,
+    pub region: String,
+    pub secret: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Pods {
+    resources: Resources,
+    pod_annotations: BTreeMap<String, String>,
+    node_selector: BTreeMap<String, String>,
+    tolerations: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Service {
+    r#type: String,
+    node_port: u16,
+    annotations: BTreeMap<String, String>,
+}
+
+impl Values {
+    /// The defaults, with each layer merged over them in turn. A null takes a setting back to its default.
+    pub fn of(layers: &[Value]) -> Result<Self> {
+        let (mut chosen, mut all) = (Value::Object(Map::new()), Self::parse_layer(DEFAULTS)?);
+        layers.iter().for_each(|layer| json_patch::merge(&mut chosen, layer));
+        json_patch::merge(&mut all, &chosen);
+        let values: Self = serde_path_to_error::deserialize(all)
+            .map_err(|error| Error::new(format!("the setting {}: {}", error.path(), error.inner())))?;
+        values.check().map(|()| values)
+    }
+
+    /// From YAML or JSON.
+    pub fn parse_layer(text: &str) -> Result<Value> {
+        let layer: Option<Map<String, Value>> = serde_saphyr::from_str(text)
+            .map_err(|error| Error::new(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
+        Ok(layer.unwrap_or_default().into())
+    }
+
+    pub fn agent_image(&self) -> &str {
+        if self.agent.image.is_empty() { &self.image } else { &self.agent.image }
+    }
+
+    /// Whether artifacts are in another place than under the `recorded` settings.
+    pub fn moves_storage(&self, recorded: &Value) -> bool {
+        let (S3 { bucket, prefix, .. }, old) = (&self.storage.s3, &recorded["storage"]["s3"]);
+        old["bucket"] != *bucket || old["prefix"] != *prefix
+    }
+
+    pub(crate) fn serves(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.contains(namespace)
+    }
+
+    fn check(&self) -> Result<()> {
+        require(!self.image.is_empty(), "name hearth's image with --image")?;
+        require(!self.dialects.is_empty(), "choose at least one dialect")?;
+        self.dialects.iter().try_for_each(|dialect| one_of("a dialect", dialect, &DIALECTS))?;
+        one_of("the pull policy", &self.image_pull_policy, &["IfNotPresent", "Always", "Never"])?;
+        one_of("the Service's type", &self.service.r#type, &["ClusterIP", "NodePort", "LoadBalancer"])?;
+        one_of("the agent's log level", &self.agent.log_level, &LOG_LEVELS)?;
+        if !self.log_level.is_empty() {
+            one_of("the log level", &self.log_level, &LOG_LEVELS)?;
+        }
+        for name in &self.namespaces {
+            require(is_dns_label(name), format!("{name:?} cannot be the name of a namespace"))?;
+        }
+        for name in [&self.cluster_domain].into_iter().chain(Some(&self.domain).filter(|it| !it.is_empty())) {
+            require(is_dns_subdomain(name), format!("{name:?} cannot be a domain"))?;
+        }
+        require(
+            self.service.node_port == 0 || self.service.r#type != "ClusterIP",
+            "a node port needs --service-type NodePort or LoadBalancer; --node-port 0 gives it up",
+        )?;
+        let S3 { bucket, secret, endpoint, .. } = &self.storage.s3;
+        require(
+            [secret, endpoint].iter().all(|it| it.is_empty() == bucket.is_empty()),
+            "S3 needs all of --s3-bucket, --s3-endpoint and --s3-secret",
+        )
+    }
+}
+
+fn require(holds: bool, otherwise: impl Into<String>) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::new(otherwise)) }
+}
+
+fn one_of(what: &str, value: &str, choices: &[&str]) -> Result<()> {
+    require(
+        choices.contains(&value),
+        format!("{what} cannot be {value:?}; choose from {}", choices.join(", ")),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_later_layer_wins_and_a_null_restores_the_default() {
+        let recorded = json!({"image": "old", "gateways": 3, "storage": {"size": "1Gi", "class": "fast"}});
+        let values = Values::of(&[recorded, json!({"image": "new", "storage": {"size": null}})]).unwrap();
+        assert_eq!((values.agent_image(), values.gateways.get()), ("new", 3));
+        assert_eq!((&*values.storage.size, &*values.storage.class), ("5Gi", "fast"));
+    }
+
+    #[test]
+    fn a_bad_setting_is_named() {
+        for (layer, expected) in [
+            (json!({"storage": {"sise": "1Gi"}}), "storage.sise"),
+            (json!({"gateways": 0}), "gateways"),
+            (json!({"dialects": ["lambda"]}), "choose from fission, knative"),
+            (json!({"namespaces": ["A B"]}), "\"A B\""),
+            (json!({"storage": {"s3": {"bucket": "b"}}}), "--s3-secret"),
+            (json!({"service": {"nodePort": 30000}}), "--service-type"),
+        ] {
+            let error = Values::of(&[json!({"image": "i"}), layer]).unwrap_err().to_string();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}
