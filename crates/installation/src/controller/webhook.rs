@@ -73,7 +73,9 @@ fn acceptor(identity: &Identity) -> io::Result<TlsAcceptor> {
     let certificate =
         CertificateDer::from_pem_slice(identity.certificate.as_bytes()).map_err(io::Error::other)?;
     let key = PrivateKeyDer::from_pem_slice(identity.key.0.as_bytes()).map_err(io::Error::other)?;
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
+    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(vec![certificate], key));
     Ok(Arc::new(config.map_err(io::Error::other)?).into())
 }
 
