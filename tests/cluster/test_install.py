@@ -1,0 +1,192 @@
+"""`hearth install` and `uninstall`, the Helm chart, and what the controller does for the installation."""
+
+import json
+import subprocess
+
+import pytest
+from harness import REPOSITORY, knative, manifests, web
+from harness.cluster import ADMINISTRATOR, REACHABLE, SYSTEM
+from harness.waiting import wait_until
+
+CHART = REPOSITORY / "crates/installation/chart"
+CONTROLLER = f"system:serviceaccount:{SYSTEM}:hearth-controller"
+HELLO = "def main():\n    return 'hello'\n"
+TIME_TRIGGERS = "timetriggers.fission.io"
+
+
+def output(*command, stdin: str = "") -> str:
+    return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def objects_in(text: str) -> dict[tuple, dict]:
+    """kubectl reads the YAML, as it would for a user."""
+    stream = output("kubectl", "annotate", "--local", "--filename=-", "--output=json", "x-", stdin=text)
+    found, decoder = {}, json.JSONDecoder()
+    while stream := stream.lstrip():
+        it, end = decoder.raw_decode(stream)
+        found[it["kind"], it["metadata"].get("namespace"), it["metadata"]["name"]] = it
+        stream = stream[end:]
+    return found
+
+
+def send(hearth, manifest: dict, *flags: str) -> subprocess.CompletedProcess:
+    return hearth.kubectl("apply", "--filename=-", *flags, stdin=json.dumps(manifest), check=False)
+
+
+def may(hearth, account: str, verb: str, resource: str) -> bool:
+    return hearth.kubectl("auth", "can-i", verb, resource, f"--as={account}", check=False).returncode == 0
+
+
+def test_the_chart_has_the_present_kinds(hearth_binary):
+    generated = output(hearth_binary, "install", "--print-definitions")
+    is_fresh = (CHART / "templates/definitions.yaml").read_text() == generated
+    assert is_fresh, "make the chart's CRDs again, as docs/installing.md says"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        {
+            "dialects": ["knative"],
+            "namespaces": ["123", "default"],
+            "domain": "example.com",
+            "logLevel": "debug",
+            "gateways": 3,
+            "service": {"type": "NodePort", "nodePort": 30080, "annotations": {"a": "b: {{ <c> }}"}},
+            "storage": {"s3": {"bucket": "code", "endpoint": "http://s3.test", "secret": "login"}},
+        },
+    ],
+    ids=["defaults", "chosen"],
+)
+def test_helm_renders_what_a_dry_run_prints(hearth_binary, tmp_path, values):
+    file = tmp_path / "values.json"
+    file.write_text(json.dumps({"image": "example.com/hearth:1"} | values))
+    flags = [f"--values={file}", "--namespace=home"]
+    printed = objects_in(output(hearth_binary, "install", "--dry-run", *flags))
+    del printed["Namespace", None, "home"]
+    assert printed == objects_in(output("helm", "template", "hearth", CHART, *flags))
+
+
+def test_hearths_pods_are_restricted_and_only_the_controller_has_a_token(hearth):
+    label = "pod-security.kubernetes.io/enforce=restricted"
+    assert hearth.kubectl("label", "namespace", SYSTEM, label, "--dry-run=server").stderr == ""
+    for gateway in hearth.gateways():
+        assert [it["name"] for it in gateway.pod.manifest["spec"]["volumes"]] == ["tls"]
+    assert may(hearth, CONTROLLER, "list", "secrets")
+    assert not may(hearth, CONTROLLER, "create", "pods")
+    assert not may(hearth, CONTROLLER, "delete", "functions.fission.io")
+
+
+def test_the_webhook_fills_in_defaults_and_records_the_user(hearth):
+    service = knative.service("") | {"metadata": {"generateName": "app-"}}
+    path = f"/apis/serving.knative.dev/v1/namespaces/{hearth.namespace}/services?dryRun=All"
+    stored = hearth.kubernetes().call("POST", path, service)
+    creator = stored["metadata"]["annotations"]["serving.knative.dev/creator"]
+    assert creator == f"system:serviceaccount:kube-system:{ADMINISTRATOR}"
+    assert stored["spec"]["template"]["spec"]["timeoutSeconds"] == 300
+
+
+def test_the_webhook_refuses_and_warns_as_the_embedded_server_does(hearth):
+    assert "spec.cron" in send(hearth, manifests.event_trigger("TimeTrigger", "t", cron="soon")).stderr
+    refusal = send(hearth, knative.service("s", containerConcurrency=-1))
+    assert refusal.returncode == 1 and refusal.stderr.count("denied the request") == 1
+
+    misspelt = manifests.trigger("t", "f", prefix=f"/{hearth.namespace}", hots="example.com")
+    strict, lenient = send(hearth, misspelt), send(hearth, misspelt, "--validate=warn")
+    assert (strict.returncode, lenient.returncode) == (1, 0)
+    assert 'unknown field "spec.hots"' in strict.stderr and 'unknown field "spec.hots"' in lenient.stderr
+    row = hearth.kubectl("get", "httptriggers", "--no-headers").stdout.split()
+    assert row[:3] == ["t", f"/{hearth.namespace}", "f"]
+
+
+def test_a_setting_is_judged_and_then_takes_effect(hearth):
+    settings, key = hearth.within("knative-serving"), "max-revision-timeout-seconds"
+    refusal = send(settings, knative.settings("defaults", {key: "long"}))
+    assert refusal.returncode == 1 and key in refusal.stderr
+    patient = knative.service("s", timeoutSeconds=700)
+    assert send(hearth, patient, "--dry-run=server").returncode == 1
+    try:
+        knative.configure(hearth, "defaults", {key: "700"})
+        wait_until(lambda: send(hearth, patient, "--dry-run=server").returncode == 0)
+    finally:
+        knative.configure(hearth, "defaults", {})
+
+
+def test_install_stops_at_another_platforms_controller(hearth):
+    labels = {"svc": "executor"}
+    pod = {
+        "containers": [{"name": "executor", "image": "example.com/fission/fission-bundle:1"}],
+        "schedulingGates": [{"name": "example.com/never"}],
+    }
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    hearth.create(
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "executor"}, "spec": spec}
+    )
+    try:
+        result = hearth.run("install", "--gateways=5", check=False)
+    finally:
+        hearth.kubectl("delete", "deployment", "executor")
+    assert result.returncode == 1 and f"Deployment {hearth.namespace}/executor" in result.stderr
+    assert json.loads(hearth.system.get("configmap", "hearth")["data"]["values.json"])["gateways"] == 2
+
+
+def test_a_certificate_that_is_due_is_renewed_with_no_restart(hearth):
+    def certificate() -> str:
+        return hearth.system.get("secret", "hearth-gateway-tls")["data"]["tls.crt"]
+
+    old, controller = certificate(), hearth.controller()
+    due = "hearth/renew-at=2020-01-01T00:00:00Z"
+    hearth.system.kubectl("annotate", "secret", "hearth-gateway-tls", due, "--overwrite")
+    wait_until(lambda: certificate() != old)
+    assert (hearth.controller(), hearth.controller().restarts) == (controller, controller.restarts)
+
+
+@pytest.mark.disruptive
+def test_an_image_that_cannot_be_pulled_is_named_and_costs_nothing(hearth):
+    def serving() -> set:
+        return {hearth.controller(), *(it.pod for it in hearth.gateways())}
+
+    before = serving()
+    result = hearth.run("install", "--image=localhost/absent:1", "--timeout=8", check=False)
+    assert result.returncode == 1 and "the image localhost/absent:1 cannot be pulled" in result.stderr
+    assert serving() == before
+
+
+@pytest.mark.disruptive
+def test_objects_outlive_an_uninstall_and_serve_again(hearth, name):
+    url = hearth.serve(name, "python", HELLO)
+    hearth.apply(knative.service("app", annotations=knative.scaling(min_scale=1)))
+
+    hearth.run("uninstall")
+    everywhere = ["get", "--all-namespaces", "--output=name"]
+    made = "deployments,pods,services,secrets"
+    assert hearth.kubectl(*everywhere, made, "--selector=app.kubernetes.io/managed-by=hearth").stdout == ""
+    own = (
+        f"{made},pvc,leases,roles,clusterroles,mutatingwebhookconfigurations,validatingwebhookconfigurations"
+    )
+    left = hearth.kubectl(*everywhere, own, "--selector=app.kubernetes.io/name=hearth").stdout
+    assert left.split() == ["secret/hearth-keys", "persistentvolumeclaim/hearth-artifacts"]
+
+    # As another platform might have left it.
+    webhook = {
+        "conversionReviewVersions": ["v1"],
+        "clientConfig": {"service": {"namespace": name, "name": "gone"}},
+    }
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": {"type": "object"}},
+    }
+    spec = {"versions": [version], "conversion": {"strategy": "Webhook", "webhook": webhook}}
+    patch = json.dumps({"metadata": {"labels": None}, "spec": spec})
+    hearth.kubectl("patch", "crd", TIME_TRIGGERS, "--type=merge", f"--patch={patch}")
+
+    result = hearth.run("install", f"--image={hearth.image}", *REACHABLE, f"--namespaces={name}")
+    assert f"{TIME_TRIGGERS} dropped the fields" in result.stderr
+    assert hearth.get("crd", TIME_TRIGGERS)["spec"]["conversion"] == {"strategy": "None"}
+    hearth.await_installation()
+    assert web.request(url).text == "hello"
+    assert web.request(hearth.url("app")).status == 200
+    assert not may(hearth.within("default"), CONTROLLER, "list", "secrets")
