@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hearth_apiserver::{Configured, Verdict};
+use hearth_dialects::Place;
 use hearth_dialects::knative::{SETTINGS_NAMESPACE, Settings};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -14,13 +15,14 @@ use crate::log::Log;
 pub struct LiveSettings {
     config_maps: Mutex<BTreeMap<String, Value>>,
     current: watch::Sender<Arc<Settings>>,
+    place: Place,
     log: Log,
 }
 
 impl LiveSettings {
-    pub fn new(public_port: u16, log: Log) -> Self {
-        let current = watch::Sender::new(Arc::new(Settings { public_port, ..Settings::default() }));
-        Self { config_maps: Mutex::default(), current, log }
+    pub fn new(place: Place, public_port: u16, log: Log) -> Self {
+        let current = watch::Sender::new(Arc::new(Settings { public_port, ..Settings::at(&place, []) }));
+        Self { config_maps: Mutex::default(), current, place, log }
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Settings>> {
@@ -38,7 +40,7 @@ impl Configured for LiveSettings {
     }
 
     fn judge(&self, config_map: &Value) -> Verdict {
-        verdict(Settings::judge(config_map))
+        verdict(Settings::judge_at(&self.place, config_map))
     }
 
     fn take(&self, name: &str, config_map: Option<Value>) {
@@ -47,13 +49,13 @@ impl Configured for LiveSettings {
         }
         let config_map = config_map.unwrap_or_default();
         // An earlier hearth may have stored it unjudged.
-        for error in Settings::judge(&config_map).errors {
+        for error in Settings::judge_at(&self.place, &config_map).errors {
             tracing::warn!("ConfigMap {SETTINGS_NAMESPACE}/{name}: {error}");
         }
         let mut config_maps = self.config_maps.lock().unwrap_or_else(PoisonError::into_inner);
         config_maps.insert(name.to_owned(), config_map);
         let public_port = self.current.borrow().public_port;
-        let settings = Settings { public_port, ..Settings::of(config_maps.values()) };
+        let settings = Settings { public_port, ..Settings::at(&self.place, config_maps.values()) };
         if settings != **self.current.borrow() {
             self.log.follow(&settings);
             self.current.send_replace(Arc::new(settings));

@@ -14,6 +14,7 @@ use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_backend_local::{LocalBackend, Settings};
 use hearth_control::{Builds, Control, OPERATOR_PATHS, Scope, Views, operator_api};
+use hearth_dialects::Place;
 use hearth_dispatch::{Dispatcher, Engine};
 use hearth_gateway::{Gateway, RouteTable, Side};
 use hearth_telemetry::Logs;
@@ -68,7 +69,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let folder = Folder::claim(globals.data_dir()?)?;
     let listeners = Listeners::bind(&args)?;
     let endpoints = listeners.endpoints()?;
-    let knative = Arc::new(LiveSettings::new(listeners.public.local_addr()?.port(), Log::start()));
+    let knative =
+        Arc::new(LiveSettings::new(Place::Machine, listeners.public.local_addr()?.port(), Log::start()));
     let kinds = kinds::all(&knative.subscribe());
     let api = ApiServer::open(&folder.state("objects.sqlite"), kinds, Some(knative.clone()))?;
     let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
