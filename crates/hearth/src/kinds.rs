@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
 use hearth_dialects::knative::domain_claim;
 use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
-use hearth_dialects::{Place, fission, knative};
+use hearth_dialects::{Cluster, Place, fission, knative};
 use hearth_installation::controller::Admit;
 use hearth_installation::{Definition, PrinterColumn};
 use hearth_model::{Findings, KindInfo};
@@ -32,11 +32,12 @@ pub fn definitions() -> Vec<Definition> {
     let printed = |own: Vec<hearth_dialects::Column>| {
         own.into_iter().map(|it| PrinterColumn { name: it.name, wide: it.wide, path: it.path })
     };
-    let settings = watch::channel(Arc::default()).1;
+    let place = Place::cluster(Cluster::default());
+    let settings = watch::channel(Arc::new(knative::Settings::at(&place, []))).1;
     let fission = fission::KINDS.iter().map(|info| {
         let (wide, narrow): (Vec<_>, Vec<_>) = printed(fission::views::columns(info)).partition(|it| it.wide);
         let columns = narrow.into_iter().chain([AGE]).chain(wide).collect();
-        Definition { dialect: "fission", kind: of_fission(info, Place::cluster(Default::default())), columns }
+        Definition { dialect: "fission", kind: of_fission(info, place.clone()), columns }
     });
     let knative = knative::KINDS
         .iter()
@@ -58,6 +59,7 @@ pub fn admit_by_user(settings: Settings) -> Admit {
 
 fn of_fission(info: &'static KindInfo, place: Place) -> Kind {
     let languages = hearth_runtimes::languages();
+    let schema = fission::views::schema(info, &place);
     let (wide, narrow): (Vec<_>, Vec<_>) = columns(fission::views::columns(info)).partition(|it| it.wide);
     Kind {
         merging: Merging { lists: MERGED_LISTS, atomic_maps: ATOMIC_MAPS },
@@ -67,12 +69,13 @@ fn of_fission(info: &'static KindInfo, place: Place) -> Kind {
         // Fission's CLI writes a Package, and then the Function as it read it before that.
         forgives_missed_status: true,
         columns: [vec![Column::NAME], narrow, vec![Column::AGE], wide].concat(),
-        schema: fission::views::schema(info),
+        schema,
         ..named(info)
     }
 }
 
 fn of_knative(info: &'static KindInfo, settings: Settings) -> Kind {
+    let schema = knative::views::schema(info, &settings.borrow().place);
     Kind {
         admit: Some(Arc::new(move |object, old| {
             let settings = settings.borrow().clone();
@@ -80,7 +83,7 @@ fn of_knative(info: &'static KindInfo, settings: Settings) -> Kind {
         })),
         refusal_wording: Some(|errors| knative::refusal(errors.iter().map(|it| (&*it.field, &*it.message)))),
         columns: [Column::NAME].into_iter().chain(columns(knative::views::columns(info))).collect(),
-        schema: knative::views::schema(info),
+        schema,
         ..named(info)
     }
 }

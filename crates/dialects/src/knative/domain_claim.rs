@@ -4,6 +4,7 @@ use hearth_model::{Findings, KindInfo};
 use serde_json::Value;
 
 use super::wording::invalid;
+use crate::Place;
 use crate::columns::{Column, copied};
 use crate::kubernetes::is_dns_label;
 use crate::review::Review;
@@ -34,7 +35,7 @@ const GLOSSARY: schema::Glossary = &[
 ];
 
 pub fn schema() -> Value {
-    schema::of_kind(KIND.kind, SPEC, &[], &[GLOSSARY])
+    schema::of_kind(KIND.kind, SPEC, &[], &[GLOSSARY], &Place::Machine)
 }
 
 pub fn admit(object: &mut Value) -> Findings {

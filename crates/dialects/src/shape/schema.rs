@@ -14,12 +14,13 @@ pub(crate) fn of_kind(
     spec: &'static [Field],
     status: &[&'static [Field]],
     glossaries: &[Glossary],
+    place: &Place,
 ) -> Value {
     let part = |name: &str, tables: &[&'static [Field]]| {
         let path = format!("{kind}.{name}");
         let mut part = json!({"type": "object", "description": meaning(&path, glossaries)});
         for table in tables {
-            let mut fields = schema(Shape::Object(table), &path, glossaries);
+            let mut fields = schema(Shape::Object(table), &path, glossaries, place);
             for (name, field) in fields["properties"].as_object_mut().into_iter().flatten() {
                 part["properties"][name] = field.take();
             }
@@ -33,22 +34,22 @@ pub(crate) fn of_kind(
     })
 }
 
-fn schema(shape: Shape, path: &str, glossaries: &[Glossary]) -> Value {
+fn schema(shape: Shape, path: &str, glossaries: &[Glossary], place: &Place) -> Value {
     match shape {
         Shape::Any => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
         Shape::Flag => json!({"type": "boolean"}),
         Shape::Count => json!({"type": "integer", "minimum": 0}),
         Shape::Text => json!({"type": "string"}),
         Shape::Quantity | Shape::CountOrText => json!({"type": "string", "x-kubernetes-int-or-string": true}),
-        Shape::List(item) => json!({"type": "array", "items": schema(*item, path, glossaries)}),
+        Shape::List(item) => json!({"type": "array", "items": schema(*item, path, glossaries, place)}),
         Shape::Map(item) => {
-            json!({"type": "object", "additionalProperties": schema(*item, path, glossaries)})
+            json!({"type": "object", "additionalProperties": schema(*item, path, glossaries, place)})
         }
         Shape::Object(fields) => {
             let properties: Map<_, _> = fields
                 .iter()
-                .filter_map(|field| field.at(&Place::Machine))
-                .map(|field| (field.name.to_owned(), property(&field, path, glossaries)))
+                .filter_map(|field| field.at(place))
+                .map(|field| (field.name.to_owned(), property(&field, path, glossaries, place)))
                 .collect();
             json!({"type": "object", "properties": properties})
         }
@@ -62,14 +63,14 @@ fn meaning(path: &str, glossaries: &[Glossary]) -> Option<&'static str> {
     fitting.max_by_key(|(name, _)| name.len()).map(|(_, meaning)| *meaning)
 }
 
-fn property(field: &Field, parent: &str, glossaries: &[Glossary]) -> Value {
+fn property(field: &Field, parent: &str, glossaries: &[Glossary], place: &Place) -> Value {
     let path = format!("{parent}.{}", field.name);
     let (description, glossaries) = match field.treatment {
         Treatment::Warned(message) => (Some(format!("Accepted with a warning: {message}.")), &[][..]),
         Treatment::Refused(message) => (Some(format!("Refused: {message}.")), &[][..]),
         _ => (meaning(&path, glossaries).map(str::to_owned), glossaries),
     };
-    let mut property = schema(field.shape, &path, glossaries);
+    let mut property = schema(field.shape, &path, glossaries, place);
     if let Some(description) = description {
         property["description"] = description.into();
     }

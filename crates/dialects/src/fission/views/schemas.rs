@@ -4,6 +4,7 @@ use hearth_model::KindInfo;
 use serde_json::Value;
 
 use super::glossary::FISSION;
+use crate::Place;
 use crate::fission::kinds::{canary, environment, event_trigger, function, package, trigger};
 use crate::fission::package_status;
 use crate::kubernetes::glossary::KUBERNETES;
@@ -54,9 +55,9 @@ fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {
 }
 
 /// In OpenAPI v3, less the fields that every kind has.
-pub fn schema(kind: &KindInfo) -> Value {
+pub fn schema(kind: &KindInfo, place: &Place) -> Value {
     let (spec, status) = tables(kind.kind);
-    schema::of_kind(kind.kind, spec, &[STATUS, status], GLOSSARIES)
+    schema::of_kind(kind.kind, spec, &[STATUS, status], GLOSSARIES, place)
 }
 
 #[cfg(test)]
@@ -65,7 +66,10 @@ mod tests {
     use crate::fission::KINDS;
 
     fn all_fields() -> Vec<(String, String)> {
-        KINDS.iter().flat_map(|kind| schema::descriptions(&schema(kind), kind.kind)).collect()
+        KINDS
+            .iter()
+            .flat_map(|kind| schema::descriptions(&schema(kind, &Place::Machine), kind.kind))
+            .collect()
     }
 
     #[test]

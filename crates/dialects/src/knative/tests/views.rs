@@ -4,7 +4,7 @@ use crate::shape::schema::descriptions;
 
 #[test]
 fn every_field_is_explained_and_not_in_fissions_terms() {
-    let fields = KINDS.iter().flat_map(|kind| descriptions(&schema(kind), kind.kind));
+    let fields = KINDS.iter().flat_map(|kind| descriptions(&schema(kind, &crate::Place::Machine), kind.kind));
     let is_amiss = |text: &str| text.is_empty() || text.contains("Overlays") || text.contains("/userfunc");
     let amiss = Vec::from_iter(fields.filter(|(_, text)| is_amiss(text)));
     assert!(amiss.is_empty(), "add these to the glossary: {amiss:#?}");

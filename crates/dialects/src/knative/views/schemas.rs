@@ -4,6 +4,7 @@ use hearth_model::KindInfo;
 use serde_json::Value;
 
 use super::glossary::KNATIVE;
+use crate::Place;
 use crate::knative::kinds::{route, spec_fields};
 use crate::kubernetes::glossary::KUBERNETES;
 use crate::shape::Shape::{Count, List, Map, Object, Text};
@@ -36,7 +37,7 @@ const INSTANCES: &[Field] = &[
 ];
 
 /// In OpenAPI v3, less the fields that every kind has.
-pub fn schema(kind: &KindInfo) -> Value {
+pub fn schema(kind: &KindInfo, place: &Place) -> Value {
     let status: &[&[Field]] = match kind.kind {
         "Service" => &[COMMON, LATEST, ADDRESSES, &[route::TRAFFIC]],
         "Configuration" => &[COMMON, LATEST],
@@ -44,5 +45,5 @@ pub fn schema(kind: &KindInfo) -> Value {
         "Route" => &[COMMON, ADDRESSES, &[route::TRAFFIC]],
         _ => &[COMMON, ADDRESSES],
     };
-    schema::of_kind(kind.kind, spec_fields(kind.kind), status, &[KUBERNETES, KNATIVE])
+    schema::of_kind(kind.kind, spec_fields(kind.kind), status, &[KUBERNETES, KNATIVE], place)
 }
