@@ -65,4 +65,9 @@ pub trait Engine: Send + Sync + 'static {
     }
 
     fn log(&self, name: &ObjectRef) -> Option<Log>;
+
+    /// Brings a log up to date with output that is kept elsewhere, and keeps it so while it has readers.
+    fn fetch_log<'a>(&'a self, _name: &'a ObjectRef) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
 }

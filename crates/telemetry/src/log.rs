@@ -66,9 +66,14 @@ impl Log {
         texts: impl Iterator<Item = String>,
     ) {
         let time = Timestamp::now();
+        let line = |text| LogLine { time, instance: instance.clone(), container: container.cloned(), text };
+        self.extend(texts.map(line));
+    }
+
+    /// Adds lines that were written elsewhere.
+    pub fn extend(&self, lines: impl IntoIterator<Item = LogLine>) {
         self.0.send_modify(|ring| {
-            for text in texts {
-                let line = LogLine { time, instance: instance.clone(), container: container.cloned(), text };
+            for line in lines {
                 ring.bytes += line.size();
                 ring.lines.push_back(line);
                 while ring.bytes > MAX_BYTES_PER_LOG
@@ -100,6 +105,10 @@ impl Log {
             count => format!("[{count} earlier lines are left out]\n"),
         };
         ring.lines.iter().skip(skipped).fold(start, |text, line| text + &line.text + "\n")
+    }
+
+    pub fn has_readers(&self) -> bool {
+        self.0.receiver_count() > 0
     }
 
     /// Starts at the oldest line that is kept, or `tail` lines from the end.

@@ -50,6 +50,7 @@ pub async fn logs(
             format!("there is no {name} among {}", name.resource),
         ));
     };
+    engine.fetch_log(&name).await;
     let mut reader = log.reader(options.tail);
     let body = if options.follow {
         Body::from_stream(stream::unfold(reader, |mut reader| async {

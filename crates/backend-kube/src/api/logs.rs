@@ -1,0 +1,87 @@
+//! Reads what containers have printed, for as long as somebody follows a target's log.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use hearth_model::ObjectRef;
+use kube::api::LogParams;
+use kube::core::Request;
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+
+use crate::Cluster;
+use crate::state::Source;
+
+const PERIOD: Duration = Duration::from_secs(1);
+/// For all of a target's containers. What has not come by then is read the next time.
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+const MOST_READS: usize = 8;
+const MOST_LINES: i64 = 2000;
+const MOST_BYTES: i64 = 1 << 20;
+
+/// The targets whose containers are being read.
+#[derive(Default)]
+pub struct Followed(Mutex<HashSet<ObjectRef>>);
+
+pub async fn fetch_log(cluster: &Cluster, target: &ObjectRef) {
+    read(cluster, cluster.read(|state| state.sources(target))).await;
+    if cluster.0.followed.0.lock().insert(target.clone()) {
+        tokio::spawn(follow(cluster.clone(), target.clone()));
+    }
+}
+
+async fn follow(cluster: Cluster, target: ObjectRef) {
+    loop {
+        sleep(PERIOD).await;
+        {
+            let mut followed = cluster.0.followed.0.lock();
+            if !cluster.0.logs.find(&target).is_some_and(|log| log.has_readers()) {
+                followed.remove(&target);
+                return;
+            }
+        }
+        read(&cluster, cluster.read(|state| state.sources(&target))).await;
+    }
+}
+
+/// All are of one target.
+pub async fn read(cluster: &Cluster, sources: Vec<Source>) {
+    let reads = stream::iter(sources).map(|source| read_one(cluster, source)).buffer_unordered(MOST_READS);
+    let mut reads = reads.boxed();
+    let mut texts = Vec::new();
+    let all = async {
+        while let Some(text) = reads.next().await {
+            texts.extend(text);
+        }
+    };
+    _ = timeout(READ_TIMEOUT, all).await;
+    cluster.update(|state| state.add_output(texts));
+}
+
+async fn read_one(cluster: &Cluster, source: Source) -> Option<(Source, String)> {
+    let parameters = LogParams {
+        container: Some(source.container.clone()),
+        // The API goes by whole seconds.
+        since_time: source.read_until.and_then(|time| jiff::Timestamp::from_second(time.as_second()).ok()),
+        tail_lines: Some(MOST_LINES),
+        limit_bytes: Some(MOST_BYTES),
+        timestamps: true,
+        ..LogParams::default()
+    };
+    let pods = Request::new(format!("/api/v1/namespaces/{}/pods", source.pod.namespace));
+    let request = pods.logs(&source.pod.name, &parameters).ok()?;
+    let body = async {
+        let mut bytes = Vec::new();
+        let mut body = std::pin::pin!(cluster.0.client.request_stream(request).await?);
+        futures::AsyncReadExt::read_to_end(&mut body, &mut bytes).await.map_err(kube::Error::ReadEvents)?;
+        kube::Result::Ok(bytes)
+    };
+    match body.await {
+        Ok(bytes) => return Some((source, String::from_utf8_lossy(&bytes).into_owned())),
+        // The container has not started yet, or has gone.
+        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 404) => {}
+        Err(error) => tracing::warn!("cannot read the log of {}: {error}", source.pod),
+    }
+    None
+}
