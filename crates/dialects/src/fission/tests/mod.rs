@@ -1,4 +1,5 @@
 mod admission;
+mod cluster;
 mod event_triggers;
 mod images;
 mod lowering;

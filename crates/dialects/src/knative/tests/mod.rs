@@ -1,4 +1,5 @@
 mod admission;
+mod cluster;
 mod defaults;
 mod lowering;
 mod old_forms;
