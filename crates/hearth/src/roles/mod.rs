@@ -1,10 +1,13 @@
 //! What the one image runs as on a cluster. Each role is flags and wiring.
 
 mod agent;
+mod controller;
 mod gateway;
 
 #[derive(clap::Subcommand)]
 pub enum Role {
+    #[command(hide = true)]
+    Controller(controller::Args),
     #[command(hide = true)]
     Gateway(gateway::Args),
     #[command(hide = true)]
@@ -14,6 +17,7 @@ pub enum Role {
 impl Role {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Controller(args) => controller::run(&args),
             Self::Gateway(args) => gateway::run(args),
             Self::Agent => agent::run(),
         }

@@ -1,0 +1,216 @@
+//! `hearth controller`: wires the control plane of a cluster together.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use futures::FutureExt;
+use hearth_artifacts::{BucketSettings, Store};
+use hearth_backend_kube::{AgentSettings, Cluster};
+use hearth_control::{Builds, Control, Scope, Seal, operator_api};
+use hearth_dialects::Place;
+use hearth_installation::Values;
+use hearth_installation::controller::{
+    Admission, Keys, Lease, Renewer, follow_settings, serve_health, serve_webhook,
+};
+use hearth_model::Sensitive;
+use hearth_telemetry::Logs;
+use hearth_wire::Signer;
+use hearth_wire::pod::{NAME_VARIABLE, NAMESPACE_VARIABLE};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{oneshot, watch};
+
+use crate::kinds;
+use crate::log::Log;
+use crate::settings::LiveSettings;
+
+const HEALTH_PORT: u16 = 8080;
+const OPERATOR_PORT: u16 = 8081;
+const HUB_PORT: u16 = 8443;
+const WEBHOOK_PORT: u16 = 9443;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, env = NAME_VARIABLE)]
+    pod_name: String,
+    #[arg(long, env = NAMESPACE_VARIABLE)]
+    pod_namespace: String,
+    /// The chart's values, as JSON
+    #[arg(long, env = "HEARTH_VALUES")]
+    values: String,
+    /// Holds the artifacts, or with S3 a cache of them
+    #[arg(long, default_value = "/var/lib/hearth")]
+    storage_dir: PathBuf,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    crate::up::prepare_process();
+    // `Control` has the main thread. The hub and the webhook have these, and so answer while it is busy.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let outcome = runtime.block_on(lead(args));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn lead(args: &Args) -> anyhow::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let values = Values::of(&[Values::parse_layer(&args.values)?])?;
+    let settings = Arc::new(LiveSettings::new(place(args, &values), values.public_port.get(), Log::start()));
+    let config = kube::Config::incluster().context("a controller runs in a pod; see hearth install")?;
+    let client = kube::Client::try_from(config)?;
+    let (ready, is_ready) = watch::channel(false);
+    tokio::spawn(serve_health(listen(HEALTH_PORT).await?, is_ready));
+
+    let lease = Lease::new(client.clone(), &args.pod_namespace, &args.pod_name);
+    let leading = async {
+        lease.acquire().await;
+        tokio::select! {
+            holder = lease.hold() => bail!("{holder} has taken the lease"),
+            failed = serve(args, &values, client, settings, ready) => failed,
+        }
+    };
+    let outcome = tokio::select! {
+        failed = leading => failed,
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    };
+    lease.release().await;
+    outcome
+}
+
+async fn serve(
+    args: &Args,
+    values: &Values,
+    client: kube::Client,
+    settings: Arc<LiveSettings>,
+    ready: watch::Sender<bool>,
+) -> anyhow::Result<()> {
+    let artifacts = open_store(args, values)?;
+    let keys = Keys::load_or_create(client.clone(), &args.pod_namespace).await?;
+    let renewer = Renewer::start(client.clone(), &args.pod_namespace).await?;
+    let identity = renewer.identity();
+    tokio::spawn(renewer.run());
+    if values.dialects.contains("knative") {
+        let ((listed, is_listed), client, settings) = (oneshot::channel(), client.clone(), settings.clone());
+        tokio::spawn(async move { follow_settings(client, &*settings, listed).await });
+        is_listed.await?;
+    }
+    let admission = Admission {
+        kinds: kinds::all(&settings.subscribe()),
+        admit: kinds::admit_by_user(settings.subscribe()),
+        settings: settings.clone(),
+    };
+    let webhook = tokio::spawn(serve_webhook(listen(WEBHOOK_PORT).await?, identity.clone(), admission));
+
+    let (logs, signer) = (Logs::default(), Signer::new(keys.signing_key.reveal().as_bytes()));
+    let backend = backend_settings(args, values);
+    let cluster = Cluster::new(client.clone(), backend, signer, identity, artifacts.clone(), logs.clone());
+    let engine = Arc::new(cluster.clone());
+    let scope = Scope {
+        dialects: values.dialects.iter().cloned().collect(),
+        namespaces: values.namespaces.iter().cloned().collect(),
+    };
+    let token = keys.token.reveal();
+    let operator = operator_api(
+        client.clone(),
+        engine.clone(),
+        artifacts.clone(),
+        None,
+        logs.clone(),
+        token.to_owned(),
+        scope.clone(),
+    );
+    let operator = tokio::spawn(axum::serve(listen(OPERATOR_PORT).await?, operator).into_future());
+    let seconds = |count: std::num::NonZeroU32| Duration::from_secs(count.get().into());
+    let (parallel, build_timeout) =
+        (values.builds.parallel.get().into(), seconds(values.builds.timeout_seconds));
+    let control = Control {
+        client,
+        engine: engine.clone(),
+        routes: engine.clone(),
+        builds: Builds::new(engine, artifacts.clone(), parallel, build_timeout),
+        artifacts,
+        images: None,
+        views: None,
+        keep_unused: seconds(values.storage.keep_unused_seconds),
+        seal: Seal::new(token),
+        logs,
+        languages: hearth_runtimes::languages(),
+        cross_namespace_references: values.cross_namespace_references,
+        settings: settings.subscribe(),
+        scope,
+    };
+
+    let ((restored, is_restored), listener, hub) =
+        (oneshot::channel(), listen(HUB_PORT).await?, cluster.clone());
+    // If `Control` goes before it has restored all, the hub stays shut.
+    let is_restored = is_restored.then(async |outcome| {
+        if outcome.is_err() {
+            std::future::pending::<()>().await;
+        }
+    });
+    let hub = tokio::spawn(async move { hub.run(listener, is_restored).await });
+    tokio::spawn(async move {
+        cluster.opened().await;
+        tracing::info!("the controller is serving");
+        ready.send_replace(true);
+    });
+    tokio::select! {
+        () = control.run(restored) => bail!("the control plane stopped"),
+        failure = hub => Err(anyhow!(failure?).context("the hub stopped")),
+        ended = webhook => ended?.context("the webhook stopped"),
+        ended = operator => ended?.context("the operator's API stopped"),
+    }
+}
+
+fn place(args: &Args, values: &Values) -> Place {
+    Place::cluster(hearth_dialects::Cluster {
+        allows_host_access: values.allow_host_access,
+        uses_istio: values.istio,
+        namespace: args.pod_namespace.clone(),
+        cluster_domain: values.cluster_domain.clone(),
+    })
+}
+
+fn backend_settings(args: &Args, values: &Values) -> hearth_backend_kube::Settings {
+    hearth_backend_kube::Settings {
+        namespace: args.pod_namespace.clone(),
+        namespaces: values.namespaces.iter().cloned().collect(),
+        hub: format!("hearth-controller.{}.svc:{HUB_PORT}", args.pod_namespace),
+        agent: AgentSettings {
+            image: values.agent_image().to_owned(),
+            pull_policy: values.image_pull_policy.clone(),
+            resources: serde_json::json!(values.agent.resources),
+            log_level: values.agent.log_level.clone(),
+        },
+        uses_istio: values.istio,
+    }
+}
+
+fn open_store(args: &Args, values: &Values) -> anyhow::Result<Store> {
+    let (folder, s3) = (args.storage_dir.join("artifacts"), values.storage.s3.clone());
+    if s3.bucket.is_empty() {
+        return Ok(Store::open(&folder)?);
+    }
+    let variable = |name: &str| std::env::var(name).with_context(|| format!("S3 needs {name}"));
+    let bucket = BucketSettings {
+        endpoint: s3.endpoint,
+        bucket: s3.bucket,
+        prefix: s3.prefix,
+        region: s3.region,
+        access_key_id: variable("AWS_ACCESS_KEY_ID")?,
+        secret_access_key: Sensitive(variable("AWS_SECRET_ACCESS_KEY")?),
+    };
+    Ok(Store::open_with_bucket(&folder, bucket)?)
+}
+
+/// On both families of address, where the pod has both.
+async fn listen(port: u16) -> anyhow::Result<TcpListener> {
+    let addresses = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+    TcpListener::bind::<&[std::net::SocketAddr]>(&addresses)
+        .await
+        .with_context(|| format!("cannot listen on port {port}"))
+}
