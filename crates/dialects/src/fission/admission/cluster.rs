@@ -106,10 +106,10 @@ fn merged(main: &Main, parent: &Value, resources: &Value) -> Value {
 }
 
 fn warn_of_hooks(pod: &Value, path: &str, review: &mut Review) {
-    if items(&pod["containers"]).any(|container| !container["lifecycle"]["preStop"].is_null()) {
+    if !pod["containers"][0]["lifecycle"]["preStop"].is_null() {
         review.warn(
             path,
-            "a container's lifecycle.preStop has no effect: hearth's own hook waits for the requests",
+            "its container's lifecycle.preStop has no effect: hearth's own hook waits for the requests",
         );
     }
 }

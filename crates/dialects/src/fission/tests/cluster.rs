@@ -165,6 +165,8 @@ fn a_function_is_pooled_only_where_a_pod_of_the_pool_would_be_the_same() {
     ] {
         assert_eq!(template(function.clone(), environment.clone()).is_pooled, is_pooled, "{function}");
     }
+    let of_pool = environment(own_image.clone()).pods.unwrap().runtime;
+    assert_eq!(template(json!({}), own_image).spec, of_pool);
 }
 
 #[test]

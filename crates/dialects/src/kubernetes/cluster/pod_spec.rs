@@ -60,6 +60,8 @@ fn finish_container(container: &mut Value, serving_port: u16) {
             keep_last(items, keys);
         }
     }
+    // So that a pool and a Function which adds nothing to it have the same spec.
+    retain(container, |_, value| value.as_array().is_none_or(|items| !items.is_empty()));
     let ports = container["ports"].clone();
     for probe in PROBES {
         for handler in ["httpGet", "tcpSocket", "grpc"] {
