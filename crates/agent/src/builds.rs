@@ -35,6 +35,7 @@ impl Builds {
                 Ok(builder) => {
                     let builder = Arc::new(builder);
                     _ = self.builder.set(builder.clone());
+                    self.site.sidecars_ready().await;
                     desk.spare(builder.report());
                     builder.spoiled().await;
                     return desk.leave();

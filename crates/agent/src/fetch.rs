@@ -26,8 +26,8 @@ pub fn was_used(site: &Site) -> bool {
     site.path(AGENT_VOLUME.1).join(USED_MARK).exists()
 }
 
-/// Gives the pod all that the workload brings with it. A second call restores only what has gone.
-pub async fn furnish(site: &Site, workload: &WorkloadSpec) -> Result<(), String> {
+/// Gives the pod all that the workload brings with it. Code that `was_placed` is fetched only if it has gone.
+pub async fn furnish(site: &Site, workload: &WorkloadSpec, was_placed: bool) -> Result<(), String> {
     let (code, mut files) = match &workload.program {
         Program::Handler(handler) => {
             let files = workload.files.iter().filter_map(|file| by_path(&file.path, &file.content.0[..]));
@@ -48,7 +48,7 @@ pub async fn furnish(site: &Site, workload: &WorkloadSpec) -> Result<(), String>
         what: text.as_bytes(),
     }));
 
-    let has_code = was_used(site)
+    let has_code = was_placed
         && Folder::open(&site.path(code.volume)).is_ok_and(|volume| volume.contains(code.path.as_ref()));
     let mark = site.path(AGENT_VOLUME.1).join(USED_MARK);
     std::fs::write(&mark, "").map_err(|error| format!("cannot write {}: {error}", mark.display()))?;

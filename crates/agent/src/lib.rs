@@ -81,12 +81,12 @@ impl Ports {
 /// Serves until `stop` ends, and then until the requests in flight have. It needs a runtime of one thread.
 pub async fn run(config: Config, ports: Ports, stop: impl Future<Output = ()>) -> io::Result<()> {
     let Config { settings, pod, ticket, root, request_formats } = config;
-    let Settings { controller, authority, deployment, post, .. } = settings;
+    let Settings { controller, authority, deployment, post, probed_sidecars } = settings;
     let (acceptor, fingerprint) = Acceptor::of_agent(&authority)?;
     let (control, data) = (ports.control.local_addr()?, ports.data.local_addr()?);
     let contact = Contact { control, fingerprint, data, key: Token::random()? };
     let (hub, line) = Hub::new(controller, &authority, Badge { pod: pod.clone(), deployment, ticket })?;
-    let site = Arc::new(Site::new(pod, root, hub));
+    let site = Arc::new(Site::new(pod, root, hub, probed_sidecars));
     let desk = Arc::new(Desk::new(site.clone(), matches!(post, Post::Worker(_) | Post::Server { .. })));
     let queue = Arc::new(Queue::new(&contact.key, request_formats));
     let (builds, stage) = (Builds::new(site.clone()), watch::Sender::new(Stage::Running));

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use hearth_dispatch::{Instance, Transport};
 use hearth_model::{Failure, Program, Reason, WorkloadSpec};
 use hearth_wire::pod::Post;
-use tokio::sync::watch;
 
 use crate::desk::Desk;
 use crate::queue::Queue;
@@ -56,11 +55,11 @@ impl Life<'_> {
     }
 
     async fn keep_loaded(&self) {
-        let mut backoff = Backoff::default();
+        let (mut backoff, mut has_code, mut has_ever_served) = (Backoff::default(), false, false);
         while !self.desk.is_leaving() {
             let loaded = tokio::select! {
                 biased;
-                loaded = self.load() => loaded,
+                loaded = self.load(&mut has_code) => loaded,
                 late = self.report_delay() => Err(late),
             };
             let (began, has_served) = (Instant::now(), loaded.is_ok());
@@ -78,19 +77,24 @@ impl Life<'_> {
                 return;
             }
             if has_served {
+                has_ever_served = true;
                 self.desk.loading(None);
+            } else if has_ever_served {
+                // What the function left in its volumes may be in the way, and a new pod's are empty.
+                return self.desk.leave();
             }
             backoff = if began.elapsed() < HEALTHY_RUN { backoff } else { Backoff::default() };
             backoff.wait().await;
         }
     }
 
-    async fn load(&self) -> Result<Instance, Failure> {
+    async fn load(&self, has_code: &mut bool) -> Result<Instance, Failure> {
         let host = self.wait_as_spare().await?;
         let workload: &WorkloadSpec = &self.desk.assigned().await.workload;
         self.site.wait_for("the code is still being fetched");
         let unfit = |why| Failure::new(Reason::SpecializationFailed, why);
-        fetch::furnish(self.site, workload).await.map_err(unfit)?;
+        fetch::furnish(self.site, workload, *has_code).await.map_err(unfit)?;
+        *has_code = true;
         match (host, &workload.program) {
             (Host::Worker(worker), _) => {
                 self.site.wait_for("the function is still loading");
@@ -108,6 +112,7 @@ impl Life<'_> {
                 Post::Worker(runtime) => {
                     self.site.wait_for(format!("the {} worker has not started", runtime.language));
                     let mut worker = Worker::connect(self.site, runtime).await?;
+                    self.site.sidecars_ready().await;
                     self.desk.spare(worker.report());
                     if self.is_assigned_before(worker.lost()).await {
                         return Ok(Host::Worker(worker.into()));
@@ -158,14 +163,15 @@ impl Life<'_> {
     /// Until the instance ends.
     async fn serve(&self, instance: Instance) -> Failure {
         let (serial, mut assignments) = (instance.serial, self.desk.assignments());
-        let mut containers = match &instance.transport {
-            Transport::Http(server) => server.containers.clone(),
-            Transport::Frames(_) => watch::channel(Vec::new()).1,
+        let (mut containers, is_worker) = match &instance.transport {
+            Transport::Http(server) => (server.containers.clone(), false),
+            Transport::Frames(_) => (self.site.kubelet_view.subscribe(), true),
         };
         let ended = self.queue.open(instance, &*self.desk.assigned().await).await;
         let follow = async {
             loop {
-                self.desk.serving(serial, containers.borrow_and_update().clone());
+                let states = containers.borrow_and_update().clone();
+                self.desk.serving(serial, if is_worker { self.site.sidecars() } else { states });
                 tokio::select! {
                     Ok(()) = containers.changed() => {}
                     _ = assignments.changed() => self.queue.update(&*self.desk.assigned().await),

@@ -7,7 +7,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
 /// Further ones wait in the listener's backlog.
-const MAX_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 256;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub async fn each<F>(listener: TcpListener, converse: impl Fn(TcpStream) -> F)

@@ -26,19 +26,49 @@ pub struct Site {
     pub kubelet_view: watch::Sender<Vec<ContainerState>>,
     /// Cancelled just before the agent exits.
     pub ended: CancellationToken,
+    probed_sidecars: Vec<String>,
     root: PathBuf,
     awaited: Mutex<String>,
 }
 
 impl Site {
-    pub fn new(pod: PodName, root: PathBuf, hub: Hub) -> Self {
+    pub fn new(pod: PodName, root: PathBuf, hub: Hub, probed_sidecars: Vec<String>) -> Self {
         let name = pod.name.rsplit('-').next().unwrap_or_default().into();
         let (log, kubelet_view, ended, awaited) = Default::default();
-        Self { name, pod, log, hub, started: Instant::now(), kubelet_view, ended, root, awaited }
+        Self {
+            name,
+            pod,
+            log,
+            hub,
+            started: Instant::now(),
+            kubelet_view,
+            ended,
+            probed_sidecars,
+            root,
+            awaited,
+        }
     }
 
     pub fn path(&self, absolute: &str) -> PathBuf {
         self.root.join(absolute.trim_start_matches('/'))
+    }
+
+    /// Those beside a worker or a builder that have readiness probes.
+    pub fn sidecars(&self) -> Vec<ContainerState> {
+        let view = self.kubelet_view.borrow();
+        let state = |name: &String| {
+            let unseen = || ContainerState { name: name.clone(), is_ready: false, restarts: 0 };
+            view.iter().find(|it| it.name == *name).cloned().unwrap_or_else(unseen)
+        };
+        self.probed_sidecars.iter().map(state).collect()
+    }
+
+    pub async fn sidecars_ready(&self) {
+        let mut view = self.kubelet_view.subscribe();
+        while let Some(ContainerState { name, .. }) = self.sidecars().into_iter().find(|it| !it.is_ready) {
+            self.wait_for(format!("the container {name} has not passed its readiness probe"));
+            _ = view.changed().await;
+        }
     }
 
     /// Notes, in a sentence, why the load is not over yet.

@@ -47,6 +47,9 @@ pub struct Settings {
     pub authority: String,
     pub deployment: String,
     pub post: Post,
+    /// The sidecars of a worker or a builder that have readiness probes, which the kubelet runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probed_sidecars: Vec<String>,
 }
 
 /// What the agent stands beside.

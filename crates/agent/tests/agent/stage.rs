@@ -52,7 +52,13 @@ impl Stage {
         let (identity, hub) = (identity(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let (controller, authority) = (hub.local_addr().unwrap().to_string(), identity.authority.clone());
         let config = Config {
-            settings: Settings { controller, authority, deployment: "pool".into(), post },
+            settings: Settings {
+                controller,
+                authority,
+                deployment: "pool".into(),
+                post,
+                probed_sidecars: Vec::new(),
+            },
             pod: PodName { namespace: "shop".into(), name: "pool-1-abcde".into() },
             ticket: Token::new("ticket"),
             root: root.path().into(),

@@ -21,7 +21,12 @@ pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> 
     let Blueprint { template, post, .. } = blueprint;
     let mut spec = template.spec.as_object().cloned().ok_or("the pod has no spec")?;
     spec.entry("automountServiceAccountToken").or_insert(false.into());
-    let mut agent = agent(post, name, site)?;
+    // It is told the probes of containers that serve, and of no others.
+    let agent_probes = matches!(post, Post::Proxy | Post::Server { .. });
+    let sidecars = list(&mut spec, "containers")?.iter().filter(|it| it["name"] != *template.main);
+    let probed = sidecars.filter(|it| !agent_probes && !it["readinessProbe"].is_null());
+    let probed = probed.filter_map(|it| Some(it["name"].as_str()?.to_owned())).collect();
+    let mut agent = agent(post, probed, name, site)?;
 
     // Any volume at all costs a start the kubelet's polling period, so a plain container's pod has none.
     let shared = shared_volumes(post);
@@ -40,7 +45,7 @@ pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> 
     for container in containers.iter_mut().filter_map(Value::as_object_mut) {
         let container_name = container.get("name").cloned().unwrap_or_default();
         let is_main = container_name == *template.main;
-        adapt(container, is_main);
+        adapt(container, is_main, agent_probes);
         for (volume, path) in shared.iter().filter(|_| is_main) {
             share(list(container, "volumeMounts")?, volume, path);
         }
@@ -74,12 +79,18 @@ fn shared_volumes(post: &Post) -> Vec<(&'static str, &'static str)> {
     }
 }
 
-fn agent(post: &Post, name: &DeploymentName, site: &Site) -> Result<Object, String> {
+fn agent(
+    post: &Post,
+    probed_sidecars: Vec<String>,
+    name: &DeploymentName,
+    site: &Site,
+) -> Result<Object, String> {
     let settings = pod::Settings {
         controller: site.settings.hub.clone(),
         authority: site.authority.to_owned(),
         deployment: name.name.to_string(),
         post: post.clone(),
+        probed_sidecars,
     };
     // The kubelet expands `$(NAME)`, and turns `$$` into `$`.
     let settings = serde_json::to_string(&settings).map_err(|it| it.to_string())?.replace('$', "$$");
@@ -125,9 +136,9 @@ fn agent(post: &Post, name: &DeploymentName, site: &Site) -> Result<Object, Stri
     Ok(container)
 }
 
-fn adapt(container: &mut Object, is_main: bool) {
+fn adapt(container: &mut Object, is_main: bool, agent_probes: bool) {
     // The agent runs these, far more often, and also reaches a port on the loopback.
-    if container.get("readinessProbe").is_some_and(|probe| probe["exec"].is_null()) {
+    if agent_probes && container.get("readinessProbe").is_some_and(|probe| probe["exec"].is_null()) {
         container.remove("readinessProbe");
     }
     keep_last_words(container);
