@@ -38,6 +38,10 @@ impl State {
         self.pools.remove(name);
     }
 
+    pub fn is_preparing(&self, name: &ObjectRef) -> bool {
+        !self.preparations.is_idle(name) && self.preparations.outcome(name).is_none()
+    }
+
     /// What an Environment runs on, once it is prepared.
     pub fn toolchain(&self, name: &ObjectRef) -> Option<String> {
         Some(self.preparations.outcome(name)?.1.ok()?.toolchain)

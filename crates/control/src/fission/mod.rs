@@ -195,4 +195,10 @@ impl crate::controller::Controller for Controller {
         }
         true
     }
+
+    /// On a cluster a pool outlives the controller, and would be taken for left over. Nothing is slow to prepare there.
+    fn is_restored(&self) -> bool {
+        let is_preparing = |name| self.environments.is_preparing(name);
+        !self.objects.place.is_cluster() || !self.objects.environments.keys().any(is_preparing)
+    }
 }
