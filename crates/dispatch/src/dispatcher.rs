@@ -79,7 +79,8 @@ impl Dispatcher {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        if !endpoint.is_relayed() {
+        // The gateway that it is relayed to counts it.
+        if endpoint.duty() != Some(Duty::Relay) {
             endpoint.stats.count_request();
         }
         let mut endpoint = Cow::Borrowed(endpoint);
@@ -311,9 +312,9 @@ impl Endpoint {
         &self.stats.log
     }
 
-    /// Whether its requests go to another gateway, which counts them.
-    pub fn is_relayed(&self) -> bool {
-        self.queue.as_ref().is_ok_and(|queue| queue.duty == Duty::Relay)
+    /// `None` while nothing can serve.
+    pub fn duty(&self) -> Option<Duty> {
+        self.queue.as_ref().ok().map(|queue| queue.duty)
     }
 
     fn observe(&self) -> Observation {

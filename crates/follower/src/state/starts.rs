@@ -57,6 +57,9 @@ impl State {
                     continue;
                 }
                 Some(Obstacle::Delay(text)) => start.delay.set(text),
+                None if !has_spare && tenure.stance == Stance::Owner && tenure.order.is_none() => {
+                    start.delay.set("the pool has no spare pod")
+                }
                 None => {}
             }
             tenure.starts.push_back(start);

@@ -1,0 +1,162 @@
+"""Two gateways share each workload."""
+
+import itertools
+import os
+import signal
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from e2e.probe import source
+from harness import knative, manifests, wait_until, web
+from harness.cluster import Cluster
+from harness.load import Load
+
+APP = "serving.knative.dev/service=app"
+POOL = "managed=true"
+
+
+@pytest.fixture
+def hold(hearth, gate):
+    """Sends requests that wait at the gate, through each gateway in turn."""
+    turns = itertools.cycle(hearth.gateways())
+    with ExitStack() as stack:
+
+        def send(count: int = 1) -> list[web.Connection]:
+            opened = [stack.enter_context(web.Connection(next(turns).public)) for _ in range(count)]
+            return [it.send(f"/wait?{gate.query}", headers={"Host": hearth.host("app")}) for it in opened]
+
+        yield send
+
+
+def app(concurrency: int, greeting: str = "first", **scaling: object) -> dict:
+    annotations = knative.scaling(window="6s", target_utilization_percentage=100, **scaling)
+    container = knative.container(env={"GREETING": greeting})
+    return knative.service("app", container, annotations=annotations, containerConcurrency=concurrency)
+
+
+def count(hearth: Cluster, what: str) -> int:
+    """As all gateways together have reported it."""
+    targets = web.get(f"{hearth.internal}/hearth/v1/targets", headers=hearth.authorization).json()
+    return sum(it["observation"][what] for it in targets if it["name"]["namespace"] == hearth.namespace)
+
+
+def test_no_request_waits_while_a_slot_is_free_and_the_limit_holds_across_gateways(hearth, gate, hold):
+    hearth.apply(app(concurrency=2, max_scale=2))
+    held = hold(6)
+    assert sorted(Counter(it.instance for it in gate.arrivals(4)).values()) == [2, 2]
+    wait_until(lambda: (count(hearth, "inFlight"), count(hearth, "waiting")) == (4, 2))
+    for freed in gate.seen[:2]:
+        freed.release()
+        assert gate.arrival().instance == freed.instance
+    gate.release_all()
+    assert [it.reply().status for it in held] == [200] * 6
+
+
+def test_each_instance_serves_its_share_of_closed_loop_clients_across_a_rollout(hearth):
+    size, rounds = 3, 100
+    sides = [gateway.public for gateway in hearth.gateways()]
+    served, final = {"first": [], "second": []}, []
+
+    def client(side: str) -> None:
+        with web.Connection(side) as connection:
+            while not final:
+                reply = connection.request("/", headers={"Host": hearth.host("app")})
+                assert reply.status == 200, reply
+                served[reply.text].append(reply.headers["X-Instance"])
+
+    def shares(greeting: str) -> list[int]:
+        wait_until(lambda: len(set(served[greeting])) == size or any(it.done() for it in clients))
+        start = len(served[greeting])
+        wait_until(lambda: len(served[greeting]) >= start + size * rounds or any(it.done() for it in clients))
+        return list(Counter(served[greeting][start : start + size * rounds]).values())
+
+    fixed = {"min_scale": size, "max_scale": size}
+    hearth.apply(app(1, **fixed))
+    with ThreadPoolExecutor(size) as pool:
+        clients = [pool.submit(client, side) for side in itertools.islice(itertools.cycle(sides), size)]
+        try:
+            before = shares("first")
+            hearth.apply(app(1, "second", **fixed))
+            after = shares("second")
+        finally:
+            final.append(True)
+    assert [it.result() for it in clients] == [None] * size
+    assert before + after == pytest.approx([rounds] * 2 * size, rel=0.1)
+
+
+def test_scaling_down_keeps_exactly_the_busy_pod(hearth, gate, hold):
+    hearth.apply(app(concurrency=1, max_scale=6))
+    held = hold(6)
+    *others, busy = gate.arrivals(6)
+    for arrival in others:
+        arrival.release()
+    hearth.await_pods(APP, 1)
+    busy.release()
+    assert [it.reply().status for it in held] == [200] * 6
+    assert web.get(hearth.url("app")).headers["X-Instance"] == busy.instance
+
+
+def test_the_autoscaler_sees_the_sum_of_what_gateways_send_straight_to_pods(hearth, gate, hold):
+    hearth.apply(app(concurrency=0, target=4, min_scale=1))
+    # Neither gateway's three call for a second pod, and counting any twice would call for a third.
+    held = hold(6)
+    gate.arrivals(6)
+    hearth.await_pods(APP, 2)
+    assert hearth.get("revision", "app-00001")["status"].get("desiredReplicas", 0) <= 2
+    gate.release_all()
+    assert [it.reply().status for it in held] == [200] * 6
+
+
+def cold_function(hearth: Cluster, name: str, code: str, **spec: object) -> None:
+    hearth.apply(*manifests.routed_function(name, "python", code, **spec))
+    wait_until(lambda: not hearth.pods(f"functionName={name}"))
+    hearth.await_pods(POOL, 1)
+
+
+def test_cold_requests_at_both_gateways_never_share_the_one_spare_pod(hearth, name, gate):
+    cold_function(hearth, name, source("python"))
+    with ExitStack() as stack:
+        opened = [stack.enter_context(web.Connection(f"{it.public}/{name}")) for it in hearth.gateways()]
+        held = [it.send(f"/hold?{gate.query}") for it in opened]
+        assert len({it.instance for it in gate.arrivals(2)}) == 2
+        gate.release_all()
+        assert [it.reply().status for it in held] == [200, 200]
+    hearth.await_pods(f"functionName={name}", 2)
+
+
+@pytest.mark.disruptive
+def test_no_pod_is_orphaned_by_gateways_that_die_in_a_claim(hearth, name, gate):
+    held_load = f"""
+import urllib.parse
+wait_at_gate(dict(urllib.parse.parse_qsl({gate.query!r})))
+"""
+    with ThreadPoolExecutor() as pool:
+        deployed = pool.submit(cold_function, hearth, name, source("python") + held_load, idletimeout=3)
+        gate.arrival().release()
+        deployed.result()
+    [spare], gateways = hearth.pods(POOL), hearth.gateways()
+    with web.Connection(f"{gateways[0].public}/{name}") as caller:
+        caller.send()
+        load = gate.arrival()
+        for pid in [gateway.pod.pid() for gateway in gateways]:
+            os.kill(pid, signal.SIGKILL)
+    load.release()
+    wait_until(lambda: not spare.exists())
+
+
+@pytest.mark.disruptive
+def test_gateways_are_replaced_with_no_failed_request_and_no_lost_pod(hearth, gate, hold):
+    hearth.apply(app(concurrency=1, min_scale=2, max_scale=2))
+    pods, former = hearth.await_pods(APP, 2), [gateway.pod for gateway in hearth.gateways()]
+    [long], arrival = hold(), gate.arrival()
+    with Load(hearth.url("app")) as load:
+        hearth.system.kubectl("rollout", "restart", "deployment/hearth-gateway")
+        wait_until(lambda: not any(pod in hearth.system.pods() for pod in former))
+        load.await_more()
+        arrival.release()
+        assert long.reply().status == 200
+        wait_until(lambda: not any(pod.exists() for pod in former))
+        load.await_more()
+    assert hearth.pods(APP) == pods
