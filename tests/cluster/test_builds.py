@@ -56,8 +56,8 @@ def test_a_build_leaves_nothing_for_the_next_and_its_log_keeps_secrets(hearth, n
     first = script(
         "umask 077",
         "echo token $TOKEN, setting $(cat /configs/*/settings/key) >/dev/stderr",
-        "mkdir $HOME/private && echo $TOKEN | tee $HOME/private/token $TMPDIR/token >made",
-        "setsid sleep 4242 &",
+        "mkdir $HOME/private && echo $TOKEN >$HOME/private/token && cp $HOME/private/token made",
+        "bash -mc 'sleep 4242 &'",
     )
     package = source("first", name, first, "./build.sh", configmaps=[{"name": "settings"}])
     environment = with_builder(name, container={"env": [TOKEN]})
