@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from harness import apps, images, node, web
-from harness.kubernetes import FISSION
+from harness.kubernetes import FISSION, collections
 from harness.pods import Pod
 from harness.server import COMMAND_TIMEOUT, Server
 from harness.waiting import PATIENCE, wait_until
@@ -59,6 +59,8 @@ class Gateway:
 class Cluster(Server):
     """`gateway` leads to any of the gateways, and `internal` to the operator's API on the controller."""
 
+    user = f"system:serviceaccount:kube-system:{ADMINISTRATOR}"
+
     def __init__(self, binary: Path, folder: Path):
         assert "KUBECONFIG" in os.environ, (
             "these tests run in a cluster's network: use scripts/test-kubernetes"
@@ -67,6 +69,7 @@ class Cluster(Server):
         self.gateway = f"http://127.0.0.1:{NODE_PORT}"
         self.internal = f"http://hearth-controller.{SYSTEM}.svc.cluster.local:8081"
         self.kubeconfig, self.image = self.data_dir / "kubeconfig", ""
+        self._collections: dict[str, str] = {}
         self._write_kubeconfig()
 
     def _write_kubeconfig(self) -> None:
@@ -136,7 +139,7 @@ class Cluster(Server):
 
     @property
     def authorization(self) -> dict[str, str]:
-        keys = self.kubernetes().call("GET", f"/api/v1/namespaces/{SYSTEM}/secrets/hearth-keys")
+        keys = self.system.get("secret", "hearth-keys")
         return {"Authorization": f"Bearer {base64.b64decode(keys['data']['token']).decode()}"}
 
     def command(self, *args: str | Path) -> list[str | Path]:
@@ -171,18 +174,27 @@ class Cluster(Server):
         listing = {"apiVersion": "v1", "kind": "List", "items": objects}
         self.kubectl("apply", "--filename=-", stdin=json.dumps(listing))
 
+    def path(self, kind: str, name: str = "") -> str:
+        """Reads go straight to the API: tests poll, and each run of kubectl is costly."""
+        if kind.lower() not in self._collections:
+            self._collections.update(collections(self.kubernetes()))
+        return f"{self._collections[kind.lower()].format(self.namespace)}/{name}".rstrip("/")
+
     def get(self, kind: str, name: str) -> dict:
-        return json.loads(self.kubectl("get", kind, name, "--output=json").stdout)
+        return self.kubernetes().call("GET", self.path(kind, name))
 
     def items(self, kind: str, selector: str = "") -> list[dict]:
-        return json.loads(self.kubectl("get", kind, f"--selector={selector}", "--output=json").stdout)[
-            "items"
-        ]
+        """Several kinds are separated by commas."""
+        query, found = urlencode({"labelSelector": selector}), []
+        for each in kind.split(","):
+            listing = self.kubernetes().call("GET", f"{self.path(each)}?{query}")
+            found += [{"kind": listing["kind"].removesuffix("List"), **it} for it in listing["items"]]
+        return found
 
     def condition(self, kind: str, name: str, wanted: str = "Ready") -> dict:
         """Empty while there is no such object or condition."""
-        found = self.kubectl("get", kind, name, "--ignore-not-found", "--output=json").stdout
-        conditions = json.loads(found or "{}").get("status", {}).get("conditions", [])
+        reply = self.kubernetes().request("GET", self.path(kind, name))
+        conditions = reply.json().get("status", {}).get("conditions", []) if reply.status == 200 else []
         return next((it for it in conditions if it["type"] == wanted), {})
 
     def delete_all_named(self, part: str) -> None:
@@ -194,8 +206,7 @@ class Cluster(Server):
                     api.request("DELETE", f"{FISSION}/{kind}/{name}")
 
     def pods(self, selector: str = "", terminating: bool = False) -> list[Pod]:
-        path = f"/api/v1/namespaces/{self.namespace}/pods?{urlencode({'labelSelector': selector})}"
-        pods = [Pod(it["metadata"]["name"], it, self) for it in self.kubernetes().call("GET", path)["items"]]
+        pods = [Pod(it["metadata"]["name"], it, self) for it in self.items("pods", selector)]
         return [pod for pod in pods if terminating or not pod.is_terminating]
 
     def await_pods(self, selector: str, count: int) -> list[Pod]:
@@ -214,7 +225,7 @@ class Cluster(Server):
         return seen
 
     def _pods_behind(self, service: str, terminating: bool = False) -> list[Pod]:
-        found = self.kubernetes().call("GET", f"/api/v1/namespaces/{SYSTEM}/services/{service}")
+        found = self.system.get("service", service)
         selector = ",".join(map("=".join, found["spec"]["selector"].items()))
         return self.system.pods(selector, terminating)
 

@@ -41,3 +41,18 @@ class Api:
     def ready_condition(self, path: str) -> dict:
         conditions = self.call("GET", path).get("status", {}).get("conditions", [])
         return next((condition for condition in conditions if condition["type"] == "Ready"), {})
+
+
+def collections(api: Api) -> dict[str, str]:
+    """The path of each kind's objects, with `{}` for a namespace, under every name that kubectl takes."""
+    groups = api.call("GET", "/apis")["groups"]
+    paths: dict[str, str] = {}
+    versions = [(it["name"], f"/apis/{each['groupVersion']}") for it in groups for each in it["versions"]]
+    for group, base in [("", "/api/v1"), *versions]:
+        for it in api.call("GET", base)["resources"]:
+            if "/" not in it["name"]:
+                path = f"{base}{'/namespaces/{}' if it['namespaced'] else ''}/{it['name']}"
+                for name in (it["name"], it["kind"].lower(), *it.get("shortNames", [])):
+                    paths.setdefault(name, path)
+                    paths.setdefault(f"{name}.{group}", path)
+    return paths

@@ -28,6 +28,8 @@ class Server:
 
     # Where commands work unless told otherwise.
     namespace = "default"
+    # Whom its kubeconfig stands for.
+    user = "hearth"
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ def test_a_service_answers_at_its_url_the_moment_it_is_ready(space):
         owner = {"apiVersion": parent["apiVersion"], "kind": parent["kind"], "name": "app"}
         owner |= {"uid": parent["metadata"]["uid"], "controller": True, "blockOwnerDeletion": True}
         assert child["metadata"]["ownerReferences"] == [owner]
-        assert child["metadata"]["annotations"][f"{LABEL}creator"] == "hearth"
+        assert child["metadata"]["annotations"][f"{LABEL}creator"] == space.server.user
     of_service = {f"{LABEL}service": "app", f"{LABEL}serviceUID": service["metadata"]["uid"]}
     assert route["metadata"]["labels"] == {"team": "a", f"{LABEL}service": "app"}
     assert configuration["metadata"]["labels"] == {"team": "a", **of_service}
