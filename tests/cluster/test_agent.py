@@ -69,8 +69,7 @@ def metric(pod: Pod, name: str) -> float:
 
 
 def test_a_call_without_credentials_is_refused_on_both_ports(hearth, name):
-    url = serve_image_environment(hearth, name)
-    web.get(url)
+    serve_image_environment(hearth, name)
     [spare] = hearth.await_pods("managed=true", 1)
     [claimed] = hearth.await_pods(of_function(name), 1)
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use hearth_dispatch::relay::{Hop, Refusal};
-use hearth_dispatch::{Backend, Dispatcher, Engine, Instance, Launch, Process};
+use hearth_dispatch::{Backend, Dispatcher, Endpoint, Engine, Instance, Launch, Process};
 use hearth_gateway::RelayListener;
 use hearth_model::{
     Digest, Failure, ObjectRef, PodPool, Policy, Pool, PoolObservation, Program, Reason, RequestLog,
@@ -33,6 +33,8 @@ pub struct Queue {
     logs: Logs,
     /// Of the one target, once it has been loaded.
     version: Arc<Mutex<Option<Digest>>>,
+    /// The latest. Its requests go on after the dispatcher has let go of it.
+    endpoint: Mutex<Option<Arc<Endpoint>>>,
     request_formats: RequestFormats,
     metrics: Arc<Mutex<Metrics>>,
 }
@@ -52,7 +54,16 @@ impl Queue {
         let recorded = metrics.clone();
         let listener = RelayListener::new(Hop::Agent, key.reveal(), dispatcher.clone(), door)
             .on_served(move |status, duration| recorded.lock().record(status, duration));
-        Self { dispatcher, listener, handover, logs, version, request_formats, metrics }
+        Self {
+            dispatcher,
+            listener,
+            handover,
+            logs,
+            version,
+            endpoint: Mutex::default(),
+            request_formats,
+            metrics,
+        }
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
@@ -76,6 +87,7 @@ impl Queue {
         *self.handover.0.lock() = Some((Instance { process: watched, ..instance }, taken));
         *self.version.lock() = Some(assignment.version);
         self.dispatcher.publish(self.target(assignment));
+        *self.endpoint.lock() = self.dispatcher.resolve(&assignment.target.name);
         _ = is_taken.await;
         let name = assignment.target.name.clone();
         async move {
@@ -99,7 +111,7 @@ impl Queue {
     }
 
     pub fn metrics(&self) -> String {
-        let in_flight = self.dispatcher.observe_all().iter().map(|(_, it)| it.in_flight).sum();
+        let in_flight = self.endpoint.lock().as_ref().map_or(0, |endpoint| endpoint.observe().in_flight);
         self.metrics.lock().text(in_flight)
     }
 

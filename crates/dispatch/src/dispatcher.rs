@@ -317,7 +317,7 @@ impl Endpoint {
         self.queue.as_ref().ok().map(|queue| queue.duty)
     }
 
-    fn observe(&self) -> Observation {
+    pub fn observe(&self) -> Observation {
         let mut observation = self.stats.observe();
         if let Ok(queue) = &self.queue {
             observation.workload = Some(queue.workload.id());

@@ -167,15 +167,15 @@ async fn a_full_pod_refuses_at_once_and_a_drain_finishes_what_it_has() {
     let held = stage.request("/hold");
     let release = server.held.recv().await.unwrap();
     assert_eq!(stage.request("/b").await.unwrap(), "full");
-    let metrics = get(stage.kubelet, METRICS_PATH, String::new()).await;
-    for line in ["requests_total{code=\"200\"} 1\n", "in_flight 1\n", "seconds_count 1\n"] {
-        assert!(metrics.contains(line), "{line} is not in {metrics}");
-    }
 
     let hook = tokio::spawn(get(stage.kubelet, DRAIN_PATH, String::new()));
     stage.stop.cancel();
     stage.state(|state| *state == State::Draining).await;
     assert_eq!(stage.request("/b").await.unwrap(), "draining");
+    let metrics = get(stage.kubelet, METRICS_PATH, String::new()).await;
+    for line in ["requests_total{code=\"200\"} 1\n", "in_flight 1\n", "seconds_count 1\n"] {
+        assert!(metrics.contains(line), "{line} is not in {metrics}");
+    }
     assert!(!hook.is_finished());
     drop(release);
     assert_eq!(held.await.unwrap(), "/hold");
