@@ -10,7 +10,7 @@ use hearth_model::ObjectRef;
 use kube::api::{
     Api, ApiResource, DeleteParams, GroupVersionKind, ObjectMeta, Patch, PatchParams, PostParams,
 };
-use kube::core::DynamicResourceScope;
+use kube::core::{DynamicResourceScope, Status};
 use kube::{Client, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -167,7 +167,7 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
     };
     let cause = match tokio::spawn(tokio::time::timeout(CALL_TIMEOUT, request)).await {
         Ok(Ok(Ok(reply))) => return Ok(reply),
-        Ok(Ok(Err(kube::Error::Api(status)))) if status.code == 404 => return Err(CallError::NotFound),
+        Ok(Ok(Err(kube::Error::Api(status)))) if is_gone(&status) => return Err(CallError::NotFound),
         Ok(Ok(Err(kube::Error::Api(status)))) if status.code == 409 => return Err(CallError::Conflict),
         Ok(Ok(Err(kube::Error::Api(status)))) => status.message,
         Ok(Ok(Err(error))) => error.to_string(),
@@ -176,4 +176,10 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
     };
     tracing::warn!("an API call for {} {object} failed and will be repeated: {cause}", kind.api.kind);
     Err(CallError::Other(cause))
+}
+
+/// What a namespace that is being deleted refuses to have is as good as gone.
+fn is_gone(status: &Status) -> bool {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    status.code == 404 || causes.any(|cause| cause.reason == "NamespaceTerminating")
 }

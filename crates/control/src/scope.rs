@@ -39,3 +39,21 @@ impl Scope {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_kind_is_asked_for_that_may_be_absent_or_forbidden() {
+        let groups = [fission::GROUP, knative::GROUP, knative::domain_claim::KIND.group, "apps"];
+        let served = |dialects: &[&str], namespaces: &[&str]| {
+            let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+            let scope = Scope { dialects: owned(dialects), namespaces: owned(namespaces) };
+            groups.map(|group| scope.serves(group))
+        };
+        assert_eq!(served(&[], &[]), [true; 4]);
+        assert_eq!(served(&["fission"], &[]), [true, false, false, true]);
+        assert_eq!(served(&["knative"], &["shop"]), [false, true, false, true]);
+    }
+}
