@@ -7,9 +7,11 @@ import platform
 import re
 import secrets
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
+from e2e.probe import EXTENSIONS
 from harness import REPOSITORY, Server, apps, node
 from harness.cluster import Cluster
 from harness.gate import Gatehouse
@@ -31,8 +33,15 @@ def pytest_collection_modifyitems(config, items):
     """Keeps the tests of one backend. Those that disturb hearth come last."""
 
     def is_wanted(item) -> bool:
-        is_for_cluster = item.path.is_relative_to(REPOSITORY / "tests/cluster")
-        return is_for_cluster == config.option.cluster or item.get_closest_marker("both_backends")
+        if item.path.is_relative_to(REPOSITORY / "tests/cluster") == config.option.cluster:
+            return True
+        return bool(item.get_closest_marker("both_backends")) and has_its_turn(item)
+
+    def has_its_turn(item) -> bool:
+        """Pods are slow to start, so on Kubernetes a test takes one of the languages, always the same."""
+        own = list(EXTENSIONS)[zlib.crc32(item.originalname.encode()) % len(EXTENSIONS)]
+        cases = item.callspec.params if hasattr(item, "callspec") else {}
+        return cases.get("language", own) == own
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = sorted(filter(is_wanted, items), key=lambda item: bool(item.get_closest_marker("disruptive")))

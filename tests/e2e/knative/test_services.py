@@ -164,7 +164,7 @@ def test_a_replacement_that_omits_the_user_annotations_keeps_them(space):
     space.put(greeter("app", "one"))
     for greeting in ("one", "two"):
         annotations = space.put(greeter("app", greeting))["metadata"]["annotations"]
-        assert annotations == {f"{LABEL}creator": "hearth", f"{LABEL}lastModifier": "hearth"}
+        assert annotations == {f"{LABEL}{role}": space.server.user for role in ("creator", "lastModifier")}
 
 
 def test_100_services_made_together_all_become_ready_and_a_further_one_touches_none_of_them(private_space):
