@@ -54,36 +54,27 @@ def test_no_request_waits_while_a_slot_is_free_and_the_limit_holds_across_gatewa
     assert [it.reply().status for it in held] == [200] * 6
 
 
-def test_each_instance_serves_its_share_of_closed_loop_clients_across_a_rollout(hearth):
-    size, rounds = 3, 100
-    sides = [gateway.public for gateway in hearth.gateways()]
-    served, final = {"first": [], "second": []}, []
+def test_each_instance_serves_its_share_of_closed_loop_clients_across_a_rollout(hearth, gate, hold):
+    size = 3
 
-    def client(side: str) -> None:
-        with web.Connection(side) as connection:
-            while not final:
-                reply = connection.request("/", headers={"Host": hearth.host("app")})
-                assert reply.status == 200, reply
-                served[reply.text].append(reply.headers["X-Instance"])
+    def one_round() -> set[str]:
+        """All wait at the gate at once, so a pod that is wrongly thought busy stops the round."""
+        held, arrivals = hold(size), gate.arrivals(size)
+        for arrival in arrivals:
+            arrival.release()
+        for connection in held:
+            with connection:
+                assert connection.reply().status == 200
+        instances = {it.instance for it in arrivals}
+        assert len(instances) == size
+        return instances
 
-    def shares(greeting: str) -> list[int]:
-        wait_until(lambda: len(set(served[greeting])) == size or any(it.done() for it in clients))
-        start = len(served[greeting])
-        wait_until(lambda: len(served[greeting]) >= start + size * rounds or any(it.done() for it in clients))
-        return list(Counter(served[greeting][start : start + size * rounds]).values())
-
-    fixed = {"min_scale": size, "max_scale": size}
-    hearth.apply(app(1, **fixed))
-    with ThreadPoolExecutor(size) as pool:
-        clients = [pool.submit(client, side) for side in itertools.islice(itertools.cycle(sides), size)]
-        try:
-            before = shares("first")
-            hearth.apply(app(1, "second", **fixed))
-            after = shares("second")
-        finally:
-            final.append(True)
-    assert [it.result() for it in clients] == [None] * size
-    assert before + after == pytest.approx([rounds] * 2 * size, rel=0.1)
+    hearth.apply(app(1, min_scale=size, max_scale=size))
+    old = one_round()
+    assert all(one_round() == old for _ in range(10))
+    hearth.create(app(1, "second", min_scale=size, max_scale=size))
+    new = wait_until(lambda: (it := one_round()).isdisjoint(old) and it)
+    assert all(one_round() == new for _ in range(10))
 
 
 def test_scaling_down_keeps_exactly_the_busy_pod(hearth, gate, hold):
