@@ -154,6 +154,25 @@ def test_an_image_that_cannot_be_pulled_is_named_and_costs_nothing(hearth):
 
 
 @pytest.mark.disruptive
+def test_a_controller_gives_way_to_another_holder_and_deletions_go_on(hearth):
+    def hand_over(holder: str | None) -> None:
+        patch = json.dumps({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 3600}})
+        hearth.system.kubectl("patch", "lease", "hearth-controller", "--type=merge", f"--patch={patch}")
+
+    trigger = manifests.event_trigger("TimeTrigger", "t", cron="@daily")
+    hearth.create(trigger)
+    hand_over(hearth.gateways()[0].pod.name)
+    try:
+        wait_until(lambda: "waiting for the lease" in hearth.controller().log())
+        assert "failed calling webhook" in send(hearth, trigger | {"metadata": {"name": "u"}}).stderr
+        # The garbage collector has to take a finalizer off.
+        hearth.kubectl("delete", TIME_TRIGGERS, "t", "--cascade=foreground")
+    finally:
+        hand_over(None)
+    wait_until(lambda: hearth.controller().is_ready)
+
+
+@pytest.mark.disruptive
 def test_objects_outlive_an_uninstall_and_serve_again(hearth, name):
     url = hearth.serve(name, "python", HELLO)
     hearth.apply(knative.service("app", annotations=knative.scaling(min_scale=1)))
