@@ -173,7 +173,7 @@ def test_a_controller_gives_way_to_another_holder_and_deletions_go_on(hearth):
 
 
 @pytest.mark.disruptive
-def test_objects_outlive_an_uninstall_and_serve_again(hearth, name):
+def test_objects_outlive_an_uninstall_and_serve_again(hearth, name, server_image):
     url = hearth.serve(name, "python", HELLO)
     hearth.apply(knative.service("app", annotations=knative.scaling(min_scale=1)))
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::rollout::{self, Waiter};
-use super::{GATEWAY, LABELS, MANAGER, Progress, address, adoption, removal, rivals};
+use super::{GATEWAY, LABELS, MANAGER, POLL_PERIOD, Progress, address, adoption, removal, rivals};
 use crate::api::{Api, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, WEBHOOKS, text};
 use crate::error::{Error, Result};
 use crate::{CONTROLLER, Definition, Values, manifests};
@@ -24,6 +24,7 @@ pub async fn install(
     progress: &dyn Progress,
 ) -> Result<Vec<String>> {
     let api = Api::new(client, MANAGER);
+    let deadline = Instant::now() + timeout;
     let objects = manifests(namespace, values, definitions)?;
     progress.step("checking the cluster");
     check_cluster(&api, namespace, values).await?;
@@ -36,6 +37,7 @@ pub async fn install(
         let name = Name::of(object);
         match name.kind.1 {
             _ if name.kind == DEFINITION => adoption::adopt(&api, object, progress).await?,
+            "PersistentVolumeClaim" => apply_claim(&api, object, deadline).await?,
             // Only a running controller can judge a setting.
             "ConfigMap" if name.name == "config-domain" && object.get("data").is_some() => {
                 postponed = Some(object)
@@ -49,7 +51,7 @@ pub async fn install(
     if controller.as_ref().is_some_and(rollout::is_complete) {
         deployments.sort_by_key(|it| Name::of(it).name != GATEWAY);
     }
-    let waiter = Waiter { api: &api, deadline: Instant::now() + timeout, progress };
+    let waiter = Waiter { api: &api, deadline, progress };
     for deployment in deployments {
         api.apply(deployment).await?;
         waiter.rolled_out(Name::of(deployment)).await?;
@@ -63,6 +65,22 @@ pub async fn install(
     let service = api.get(SERVICE.named(namespace, GATEWAY)).await?.unwrap_or_default();
     let nodes = api.list(Kind("v1", "Node"), "", (LABELS, "")).await.unwrap_or_default();
     Ok(address::directions(&service, &nodes, values))
+}
+
+/// A claim's class cannot change, but one that never got a volume holds nothing and can be made again.
+async fn apply_claim(api: &Api, claim: &Value, deadline: Instant) -> Result<()> {
+    loop {
+        let Err(error) = api.apply(claim).await else { return Ok(()) };
+        let present = api.get(Name::of(claim)).await?;
+        let is_unbound = present.is_some_and(|it| it["spec"]["volumeName"].is_null());
+        if error.code != Some(422) || !is_unbound || Instant::now() > deadline {
+            return Err(error);
+        }
+        api.delete(Name::of(claim)).await?;
+        while api.get(Name::of(claim)).await?.is_some() && Instant::now() < deadline {
+            sleep(POLL_PERIOD).await;
+        }
+    }
 }
 
 async fn check_cluster(api: &Api, namespace: &str, values: &Values) -> Result<()> {
