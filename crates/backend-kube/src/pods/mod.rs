@@ -3,6 +3,8 @@
 pub mod manifests;
 pub mod names;
 mod spec;
+#[cfg(test)]
+pub mod tests;
 mod worker;
 
 use hearth_model::{Digest, ObjectRef, Program, Template, Workload};

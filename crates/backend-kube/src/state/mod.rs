@@ -16,6 +16,8 @@ mod pods;
 mod pools;
 mod reports;
 mod targets;
+#[cfg(test)]
+mod tests;
 mod trials;
 mod versions;
 mod writes;

@@ -1,0 +1,114 @@
+"""What keeps pods from running shows in the object's own status, and what is deleted leaves nothing."""
+
+import socket
+
+import pytest
+from harness import apps, knative, manifests, wait_until, web
+
+OURS = "hearth/installation"
+MADE = "deployments,replicasets,pods,secrets,horizontalpodautoscalers"
+HELLO = "def main():\n    return 'hello'\n"
+TOO_MUCH = {"requests": {"cpu": "900"}}
+
+
+def await_words(hearth, kind: str, name: str, words: str, condition: str = "Ready") -> dict:
+    seen = {}
+
+    def is_said() -> bool:
+        seen.update(hearth.condition(kind, name, condition))
+        return words in seen.get("message", "")
+
+    try:
+        wait_until(is_said)
+    except AssertionError:
+        raise AssertionError(f"{kind} {name} does not say {words!r}: {seen}") from None
+    return seen
+
+
+def await_health(hearth, kind: str, name: str) -> None:
+    wait_until(lambda: hearth.condition(kind, name).get("status") == "True")
+    wait_until(lambda: not hearth.condition(kind, name, "PodsAvailable"))
+
+
+def made_by_hearth(hearth) -> set[str]:
+    return {it["kind"] for it in hearth.items(MADE, OURS)}
+
+
+def test_a_pod_that_fits_no_node_is_named_in_each_kind(hearth, name):
+    objects = manifests.routed_function(name, "python", HELLO)
+    hearth.create(manifests.environment(name, "python", resources=TOO_MUCH), *objects[1:])
+    hearth.create(knative.service("big", knative.container(resources=TOO_MUCH)))
+    await_words(hearth, "environment", name, "cannot be scheduled", "PodsAvailable")
+    await_words(hearth, "function", name, "Insufficient cpu")
+    await_words(hearth, "ksvc", "big", "Insufficient cpu")
+
+    hearth.create(objects[0])
+    await_health(hearth, "environment", name)
+    await_health(hearth, "function", name)
+
+
+@pytest.fixture
+def dead_registry():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{reserved.getsockname()[1]}"
+
+
+def test_an_image_that_cannot_be_pulled_is_named_until_it_is_there(hearth, name, dead_registry):
+    image = f"{dead_registry}/{name}:1"
+    hearth.create(knative.service("absent", knative.container(image)))
+    said = await_words(hearth, "ksvc", "absent", f"the image {image} cannot be pulled")
+    assert said["status"] == "False" and "connection refused" in said["message"]
+
+    hearth.load_image(image, apps.image("server"))
+    await_health(hearth, "revision", "absent-00001")
+
+
+def test_a_crash_and_a_kill_for_memory_are_named(hearth):
+    small = {"limits": {"memory": "32Mi"}}
+    hearth.create(
+        knative.service("crash", knative.container(env={"GREETING": "crash"})),
+        knative.service("greedy", knative.container(args=["box", "allocate=128"], resources=small)),
+        knative.service("later", knative.container(resources=small)),
+    )
+    await_words(hearth, "ksvc", "crash", "exited with code 3\ncannot go on like this")
+    await_words(hearth, "ksvc", "greedy", "memory limit of 32Mi")
+
+    await_health(hearth, "ksvc", "later")
+    assert web.request(f"{hearth.url('later')}/load/keep-memory?mib=128").status >= 500
+    await_words(hearth, "revision", "later-00001", "memory limit of 32Mi", "PodsAvailable")
+    assert web.request(hearth.url("later")).text == "hello"
+
+
+def test_a_quota_s_refusal_is_named_until_it_is_lifted(hearth):
+    quota = {"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}}
+    hearth.create({"apiVersion": "v1", "kind": "ResourceQuota", **quota})
+    wait_until(lambda: hearth.get("resourcequota", "none").get("status"))
+    hearth.create(knative.service("hello"))
+    await_words(hearth, "ksvc", "hello", "resource quota does not allow another pod")
+
+    hearth.kubectl("delete", "resourcequota", "none")
+    await_health(hearth, "ksvc", "hello")
+    await_health(hearth, "revision", "hello-00001")
+
+
+def test_deleted_objects_and_namespaces_leave_nothing(hearth, name):
+    by_cpu = knative.scaling(**{"class": "hpa.autoscaling.knative.dev"}, metric="cpu", max_scale=2)
+    talker = knative.container(env={"ANNOUNCE": "I am here"}, resources={"requests": {"cpu": "10m"}})
+    hearth.apply(knative.service("scaled", talker, annotations=by_cpu))
+    assert web.request(hearth.serve(name, "python", HELLO)).text == "hello"
+    assert "I am here" in hearth.logs("scaled")
+    assert made_by_hearth(hearth) == {"Deployment", "ReplicaSet", "Pod", "Secret", "HorizontalPodAutoscaler"}
+    [claimed] = hearth.await_pods(f"functionName={name}", 1)
+    assert [it["kind"] for it in claimed.manifest["metadata"]["ownerReferences"]] == ["Function"]
+
+    hearth.kubectl("delete", "ksvc/scaled", f"function/{name}")
+    wait_until(lambda: not claimed.exists())
+    wait_until(lambda: len(hearth.items(MADE, OURS)) == len(["the pool", "its ReplicaSet", "pod", "ticket"]))
+
+    hearth.kubectl("delete", "namespace", hearth.namespace, "--wait=false")
+    wait_until(lambda: not hearth.kubectl("get", "namespace", hearth.namespace, "--ignore-not-found").stdout)
+    assert (
+        hearth.namespace
+        not in web.request(f"{hearth.internal}/hearth/v1/targets", headers=hearth.authorization).text
+    )
