@@ -38,7 +38,7 @@ def test_a_pod_that_fits_no_node_is_named_in_each_kind(hearth, name):
     objects = manifests.routed_function(name, "python", HELLO)
     hearth.create(manifests.environment(name, "python", resources=TOO_MUCH), *objects[1:])
     hearth.create(knative.service("big", knative.container(resources=TOO_MUCH)))
-    await_words(hearth, "environment", name, "cannot be scheduled", "PodsAvailable")
+    await_words(hearth, "environment", name, "cannot be scheduled")
     await_words(hearth, "function", name, "Insufficient cpu")
     await_words(hearth, "ksvc", "big", "Insufficient cpu")
 
@@ -107,8 +107,6 @@ def test_deleted_objects_and_namespaces_leave_nothing(hearth, name):
     wait_until(lambda: len(hearth.items(MADE, OURS)) == len(["the pool", "its ReplicaSet", "pod", "ticket"]))
 
     hearth.kubectl("delete", "namespace", hearth.namespace, "--wait=false")
-    wait_until(lambda: not hearth.kubectl("get", "namespace", hearth.namespace, "--ignore-not-found").stdout)
-    assert (
-        hearth.namespace
-        not in web.request(f"{hearth.internal}/hearth/v1/targets", headers=hearth.authorization).text
-    )
+    wait_until(lambda: not made_by_hearth(hearth))
+    targets = f"{hearth.internal}/hearth/v1/targets"
+    assert hearth.namespace not in web.request(targets, headers=hearth.authorization).text

@@ -61,7 +61,8 @@ pub fn of_all(pods: Vec<Option<Hindrance>>) -> Option<Hindrance> {
 pub fn of_pod(pod: &SeenPod) -> Option<Hindrance> {
     if let Some(message) = &pod.unschedulable {
         // What follows is about pods that might be evicted for it.
-        let cause = message.split(" preemption:").next().unwrap_or(message).trim_end_matches([' ', '.', ',']);
+        let cause = message.split(" preemption:").next().unwrap_or(message);
+        let cause = cause.trim_end_matches("no new claims to deallocate,").trim_end_matches([' ', '.', ',']);
         let detail = format!(
             "the pod cannot be scheduled: {cause}. Lower its resource requests, check its node selector \
              and tolerations, or add a node"
@@ -173,7 +174,8 @@ mod tests {
 
     #[test]
     fn a_full_cluster_or_quota_keeps_a_start_waiting() {
-        let message = "0/1 nodes are available: 1 Insufficient cpu. preemption: 0/1 nodes are available";
+        let message =
+            "0/1 nodes are available: 1 Insufficient cpu. no new claims to deallocate, preemption: 0/1";
         let found =
             explain(json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}));
         let Some(Obstacle::Delay(words)) = found.map(|it| it.obstacle()) else { panic!() };

@@ -63,6 +63,10 @@ async fn call(cluster: &Cluster, subject: Subject, write: Write) -> (Subject, Ou
                 404 if !creates => return (subject, Outcome::Missing),
                 // Another has its name now, which the watch will show.
                 409 if deletes => return (subject, Outcome::Missing),
+                // Its owner is about to go too.
+                403 if status.message.ends_with("is being terminated") => {
+                    return (subject, Outcome::Failed(Hindrance::Slow(status.message.clone())));
+                }
                 400 | 422 => Hindrance::Fatal(refusal(Reason::SpecializationFailed)),
                 403 | 404 => Hindrance::Blocked(refusal(Reason::RuntimeUnavailable)),
                 _ => unavailable(status.message.clone()),

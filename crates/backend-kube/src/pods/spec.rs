@@ -118,7 +118,7 @@ fn agent(
         ],
         "resources": agent.resources,
         // Asked often until the pod is Ready, which no request waits for, and seldom once it idles.
-        "startupProbe": {"httpGet": ready, "periodSeconds": 1, "failureThreshold": i32::MAX},
+        "startupProbe": {"httpGet": ready, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": i32::MAX},
         "readinessProbe": {"httpGet": ready, "periodSeconds": 10, "timeoutSeconds": 5},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {

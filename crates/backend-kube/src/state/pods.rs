@@ -48,8 +48,11 @@ impl State {
                 eviction.map(|why| Failure::new(Reason::InstanceExited, format!("the pod has ended: {why}"))),
             );
         }
+        let lacks_ticket = seen.lacks_ticket() && !pod.shows(SeenPod::lacks_ticket);
         pod.seen = Some(seen);
-        if let Some(task) = pod.task.clone() {
+        let (task, deployment) = (pod.task.clone(), pod.deployment.clone());
+        self.deployments.entry(deployment).and_modify(|it| it.is_equipped &= !lacks_ticket);
+        if let Some(task) = task {
             ends.into_iter().for_each(|failure| self.record_end(&task, failure));
         }
         self.agenda.touch(name);
