@@ -155,6 +155,18 @@ def test_an_image_s_own_server_is_specialized_and_never_serves_without_that(hear
     assert second["instance"] != first["instance"]
 
 
+def test_a_pool_s_server_on_the_wrong_port_is_named_in_the_function_s_status(hearth, name):
+    container = {"name": name, "env": manifests.variables(LISTEN=":3000")}
+    runtime = {"image": apps.ENVIRONMENT_IMAGE, "container": container}
+    hearth.create(
+        manifests.image_environment(name, apps.ENVIRONMENT_IMAGE, poolsize=1, runtime=runtime),
+        manifests.package(name, name, "the code"),
+        manifests.function(name, name),
+    )
+    words = "nothing listens on port 8888. It listens on port 3000"
+    wait_until(lambda: words in hearth.condition("function", name).get("message", ""))
+
+
 @pytest.mark.disruptive
 def test_the_request_log_and_var_log_are_printed_and_reach_the_controller(hearth, request):
     settings = {

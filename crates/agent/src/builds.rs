@@ -40,7 +40,7 @@ impl Builds {
                     builder.spoiled().await;
                     return desk.leave();
                 }
-                Err(failure) => self.site.hub.setback(failure),
+                Err(failure) => self.site.hub.cannot_start(failure),
             }
             backoff.wait().await;
         }

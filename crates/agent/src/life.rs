@@ -15,6 +15,9 @@ use crate::{containers, fetch, journal};
 
 const FIRST_REPORT: Duration = Duration::from_secs(1);
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+const START_REPORT: Duration = Duration::from_secs(3);
+/// Lets the controller delete the pod of a trial, before code that has failed is run again.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// An instance that has lived this long is forgiven the failures before it.
@@ -70,7 +73,7 @@ impl Life<'_> {
             let assignment = self.desk.assignments().borrow().clone();
             match assignment {
                 Some(it) if has_served && it.target.policy.single_use => return self.desk.leave(),
-                None if !self.desk.was_claimed() => self.site.hub.setback(failure),
+                None if !self.desk.was_claimed() => self.site.hub.cannot_start(failure),
                 _ => self.desk.failed(failure),
             }
             if self.desk.was_claimed() {
@@ -82,6 +85,8 @@ impl Life<'_> {
             } else if has_ever_served {
                 // What the function left in its volumes may be in the way, and a new pod's are empty.
                 return self.desk.leave();
+            } else {
+                tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
             }
             backoff = if began.elapsed() < HEALTHY_RUN { backoff } else { Backoff::default() };
             backoff.wait().await;
@@ -111,15 +116,15 @@ impl Life<'_> {
             match self.post {
                 Post::Worker(runtime) => {
                     self.site.wait_for(format!("the {} worker has not started", runtime.language));
-                    let mut worker = Worker::connect(self.site, runtime).await?;
-                    self.site.sidecars_ready().await;
+                    let mut worker = self.report_start(Worker::connect(self.site, runtime)).await?;
+                    self.report_start(self.site.sidecars_ready()).await;
                     self.desk.spare(worker.report());
                     if self.is_assigned_before(worker.lost()).await {
                         return Ok(Host::Worker(worker.into()));
                     }
                 }
                 Post::Server { port } => {
-                    containers::port_opened(self.site, *port).await;
+                    self.report_start(containers::port_opened(self.site, *port)).await;
                     self.desk.spare(None);
                     if self.is_assigned_before(containers::port_closed(self.site, *port)).await {
                         return Ok(Host::Containers);
@@ -146,10 +151,7 @@ impl Life<'_> {
         loop {
             tokio::time::sleep(pause.min(limit.saturating_sub(began.elapsed()))).await;
             pause = (pause * 2).min(LONGEST_SILENCE);
-            let mut what = self.site.awaited();
-            if let Some(advice) = containers::advice(self.post, &self.desk.assigned().await.workload) {
-                what = format!("{what}. {advice}");
-            }
+            let what = self.awaited();
             if began.elapsed() >= limit {
                 return Failure::new(
                     Reason::SpecializationTimeout,
@@ -158,6 +160,32 @@ impl Life<'_> {
             }
             self.desk.delay(what);
         }
+    }
+
+    /// The load's own reports begin only once there is something to load.
+    async fn report_start<T>(&self, start: impl Future<Output = T>) -> T {
+        let report = async {
+            loop {
+                tokio::time::sleep(START_REPORT).await;
+                self.site.hub.waiting(self.awaited());
+            }
+        };
+        tokio::select! {
+            started = start => started,
+            never = report => never,
+        }
+    }
+
+    fn awaited(&self) -> String {
+        let assignment = self.desk.assignments().borrow().clone();
+        let advice = match (self.post, assignment.as_ref().map(|it| &it.workload.program)) {
+            (Post::Server { port }, _) => containers::advice(*port, false),
+            (_, Some(Program::Pod(pod))) => {
+                containers::advice(pod.port, pod.serving.env.contains_key("PORT"))
+            }
+            _ => None,
+        };
+        advice.into_iter().fold(self.site.awaited(), |what, advice| format!("{what}. {advice}"))
     }
 
     /// Until the instance ends.

@@ -44,6 +44,8 @@ pub enum FromAgent {
         version: Digest,
         grant: Token,
     },
+    /// What a pod that is still `Starting` waits for. Repeated every few seconds.
+    Waiting(String),
     /// A failure that the pod survives.
     Setback(Failure),
     /// What the runtime printed, the request log, and files under `/var/log`.

@@ -11,8 +11,8 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use hearth_dispatch::probe::ports;
 use hearth_dispatch::{Dialer, HttpServer, Instance, Process, Transport, Unspecialized, specialize};
-use hearth_model::{Failure, Pod, Probe, Program, Reason, WorkloadSpec};
-use hearth_wire::pod::{CONTROL_PORT, DATA_PORT, KUBELET_PORT, Post};
+use hearth_model::{Failure, Pod, Probe, Reason};
+use hearth_wire::pod::{CONTROL_PORT, DATA_PORT, KUBELET_PORT};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::site::Site;
@@ -31,9 +31,10 @@ pub async fn start(site: &Arc<Site>, pod: &Pod) -> Result<Instance, Failure> {
         _ = containers.wait_for(|all| all.iter().skip(1).all(|sidecar| sidecar.is_ready)).await;
         port_opened(site, pod.port).await;
         site.wait_for(format!("POST {} has not been answered", it.path));
-        specialize(&LOOPBACK, pod.port, it).await.map_err(|error| {
-            let (Unspecialized::Refused(what) | Unspecialized::Unanswered(what)) = error;
-            Failure::new(Reason::SpecializationFailed, what)
+        specialize(&LOOPBACK, pod.port, it).await.map_err(|error| match error {
+            Unspecialized::Refused(what) => Failure::new(Reason::SpecializationFailed, what),
+            // For this reason, the controller waits to see whether the container has ended, and how.
+            Unspecialized::Unanswered(what) => Failure::new(Reason::ConnectionFailed, what),
         })?;
     }
     tasks.push(follow(SERVING));
@@ -61,11 +62,10 @@ pub async fn port_closed(site: &Site, port: u16) {
 }
 
 /// For a server that is late because it listens in the wrong place.
-pub fn advice(post: &Post, workload: &WorkloadSpec) -> Option<String> {
-    let Program::Pod(pod) = &workload.program else { return None };
+pub fn advice(port: u16, is_in_variable: bool) -> Option<String> {
     let is_own = |port| [DATA_PORT, CONTROL_PORT, KUBELET_PORT].contains(&port);
     let listening: Vec<_> = listeners::all().map(|(at, _)| at).filter(|at| !is_own(at.port())).collect();
-    ports::other_ports(pod.port, *post == Post::Proxy && pod.serving.env.contains_key("PORT"), &listening)
+    ports::other_ports(port, is_in_variable, &listening)
 }
 
 /// Only the kubelet can signal the containers. To stop this is to stop using them.

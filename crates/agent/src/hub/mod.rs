@@ -60,6 +60,16 @@ impl Hub {
         claim.into_iter().for_each(|claim| self.tell(claimed(claim)));
     }
 
+    pub fn waiting(&self, what: String) {
+        self.tell(FromAgent::Waiting(what));
+    }
+
+    /// The other containers cannot be used, which is tried again.
+    pub fn cannot_start(&self, failure: Failure) {
+        tracing::warn!("{failure}");
+        self.waiting(failure.detail);
+    }
+
     pub fn setback(&self, failure: Failure) {
         tracing::warn!("{}", failure.without_output());
         self.tell(FromAgent::Setback(failure));

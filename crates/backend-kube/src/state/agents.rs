@@ -47,7 +47,7 @@ impl State {
         let is_spoilt = pod.is_claimed() && (is_new || has_forgotten);
         let line =
             Line { outbox, has_assignment: false, is_offered_for_builds: false, containers: Vec::new() };
-        pod.agent = Some(Agent { contact, stage, stage_since: now, line: Ok(line) });
+        pod.agent = Some(Agent { contact, stage, stage_since: now, awaited: None, line: Ok(line) });
         if is_spoilt {
             self.doom(name);
         }
@@ -77,10 +77,14 @@ impl State {
                 if let Stage::Failed { failure: cause, .. } = &stage {
                     failure = Some(cause.clone());
                 }
-                (agent.stage, agent.stage_since) = (stage, now);
+                (agent.stage, agent.stage_since, agent.awaited) = (stage, now, None);
                 self.agenda.touch(name);
             }
             FromAgent::Claimed { target, version, grant } => self.hear_claim(name, target, version, &grant),
+            FromAgent::Waiting(what) => {
+                agent.awaited = Some(what);
+                self.agenda.touch(name);
+            }
             FromAgent::Setback(setback) => failure = Some(setback),
             FromAgent::Log(lines) => {
                 let task = self.pods.get(name).and_then(|pod| pod.task.as_ref());

@@ -39,6 +39,8 @@ pub struct Agent {
     pub contact: Contact,
     pub stage: Stage,
     pub stage_since: Instant,
+    /// What it last said that its start waits for.
+    pub awaited: Option<String>,
     /// Or when it was lost.
     pub line: Result<Line, Instant>,
 }
@@ -166,6 +168,10 @@ impl Pod {
                 shown.or_else(|| Some(Hindrance::Slow(delay.clone())))
             }
             Some((Stage::Loading { .. }, _)) if self.is_claimed() => None,
+            Some((Stage::Starting, _)) => {
+                let awaited = || self.agent.as_ref()?.awaited.clone().map(Hindrance::Slow);
+                shown.or_else(awaited).or_else(lateness)
+            }
             _ => shown.or_else(lateness),
         };
         // What has served is likely to again, once the kubelet has restarted it.
