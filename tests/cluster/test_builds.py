@@ -29,9 +29,9 @@ def source(name: str, environment: str, files: dict, command: str = "", **spec) 
     return package
 
 
-def with_builder(name: str, language: str = "python", **builder) -> dict:
+def with_builder(name: str, language: str = "python", poolsize: int = 0, **builder) -> dict:
     builder = {"image": f"ghcr.io/fission/{language}-builder", **builder}
-    return manifests.environment(name, language, builder=builder)
+    return manifests.environment(name, language, builder=builder, poolsize=poolsize)
 
 
 def outcome(hearth, package: str, wanted: str = "succeeded") -> str:
@@ -46,7 +46,7 @@ def outcome(hearth, package: str, wanted: str = "succeeded") -> str:
 
 @pytest.mark.parametrize("language", PROJECTS)
 def test_the_default_build_installs_dependencies_as_any_user(hearth, name, language):
-    environment = with_builder(name, language, container={"securityContext": {"runAsUser": 4242}})
+    environment = with_builder(name, language, 1, container={"securityContext": {"runAsUser": 4242}})
     package = source(name, name, PROJECTS[language] | VENDORED[language])
     hearth.apply(environment, package, manifests.function(name, name), manifests.trigger(name))
     assert web.get(f"{hearth.gateway}/{name}").text == "from a dependency"
