@@ -11,7 +11,7 @@ use hearth_model::{Build, BuilderPool, Digest, ObjectRef};
 use hearth_telemetry::{LineWriter, Log};
 use hearth_wire::agent::BuildOrder;
 use hearth_wire::gateway::Obstacle;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::Cluster;
 pub use builders::Builders;
@@ -21,6 +21,8 @@ use builders::{Placed, Wait};
 const ATTEMPTS: usize = 3;
 /// A Package may be seen a moment before its Environment.
 const POOL_PATIENCE: Duration = Duration::from_secs(30);
+/// Every pod passes through some stages, which are worth a line in the log only if they last.
+const NOTED_AFTER: Duration = Duration::from_secs(5);
 
 impl Builder for Cluster {
     fn build(&self, build: Build, log: Log) -> BoxFuture<'_, Result<Digest, String>> {
@@ -76,6 +78,7 @@ impl Builders {
         log: &Log,
     ) -> Result<Placed<'_>, String> {
         let (mut changes, mut noted) = (self.changes(), String::new());
+        let mut stage = (String::new(), Instant::now());
         loop {
             let awaited = match self.place(pool, order, LineWriter::new(log.clone(), "build")) {
                 Ok(placed) => return Ok(placed),
@@ -91,11 +94,15 @@ impl Builders {
                 Err(Wait::NoPod(None)) => "the builder's pod".to_owned(),
                 Err(Wait::Busy) => "the builder, which has another build".to_owned(),
             };
-            if awaited != noted {
-                log.note(&format!("hearth: waiting for {awaited}"));
-                noted = awaited;
+            if awaited != stage.0 {
+                stage = (awaited, Instant::now() + NOTED_AFTER);
             }
-            _ = changes.changed().await;
+            if stage.0 == noted {
+                _ = changes.changed().await;
+            } else if timeout_at(stage.1, changes.changed()).await.is_err() {
+                log.note(&format!("hearth: waiting for {}", stage.0));
+                noted.clone_from(&stage.0);
+            }
         }
     }
 }
