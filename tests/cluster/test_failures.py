@@ -7,8 +7,19 @@ from harness import apps, knative, manifests, wait_until, web
 
 OURS = "hearth/installation"
 MADE = "deployments,replicasets,pods,secrets,horizontalpodautoscalers"
-HELLO = "def main():\n    return 'hello'\n"
 TOO_MUCH = {"requests": {"cpu": "900"}}
+
+
+def environment(name: str, **spec) -> dict:
+    return manifests.image_environment(name, apps.ENVIRONMENT_IMAGE, poolsize=1, **spec)
+
+
+def function(name: str) -> list[dict]:
+    return [
+        manifests.package(name, name, "the code"),
+        manifests.function(name, name),
+        manifests.trigger(name),
+    ]
 
 
 def await_words(hearth, kind: str, name: str, words: str, condition: str = "Ready") -> dict:
@@ -35,14 +46,13 @@ def made_by_hearth(hearth) -> set[str]:
 
 
 def test_a_pod_that_fits_no_node_is_named_in_each_kind(hearth, name):
-    objects = manifests.routed_function(name, "python", HELLO)
-    hearth.create(manifests.environment(name, "python", resources=TOO_MUCH), *objects[1:])
-    hearth.create(knative.service("big", knative.container(resources=TOO_MUCH)))
+    big = knative.service("big", knative.container(resources=TOO_MUCH))
+    hearth.create(environment(name, resources=TOO_MUCH), *function(name), big)
     await_words(hearth, "environment", name, "cannot be scheduled")
     await_words(hearth, "function", name, "Insufficient cpu")
     await_words(hearth, "ksvc", "big", "Insufficient cpu")
 
-    hearth.create(objects[0])
+    hearth.create(environment(name))
     await_health(hearth, "environment", name)
     await_health(hearth, "function", name)
 
@@ -95,8 +105,8 @@ def test_a_quota_s_refusal_is_named_until_it_is_lifted(hearth):
 def test_deleted_objects_and_namespaces_leave_nothing(hearth, name):
     by_cpu = knative.scaling(**{"class": "hpa.autoscaling.knative.dev"}, metric="cpu", max_scale=2)
     talker = knative.container(env={"ANNOUNCE": "I am here"}, resources={"requests": {"cpu": "10m"}})
-    hearth.apply(knative.service("scaled", talker, annotations=by_cpu))
-    assert web.request(hearth.serve(name, "python", HELLO)).text == "hello"
+    hearth.apply(knative.service("scaled", talker, annotations=by_cpu), environment(name), *function(name))
+    assert web.request(f"{hearth.gateway}/{name}").status == 200
     assert "I am here" in hearth.logs("scaled")
     assert made_by_hearth(hearth) == {"Deployment", "ReplicaSet", "Pod", "Secret", "HorizontalPodAutoscaler"}
     [claimed] = hearth.await_pods(f"functionName={name}", 1)
