@@ -138,6 +138,10 @@ fn wanted_configuration(service: &Object, stored: Option<&Object>) -> Child {
 
 fn wanted_route(service: &Object) -> Child {
     let mut traffic = service.spec()["traffic"].take();
+    // One that was stored before hearth came may never have been given its defaults.
+    if service.traffic.is_empty() {
+        traffic = json!([{"configurationName": service.name(), "latestRevision": true, "percent": 100}]);
+    }
     for (entry, target) in traffic.as_array_mut().into_iter().flatten().zip(&service.traffic) {
         if target.revision_name.is_empty() {
             entry["configurationName"] = service.name().into();

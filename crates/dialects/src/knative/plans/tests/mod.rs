@@ -146,6 +146,24 @@ fn a_service_is_ready_only_once_its_route_has_followed_its_configuration() {
 }
 
 #[test]
+fn a_service_that_never_got_its_defaults_leaves_its_route_s_traffic_alone() {
+    let mut world = World::default();
+    let spec = json!({"template": {"spec": {"containers": [{"image": "a"}]}}});
+    world.put("Service", "app", json!({"spec": spec}));
+    let labels = json!({"serving.knative.dev/service": "app"});
+    let metadata = json!({"ownerReferences": owned_by("Service", "app"), "labels": labels});
+    let traffic = json!([{"configurationName": "app", "latestRevision": true, "percent": 100}]);
+    world.put("Route", "app", json!({"metadata": metadata, "spec": {"traffic": traffic}}));
+    world.put("Configuration", "app", json!({"metadata": metadata, "spec": spec, "status": ready("True")}));
+    world.put(
+        "Configuration",
+        "app",
+        json!({"metadata": {"labels": {"serving.knative.dev/serviceUID": "Service/app"}}}),
+    );
+    assert_eq!(service::plan(world.at(0), world.object("Service", "app")).writes, []);
+}
+
+#[test]
 fn a_child_that_cannot_be_written_fails_its_parent_with_the_cause() {
     let mut world = World::default();
     for (parent, child) in
