@@ -2,19 +2,14 @@
 
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use hearth_dispatch::Process;
 use hearth_model::{Failure, Reason};
 use hearth_wire::claim::Answer;
 use hearth_wire::tls::{Connector, Identity, Stream};
 use hearth_wire::{Line, LineError};
-use tokio::time::timeout;
 
 use crate::event::{Delay, Spare};
-
-/// Another pod of the pool is a better bet than one that takes longer than this to say hello.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub enum Miss {
     Taken,
@@ -36,8 +31,7 @@ pub async fn claim(spare: &Spare, tls_dir: &Path, delay: &Delay) -> Result<bool,
             format!("the gateway's certificate is bad: {error}"),
         ))
     })?;
-    let line = timeout(CONNECT_TIMEOUT, connector.connect(spare.contact.control)).await;
-    let mut line = line.unwrap_or_else(|late| Err(late.into())).map_err(Miss::Unreachable)?;
+    let mut line = connector.connect(spare.contact.control).await.map_err(Miss::Unreachable)?;
     tokio::select! {
         biased;
         loaded = load(&mut line, spare, delay) => loaded,
