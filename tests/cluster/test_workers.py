@@ -64,7 +64,7 @@ def test_a_variable_that_acts_at_the_start_may_name_a_file_of_the_function(heart
 
 
 def test_fastapi_has_its_compiled_libraries_and_a_load_error_reaches_the_user(hearth, name):
-    code = "import pip, pydantic_core\n\nasync def main():\n    return pip.__name__\n"
+    code = "import fastapi, pip\n\nasync def main(request: fastapi.Request):\n    return pip.__name__\n"
     assert web.get(hearth.serve(name, "python-fastapi", code)).json() == "pip"
     refused = hearth.apply(manifests.package(name, name, "import absent"), check=False)
     assert refused.returncode == 1 and "No module named 'absent'" in refused.stderr
