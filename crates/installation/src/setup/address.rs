@@ -1,5 +1,6 @@
 //! Tells the installer where the public side is.
 
+use hearth_dialects::knative::Settings;
 use serde_json::Value;
 
 use crate::Values;
@@ -27,6 +28,15 @@ pub fn directions(service: &Value, nodes: &[Value], values: &Values) -> Vec<Stri
     lines
 }
 
+/// Of the domains that select every Route, the first in the alphabet gets them all.
+pub fn outranked(domain: &str, config_domain: &Value) -> Option<String> {
+    let general = Settings::of([config_domain]).domains.into_iter().filter(|it| it.selector.is_empty());
+    let first = general.map(|it| it.name).min().filter(|first| first != domain)?;
+    Some(format!(
+        "Routes get {first} and not {domain}, until you remove it from knative-serving/config-domain"
+    ))
+}
+
 fn url(service: &Value, nodes: &[Value]) -> Option<String> {
     let host = |text: &str| if text.contains(':') { format!("[{text}]") } else { text.to_owned() };
     match text(service, "/spec/type") {
@@ -43,5 +53,22 @@ fn url(service: &Value, nodes: &[Value]) -> Option<String> {
             Some(format!("http://{}:{}", host(node), service.pointer("/spec/ports/0/nodePort")?))
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_domain_that_loses_to_one_already_there_is_told() {
+        let map = json!({
+            "metadata": {"namespace": "knative-serving", "name": "config-domain"},
+            "data": {"_example": "", "a.test": "selector: {app: a}", "b.test": "", "c.test": ""},
+        });
+        assert_eq!(outranked("b.test", &map), None);
+        assert!(outranked("c.test", &map).unwrap().starts_with("Routes get b.test and not c.test"));
     }
 }

@@ -58,7 +58,9 @@ pub async fn install(
     }
     waiter.admitting(namespace, values, definitions).await?;
     if let Some(object) = postponed {
-        api.apply(object).await?;
+        if let Some(warning) = address::outranked(&values.domain, &api.apply(object).await?) {
+            progress.warn(&warning);
+        }
     }
     removal::prune(&api, &objects, values).await?;
 
