@@ -33,6 +33,7 @@ CROWD = 500
 # A node takes 110, and hearth has three of its own.
 IDLE_PODS = 100
 PORT = 8080
+NO_BUILDERS = "!envName"
 # Kubernetes is never quite idle.
 QUIET_SHARE_OF_A_CORE = 0.25
 QUIET_SECONDS = 0.3
@@ -58,7 +59,7 @@ def _cold(plan: Plan, cluster: Cluster) -> list[Result]:
     spare = sum(it["spec"]["poolsize"] for it in environments)
 
     def has_only_pools() -> bool:
-        pods = cluster.pods()
+        pods = cluster.pods(NO_BUILDERS)
         return len(pods) == spare == len(cluster.pods("managed=true")) and all(map(is_ready, pods))
 
     def plain() -> Span:
