@@ -138,3 +138,17 @@ def test_fission_s_cli_uploads_and_tests_through_forwarded_ports(hearth, name, t
     path = f"/fission-function/{hearth.namespace}/{name}"
     tested = hearth.run("env", "--", sys.executable, "-c", LIKE_FISSION, "test", path, check=False)
     assert (tested.returncode, tested.stdout) == (7, "large\n"), tested.stderr
+
+
+def test_applying_again_retries_a_failed_package_and_keeps_what_the_cluster_filled_in(hearth, name):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Pi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
+    package = manifests.package(name, name, {"main.py": ""})
+    package["spec"]["source"] = package["spec"].pop("deployment")
+    objects = claim, manifests.environment(name, "python", poolsize=0), package
+
+    first, second = (hearth.apply(*objects, check=False) for _ in range(2))
+    assert (first.returncode, second.returncode) == (1, 1)
+    assert first.stderr.partition("error:")[2] == second.stderr.partition("error:")[2]
+    assert f"Package {hearth.namespace}/{name} configured" in second.stderr
+    assert f"PersistentVolumeClaim {hearth.namespace}/{name} unchanged" in second.stderr

@@ -74,11 +74,14 @@ def test_list_shows_each_function_with_its_live_counts(probe, gate):
     probe.apply(concurrency=1).get()
     requests = [probe.hold(gate), probe.hold(gate)]
     probe.wait_for(instances=1, inFlight=1, waiting=1)
-    row = [probe.name, "default", probe.language, "yes", "1", probe.url]
+    # A cluster's has a node's address.
+    url = probe.server.function(probe.name)["url"]
+    row = [probe.name, "default", probe.language, "yes", "1", url]
     assert row in [line.split() for line in probe.server.run("list").stdout.splitlines()]
     for _ in requests:
         gate.arrival().release()
-    probe.wait_for(ready=True, url=probe.url, inFlight=0, waiting=0, requests=3)
+    probe.wait_for(ready=True, inFlight=0, waiting=0, requests=3)
+    assert web.get(url).json()["instance"] == probe.get()["instance"]
 
 
 def test_list_keeps_to_its_namespace_unless_asked_for_all(server, name):

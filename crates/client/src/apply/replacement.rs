@@ -7,6 +7,10 @@ use serde_json::{Value, json};
 
 use crate::object::{patched, text};
 
+/// Of the annotations by which a cluster provisions and binds a claim.
+const CLAIM_PREFIXES: [&str; 3] =
+    ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"];
+
 pub fn replacement(object: &Value, live: Option<&Value>) -> Value {
     let Some(live) = live else { return object.clone() };
     let mut desired = object.clone();
@@ -26,7 +30,11 @@ pub fn replacement(object: &Value, live: Option<&Value>) -> Value {
     match text(object, "/kind") {
         "PersistentVolumeClaim" => {
             ["volumeName", "storageClassName"].iter().for_each(|field| keep(&["spec", field]));
-            for annotation in ["pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"] {
+            let annotations =
+                live["metadata"]["annotations"].as_object().into_iter().flat_map(|it| it.keys());
+            for annotation in
+                annotations.filter(|it| CLAIM_PREFIXES.iter().any(|prefix| it.starts_with(prefix)))
+            {
                 keep(&["metadata", "annotations", annotation]);
             }
         }
