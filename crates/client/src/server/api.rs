@@ -178,8 +178,11 @@ impl Api {
                         .or_else(|it| if it.has_status(StatusCode::CONFLICT) { Ok(()) } else { Err(it) })?;
                 }
                 // A dry run keeps the version, so that alone does not tell.
-                let change =
-                    if body == *live && retry.is_none() { Change::Unchanged } else { Change::Configured };
+                let change = if is_same(&body, live) && retry.is_none() {
+                    Change::Unchanged
+                } else {
+                    Change::Configured
+                };
                 Ok(Some(Written { change, object: body, warnings }))
             }
             Err(error)
@@ -221,6 +224,12 @@ impl Api {
                 .collect(),
         })
     }
+}
+
+/// A cluster may store a new version in which only its own bookkeeping differs.
+fn is_same(one: &Value, other: &Value) -> bool {
+    let bookkeeping = serde_json::json!({"metadata": {"resourceVersion": null, "managedFields": null}});
+    patched(one.clone(), &bookkeeping) == patched(other.clone(), &bookkeeping)
 }
 
 fn found(result: Result<Reply>) -> Result<Option<Reply>> {
