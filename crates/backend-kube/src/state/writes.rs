@@ -189,7 +189,7 @@ impl State {
         let deployment = self.deployments.get(&pod.deployment).filter(|_| pod.fit.is_none());
         if let Some((deployment, present)) = deployment.and_then(|it| Some((it, it.seen.as_ref()?))) {
             // Deleted now, it would be replaced, and then another might be removed in its place.
-            let wanted = self.wanted_replicas(deployment);
+            let wanted = deployment.purpose.as_ref().map_or(0, |_| self.wanted_replicas(deployment));
             if wanted < present.replicas {
                 return if wanted == 0 || seen.is_first_to_go { Err(None) } else { Ok(Write::MakeFirstToGo) };
             }

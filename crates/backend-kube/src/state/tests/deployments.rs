@@ -44,10 +44,13 @@ fn a_replaced_version_stays_until_its_requests_have_ended() {
     want(&mut scene, old, 1, &[]);
     let agent = scene.ready_pod(&name, "a", serving(old));
     scene.writes();
+    let seen = SeenDeployment { has_shrunk: true, ..scene.state.deployments[&name].seen.clone().unwrap() };
+    scene.update(|state| state.see_deployment(&name, seen));
     published(&mut scene, "b");
     assert_eq!(scene.pass(LONG), [""; 0]);
     want(&mut scene, old, 0, &[&agent]);
-    assert_eq!(scene.pass(LONG)[..2], ["scale 0", "delete"]);
+    // Deleted before its Deployment, the pod would be replaced.
+    assert_eq!(scene.pass(LONG), ["delete", "delete a"]);
 }
 
 #[test]
