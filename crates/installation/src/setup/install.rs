@@ -57,10 +57,10 @@ pub async fn install(
         waiter.rolled_out(Name::of(deployment)).await?;
     }
     waiter.admitting(namespace, values, definitions).await?;
-    if let Some(object) = postponed {
-        if let Some(warning) = address::outranked(&values.domain, &api.apply(object).await?) {
-            progress.warn(&warning);
-        }
+    if let Some(object) = postponed
+        && let Some(warning) = address::outranked(&values.domain, &api.apply(object).await?)
+    {
+        progress.warn(&warning);
     }
     removal::prune(&api, &objects, values).await?;
 
