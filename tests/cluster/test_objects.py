@@ -176,7 +176,7 @@ def left_by_knative(hearth: Cluster) -> None:
 def test_what_another_platform_left_is_adopted(hearth, name):
     controller = hearth.controller()
     hearth.system.kubectl("scale", "deployment", "hearth-controller", "--replicas=0")
-    hearth.kubectl("delete", "mutatingwebhookconfigurations", "--selector=app.kubernetes.io/name=hearth")
+    hearth.kubectl("delete", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "hearth")
     wait_until(lambda: not controller.exists())
     left_by_knative(hearth)
     function = manifests.container_function(name, {"image": apps.SERVER_IMAGE}, IdleTimeout=5, retired=True)
