@@ -139,8 +139,8 @@ class Cluster(Server):
 
     @property
     def authorization(self) -> dict[str, str]:
-        keys = self.system.get("secret", "hearth-keys")
-        return {"Authorization": f"Bearer {base64.b64decode(keys['data']['token']).decode()}"}
+        secret = self.system.get("secret", "hearth-token")
+        return {"Authorization": f"Bearer {base64.b64decode(secret['data']['token']).decode()}"}
 
     def command(self, *args: str | Path) -> list[str | Path]:
         has_namespace = any(str(it) == "-n" or str(it).startswith("--namespace=") for it in args)

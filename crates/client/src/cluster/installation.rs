@@ -15,7 +15,7 @@ use crate::{Error, Result};
 pub(super) const SELECTOR: &str = "app.kubernetes.io/name=hearth";
 const USUAL_NAMESPACE: &str = "hearth-system";
 const RECORD: &str = "hearth";
-const KEYS: &str = "hearth-keys";
+const TOKEN: &str = "hearth-token";
 /// By API group: the name in `--dialects`, and the title.
 const DIALECTS: [(&str, &str, &str); 2] =
     [("fission.io", "fission", "Fission"), (hearth_dialects::knative::GROUP, "knative", "Knative")];
@@ -78,7 +78,7 @@ impl Installation {
 
     /// That of the operator's API.
     pub async fn token(&self, api: &Api) -> Result<String> {
-        let key = Key::new(SECRET, &self.namespace, KEYS);
+        let key = Key::new(SECRET, &self.namespace, TOKEN);
         let secret = api.get(&key).await?.unwrap_or_default();
         let token = BASE64_STANDARD
             .decode(text(&secret, "/data/token"))

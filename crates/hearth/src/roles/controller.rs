@@ -136,7 +136,7 @@ async fn serve(
         images: None,
         views: None,
         keep_unused: seconds(values.storage.keep_unused_seconds),
-        seal: Seal::new(token),
+        seal: Seal::new(keys.signing_key.reveal()),
         logs,
         languages: hearth_runtimes::languages(),
         cross_namespace_references: values.cross_namespace_references,

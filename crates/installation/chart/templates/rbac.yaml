@@ -137,7 +137,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [hearth-keys, hearth-authority, hearth-gateway-tls]
+    resourceNames: [hearth-keys, hearth-token, hearth-authority, hearth-gateway-tls]
     verbs: [get, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -17,6 +17,7 @@ use crate::api::{Api, Name, SECRET, WEBHOOKS, items, text};
 use crate::error::{Error, Result};
 
 const KEYS: &str = "hearth-keys";
+const TOKEN: &str = "hearth-token";
 const AUTHORITY: &str = "hearth-authority";
 const GATEWAY_TLS: &str = "hearth-gateway-tls";
 const RENEW_AT: &str = "hearth/renew-at";
@@ -30,25 +31,29 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// They outlive an uninstall, as stored versions are named by them.
+    /// They are apart so that a client which may read the token cannot sign as the controller. The signing
+    /// key outlives an uninstall, as stored versions are named by it.
     pub async fn load_or_create(client: kube::Client, namespace: &str) -> Result<Self> {
-        let (api, name) = (Api::new(client, MANAGER), SECRET.named(namespace, KEYS));
-        let stored = match api.get(name).await? {
-            Some(stored) => stored,
-            None => {
-                let random = || Token::random().map_err(|error| Error::new(error.to_string()));
-                let mut new =
-                    secret(name, &[("signing-key", random()?.reveal()), ("token", random()?.reveal())]);
-                new["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
-                api.create(&new).await?
-            }
-        };
-        let read = |key: &str| {
-            let missing = || Error::new(format!("{name} has no {key}; add one, or delete the Secret"));
-            entry(&stored, key).map(Token::new).ok_or_else(missing)
-        };
-        Ok(Self { signing_key: read("signing-key")?, token: read("token")? })
+        let (api, kept) = (Api::new(client, MANAGER), json!({"helm.sh/resource-policy": "keep"}));
+        Ok(Self {
+            signing_key: random_once(&api, SECRET.named(namespace, KEYS), "signing-key", kept).await?,
+            token: random_once(&api, SECRET.named(namespace, TOKEN), "token", json!({})).await?,
+        })
     }
+}
+
+async fn random_once(api: &Api, name: Name<'_>, key: &str, annotations: Value) -> Result<Token> {
+    let stored = match api.get(name).await? {
+        Some(stored) => stored,
+        None => {
+            let random = Token::random().map_err(|error| Error::new(error.to_string()))?;
+            let mut new = secret(name, &[(key, random.reveal())]);
+            new["metadata"]["annotations"] = annotations;
+            api.create(&new).await?
+        }
+    };
+    let missing = || Error::new(format!("{name} has no {key}; add one, or delete the Secret"));
+    entry(&stored, key).map(Token::new).ok_or_else(missing)
 }
 
 pub struct Renewer {
