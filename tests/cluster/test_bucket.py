@@ -60,6 +60,4 @@ def test_a_controller_with_an_empty_disk_serves_what_was_built(hearth, name, end
     wait_until(lambda: not controller.exists())
     hearth.await_installation()
     hearth.apply(manifests.function("later", name, name), manifests.trigger(f"later-{name}", "later"))
-    # The gateways may not have found the new controller yet.
-    later = wait_until(lambda: (it := web.request(f"{hearth.gateway}/later-{name}")).status != 404 and it)
-    assert later.text == built == web.get(url).text
+    assert web.get(f"{hearth.gateway}/later-{name}").text == built == web.get(url).text

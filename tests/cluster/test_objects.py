@@ -186,10 +186,7 @@ def test_what_another_platform_left_is_adopted(hearth, name):
     host = f"{hearth.namespace}.example.com"
     for kind, own_name in (("ksvc", "app"), ("domainmapping", host), ("httptrigger", name)):
         ready(hearth, kind, own_name)
-    # Ready does not wait for a gateway that has yet to find the new controller.
-    for gateway in hearth.gateways():
-        wait_until(lambda url=f"{gateway.public}/{name}": web.request(url).status != 404)
-    assert web.get(f"{hearth.gateway}/{name}").text == "hello"
+    assert [web.get(f"{it.public}/{name}").text for it in hearth.gateways()] == ["hello", "hello"]
     assert web.get(hearth.gateway, headers={"Host": host}).text == "adopted"
     assert names(hearth, "revisions") == {"app-00001"}
     wait_until(lambda: hearth.get("service", "app")["spec"]["type"] == "ExternalName")

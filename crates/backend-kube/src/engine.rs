@@ -12,7 +12,7 @@ use hearth_model::{
 use hearth_telemetry::Log;
 use hearth_wire::pod::Post;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::explain::Hindrance;
 use crate::pods::{Blueprint, hash};
@@ -21,8 +21,8 @@ use crate::{Cluster, api};
 
 /// A gateway that has not acknowledged a change by then is hung up on, and starts afresh.
 const ACKNOWLEDGEMENT: Duration = Duration::from_secs(10);
-/// For the gateways to find a controller that has just started.
-const GATHERING: Duration = Duration::from_secs(3);
+/// The longest that a controller which has just started waits for all gateways to find it.
+const GATHERING: Duration = Duration::from_secs(20);
 
 /// Ends a trial that was given up.
 struct Trying<'a>(&'a Cluster, TrialId);
@@ -69,9 +69,9 @@ impl Cluster {
         let mut opened = self.0.opened.subscribe();
         let opened = timeout(ACKNOWLEDGEMENT, opened.wait_for(Option::is_some)).await;
         let Some(opened) = opened.ok().and_then(|opened| *opened.ok()?) else { return };
-        if opened.elapsed() < GATHERING {
-            sleep_until((opened + GATHERING).into()).await;
-        }
+        let (mut connected, expected) =
+            (self.update(|state| state.count_gateways()), self.0.settings.gateways);
+        _ = timeout_at((opened + GATHERING).into(), connected.wait_for(|count| *count >= expected)).await;
         let deadline = Instant::now() + ACKNOWLEDGEMENT;
         let waits = self.update(State::ask_for_receipts).into_iter().map(|mut receipt| async move {
             let acknowledged = receipt.acknowledged.wait_for(|mark| *mark >= receipt.mark);

@@ -9,6 +9,8 @@ pub struct Settings {
     pub namespaces: Vec<String>,
     /// The host and port at which agents reach the controller.
     pub hub: String,
+    /// How many the installation should have.
+    pub gateways: usize,
     pub agent: AgentSettings,
     /// Whether pods get Istio's sidecar, unless they say otherwise.
     pub uses_istio: bool,

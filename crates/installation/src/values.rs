@@ -34,7 +34,7 @@ pub struct Values {
     pub builds: Builds,
     pub storage: Storage,
     controller: Pods,
-    gateways: NonZeroU16,
+    pub gateways: NonZeroU16,
     gateway: Pods,
     service: Service,
 }

@@ -26,6 +26,8 @@ use crate::Line;
 
 /// The name in the controller's certificate, wherever it is installed.
 pub const CONTROLLER_NAME: &str = "controller.hearth.internal";
+/// A call to a pod that has gone gets no answer, and only a new call can be led to its successor.
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Stream = tokio_rustls::TlsStream<TcpStream>;
@@ -128,7 +130,7 @@ impl Connector {
 
     pub async fn connect(&self, address: impl ToSocketAddrs) -> io::Result<Line<Stream>> {
         let connect = async {
-            let socket = TcpStream::connect(address).await?;
+            let socket = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
             socket.set_nodelay(true)?;
             let stream =
                 self.0.connect(ServerName::try_from(CONTROLLER_NAME).map_err(invalid)?, socket).await?;

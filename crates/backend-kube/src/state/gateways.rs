@@ -12,6 +12,7 @@ use super::{Outbox, State};
 #[derive(Default)]
 pub struct Gateways {
     lines: BTreeMap<Arc<str>, Line>,
+    count: watch::Sender<usize>,
     mark: u64,
     has_unmarked_news: bool,
 }
@@ -70,6 +71,7 @@ impl State {
         let name = peer.name.clone();
         let line = Line { peer, outbox, acknowledged: watch::Sender::new(0), is_leaving: false };
         self.gateways.lines.insert(name, line).inspect(|before| before.outbox.hang_up.cancel());
+        self.gateways.count.send_replace(self.gateways.lines.len());
         self.gateways.broadcast(self.gateways.peers());
 
         let mut all = vec![self.gateways.peers(), ToGateway::Domains(self.domains.clone())];
@@ -88,6 +90,7 @@ impl State {
     pub fn gateway_left(&mut self, name: &str, line: u64) {
         if self.gateways.lines.get(name).is_some_and(|it| it.outbox.id == line) {
             self.gateways.lines.remove(name);
+            self.gateways.count.send_replace(self.gateways.lines.len());
             self.gateways.broadcast(self.gateways.peers());
         }
     }
@@ -116,6 +119,10 @@ impl State {
                 self.gateways.broadcast(self.gateways.peers());
             }
         }
+    }
+
+    pub fn count_gateways(&self) -> watch::Receiver<usize> {
+        self.gateways.count.subscribe()
     }
 
     /// Asks each gateway to say when all that it has been sent is in force.

@@ -180,6 +180,7 @@ fn backend_settings(args: &Args, values: &Values) -> hearth_backend_kube::Settin
         namespace: args.pod_namespace.clone(),
         namespaces: values.namespaces.iter().cloned().collect(),
         hub: format!("hearth-controller.{}.svc:{HUB_PORT}", args.pod_namespace),
+        gateways: values.gateways.get().into(),
         agent: AgentSettings {
             image: values.agent_image().to_owned(),
             pull_policy: values.image_pull_policy.clone(),
