@@ -56,13 +56,20 @@ impl Cluster {
             }
             if !matches!(timeout(limit.saturating_sub(began.elapsed()), progress.changed()).await, Ok(Ok(())))
             {
-                let (seconds, cause) = (limit.as_secs(), cause.unwrap_or_default());
+                let has_pod = self.read(|state| state.sources_of_trial(trial)).is_some();
+                let otherwise = if has_pod { "" } else { ": no pod was ready for it" };
+                let (seconds, cause) = (limit.as_secs(), cause.as_deref().unwrap_or(otherwise));
                 let detail = format!("the instance did not start within {seconds} s{cause}");
                 break Failure::new(Reason::SpecializationTimeout, detail);
             }
         };
         self.0.logs.find(&target.name).inspect(|log| log.note(failure.without_output()));
-        Err(failure)
+        let sources = self.read(|state| state.sources_of_trial(trial));
+        // Of a container that has ended, the kubelet has given the last lines already.
+        match sources.filter(|_| failure.exit_code.is_none() && failure.output_from.is_none()) {
+            Some(sources) => Err(failure.with_output(&api::tails(self, sources).await)),
+            None => Err(failure),
+        }
     }
 
     async fn settle(self) {

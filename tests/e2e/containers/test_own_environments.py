@@ -84,12 +84,13 @@ def test_later_versions_get_a_folder_a_description_and_their_files(server, name)
         "FunctionMetadata": {key: metadata[key] for key in ("name", "namespace", "uid", "creationTimestamp")},
         "envVersion": 3,
     }
-    [pod] = server.kubernetes().names(f"{CORE}/pods?labelSelector=functionName%3D{name}")
+    # On a cluster, the pod of the trial load may still be there.
+    pod = web.get(f"{url}/file?path=/etc/podinfo/name").text
+    wait_until(lambda: pod in server.kubernetes().names(f"{CORE}/pods?labelSelector=functionName%3D{name}"))
     for path, content in {
         f"/secrets/default/{name}/key": "hidden",
         f"/configs/default/{name}/key": "shown",
         "/etc/podinfo/namespace": "default",
-        "/etc/podinfo/name": pod,
     }.items():
         assert web.get(f"{url}/file?path={path}").text == content
     assert web.get(f"{url}/variable?name=OWN").text == "value"
@@ -98,12 +99,16 @@ def test_later_versions_get_a_folder_a_description_and_their_files(server, name)
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
-        ({"other": ""}, ["500 Internal Server Error", "main: no such file", "this is what the log says"]),
-        ({"main": "crash"}, ["crashing as asked"]),
+        pytest.param(
+            {"other": ""},
+            ["500 Internal Server Error", "main: no such file", "this is what the log says"],
+            marks=pytest.mark.both_backends,
+        ),
+        pytest.param({"main": "crash"}, ["crashing as asked"], marks=pytest.mark.both_backends),
+        # A cluster's pool may take longer than this one's timeout to have a pod again.
         ({"main": "hang"}, ["/v2/specialize"]),
     ],
 )
-@pytest.mark.both_backends
 def test_a_failed_specialization_says_why_and_the_previous_version_serves(server, name, code, expected):
     url = serve(server, *objects(name, {"main": "good"}, entrypoint="main"))
     hurry = {"ExecutionStrategy": {"SpecializationTimeout": 3 if code == {"main": "hang"} else 120}}

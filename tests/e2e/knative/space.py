@@ -50,7 +50,9 @@ class Space(contextlib.AbstractContextManager):
         self.api.call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
 
     def __exit__(self, *_: object) -> None:
-        self.api.call("DELETE", f"/api/v1/namespaces/{self.name}")
+        reply = self.api.request("DELETE", f"/api/v1/namespaces/{self.name}")
+        # The test may have deleted it.
+        assert reply.status in (200, 404, 409), reply
 
     def restart(self) -> None:
         self.server.kill()

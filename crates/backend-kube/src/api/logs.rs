@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 use hearth_model::ObjectRef;
 use kube::api::LogParams;
@@ -19,6 +20,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const MOST_READS: usize = 8;
 const MOST_LINES: i64 = 2000;
 const MOST_BYTES: i64 = 1 << 20;
+const QUOTED_LINES: usize = 20;
+const QUOTED_LINE_BYTES: usize = 400;
 
 /// The targets whose containers are being read.
 #[derive(Default)]
@@ -57,6 +60,17 @@ pub async fn read(cluster: &Cluster, sources: Vec<Source>) {
     };
     _ = timeout(READ_TIMEOUT, all).await;
     cluster.update(|state| state.add_output(texts));
+}
+
+/// The last lines of each. They are empty if they cannot be had in time.
+pub async fn tails(cluster: &Cluster, sources: Vec<Source>) -> String {
+    let reads = join_all(sources.into_iter().map(|source| read_one(cluster, source)));
+    let texts = timeout(READ_TIMEOUT, reads).await.unwrap_or_default();
+    let lines = texts.iter().flatten().flat_map(|(_, text)| {
+        let skipped = text.lines().count().saturating_sub(QUOTED_LINES);
+        text.lines().skip(skipped).filter_map(|line| Some(line.split_once(' ')?.1))
+    });
+    lines.map(|line| &line[..line.floor_char_boundary(QUOTED_LINE_BYTES)]).collect::<Vec<_>>().join("\n")
 }
 
 async fn read_one(cluster: &Cluster, source: Source) -> Option<(Source, String)> {

@@ -5,7 +5,7 @@ mod watch;
 mod write;
 
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
-pub use logs::{Followed, fetch_log};
+pub use logs::{Followed, fetch_log, tails};
 pub use watch::keep_watching;
 pub use write::keep_writing;
 

@@ -6,10 +6,10 @@ use hearth_wire::agent::State as Stage;
 use hearth_wire::gateway::{PodOffer, Usage};
 use tokio::sync::watch;
 
-use super::State;
 use super::offers::Told;
 use super::outbox::next_id;
 use super::pod::{Basis, Pod};
+use super::{Source, State};
 use crate::explain::Hindrance;
 
 pub struct Trial {
@@ -68,6 +68,12 @@ impl State {
             None => {}
         }
         passed.into_iter().for_each(|target| self.publish(target));
+    }
+
+    /// The logs of the trial's containers, from their start. `None` while it has no pod.
+    pub fn sources_of_trial(&self, TrialId(id, _): TrialId) -> Option<Vec<Source>> {
+        let (name, pod) = self.pods.get_key_value(self.trials.get(&id)?.pod.as_ref()?)?;
+        Some(self.sources_in(name, pod).into_iter().map(|it| Source { read_until: None, ..it }).collect())
     }
 
     /// Whether gateways are kept from a pod, since the trial's end decides what becomes of it.
