@@ -20,6 +20,9 @@ def load_function(code: str, entrypoint: str) -> Callable[..., object]:
     module_name, dot, function_name = (entrypoint or "main").rpartition(".")
     if not dot:
         module_name = "main"
+    # PYTHONPATH may name a part of the code, which Python found missing when this worker started.
+    for known in [path for path in sys.path_importer_cache if path.startswith(code)]:
+        del sys.path_importer_cache[known]
     module = _import_from_folder(code, module_name) if os.path.isdir(code) else _import_lone_file(code)
     try:
         function: object = getattr(module, function_name)
