@@ -77,6 +77,8 @@ def test_cpu_use_adds_instances_though_no_request_waits(probe):
     scale = newdeploy(MinScale=1, MaxScale=3, TargetCPUPercent=1)
     probe.apply(code=BURNS_BETWEEN_REQUESTS, functionTimeout=600, **scale).connect().send()
     probe.wait_for(instances=3, requests=1, waiting=0)
+    # It would burn a core until the last test has ended.
+    probe.server.run("delete", probe.name)
 
 
 @pytest.mark.both_backends
