@@ -17,6 +17,7 @@ use crate::state::Source;
 const PERIOD: Duration = Duration::from_secs(1);
 /// For all of a target's containers. What has not come by then is read the next time.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(250);
 const MOST_READS: usize = 8;
 const MOST_LINES: i64 = 2000;
 const MOST_BYTES: i64 = 1 << 20;
@@ -64,8 +65,16 @@ pub async fn read(cluster: &Cluster, sources: Vec<Source>) {
 
 /// The last lines of each. They are empty if they cannot be had in time.
 pub async fn tails(cluster: &Cluster, sources: Vec<Source>) -> String {
-    let reads = join_all(sources.into_iter().map(|source| read_one(cluster, source)));
-    let texts = timeout(READ_TIMEOUT, reads).await.unwrap_or_default();
+    // The kubelet gives out no log until it has noticed that the container runs.
+    let patiently = |source: Source| async move {
+        loop {
+            match read_one(cluster, source.clone()).await {
+                Some(text) => return text,
+                None => sleep(RETRY).await,
+            }
+        }
+    };
+    let texts = join_all(sources.into_iter().map(|source| timeout(READ_TIMEOUT, patiently(source)))).await;
     let lines = texts.iter().flatten().flat_map(|(_, text)| {
         let skipped = text.lines().count().saturating_sub(QUOTED_LINES);
         text.lines().skip(skipped).filter_map(|line| Some(line.split_once(' ')?.1))

@@ -196,6 +196,10 @@ impl State {
             pod.agent.as_ref().map_or(Some(pod.known_since), |agent| agent.line.as_ref().err().copied());
         match (pod.stage(), &pod.task) {
             (Some(Stage::Failed { failure, .. }), _) if is_unexplained(failure) => Some((self.now, INQUEST)),
+            // Its log is yet to be read.
+            (Some(Stage::Failed { .. }), Some(task)) if self.trials.contains_key(&task.version) => {
+                Some((self.now, INQUEST))
+            }
             (Some(Stage::Failed { .. }), _) => at_once,
             (_, Some(task)) if !self.versions.contains_key(&task.version) => {
                 Some((self.collects_from()?, Duration::ZERO))

@@ -72,7 +72,11 @@ impl State {
 
     /// The logs of the trial's containers, from their start. `None` while it has no pod.
     pub fn sources_of_trial(&self, TrialId(id, _): TrialId) -> Option<Vec<Source>> {
-        let (name, pod) = self.pods.get_key_value(self.trials.get(&id)?.pod.as_ref()?)?;
+        let chosen = self.trials.get(&id)?.pod.as_ref().and_then(|name| self.pods.get_key_value(name));
+        let (name, pod) = chosen.or_else(|| {
+            let own = self.deployments.get(&self.versions.get(&id)?.own)?;
+            self.members(own).find(|(_, pod)| pod.runs(id))
+        })?;
         Some(self.sources_in(name, pod).into_iter().map(|it| Source { read_until: None, ..it }).collect())
     }
 
