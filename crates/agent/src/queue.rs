@@ -8,8 +8,8 @@ use hearth_dispatch::relay::{Hop, Refusal};
 use hearth_dispatch::{Backend, Dispatcher, Endpoint, Engine, Instance, Launch, Process};
 use hearth_gateway::RelayListener;
 use hearth_model::{
-    Digest, Failure, ObjectRef, PodPool, Policy, Pool, PoolObservation, Program, Reason, RequestLog,
-    Restrictions, Runtime, RuntimeReport, Target, Workload, WorkloadSpec,
+    Digest, Failure, ObjectRef, Policy, Program, Reason, RequestLog, Runtime, RuntimeReport, Target,
+    Workload, WorkloadSpec,
 };
 use hearth_telemetry::{Log, Logs};
 use hearth_wire::agent::{Assignment, RequestLogRecipe};
@@ -164,20 +164,6 @@ impl Backend for Handover {
         let Some((instance, taken)) = self.0.lock().take() else { return Box::pin(std::future::pending()) };
         _ = taken.send(());
         Box::pin(async { Ok(instance) })
-    }
-
-    fn set_pool(&self, _: Pool) {}
-
-    fn set_pod_pool(&self, _: PodPool) {}
-
-    fn remove_pool(&self, _: &ObjectRef) {}
-
-    fn observe_pool(&self, _: &ObjectRef) -> Option<PoolObservation> {
-        None
-    }
-
-    fn restrictions(&self) -> Restrictions {
-        Restrictions::default()
     }
 
     fn cores(&self) -> u32 {

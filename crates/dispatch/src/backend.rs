@@ -28,21 +28,26 @@ pub trait Backend: Send + Sync + 'static {
         launch: Launch,
     ) -> BoxFuture<'a, Result<Instance, Failure>>;
 
-    fn set_pool(&self, pool: Pool);
+    /// Not every backend keeps pools.
+    fn set_pool(&self, _pool: Pool) {}
 
     /// The two sorts of pool share their names, and the calls below.
-    fn set_pod_pool(&self, pool: PodPool);
+    fn set_pod_pool(&self, _pool: PodPool) {}
 
-    fn remove_pool(&self, name: &ObjectRef);
+    fn remove_pool(&self, _name: &ObjectRef) {}
 
-    fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation>;
+    fn observe_pool(&self, _name: &ObjectRef) -> Option<PoolObservation> {
+        None
+    }
 
     /// Removes the folder of a claim, unless an instance still has it. Not every backend keeps such folders.
     fn remove_claim<'a>(&'a self, _claim: &'a ObjectRef) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async { Ok(()) })
     }
 
-    fn restrictions(&self) -> Restrictions;
+    fn restrictions(&self) -> Restrictions {
+        Restrictions::default()
+    }
 
     /// How many cores the instances of one workload can use between them.
     fn cores(&self) -> u32;

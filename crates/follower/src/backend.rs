@@ -6,10 +6,7 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 use hearth_dispatch::{Backend, Instance, Launch};
-use hearth_model::{
-    Failure, ObjectRef, PodPool, Pool, PoolObservation, Reason, Restrictions, Runtime, RuntimeReport,
-    Workload,
-};
+use hearth_model::{Failure, ObjectRef, Reason, Runtime, RuntimeReport, Workload};
 use tokio::sync::oneshot;
 use tokio::time::timeout_at;
 
@@ -112,20 +109,6 @@ impl Backend for PodBackend {
 
     fn prepare<'a>(&'a self, _: &'a Runtime) -> BoxFuture<'a, Result<RuntimeReport, Failure>> {
         Box::pin(async { Err(Failure::new(Reason::RuntimeUnavailable, "a gateway runs no code itself")) })
-    }
-
-    fn set_pool(&self, _: Pool) {}
-
-    fn set_pod_pool(&self, _: PodPool) {}
-
-    fn remove_pool(&self, _: &ObjectRef) {}
-
-    fn observe_pool(&self, _: &ObjectRef) -> Option<PoolObservation> {
-        None
-    }
-
-    fn restrictions(&self) -> Restrictions {
-        Restrictions::default()
     }
 
     /// Each pod brings its own.

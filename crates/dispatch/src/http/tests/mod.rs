@@ -286,20 +286,6 @@ impl Backend for Starter {
         Box::pin(async { Err(Reason::RuntimeUnavailable.into()) })
     }
 
-    fn set_pool(&self, _: Pool) {}
-
-    fn set_pod_pool(&self, _: hearth_model::PodPool) {}
-
-    fn remove_pool(&self, _: &ObjectRef) {}
-
-    fn observe_pool(&self, _: &ObjectRef) -> Option<PoolObservation> {
-        None
-    }
-
-    fn restrictions(&self) -> Restrictions {
-        Restrictions::default()
-    }
-
     fn cores(&self) -> u32 {
         1
     }
