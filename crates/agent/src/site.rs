@@ -53,7 +53,7 @@ impl Site {
         self.root.join(absolute.trim_start_matches('/'))
     }
 
-    /// Those beside a worker or a builder that have readiness probes.
+    /// Those beside a worker or a builder that have startup or readiness probes.
     pub fn sidecars(&self) -> Vec<ContainerState> {
         let view = self.kubelet_view.borrow();
         let state = |name: &String| {
@@ -66,7 +66,7 @@ impl Site {
     pub async fn sidecars_ready(&self) {
         let mut view = self.kubelet_view.subscribe();
         while let Some(ContainerState { name, .. }) = self.sidecars().into_iter().find(|it| !it.is_ready) {
-            self.wait_for(format!("the container {name} has not passed its readiness probe"));
+            self.wait_for(format!("the container {name} has not passed its probes"));
             _ = view.changed().await;
         }
     }

@@ -3,15 +3,21 @@
 use std::io;
 use std::time::Duration;
 
+use rustix::net::sockopt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use crate::tls::Stream;
+
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// After this much silence, or this long without room to write, the other end is taken to be dead.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// These two are for what the kernel cannot see: a process that hangs, or a proxy that answers for it.
+const QUIET_HEARTBEAT: Duration = Duration::from_secs(120);
+const QUIET_PATIENCE: Duration = Duration::from_secs(300);
 /// A workload's Secrets and ConfigMaps are in one message.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// Of a message from somebody who has not yet shown who they are.
@@ -23,7 +29,7 @@ const LENGTH_BYTES: usize = 4;
 pub enum LineError {
     #[error("the other end closed the connection")]
     Closed,
-    #[error("the other end has not answered for {} s", PATIENCE.as_secs())]
+    #[error("the other end has stopped answering")]
     Silent,
     #[error("a message of {0} bytes is too long")]
     TooLong(usize),
@@ -42,7 +48,10 @@ pub struct Line<S> {
 impl<S: AsyncRead + AsyncWrite + Unpin> Line<S> {
     pub fn new(stream: S) -> Self {
         let (read, write) = tokio::io::split(stream);
-        Self { reader: Reader { stream: read, frame: Vec::new() }, writer: Writer(write) }
+        Self {
+            reader: Reader { stream: read, frame: Vec::new(), patience: PATIENCE },
+            writer: Writer { stream: write, heartbeat: HEARTBEAT },
+        }
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), LineError> {
@@ -64,7 +73,23 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Line<S> {
     }
 
     pub fn into_stream(self) -> S {
-        self.reader.stream.unsplit(self.writer.0)
+        self.reader.stream.unsplit(self.writer.stream)
+    }
+}
+
+impl Line<Stream> {
+    /// For the lines that there is one of per pod. The kernel finds out as soon that the other end has
+    /// gone, and wakes no process to do so. Both ends must call this, between two messages.
+    pub fn quietened(self) -> io::Result<Self> {
+        let stream = self.into_stream();
+        let socket = stream.get_ref().0;
+        sockopt::set_tcp_keepidle(socket, HEARTBEAT)?;
+        sockopt::set_tcp_keepintvl(socket, HEARTBEAT)?;
+        sockopt::set_tcp_user_timeout(socket, PATIENCE.as_millis() as u32)?;
+        sockopt::set_socket_keepalive(socket, true)?;
+        let mut line = Self::new(stream);
+        (line.reader.patience, line.writer.heartbeat) = (QUIET_PATIENCE, QUIET_HEARTBEAT);
+        Ok(line)
     }
 }
 
@@ -72,6 +97,7 @@ pub struct Reader<R> {
     stream: R,
     /// What has arrived of the next message, its length included.
     frame: Vec<u8>,
+    patience: Duration,
 }
 
 impl<R: AsyncRead + Unpin> Reader<R> {
@@ -102,7 +128,10 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             }
             self.frame.reserve_exact(missing);
             let mut rest = (&mut self.stream).take(missing as u64);
-            match timeout(PATIENCE, rest.read_buf(&mut self.frame)).await.map_err(|_| LineError::Silent)? {
+            match timeout(self.patience, rest.read_buf(&mut self.frame))
+                .await
+                .map_err(|_| LineError::Silent)?
+            {
                 Ok(0) => return Err(LineError::Closed),
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Err(LineError::Closed),
                 read => _ = read?,
@@ -111,7 +140,10 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     }
 }
 
-pub struct Writer<W>(W);
+pub struct Writer<W> {
+    stream: W,
+    heartbeat: Duration,
+}
 
 impl<W: AsyncWrite + Unpin> Writer<W> {
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), LineError> {
@@ -137,7 +169,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     pub async fn pump<T: Serialize>(&mut self, outbox: &mut mpsc::Receiver<T>) -> Result<(), LineError> {
         loop {
             let mut batch = Vec::new();
-            match timeout(HEARTBEAT, outbox.recv_many(&mut batch, MAX_MESSAGES_PER_WRITE)).await {
+            match timeout(self.heartbeat, outbox.recv_many(&mut batch, MAX_MESSAGES_PER_WRITE)).await {
                 Ok(0) => return Ok(()),
                 Ok(_) => self.send_all(batch).await?,
                 Err(_) => self.write(&[0; LENGTH_BYTES]).await?,
@@ -147,8 +179,8 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), LineError> {
         let write = async {
-            self.0.write_all(bytes).await?;
-            self.0.flush().await
+            self.stream.write_all(bytes).await?;
+            self.stream.flush().await
         };
         Ok(timeout(PATIENCE, write).await.map_err(|_| LineError::Silent)??)
     }

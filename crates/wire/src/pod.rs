@@ -47,7 +47,7 @@ pub struct Settings {
     pub authority: String,
     pub deployment: String,
     pub post: Post,
-    /// The sidecars of a worker or a builder that have readiness probes, which the kubelet runs.
+    /// The sidecars of a worker or a builder that have startup or readiness probes, which the kubelet runs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub probed_sidecars: Vec<String>,
 }

@@ -61,7 +61,7 @@ impl HubLine {
         hear: impl Fn(Heard),
     ) -> Result<std::convert::Infallible, LineError> {
         line.send(&Hello::Agent(hub.badge.clone(), contact)).await?;
-        let (mut reader, mut writer) = line.split();
+        let (mut reader, mut writer) = line.quietened()?.split();
         // The builds of an earlier line are over, and their numbers may be used again.
         let lines = self.output.try_recv().ok().filter(|output| matches!(output, FromAgent::Log(_)));
         writer.send_all(self.catch_up(hub).into_iter().chain(lines)).await?;

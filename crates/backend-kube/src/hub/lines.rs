@@ -41,6 +41,7 @@ pub async fn with_agent(
     let FromAgent::State(stage) = line.receive().await? else {
         return Err(refused("it does not begin with its state"));
     };
+    let line = line.quietened()?;
     let (outbox, queued) = Outbox::new(AGENT_BACKLOG);
     let (id, hang_up) = (outbox.id, outbox.hang_up.clone());
     cluster.update(|state| state.agent_joined(&badge, contact, stage, outbox)).map_err(refused)?;

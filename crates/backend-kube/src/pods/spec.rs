@@ -24,7 +24,8 @@ pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> 
     // It is told the probes of containers that serve, and of no others.
     let agent_probes = matches!(post, Post::Proxy | Post::Server { .. });
     let sidecars = list(&mut spec, "containers")?.iter().filter(|it| it["name"] != *template.main);
-    let probed = sidecars.filter(|it| !agent_probes && !it["readinessProbe"].is_null());
+    let has_probe = |it: &&Value| !it["readinessProbe"].is_null() || !it["startupProbe"].is_null();
+    let probed = sidecars.filter(|it| !agent_probes && has_probe(it));
     let probed = probed.filter_map(|it| Some(it["name"].as_str()?.to_owned())).collect();
     let mut agent = agent(post, probed, name, site)?;
 
@@ -119,7 +120,7 @@ fn agent(
         "resources": agent.resources,
         // Asked often until the pod is Ready, which no request waits for, and seldom once it idles.
         "startupProbe": {"httpGet": ready, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": i32::MAX},
-        "readinessProbe": {"httpGet": ready, "periodSeconds": 10, "timeoutSeconds": 5},
+        "readinessProbe": {"httpGet": ready, "periodSeconds": 30, "timeoutSeconds": 10, "failureThreshold": 1},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "runAsNonRoot": true,
