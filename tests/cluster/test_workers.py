@@ -63,6 +63,19 @@ def test_a_variable_that_acts_at_the_start_may_name_a_file_of_the_function(heart
     assert web.get(hearth.serve(name, "node", code, env=options)).text == "loaded early"
 
 
+def test_python_s_libraries_find_their_data_and_versions(hearth, name):
+    code = """
+import importlib.metadata, gevent, redis, requests, sentry_sdk.integrations.flask, ssl
+from dateutil import zoneinfo
+
+def main():
+    ssl.create_default_context(cafile=requests.certs.where())
+    zones = zoneinfo.get_zonefile_instance().zones
+    return [importlib.metadata.version("redis") == redis.__version__, "Europe/Paris" in zones]
+"""
+    assert web.get(hearth.serve(name, "python", code)).json() == [True, True]
+
+
 def test_fastapi_has_its_compiled_libraries_and_a_load_error_reaches_the_user(hearth, name):
     code = "import fastapi, pip\n\nasync def main(request: fastapi.Request):\n    return pip.__name__\n"
     assert web.get(hearth.serve(name, "python-fastapi", code)).json() == "pip"
