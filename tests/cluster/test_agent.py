@@ -6,6 +6,7 @@ import json
 import socket
 import ssl
 import struct
+import subprocess
 
 import pytest
 from harness import apps, knative, manifests, wait_until, web
@@ -128,6 +129,34 @@ def test_an_evicted_container_finishes_its_requests_and_loses_none(hearth, gate)
         assert held.reply().status == 200
         wait_until(lambda: not pod.exists())
         load.await_more()
+
+
+def test_a_log_has_both_sides_of_a_liveness_restart_and_follows_a_sidecar_s_probe(hearth, tmp_path):
+    def probe(port: int) -> dict:
+        health = {"path": "/box/health", "port": port}
+        return {"httpGet": health, "periodSeconds": 1, "failureThreshold": 1, "timeoutSeconds": 30}
+
+    # The kubelet's first liveness probe could otherwise come before the server listens.
+    probes = {"startupProbe": probe(8080) | {"failureThreshold": 60}, "livenessProbe": probe(8080)}
+    main = knative.container(args=["box", "say=born"], ports=[{"containerPort": 8080}], **probes)
+    sidecar = knative.container(name="sidecar", env={"LISTEN": ":9000"}, readinessProbe=probe(9000))
+    url, pod = serve_container(hearth, main, sidecar)
+    web.get(f"{url}/box/sicken?value=yes")
+    wait_until(lambda: [(it, it.restarts) for it in hearth.pods()] == [(pod, 1)])
+    assert web.get(url).text == "hello"
+
+    output, command = tmp_path / "followed", hearth.command("logs", "-f", "it")
+    with output.open("w") as file, subprocess.Popen(command, env=hearth.env, stdout=file) as follower:
+        try:
+            wait_until(lambda: output.read_text().count("born") > 1)
+            web.get(f"{url}/box/step?path=say=later")
+            web.get(f"http://{pod.ip}:9000/box/sicken?value=yes")
+            for line in ["later", "the container sidecar failed its readiness probe"]:
+                wait_until(lambda line=line: line in output.read_text())
+        finally:
+            follower.kill()
+    assert output.read_text().count("born") == 2
+    assert web.request(f"http://{pod.ip}:{KUBELET_PORT}/ready").status == 503
 
 
 def test_an_evicted_function_loses_no_request(hearth, name):

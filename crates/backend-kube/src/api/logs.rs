@@ -51,8 +51,12 @@ async fn follow(cluster: Cluster, target: ObjectRef) {
 
 /// All are of one target.
 pub async fn read(cluster: &Cluster, sources: Vec<Source>) {
-    let reads = stream::iter(sources).map(|source| read_one(cluster, source)).buffer_unordered(MOST_READS);
-    let mut reads = reads.boxed();
+    let both_runs = |source: Source| async move {
+        let previous =
+            if source.has_restarted { read_one(cluster, source.clone(), true).await } else { None };
+        previous.into_iter().chain(read_one(cluster, source, false).await)
+    };
+    let mut reads = stream::iter(sources).map(both_runs).buffer_unordered(MOST_READS).boxed();
     let mut texts = Vec::new();
     let all = async {
         while let Some(text) = reads.next().await {
@@ -68,7 +72,7 @@ pub async fn tails(cluster: &Cluster, sources: Vec<Source>) -> String {
     // The kubelet gives out no log until it has noticed that the container runs.
     let patiently = |source: Source| async move {
         loop {
-            match read_one(cluster, source.clone()).await {
+            match read_one(cluster, source.clone(), false).await {
                 Some(text) => return text,
                 None => sleep(RETRY).await,
             }
@@ -82,7 +86,7 @@ pub async fn tails(cluster: &Cluster, sources: Vec<Source>) -> String {
     lines.map(|line| &line[..line.floor_char_boundary(QUOTED_LINE_BYTES)]).collect::<Vec<_>>().join("\n")
 }
 
-async fn read_one(cluster: &Cluster, source: Source) -> Option<(Source, String)> {
+async fn read_one(cluster: &Cluster, source: Source, previous: bool) -> Option<(Source, String)> {
     let parameters = LogParams {
         container: Some(source.container.clone()),
         // The API goes by whole seconds.
@@ -90,6 +94,7 @@ async fn read_one(cluster: &Cluster, source: Source) -> Option<(Source, String)>
         tail_lines: Some(MOST_LINES),
         limit_bytes: Some(MOST_BYTES),
         timestamps: true,
+        previous,
         ..LogParams::default()
     };
     let pods = Request::new(format!("/api/v1/namespaces/{}/pods", source.pod.namespace));

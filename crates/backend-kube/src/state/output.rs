@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::State;
 use super::pod::Pod;
 use crate::pods::names::AGENT;
+use crate::seen::SeenContainer;
 
 /// One container's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +18,8 @@ pub struct Source {
     pub pod: PodName,
     pub container: String,
     pub read_until: Option<Timestamp>,
+    /// The kubelet then keeps the run before this one too, which says why.
+    pub has_restarted: bool,
     pub target: ObjectRef,
 }
 
@@ -60,12 +63,13 @@ impl State {
         });
         let is_worker = |name: &String| worker == Some(name);
         let others = seen.containers.iter().filter(|it| it.name != AGENT && !is_worker(&it.name));
-        let source = |container: &String| Source {
+        let source = |container: &SeenContainer| Source {
             pod: name.clone(),
-            container: container.clone(),
-            read_until: pod.read_until.get(container).copied(),
+            container: container.name.clone(),
+            read_until: pod.read_until.get(&container.name).copied(),
+            has_restarted: container.restarts > 0,
             target: task.target.clone(),
         };
-        others.map(|container| source(&container.name)).collect()
+        others.map(source).collect()
     }
 }
