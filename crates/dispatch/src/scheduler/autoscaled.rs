@@ -160,7 +160,9 @@ impl<W> Scheduler<W> {
         let is_busy = is_busy || self.others.are_active(now);
         let most = self.most_instances(&rules);
         let Some(it) = &mut self.autoscaled else { return 0 };
-        it.has_started |= ready >= rules.initial_instances.min(most);
+        // Traffic moves here once it has started, and must not all land on the first of its minimum.
+        it.has_started |= rules.initial_instances == 0
+            || ready >= rules.initial_instances.max(rules.min_instances).min(most);
         if it.has_started {
             rules.initial_instances = 0;
         }

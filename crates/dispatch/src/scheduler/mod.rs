@@ -29,6 +29,8 @@ use crate::terms::{Duty, Terms};
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 const MAX_WAITING: usize = 10_000;
+/// How many missed turns an instance may make up for.
+const MAX_ARREARS: u64 = 256;
 
 pub type InstanceId = u64;
 
@@ -86,6 +88,8 @@ struct Seat {
     is_surplus: bool,
     /// Whether another gateway started it.
     is_inherited: bool,
+    /// The requests that it has had, and those that it is not to make up for.
+    turns: u64,
     in_flight: u32,
     /// Requests in flight whose callers have gone.
     abandoned: u32,
@@ -118,8 +122,9 @@ pub struct Scheduler<W> {
     cores: u32,
     waiting: BTreeMap<Place, W>,
     seats: BTreeMap<InstanceId, Seat>,
-    /// Serving instances with nothing in flight, longest idle first.
+    /// Serving instances with nothing in flight, longest idle first. With an autoscaler, fewest turns first.
     idle: VecDeque<InstanceId>,
+    most_turns: u64,
     to_stop: Vec<InstanceId>,
     to_wind_down: Vec<InstanceId>,
     next_id: InstanceId,
@@ -148,6 +153,7 @@ impl<W> Scheduler<W> {
             waiting: BTreeMap::new(),
             seats: BTreeMap::new(),
             idle: VecDeque::new(),
+            most_turns: 0,
             to_stop: Vec::new(),
             to_wind_down: Vec::new(),
             next_id: 0,
@@ -251,6 +257,9 @@ impl<W> Scheduler<W> {
                 Some(scaling::next_service_time(self.service_time, elapsed.unwrap_or(now - began)));
             self.last_finish = now;
             seat.last_progress = now;
+        } else {
+            // A request that it has handed back must find another.
+            seat.turns = self.most_turns;
         }
         self.rest_if_empty(slot.instance, now);
     }
@@ -265,6 +274,7 @@ impl<W> Scheduler<W> {
             usage: Usage::default(),
             is_surplus: false,
             is_inherited: false,
+            turns: self.most_turns,
             in_flight: 0,
             abandoned: 0,
             last_abandoned: now,
@@ -346,7 +356,14 @@ impl<W> Scheduler<W> {
         match seat.phase {
             Phase::Serving => {
                 seat.last_progress = now;
-                self.idle.push_back(id);
+                seat.turns = seat.turns.max(self.most_turns.saturating_sub(MAX_ARREARS));
+                let turns = |id: &InstanceId| self.seats.get(id).map(|seat| seat.turns);
+                // In plain rotation a quicker instance is back in line sooner, and gets more than its share.
+                let place = match self.autoscaled {
+                    Some(_) => self.idle.partition_point(|other| turns(other) <= turns(&id)),
+                    None => self.idle.len(),
+                };
+                self.idle.insert(place, id);
             }
             Phase::Retiring => self.retire(id),
             Phase::Starting | Phase::Stalled | Phase::Unready | Phase::Stopping => {}
@@ -369,6 +386,8 @@ impl<W> Scheduler<W> {
         if self.policy.single_use {
             seat.phase = Phase::Retiring;
         }
+        seat.turns += 1;
+        self.most_turns = self.most_turns.max(seat.turns);
         seat.in_flight += 1;
         self.in_flight += 1;
         Some(Slot { instance, granted: now, abandoned: false })

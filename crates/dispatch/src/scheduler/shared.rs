@@ -61,21 +61,30 @@ impl Others {
     }
 }
 
+impl Seat {
+    fn is_awaited(&self) -> bool {
+        self.phase == Phase::Starting && !self.is_inherited
+    }
+}
+
 impl<W> Scheduler<W> {
     pub fn on(self, terms: Terms, now: Instant) -> Self {
         let tab = Tab { meter: Meter::new(now), arrivals: 0, untold: None };
         Self { terms, tab: (terms.duty == Duty::Use).then(|| tab.into()), ..self }
     }
 
-    /// Makes room for instances that are running already. Those beyond the maximum are stopped.
+    /// Makes room for instances that are running already. Beyond the maximum the oldest are stopped, so
+    /// that a rolling update keeps its new pod.
     pub fn inherit(&mut self, count: usize, now: Instant) -> Vec<InstanceId> {
         let ids: Vec<_> = (0..count).map(|_| self.reserve(now)).collect();
         self.seats.values_mut().rev().take(count).for_each(|seat| seat.is_inherited = true);
         let rules = self.policy.autoscaling;
         let most = rules.map_or(self.policy.max_instances, |rules| self.most_instances(&rules));
         if self.terms.duty == Duty::Scale {
-            let surplus = self.live().saturating_sub(most) as usize;
-            ids.iter().rev().take(surplus).for_each(|id| self.dismiss(*id));
+            let surplus = (self.live().saturating_sub(most) as usize).min(count);
+            let running = self.seats.iter().filter(|(_, seat)| seat.is_live() && !seat.is_awaited());
+            let oldest: Vec<_> = running.map(|(id, _)| *id).take(surplus).collect();
+            oldest.into_iter().for_each(|id| self.dismiss(id));
         }
         let kept = self.live().min(most);
         if let Some((autoscaled, rules)) = self.autoscaled.as_mut().zip(rules).filter(|_| count > 0) {
@@ -120,8 +129,7 @@ impl<W> Scheduler<W> {
         if !is_slow || self.autoscaled.is_some() || self.idle.is_empty() {
             return;
         }
-        let is_awaited = |seat: &Seat| seat.phase == Phase::Starting && !seat.is_inherited;
-        if let Some((&id, _)) = self.seats.iter().rfind(|(_, seat)| is_awaited(seat))
+        if let Some((&id, _)) = self.seats.iter().rfind(|(_, seat)| seat.is_awaited())
             && self.is_above_floor()
         {
             self.dismiss(id);

@@ -72,8 +72,14 @@ fn requests_in_progress_are_divided_by_the_target_up_to_the_maximum() {
 }
 
 #[test]
-fn a_minimum_costs_no_wake_up_until_a_request_comes() {
+fn a_minimum_must_be_there_to_have_started_and_costs_no_wake_up_until_a_request_comes() {
     let mut rig = Rig::new(policy(Autoscaling { min_instances: 2, capacity: 1.0, ..usual() }));
+    rig.settle();
+    for has_started in [false, true] {
+        rig.scheduler.started(rig.starting.remove(0), false, rig.now);
+        rig.settle();
+        assert_eq!(rig.fleet().has_started, has_started);
+    }
     assert_eq!(rig.run(3), 2);
     assert!(rig.is_at_rest());
     rig.advance(SECOND * 86_400);

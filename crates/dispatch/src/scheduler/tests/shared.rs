@@ -35,8 +35,12 @@ fn a_new_owner_keeps_what_it_finds_for_a_window() {
 }
 
 #[test]
-fn a_new_owner_stops_what_is_beyond_the_maximum() {
-    assert_eq!(Rig::inheriting(5, Policy { max_instances: 2, ..POLICY }, Duty::Scale).run(1), 2);
+fn beyond_the_maximum_an_owner_stops_the_oldest() {
+    let mut rig = Rig::inheriting(5, Policy { max_instances: 2, ..POLICY }, Duty::Scale);
+    assert_eq!(rig.run(1), 2);
+    rig.starting = rig.scheduler.inherit(1, rig.now);
+    rig.run(1);
+    assert_eq!(rig.scheduler.seats.keys().collect::<Vec<_>>(), [&5, &6]);
 }
 
 #[test]
@@ -98,4 +102,42 @@ fn a_hand_over_hurries_no_request() {
     rig.scheduler.hand_over();
     rig.settle();
     assert!(rig.winding_down.is_empty() && rig.stopping.is_empty());
+}
+
+fn three_with_one_slot_each() -> Rig {
+    let policy = Policy { requests_per_instance: 1, max_instances: 3, ..autoscaled(1.0) };
+    Rig::inheriting(3, policy, Duty::Scale)
+}
+
+#[test]
+fn closed_loop_clients_give_a_slower_instance_its_share() {
+    let (mut rig, mut served) = (three_with_one_slot_each(), [0_u32; 3]);
+    // Each client's next move, in ticks, and the slot that it has till then.
+    let mut clients = [(0, None), (1, None), (2, None)];
+    for round in 0..6000_u64 {
+        let (due, held) = clients.iter_mut().min_by_key(|(due, _)| *due).unwrap();
+        if let Some(slot) = held.take() {
+            rig.scheduler.release(slot, Work::Finished(None), rig.now);
+            *due += round * round % 23;
+        } else {
+            rig.arrive();
+            let (_, slot) = rig.granted.pop().unwrap();
+            served[slot.instance as usize - 1] += 1;
+            *due += if slot.instance == 1 { 6 } else { 12 };
+            *held = Some(slot);
+        }
+    }
+    assert!(served.iter().all(|count| count.abs_diff(1000) < 30), "{served:?}");
+}
+
+#[test]
+fn instances_that_hand_a_request_back_do_not_get_it_again_for_being_behind() {
+    let mut rig = three_with_one_slot_each();
+    let full = [(); 2].map(|()| rig.scheduler.try_take(rig.now).unwrap());
+    for _ in 0..10 {
+        rig.arrive();
+        rig.finish_requests();
+    }
+    full.into_iter().for_each(|slot| rig.scheduler.release(slot, Work::Unfinished, rig.now));
+    assert_eq!(rig.scheduler.try_take(rig.now).unwrap().instance, 3);
 }
