@@ -51,6 +51,8 @@ impl Order {
 
     pub fn expect(&mut self, cause: Cause, now: Instant) {
         self.coming.push(now + cause.patience());
+        // A gateway that took itself for the owner may have removed the pod, and lowered the number.
+        self.said.take_if(|_| matches!(cause, Cause::Replacement));
     }
 
     /// A pod that was coming has a start that waits for it now, or has come.
@@ -101,6 +103,15 @@ mod tests {
         let later = order.next_change(now).unwrap();
         assert_eq!(want(&mut order, 2, later), Some((2, false)));
         assert_eq!(order.next_change(later), None);
+    }
+
+    #[test]
+    fn the_same_number_is_said_again_when_a_pod_leaves_unasked() {
+        let now = Instant::now();
+        let mut order = Order::new(now);
+        assert_eq!(want(&mut order, 1, now), Some((1, true)));
+        order.expect(Cause::Replacement, now);
+        assert_eq!(want(&mut order, 0, now), Some((1, true)));
     }
 
     #[test]

@@ -44,6 +44,10 @@ impl<S> Peers<S> {
         self.others.iter_mut().for_each(|other| other.kept_until = Some(now + GRACE));
     }
 
+    pub fn end_line(&mut self) {
+        self.others.iter_mut().for_each(|other| other.kept_until = None);
+    }
+
     pub fn set(&mut self, listed: Vec<Peer>) {
         let mut former = std::mem::take(&mut self.others);
         for peer in listed.into_iter().filter(|peer| peer.name != self.me) {
@@ -121,6 +125,9 @@ mod tests {
     fn a_new_controller_moves_no_target_while_the_others_look_for_it() {
         let (mut peers, now) = (view("a", &["a", "b", "c"]), Instant::now());
         let before = owners(&peers);
+        peers.begin_line(now);
+        peers.end_line();
+        assert!(!peers.expire(now + GRACE));
         peers.begin_line(now);
         peers.set(vec![peer("a")]);
         peers.set(vec![peer("a"), peer("b")]);

@@ -174,11 +174,15 @@ impl Pods {
         }
     }
 
-    /// For the next queue. A single-use pod may have had its request, so it ends with the last one.
+    /// For the next queue. A single-use pod may have had its request, so it ends with the last one. A
+    /// Deployment's doomed pod is freed too, since the last queue's order may not have named it yet.
     pub fn let_go(&mut self, version: Digest) {
         for name in self.groups.get(&Group::Serving(version)).into_iter().flatten() {
             if let Some(pod) = self.all.get_mut(name)
-                && matches!(pod.standing, Standing::Held(Hold { is_single_use: false, .. }))
+                && matches!(
+                    pod.standing,
+                    Standing::Held(Hold { is_single_use: false, .. }) | Standing::Doomed(Disposal::Remove)
+                )
             {
                 pod.standing = Standing::Free;
             }

@@ -20,7 +20,9 @@ impl State {
             News::Connected(snapshot, outbox) => self.begin_line(snapshot, outbox),
             News::Message(message) => self.apply(*message),
             News::Disconnected => {
-                self.outbox = Outbox::default();
+                // Whoever has not found this controller yet has no way to, and is probably serving still.
+                (self.outbox, self.unconfirmed_until) = (Outbox::default(), None);
+                self.peers.end_line();
                 self.unsettle_all_if(true);
             }
         }
@@ -113,7 +115,6 @@ impl State {
     fn remove_target(&mut self, target: &ObjectRef) {
         if let Some(tenure) = self.targets.remove(target).and_then(|entry| entry.tenure) {
             self.closing.extend(tenure.order.map(|_| tenure.version.id));
-            self.obstacles.remove(&tenure.version.id);
         }
         self.dispatcher.remove(target);
         self.logs.remove(target);

@@ -66,10 +66,7 @@ impl State {
         }
         match (entry.tenure.take(), &next) {
             (Some(last), Some((version, _))) if last.version.id == version.id => self.pods.let_go(version.id),
-            (Some(last), _) => {
-                self.closing.extend(last.order.map(|_| last.version.id));
-                self.obstacles.remove(&last.version.id);
-            }
+            (Some(last), _) => self.closing.extend(last.order.map(|_| last.version.id)),
             (None, _) => {}
         }
         self.hungry.remove(name);
