@@ -54,6 +54,25 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// One request at a time, from zero instances, and none of the optional rules.
+    pub const PLAIN: Self = Self {
+        min_instances: 0,
+        max_instances: 500,
+        cpu_target_millis: None,
+        requests_per_instance: 1,
+        single_use: false,
+        retained_instances: 0,
+        idle_timeout: Duration::from_secs(120),
+        start_timeout: Duration::from_secs(120),
+        queue_timeout: Duration::from_secs(60),
+        request_timeout: Duration::from_secs(60),
+        streaming: None,
+        request_limits: None,
+        autoscaling: None,
+        is_routed: true,
+        stop_grace: Duration::ZERO,
+    };
+
     pub fn scales_by_usage(&self) -> bool {
         let by_usage = |rules: Autoscaling| matches!(rules.demand, Demand::CpuMillis | Demand::MemoryBytes);
         self.autoscaling.map_or(self.cpu_target_millis.is_some(), by_usage)

@@ -241,24 +241,8 @@ pub fn assignment(port: u16, specialization: Option<Specialization>) -> Assignme
         collects_var_log: false,
         specialization,
     };
-    let minute = Duration::from_secs(60);
-    let policy = Policy {
-        min_instances: 0,
-        max_instances: 10,
-        cpu_target_millis: None,
-        requests_per_instance: 1,
-        single_use: false,
-        retained_instances: 0,
-        idle_timeout: Duration::ZERO,
-        start_timeout: minute,
-        queue_timeout: minute,
-        request_timeout: minute,
-        streaming: None,
-        request_limits: None,
-        autoscaling: None,
-        is_routed: true,
-        stop_grace: minute,
-    };
+    let policy =
+        Policy { idle_timeout: Duration::ZERO, stop_grace: Duration::from_secs(60), ..Policy::PLAIN };
     let conventions = HttpConventions::plain(HeaderName::from_static("x-request-id")).into();
     Assignment {
         version: Digest::of(b"one"),

@@ -24,21 +24,10 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
 pub const POLICY: Policy = Policy {
-    min_instances: 0,
-    max_instances: 500,
-    cpu_target_millis: None,
-    requests_per_instance: 1,
-    single_use: false,
-    retained_instances: 0,
-    idle_timeout: Duration::from_secs(120),
     start_timeout: Duration::from_secs(30),
     queue_timeout: Duration::from_secs(30),
     request_timeout: Duration::from_secs(30),
-    streaming: None,
-    request_limits: None,
-    autoscaling: None,
-    is_routed: true,
-    stop_grace: Duration::ZERO,
+    ..Policy::PLAIN
 };
 
 pub fn target() -> ObjectRef {

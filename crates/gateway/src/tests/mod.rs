@@ -41,19 +41,9 @@ const PROTOCOLS: [Protocol; 2] = [Protocol::Http1, Protocol::H2c];
 const POLICY: Policy = Policy {
     min_instances: 1,
     max_instances: 1,
-    cpu_target_millis: None,
     requests_per_instance: 100,
-    single_use: false,
-    retained_instances: 0,
-    idle_timeout: LONG,
-    start_timeout: LONG,
-    queue_timeout: LONG,
-    request_timeout: LONG,
-    streaming: None,
-    request_limits: None,
-    autoscaling: None,
-    is_routed: true,
     stop_grace: LONG,
+    ..Policy::PLAIN
 };
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;

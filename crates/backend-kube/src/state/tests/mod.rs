@@ -53,31 +53,13 @@ fn target(image: &str, code: &str, is_pooled: bool) -> (Target, Digest) {
     let template = Some(Box::new(Template { is_pooled, ..template(image) }));
     let workload =
         Workload::new(WorkloadSpec { template, ..WorkloadSpec::bare(function(), Program::Handler(handler)) });
-    let minute = Duration::from_secs(60);
-    let policy = Policy {
-        min_instances: 0,
-        max_instances: 10,
-        cpu_target_millis: None,
-        requests_per_instance: 1,
-        single_use: false,
-        retained_instances: 0,
-        idle_timeout: minute,
-        start_timeout: minute,
-        queue_timeout: minute,
-        request_timeout: minute,
-        streaming: None,
-        request_limits: None,
-        autoscaling: None,
-        is_routed: true,
-        stop_grace: minute,
-    };
     let conventions = HttpConventions::plain(HeaderName::from_static("x-request-id")).into();
     let version = signer().version(workload.id());
     (
         Target {
             name: function(),
             workload: Ok(workload.into()),
-            policy,
+            policy: Policy::PLAIN,
             request_headers: Vec::new(),
             conventions,
         },

@@ -7,23 +7,7 @@ use hearth_model::{Autoscaling, Reason};
 
 use super::*;
 
-pub(crate) const POLICY: Policy = Policy {
-    min_instances: 0,
-    max_instances: 500,
-    cpu_target_millis: None,
-    requests_per_instance: 1,
-    single_use: false,
-    retained_instances: 0,
-    idle_timeout: Duration::from_secs(120),
-    start_timeout: Duration::from_secs(120),
-    queue_timeout: Duration::from_secs(60),
-    request_timeout: Duration::from_secs(60),
-    streaming: None,
-    request_limits: None,
-    autoscaling: None,
-    is_routed: true,
-    stop_grace: Duration::ZERO,
-};
+pub(crate) const POLICY: Policy = Policy::PLAIN;
 
 fn cpu(cpu_millis: u64) -> Usage {
     Usage { cpu_millis, ..Usage::default() }
