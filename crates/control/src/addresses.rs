@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::kubernetes::cluster::{Address, CORE_SERVICES, INGRESSES};
+use hearth_dialects::kubernetes::{Metadata, Packed};
 use hearth_model::{Digest, ObjectRef};
 use kube::Client;
 use serde_json::Value;
@@ -28,7 +28,7 @@ pub struct Addresses {
 struct Stored {
     owner_uid: String,
     mark: Value,
-    spec: Value,
+    spec: Packed,
 }
 
 #[derive(Clone, PartialEq)]
@@ -61,7 +61,7 @@ impl Addresses {
         let Some((owner, uid)) = owner.filter(|(owner, _)| &*owner.resource == self.owners) else {
             return self.deleted(name);
         };
-        let (mark, spec) = (object["metadata"]["annotations"][MARK].clone(), object["spec"].clone());
+        let (mark, spec) = (object["metadata"]["annotations"][MARK].clone(), Packed::of(&object["spec"]));
         self.stored.insert(name.clone(), Stored { owner_uid: uid.to_owned(), mark, spec });
         self.links.set(name, vec![owner.clone()]);
         Some(owner)
@@ -89,7 +89,8 @@ impl Addresses {
         let are_there = wanted.iter().all(|it| own(&it.name).is_some());
         wanted.retain(|Address { name, manifest }| {
             let is_current = |it: &Stored| {
-                it.mark == manifest["metadata"]["annotations"][MARK] && holds(&it.spec, &manifest["spec"])
+                it.mark == manifest["metadata"]["annotations"][MARK]
+                    && holds(&it.spec.unpack(), &manifest["spec"])
             };
             !own(name).is_some_and(is_current)
         });

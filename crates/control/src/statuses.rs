@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::kubernetes::{Metadata, Packed};
 use hearth_dialects::status::{Report, Reporting, Truth};
 use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
@@ -18,20 +18,21 @@ use crate::jobs::{Jobs, Lane, Pace};
 pub struct Statuses<R: Reporting = Report> {
     client: Client,
     engine: Arc<dyn Engine>,
-    stored: HashMap<ObjectRef, Stored<R::Status>>,
+    stored: HashMap<ObjectRef, Stored>,
     writes: Lane<(String, R), (), CallError>,
 }
 
-struct Stored<S> {
+struct Stored {
     resource_version: String,
     generation: i64,
-    status: S,
+    /// The object, with nothing but its status.
+    object: Packed,
 }
 
 impl Statuses {
     pub fn says_ready(&self, name: &ObjectRef) -> bool {
-        let ready = self.stored.get(name).and_then(|stored| stored.status.ready_at(stored.generation));
-        ready.is_some_and(|ready| ready.status == Truth::True)
+        let Some((stored, status)) = self.stored.get(name).zip(self.stored(name)) else { return false };
+        status.ready_at(stored.generation).is_some_and(|ready| ready.status == Truth::True)
     }
 }
 
@@ -45,7 +46,7 @@ impl<R: Reporting> Statuses<R> {
         let stored = Stored {
             resource_version: metadata.resource_version.clone(),
             generation: metadata.generation,
-            status: R::stored(object),
+            object: Packed::of(&json!({"status": object["status"]})),
         };
         self.stored.insert(metadata.name.clone(), stored);
     }
@@ -55,8 +56,8 @@ impl<R: Reporting> Statuses<R> {
         self.writes.cancel(name);
     }
 
-    pub fn stored(&self, name: &ObjectRef) -> Option<&R::Status> {
-        Some(&self.stored.get(name)?.status)
+    pub fn stored(&self, name: &ObjectRef) -> Option<R::Status> {
+        Some(R::stored(&self.stored.get(name)?.object.unpack()))
     }
 
     pub fn resource_version(&self, name: &ObjectRef) -> Option<&str> {
@@ -78,7 +79,9 @@ impl<R: Reporting> Statuses<R> {
     /// every gateway has what was published.
     pub fn report(&mut self, jobs: &mut Jobs, name: &ObjectRef, report: R) {
         let Some(stored) = self.stored.get(name) else { return };
-        let Some(status) = report.patch(&stored.status, stored.generation, Timestamp::now()) else {
+        let Some(status) =
+            report.patch(&R::stored(&stored.object.unpack()), stored.generation, Timestamp::now())
+        else {
             return self.hold(name);
         };
         let (client, object, version) = (self.client.clone(), name.clone(), stored.resource_version.clone());

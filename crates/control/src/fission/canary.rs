@@ -53,7 +53,7 @@ impl Controller {
     pub(super) fn reconcile_canary(&mut self, name: &ObjectRef) {
         let Some(canary) = self.objects.canaries.get(name) else { return };
         let (generation, spec) = (canary.metadata.generation, canary.spec.clone());
-        let stored = self.statuses.stored(name).and_then(|stored| rollout::conclusion(stored, generation));
+        let stored = self.statuses.stored(name).and_then(|stored| rollout::conclusion(&stored, generation));
         if stored.is_some() {
             self.canaries.forget(name);
         }

@@ -22,10 +22,13 @@ pub struct Loss {
 #[derive(Default)]
 pub struct Claims {
     routes: HashMap<ObjectRef, Vec<(Route, Option<Loss>)>>,
-    rivals: HashMap<Place, BTreeSet<Claim>>,
+    rivals: HashMap<Place, Contest>,
     /// By host, then by namespace.
-    hosts: HashMap<Host, HashMap<Arc<str>, BTreeSet<Claim>>>,
+    hosts: HashMap<Host, HashMap<Arc<str>, Contest>>,
 }
+
+/// Most have one claim, and a set's node has room for eleven.
+type Contest = BTreeSet<Arc<Claim>>;
 
 /// A private host and a public one are never rivals, whatever their names.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -75,7 +78,7 @@ struct Tenure {
     /// The route by which a namespace holds it.
     first: ObjectRef,
     /// The route of that namespace which takes all of it, however young.
-    sole: Option<Claim>,
+    sole: Option<Arc<Claim>>,
 }
 
 impl Claims {
@@ -121,7 +124,8 @@ impl Claims {
     }
 
     fn enter(&mut self, route: Route) {
-        let (place, claim) = (Place::of(&route), Claim::of(&route, self.standing(&route.owner).len()));
+        let (place, claim) =
+            (Place::of(&route), Arc::new(Claim::of(&route, self.standing(&route.owner).len())));
         if let Some(host) = &place.host {
             let namespaces = self.hosts.entry(host.clone()).or_default();
             namespaces.entry(claim.namespace.clone()).or_default().insert(claim.clone());
@@ -170,7 +174,7 @@ impl Claims {
     /// Returns the owners whose standing changed.
     fn settle(&mut self, place: &Place) -> Vec<ObjectRef> {
         let rivals =
-            self.rivals.get(place).into_iter().flatten().filter_map(|it| Some((it, self.route(it)?)));
+            self.rivals.get(place).into_iter().flatten().filter_map(|it| Some((&**it, self.route(it)?)));
         let tenure = place.host.as_ref().and_then(|host| self.tenure(host));
         let mut changed = Vec::new();
         for (Claim { owner, index, .. }, loss) in judge(rivals, tenure.as_ref()) {
@@ -184,7 +188,7 @@ impl Claims {
     }
 }
 
-fn remove_claim<K: Eq + std::hash::Hash>(index: &mut HashMap<K, BTreeSet<Claim>>, key: &K, claim: &Claim) {
+fn remove_claim<K: Eq + std::hash::Hash>(index: &mut HashMap<K, Contest>, key: &K, claim: &Claim) {
     if let Some(claims) = index.get_mut(key) {
         claims.remove(claim);
         if claims.is_empty() {
@@ -210,7 +214,7 @@ fn judge<'a>(
                 holder.namespace
             );
             loss(holder, Reason::HostClaimed, message)
-        } else if let Some(sole) = tenure.and_then(|it| it.sole.as_ref()).filter(|it| *it != claim) {
+        } else if let Some(sole) = tenure.and_then(|it| it.sole.as_deref()).filter(|it| *it != claim) {
             let message = format!("{} serves all paths of the host {host}; choose another host", sole.owner);
             loss(&sole.owner, Reason::HostClaimed, message)
         } else if let Some(winner) = winners.iter().find(|winner| overlap(&winner.methods, &route.methods)) {

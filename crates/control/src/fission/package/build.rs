@@ -233,7 +233,7 @@ impl Controller {
             }
             (Ok(result), _) => self.write_deployment(name, result, key).into(),
         };
-        let is_stored = |stored: &Status| package_status::log(stored) == whole_log;
+        let is_stored = |stored: Status| package_status::log(&stored) == whole_log;
         if self.statuses.says_ready(name)
             && outcome.artifact.is_some()
             && self.statuses.stored(name).is_some_and(is_stored)

@@ -96,7 +96,7 @@ impl Controller {
 
         let standing = Standing { ready: ready.clone(), needs_build, log, notes: *self.packages.notes(name) };
         if let Some(stored) = self.statuses.stored(name) {
-            let report = standing.report(stored, inputs.clone(), Timestamp::now());
+            let report = standing.report(&stored, inputs.clone(), Timestamp::now());
             self.statuses.report(&mut self.jobs, name, report);
         }
         let previous = match artifact {

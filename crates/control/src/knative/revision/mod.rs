@@ -13,7 +13,7 @@ use hearth_dialects::knative::revision_status::{self, Obstacle, Running};
 use hearth_dialects::knative::status::{Report, State, Status};
 use hearth_dialects::knative::{REVISIONS, Runnable, Settings};
 use hearth_dialects::kubernetes::{
-    CLAIMS, CONFIG_MAPS, Config, Configs, Metadata, PinnedImages, SECRETS, Supply,
+    CLAIMS, CONFIG_MAPS, Config, Configs, Metadata, Packed, PinnedImages, SECRETS, Supply,
 };
 use hearth_dialects::status::Verdict;
 use hearth_dispatch::Engine;
@@ -53,7 +53,7 @@ pub struct Revisions {
 struct Revision {
     metadata: Metadata,
     /// To be read again when the settings change.
-    object: Value,
+    object: Packed,
     runnable: Result<Arc<Runnable>, Verdict>,
     /// Empty until its tags are resolved.
     images: PinnedImages,
@@ -98,7 +98,8 @@ impl Revisions {
         self.statuses.observe(metadata, object);
         let (metadata, mut object) = (metadata.clone(), object.clone());
         // Most of its size, and of no use in reading it.
-        (object["status"], object["metadata"]["managedFields"]) = (Value::Null, Value::Null);
+        object["status"] = Value::Null;
+        let object = Packed::of(&object);
         self.revisions
             .insert(name.clone(), Revision { metadata, object, runnable, images, has_started, given_up });
         self.pending.insert(name.clone());
@@ -107,7 +108,7 @@ impl Revisions {
     fn reconcile(&mut self, name: &ObjectRef) -> Option<()> {
         let mut report = match self.revisions.get(name)?.runnable.clone() {
             Ok(runnable) => self.run(&runnable)?,
-            Err(verdict) => revision_status::unreadable(&verdict, self.statuses.stored(name)?),
+            Err(verdict) => revision_status::unreadable(&verdict, &self.statuses.stored(name)?),
         };
         self.troubles.of(name).inspect(|trouble| revision_status::add_trouble(&mut report, trouble));
         self.statuses.report(&mut self.jobs, name, report);
@@ -211,7 +212,8 @@ impl Controller for Revisions {
     fn settings_changed(&mut self, settings: &Arc<Settings>) {
         self.settings = settings.clone();
         for (name, revision) in &mut self.revisions {
-            revision.runnable = Runnable::read(&revision.metadata, &revision.object, settings).map(Arc::new);
+            revision.runnable =
+                Runnable::read(&revision.metadata, &revision.object.unpack(), settings).map(Arc::new);
             self.pending.insert(name.clone());
         }
     }

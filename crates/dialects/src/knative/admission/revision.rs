@@ -10,7 +10,7 @@ use super::{container, gates, scaling, text, volume};
 use crate::knative::names::{AUTOSCALING, NETWORKING, QUEUE_SIDECAR, SERVING};
 use crate::knative::wording::{AGENT, DISALLOWED, SUBDOMAIN_RULE, check_bounds, invalid, invalid_key};
 use crate::knative::{Revision, RevisionSpec, Settings};
-use crate::kubernetes::{Quantity, cluster, is_dns_subdomain};
+use crate::kubernetes::{Packed, Quantity, cluster, is_dns_subdomain};
 use crate::review::Review;
 
 const TEMPLATE: &str = "spec.template.";
@@ -94,7 +94,7 @@ fn check_at(object: &Value, parent: &str, settings: &Settings, review: &mut Revi
         scaling,
         progress_deadline,
         stop_grace: Annotations::of(object, parent, "hearth/").read("stop-grace", time, review),
-        written: review.place.is_cluster().then(|| object["spec"].clone()),
+        written: review.place.is_cluster().then(|| Packed::of(&object["spec"])),
         spec,
     })
 }

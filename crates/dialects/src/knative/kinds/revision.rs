@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use hearth_model::Autoscaling;
 use serde::Deserialize;
-use serde_json::Value;
 
+use crate::kubernetes::Packed;
 use crate::kubernetes::containers::container::{CONTAINER, Container, Identity};
 use crate::kubernetes::containers::volume::{VOLUMES, Volume};
 use crate::kubernetes::pod::{NO_HOST, NO_POD, NO_TOKEN};
@@ -85,7 +85,7 @@ pub struct Revision {
     /// From SIGTERM to SIGKILL, in place of the time that a request may take.
     pub stop_grace: Option<Duration>,
     /// On a cluster, the whole spec with its defaults.
-    pub(crate) written: Option<Value>,
+    pub(crate) written: Option<Packed>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]

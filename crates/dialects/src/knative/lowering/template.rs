@@ -20,7 +20,7 @@ const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 /// `pod` is what has become of the same Revision in the model. `None` on one machine.
 pub(super) fn of(runnable: &Runnable, pod: &Pod) -> Option<Box<Template>> {
     let Runnable { name, revision, facts, .. } = runnable;
-    let mut spec = revision.written.clone()?;
+    let mut spec = revision.written.as_ref()?.unpack();
     retain(&mut spec, |field, _| !OWN_FIELDS.contains(&field));
     for container in items_mut(&mut spec, "containers") {
         let is_serving = container["name"] == pod.serving.name;

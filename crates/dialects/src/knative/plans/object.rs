@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::knative::names::{CONFIGURATION_GENERATION, CONFIGURATION_UID};
 use crate::knative::status::{State, Status};
 use crate::knative::{CONFIGURATIONS, REVISIONS, TrafficTarget};
-use crate::kubernetes::Metadata;
+use crate::kubernetes::{Metadata, Packed};
 use crate::status::READY;
 
 pub(super) type Texts = Map<String, Value>;
@@ -23,8 +23,7 @@ pub struct Object {
     /// `spec.template.metadata.name`, or empty.
     pub(super) template_name: String,
     pub(super) traffic: Vec<TrafficTarget>,
-    /// As JSON text, which takes a tenth of the room and is seldom read.
-    spec: Box<str>,
+    spec: Packed,
 }
 
 /// The owner that is in charge of an object.
@@ -58,7 +57,7 @@ impl Object {
             status,
             template_name: spec["template"]["metadata"]["name"].as_str().unwrap_or_default().to_owned(),
             traffic: Deserialize::deserialize(&spec["traffic"]).unwrap_or_default(),
-            spec: spec.to_string().into(),
+            spec: Packed::of(spec),
         }
     }
 
@@ -80,7 +79,7 @@ impl Object {
     }
 
     pub(super) fn spec(&self) -> Value {
-        serde_json::from_str(&self.spec).unwrap_or_default()
+        self.spec.unpack()
     }
 
     /// With nothing but what templates can use of its metadata.
