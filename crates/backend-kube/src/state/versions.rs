@@ -143,7 +143,11 @@ impl State {
         let present = version.want.unwrap_or(deployment.present_replicas());
         let kept = present.saturating_sub(removed.len().try_into().unwrap_or(u32::MAX));
         let want = if is_minimum { replicas.max(kept) } else { replicas };
-        removed.into_iter().for_each(|pod| self.doom(pod));
+        // Pods from a pool that it has lost count among `replicas`, and the Deployment can remove none of them.
+        let residents = self.residents_of(&version.target.name).filter(|_| version.source.is_none());
+        let strays = residents.filter(|(_, pod)| pod.runs(id) && pod.is_claimed());
+        let strays = Vec::from_iter(strays.map(|(name, _)| name.clone()));
+        removed.into_iter().chain(&strays).for_each(|pod| self.doom(pod));
         self.versions.entry(id).and_modify(|version| version.want = Some(want));
         self.agenda.touch(&own);
     }
