@@ -41,6 +41,11 @@ def await_health(hearth, kind: str, name: str) -> None:
     wait_until(lambda: not hearth.condition(kind, name, "PodsAvailable"))
 
 
+def await_event(hearth, name: str, reason: str) -> None:
+    selector = f"--field-selector=involvedObject.name={name},reason={reason},source=hearth"
+    wait_until(lambda: hearth.kubectl("get", "events", selector, "--output=name").stdout)
+
+
 def made_by_hearth(hearth) -> set[str]:
     return {it["kind"] for it in hearth.items(MADE, OURS)}
 
@@ -88,6 +93,9 @@ def test_a_crash_and_a_kill_for_memory_are_named(hearth):
     assert web.request(f"{hearth.url('later')}/load/keep-memory?mib=128").status >= 500
     await_words(hearth, "revision", "later-00001", "memory limit of 32Mi", "PodsAvailable")
     assert web.request(hearth.url("later")).text == "hello"
+    for revision, reason in (("crash", "InstanceExited"), ("later", "OutOfMemory"), ("later", "Ready")):
+        await_event(hearth, f"{revision}-00001", reason)
+    assert "memory limit of 32Mi" in hearth.run("describe", "later").stdout
 
 
 def test_a_quota_s_refusal_is_named_until_it_is_lifted(hearth):
@@ -102,7 +110,7 @@ def test_a_quota_s_refusal_is_named_until_it_is_lifted(hearth):
     await_health(hearth, "revision", "hello-00001")
 
 
-def test_deleted_objects_and_namespaces_leave_nothing(hearth, name):
+def test_what_hearth_makes_lasts_as_long_as_its_object_and_its_namespace(hearth, name):
     by_cpu = knative.scaling(**{"class": "hpa.autoscaling.knative.dev"}, metric="cpu", max_scale=2)
     talker = knative.container(env={"ANNOUNCE": "I am here"}, resources={"requests": {"cpu": "10m"}})
     hearth.apply(knative.service("scaled", talker, annotations=by_cpu), environment(name), *function(name))
@@ -111,6 +119,11 @@ def test_deleted_objects_and_namespaces_leave_nothing(hearth, name):
     assert made_by_hearth(hearth) == {"Deployment", "ReplicaSet", "Pod", "Secret", "HorizontalPodAutoscaler"}
     [claimed] = hearth.await_pods(f"functionName={name}", 1)
     assert [it["kind"] for it in claimed.manifest["metadata"]["ownerReferences"]] == ["Function"]
+
+    of_revision = hearth.items("deployments", "serving.knative.dev/service=scaled")[0]["metadata"]["name"]
+    for kind in ("horizontalpodautoscaler", "secret", "deployment"):
+        hearth.kubectl("delete", kind, of_revision, "--wait=false")
+        wait_until(lambda: sum(it["metadata"]["name"] == of_revision for it in hearth.items(MADE, OURS)) == 3)
 
     hearth.kubectl("delete", "ksvc/scaled", f"function/{name}")
     wait_until(lambda: not claimed.exists())

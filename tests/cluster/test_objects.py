@@ -114,6 +114,9 @@ def test_createingress_makes_an_ingress_that_follows_its_trigger(hearth, name):
     address = f"{backend['name']}.{hearth.namespace}.svc.cluster.local:{backend['port']['number']}"
     assert web.get(f"http://{address}{path['path']}", headers={"Host": rule["host"]}).text == "hello"
 
+    hearth.kubectl("delete", f"ingress/{name}", f"service/{backend['name']}", "--wait=false")
+    wait_until(lambda: len(hearth.items("ingresses,services")) == 2)
+
     hearth.apply(manifests.trigger(name, createingress=True))
     wait_until(lambda: "tls" not in hearth.get("ingress", name)["spec"])
     assert "example.com/size" not in hearth.get("ingress", name)["metadata"]["annotations"]

@@ -185,6 +185,10 @@ impl Engine for Cluster {
         self.read(|state| state.incidents(name))
     }
 
+    fn take_incident_news(&self) -> Vec<(ObjectRef, Incident)> {
+        self.update(State::take_incident_news)
+    }
+
     fn log(&self, name: &ObjectRef) -> Option<Log> {
         self.0.logs.find(name)
     }

@@ -108,10 +108,6 @@ impl SeenPod {
         self.containers.iter().filter(|it| !it.is_init && it.name != AGENT)
     }
 
-    pub fn lacks_ticket(&self) -> bool {
-        self.containers.iter().any(|it| it.name == AGENT && it.is_waiting_for("CreateContainerConfigError"))
-    }
-
     pub fn container_states(&self) -> Vec<ContainerState> {
         let state = |it: &SeenContainer| ContainerState {
             name: it.name.clone(),

@@ -18,7 +18,7 @@ use serde_json::Value;
 pub const REVISIONS: &str = "controllerrevisions.apps";
 
 /// In `managedFields`.
-const MANAGER: &str = "hearth-control";
+pub const MANAGER: &str = "hearth-control";
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A kind that is read or written.
@@ -179,7 +179,7 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
 }
 
 /// What a namespace that is being deleted refuses to have is as good as gone.
-fn is_gone(status: &Status) -> bool {
+pub fn is_gone(status: &Status) -> bool {
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     status.code == 404 || causes.any(|cause| cause.reason == "NamespaceTerminating")
 }

@@ -15,6 +15,7 @@ mod jobs;
 mod knative;
 mod operator;
 mod pulls;
+mod recorder;
 mod revisions;
 mod scope;
 mod seal;
@@ -89,6 +90,7 @@ impl Control {
         let mut others = knative::controllers(&self, &urls);
         if self.place().is_cluster() {
             others.push(Box::new(finalizers::Finalizers::new(self.client.clone())));
+            others.push(Box::new(recorder::Recorder::new(&self)));
         }
         let mut fission = fission::Controller::new(self, urls.clone());
         let mut restored = Some(restored);

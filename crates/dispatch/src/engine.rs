@@ -58,6 +58,11 @@ pub trait Engine: Send + Sync + 'static {
 
     fn incidents(&self, name: &ObjectRef) -> Vec<Incident>;
 
+    /// The incidents that have changed since the last call, where Events are stored and so must be written.
+    fn take_incident_news(&self) -> Vec<(ObjectRef, Incident)> {
+        Vec::new()
+    }
+
     /// What stands in the way of pods now, by the name of their target or pool. A builder's has the resource
     /// `builders`, and its pool's namespace and name. `None` where a failed start is all that there is to say.
     fn troubles(&self) -> Option<watch::Receiver<HashMap<ObjectRef, Failure>>> {

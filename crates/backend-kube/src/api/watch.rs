@@ -1,4 +1,4 @@
-//! Follows the pods and the Deployments of this installation.
+//! Follows the pods and the Deployments of this installation, and what goes with those.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -12,7 +12,7 @@ use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::oneshot;
 
-use super::{DEPLOYMENTS, Kind, PODS, api};
+use super::{AUTOSCALERS, DEPLOYMENTS, Kind, PODS, SECRETS, api};
 use crate::pods::names::INSTALLATION;
 use crate::seen::{SeenDeployment, SeenPod};
 use crate::state::State;
@@ -31,7 +31,7 @@ struct Watched {
     forget: fn(&mut State, Name, Option<&str>),
 }
 
-const WATCHED: [Watched; 2] = [
+const WATCHED: [Watched; 4] = [
     Watched {
         kind: PODS,
         known: |state, within| {
@@ -42,9 +42,7 @@ const WATCHED: [Watched; 2] = [
     },
     Watched {
         kind: DEPLOYMENTS,
-        known: |state, within| {
-            state.seen_deployments(within).into_iter().map(|it| (it.namespace, it.name)).collect()
-        },
+        known: |state, within| names(state.seen_deployments(within)),
         see: |state, (namespace, name), it| {
             state.see_deployment(&DeploymentName { namespace, name }, SeenDeployment::of(it))
         },
@@ -52,7 +50,19 @@ const WATCHED: [Watched; 2] = [
             state.forget_deployment(&DeploymentName { namespace, name }, uid)
         },
     },
+    equipment(SECRETS, |state, within| names(state.seen_deployments(within))),
+    equipment(AUTOSCALERS, |state, within| names(state.autoscaled_deployments(within))),
 ];
+
+/// It has its Deployment's name, and only its deletion matters.
+const fn equipment(kind: Kind, known: fn(&State, Option<&str>) -> Vec<Name>) -> Watched {
+    Watched {
+        kind,
+        known,
+        see: |_, _, _| {},
+        forget: |state, (namespace, name), _| state.unequip(&DeploymentName { namespace, name }),
+    }
+}
 
 /// `listed` fires once all that existed at the start has been seen.
 pub async fn keep_watching(cluster: &Cluster, listed: oneshot::Sender<()>) -> Infallible {
@@ -103,6 +113,10 @@ async fn follow(cluster: &Cluster, watched: &Watched, scope: Option<&str>, liste
             Err(error) => tracing::warn!("the watch of {} will start again: {error}", watched.kind.3),
         }
     }
+}
+
+fn names(deployments: Vec<DeploymentName>) -> Vec<Name> {
+    deployments.into_iter().map(|it| (it.namespace, it.name)).collect()
 }
 
 fn name_of(object: &DynamicObject) -> Name {

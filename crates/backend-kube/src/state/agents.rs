@@ -2,9 +2,10 @@
 
 use hearth_model::{Code, Digest, ObjectRef, Program, Workload, WorkloadSpec};
 use hearth_wire::agent::{Assignment, Contact, FromAgent, RequestLogRecipe, State as Stage, ToAgent};
+use hearth_wire::pod::{CONTROL_PORT, DATA_PORT};
 use hearth_wire::{Badge, PodName, Token};
 
-use super::pod::{Agent, Basis, Line, Pod};
+use super::pod::{Agent, Basis, Line, Pod, is_unexplained};
 use super::{Outbox, State};
 use crate::pods::DeploymentName;
 
@@ -35,6 +36,10 @@ impl State {
         if contact.control.ip() != contact.data.ip() || !is_pods(contact.data.ip()) {
             return Err("its address is not its pod's");
         }
+        // The address of a pod that has not been seen cannot be checked, and gateways will call it.
+        if (contact.data.port(), contact.control.port()) != (DATA_PORT, CONTROL_PORT) {
+            return Err("its ports are not an agent's");
+        }
         self.builders.withdraw(name);
         let deployment =
             DeploymentName { namespace: name.namespace.clone(), name: (*badge.deployment).into() };
@@ -49,6 +54,8 @@ impl State {
             Line { outbox, has_assignment: false, is_offered_for_builds: false, containers: Vec::new() };
         pod.agent = Some(Agent { contact, stage, stage_since: now, awaited: None, line: Ok(line) });
         if is_spoilt {
+            // The grant was shown by another, and a pool's ticket alone gets nobody a function's Secrets.
+            pod.task.iter_mut().for_each(|task| task.basis = Basis::Hearsay);
             self.doom(name);
         }
         self.agenda.touch(name);
@@ -75,7 +82,8 @@ impl State {
             FromAgent::State(stage) if stage == agent.stage => {}
             FromAgent::State(stage) => {
                 if let Stage::Failed { failure: cause, .. } = &stage {
-                    failure = Some(cause.clone());
+                    // Otherwise the kubelet will say more.
+                    failure = Some(cause.clone()).filter(|it| !is_unexplained(it));
                 }
                 (agent.stage, agent.stage_since, agent.awaited) = (stage, now, None);
                 self.agenda.touch(name);
@@ -85,7 +93,8 @@ impl State {
                 agent.awaited = Some(what);
                 self.agenda.touch(name);
             }
-            FromAgent::Setback(setback) => failure = Some(setback),
+            // A restart, whose cause the kubelet reports.
+            FromAgent::Setback(_) => {}
             FromAgent::Log(lines) => {
                 let task = self.pods.get(name).and_then(|pod| pod.task.as_ref());
                 task.and_then(|task| self.logs.find(&task.target)).inspect(|log| log.extend(lines));
@@ -95,7 +104,7 @@ impl State {
             }
         }
         if let Some((failure, task)) = failure.zip(self.pods.get(name).and_then(|pod| pod.task.clone())) {
-            self.record_kill(&task, failure);
+            self.record_incident(&task, failure);
         }
     }
 

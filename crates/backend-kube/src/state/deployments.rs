@@ -21,7 +21,7 @@ pub struct Deployment {
     pub seen: Option<SeenDeployment>,
     /// Without those that it has let go of.
     pub pods: BTreeSet<PodName>,
-    /// Whether this controller has written its ticket and its autoscaler.
+    /// Whether this controller has written its ticket and its autoscaler, or is writing them.
     pub is_equipped: bool,
     /// When it stopped being wanted, or was deleted though it is wanted.
     pub dropped: Option<Instant>,
@@ -73,6 +73,24 @@ impl State {
             |name: &DeploymentName| namespace.is_none_or(|namespace| *name.namespace == *namespace);
         let seen = self.deployments.iter().filter(|(name, it)| it.seen.is_some() && is_within(name));
         seen.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Those of them that should have a HorizontalPodAutoscaler.
+    pub fn autoscaled_deployments(&self, namespace: Option<&str>) -> Vec<DeploymentName> {
+        let mut seen = self.seen_deployments(namespace);
+        seen.retain(|name| match self.deployments.get(name).and_then(|it| it.purpose.as_ref()) {
+            Some(Purpose::Version(id)) => self.versions.get(id).is_some_and(|it| it.autoscaler().is_some()),
+            _ => false,
+        });
+        seen
+    }
+
+    /// Its ticket or its autoscaler has been deleted.
+    pub fn unequip(&mut self, name: &DeploymentName) {
+        if let Some(deployment) = self.deployments.get_mut(name) {
+            deployment.is_equipped = false;
+            self.agenda.touch(name);
+        }
     }
 
     pub(super) fn set_purpose(&mut self, name: &DeploymentName, purpose: Option<Purpose>) {

@@ -8,6 +8,7 @@ mod agents;
 mod builders;
 mod deployments;
 mod gateways;
+mod incidents;
 mod offers;
 mod outbox;
 mod output;
@@ -28,7 +29,7 @@ use std::time::{Duration, Instant};
 
 pub use agenda::Subject;
 use agenda::{Agenda, Item};
-use hearth_model::{Digest, Failure, ObjectRef, Route};
+use hearth_model::{Digest, Failure, ObjectRef, Reason, Route};
 use hearth_telemetry::Logs;
 use hearth_wire::{PodName, Signer};
 pub use outbox::Outbox;
@@ -72,6 +73,8 @@ pub struct State {
     residents: HashMap<ObjectRef, BTreeSet<PodName>>,
     gateways: gateways::Gateways,
     replies: reports::Tallies,
+    /// By target, the reasons whose incidents have changed since they were last taken.
+    incident_news: HashMap<ObjectRef, Vec<Reason>>,
     troubles: watch::Sender<HashMap<ObjectRef, Failure>>,
 }
 
@@ -105,6 +108,7 @@ impl State {
             residents: HashMap::new(),
             gateways: gateways::Gateways::default(),
             replies: reports::Tallies::default(),
+            incident_news: HashMap::new(),
             troubles: watch::Sender::default(),
         }
     }

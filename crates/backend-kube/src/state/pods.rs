@@ -6,7 +6,6 @@ use hearth_model::{Digest, Failure, ObjectRef, Reason};
 use hearth_wire::PodName;
 use hearth_wire::agent::State as Stage;
 
-use super::agenda::Item;
 use super::deployments::Purpose;
 use super::offers::Told;
 use super::pod::{Basis, INQUEST, LATE, Pod, Task, is_unexplained, named_by};
@@ -48,11 +47,8 @@ impl State {
                 eviction.map(|why| Failure::new(Reason::InstanceExited, format!("the pod has ended: {why}"))),
             );
         }
-        let lacks_ticket = seen.lacks_ticket() && !pod.shows(SeenPod::lacks_ticket);
         pod.seen = Some(seen);
-        let (task, deployment) = (pod.task.clone(), pod.deployment.clone());
-        self.deployments.entry(deployment).and_modify(|it| it.is_equipped &= !lacks_ticket);
-        if let Some(task) = task {
+        if let Some(task) = pod.task.clone() {
             ends.into_iter().for_each(|failure| self.record_end(&task, failure));
         }
         self.agenda.touch(name);
@@ -212,14 +208,6 @@ impl State {
     /// For an end that only the kubelet has seen, or can explain.
     fn record_end(&mut self, task: &Task, failure: Failure) {
         self.logs.find(&task.target).inspect(|log| log.note(failure.without_output()));
-        self.record_kill(task, failure);
-    }
-
-    pub(super) fn record_kill(&mut self, task: &Task, failure: Failure) {
-        let record = self.targets.get_mut(&task.target).filter(|it| it.version == Some(task.version));
-        if let Some(record) = record.filter(|_| failure.reason == Reason::OutOfMemory) {
-            record.last_kill = Some((self.now, failure));
-            self.agenda.touch(Item::Target(task.target.clone()));
-        }
+        self.record_incident(task, failure);
     }
 }

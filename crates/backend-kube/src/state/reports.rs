@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use hearth_model::{FleetState, Incident, ObjectRef, Observation, Replies, Resident, Route};
+use hearth_model::{FleetState, ObjectRef, Observation, Replies, Resident, Route};
 use hearth_wire::PodName;
 use hearth_wire::agent::State as Stage;
 use hearth_wire::gateway::Report;
 use tokio::sync::watch;
 
 use super::State;
+use super::incidents::merge;
 use super::pod::Pod;
 use super::targets::Record;
 
@@ -68,10 +69,6 @@ impl State {
         all
     }
 
-    pub fn incidents(&self, name: &ObjectRef) -> Vec<Incident> {
-        self.targets.get(name).map(|record| merge(record.reports.values())).unwrap_or_default()
-    }
-
     pub(super) fn resident(&self, name: &PodName, pod: &Pod) -> Resident {
         let containers = match pod.stage() {
             Some(Stage::Serving { containers, .. }) => containers.clone(),
@@ -99,16 +96,22 @@ impl State {
         let is_hindered =
             record.version.and_then(|id| self.versions.get(&id)).is_some_and(|it| it.hindrance.is_some());
         let is_held_up = is_hindered && report.observation.waiting > 0;
+        let known = record.reports.get(gateway).map_or(&[][..], |before| &before.incidents);
+        let news = Vec::from_iter(
+            report.incidents.iter().filter(|it| !known.contains(it)).map(|it| it.failure.reason),
+        );
         record.reports.insert(gateway.clone(), report);
         if record.reports.len() > MOST_REPORTS {
             let gone: Vec<_> =
                 record.reports.extract_if(|it, _| !self.gateways.has(it)).map(|(_, it)| it).collect();
-            let (observation, incidents) = (totals(gone.iter()), merge(gone.iter()));
+            let (observation, incidents) =
+                (totals(gone.iter()), merge(gone.iter().flat_map(|it| &it.incidents)));
             record.reports.insert(
                 DEPARTED.into(),
                 Report { target: name.clone(), observation, fleet: None, incidents },
             );
         }
+        news.into_iter().for_each(|reason| self.note_incident(&name, reason));
         if is_held_up {
             self.touch_residents(&name);
         }
@@ -123,7 +126,7 @@ impl State {
             instances: instances.try_into().unwrap_or(u32::MAX),
             in_flight: present.clone().map(|it| it.in_flight).sum(),
             waiting: present.map(|it| it.waiting).sum(),
-            last_failure: merge(record.reports.values()).pop().map(|incident| incident.failure),
+            last_failure: record.all_incidents().pop().map(|incident| incident.failure),
             ..totals(record.reports.values())
         }
     }
@@ -135,20 +138,4 @@ fn totals<'a>(reports: impl Iterator<Item = &'a Report>) -> Observation {
         cold_starts: sum.cold_starts + observation.cold_starts,
         ..sum
     })
-}
-
-/// One for each reason, the latest last.
-fn merge<'a>(reports: impl Iterator<Item = &'a Report>) -> Vec<Incident> {
-    let mut all: Vec<_> = reports.flat_map(|report| &report.incidents).collect();
-    all.sort_by_key(|incident| incident.last);
-    let mut merged: Vec<Incident> = Vec::new();
-    for mut incident in all.into_iter().cloned() {
-        if let Some(earlier) = merged.extract_if(.., |it| it.failure.reason == incident.failure.reason).next()
-        {
-            (incident.first, incident.count) =
-                (incident.first.min(earlier.first), incident.count + earlier.count);
-        }
-        merged.push(incident);
-    }
-    merged
 }

@@ -58,8 +58,15 @@ impl State {
             };
             match write {
                 Ok(write) => {
-                    if let (Subject::Pod(name), Write::ReadLastWords(_)) = (&subject, &write) {
-                        self.pods.entry(name.clone()).and_modify(|pod| pod.has_last_words_read = true);
+                    match (&subject, &write) {
+                        (Subject::Pod(name), Write::ReadLastWords(_)) => {
+                            self.pods.entry(name.clone()).and_modify(|pod| pod.has_last_words_read = true);
+                        }
+                        // Not at the call's end, which would undo the news of a deletion that came meanwhile.
+                        (Subject::Deployment(name), Write::Equip { .. }) => {
+                            self.deployments.entry(name.clone()).and_modify(|it| it.is_equipped = true);
+                        }
+                        _ => {}
                     }
                     self.agenda.begin(subject.clone());
                     return Some((subject, write));
@@ -88,10 +95,11 @@ impl State {
                 deployment.setback = None;
                 match outcome {
                     Outcome::Written(seen) => self.see_deployment(&name, seen),
-                    Outcome::Equipped => deployment.is_equipped = true,
                     Outcome::Missing | Outcome::Deleted => self.forget_deployment(&name, None),
-                    Outcome::Failed(setback) => deployment.setback = Some(setback),
-                    Outcome::Detached | Outcome::Ranked | Outcome::Read => {}
+                    Outcome::Failed(setback) => {
+                        (deployment.setback, deployment.is_equipped) = (Some(setback), false)
+                    }
+                    Outcome::Equipped | Outcome::Detached | Outcome::Ranked | Outcome::Read => {}
                 }
             }
         }

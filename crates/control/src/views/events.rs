@@ -30,10 +30,10 @@ pub struct Events {
 #[derive(Clone)]
 pub struct Event {
     /// The same for each time that the same thing happens to the same object.
-    id: u64,
-    object: ObjectRef,
+    pub id: u64,
+    pub object: ObjectRef,
     uid: Arc<str>,
-    is_warning: bool,
+    pub is_warning: bool,
     reason: Arc<str>,
     message: Arc<str>,
     first: Timestamp,
@@ -42,9 +42,10 @@ pub struct Event {
 }
 
 impl Events {
-    pub fn observe(&mut self, metadata: &Metadata, object: &Value, now: Timestamp) {
+    /// Returns the event that this makes or repeats.
+    pub fn observe(&mut self, metadata: &Metadata, object: &Value, now: Timestamp) -> Option<&Event> {
         if metadata.generation == 0 {
-            return;
+            return None;
         }
         let mut status = Status::of(object);
         if metadata.name.resource.ends_with(knative::GROUP) {
@@ -56,13 +57,13 @@ impl Events {
         let seen = hash((ready.map(|it| (&it.reason, &it.message)), judged));
         // What an object says when it is first seen is from before this server started.
         let has_changed = self.conditions.insert(metadata.name.clone(), seen).is_some_and(|it| it != seen);
-        if let Some(ready) = ready.filter(|_| has_changed) {
-            self.record(Event {
-                id: hash((&metadata.uid, &ready.reason, &ready.message)),
-                is_warning: ready.status == Truth::False,
-                ..Event::new(metadata, &ready.reason, &ready.message, now)
-            });
-        }
+        let ready = ready.filter(|_| has_changed)?;
+        self.record(Event {
+            id: hash((&metadata.uid, &ready.reason, &ready.message)),
+            is_warning: ready.status == Truth::False,
+            ..Event::new(metadata, &ready.reason, &ready.message, now)
+        });
+        self.recent.back()
     }
 
     /// Its events stay, as in Kubernetes.
@@ -162,7 +163,7 @@ mod tests {
         let ready = json!({"type": READY, "reason": reason, "observedGeneration": generation});
         let object =
             json!({"metadata": {"name": "f", "generation": generation}, "status": {"conditions": [ready]}});
-        events.observe(&Metadata::of(FUNCTIONS, &object), &object, Timestamp::UNIX_EPOCH);
+        _ = events.observe(&Metadata::of(FUNCTIONS, &object), &object, Timestamp::UNIX_EPOCH);
     }
 
     #[test]

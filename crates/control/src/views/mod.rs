@@ -1,6 +1,6 @@
 //! Pods, Deployments, Services and Events, put together from live state whenever somebody asks.
 
-mod events;
+pub(crate) mod events;
 mod pod_log;
 
 use std::collections::HashMap;

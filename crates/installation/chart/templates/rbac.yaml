@@ -47,7 +47,10 @@
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [create, patch, delete]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
 {{- end }}
 
 {{- define "hearth.userRules" }}

@@ -1,6 +1,8 @@
-use hearth_wire::gateway::Obstacle;
+use hearth_model::Observation;
+use hearth_wire::gateway::{Obstacle, Report};
 
 use super::*;
+use crate::seen::{End, SeenContainer};
 
 fn published(scene: &mut Scene, code: &str) -> (Digest, DeploymentName) {
     let (target, version) = target("python:1", code, false);
@@ -109,4 +111,48 @@ fn an_agent_needs_its_deployment_s_ticket_and_its_pod_s_address() {
     assert!(join(Badge { pod: pod_of(&name, "a"), ..badge(&other, "a") }).is_err());
     assert_eq!(join(badge(&name, "known")), Err("its address is not its pod's"));
     assert_eq!(join(badge(&name, "unseen")), Ok(()));
+
+    let elsewhere = Contact { data: SocketAddr::new(contact().data.ip(), 80), ..contact() };
+    let joined = scene
+        .update(|state| state.agent_joined(&badge(&name, "b"), elsewhere, Stage::Starting, Outbox::new(9).0));
+    assert_eq!(joined, Err("its ports are not an agent's"));
+}
+
+#[test]
+fn what_is_deleted_comes_back_even_if_it_goes_while_it_is_written() {
+    let mut scene = Scene::new();
+    let (version, name) = published(&mut scene, "a");
+    want(&mut scene, version, 1, &[]);
+    scene.writes();
+    scene.update(|state| state.unequip(&name));
+    for is_deleted_meanwhile in [true, false] {
+        let Some((subject, Write::Equip { .. })) = scene.update(State::next_write) else { panic!() };
+        if is_deleted_meanwhile {
+            scene.update(|state| state.unequip(&name));
+        }
+        scene.update(|state| state.end_write(subject, Outcome::Equipped));
+    }
+    assert_eq!(scene.update(State::next_write), None);
+    scene.update(|state| state.forget_deployment(&name, None));
+    assert_eq!(scene.pass(LONG), ["apply 1"]);
+}
+
+#[test]
+fn an_end_is_one_incident_whether_the_kubelet_or_a_gateway_tells_of_it() {
+    let mut scene = Scene::new();
+    let (version, name) = published(&mut scene, "a");
+    let agent = scene.ready_pod(&name, "a", serving(version));
+    let end = End { exit_code: 137, reason: "OOMKilled".into(), container_id: "1".into(), ..End::default() };
+    let containers = vec![SeenContainer { end: Some(end), ..SeenContainer::default() }];
+    let seen = SeenPod { deployment: name.name.to_string(), containers, ..SeenPod::default() };
+    scene.update(|state| state.see_pod(&agent.pod, seen));
+    let [(_, killed)] = &scene.update(State::take_incident_news)[..] else { panic!() };
+    assert_eq!((killed.failure.reason, killed.count), (Reason::OutOfMemory, 1));
+
+    let incidents = vec![killed.clone()];
+    let report = Report { target: function(), observation: Observation::default(), fleet: None, incidents };
+    for news in [vec![(function(), killed.clone())], Vec::new()] {
+        scene.gateway_says(FromGateway::Report(report.clone().into()));
+        assert_eq!(scene.update(State::take_incident_news), news);
+    }
 }

@@ -10,6 +10,7 @@ use hearth_model::{
 };
 use hearth_wire::agent::{Contact, FromAgent, State as Stage, ToAgent};
 use hearth_wire::gateway::{FromGateway, Peer, ToGateway};
+use hearth_wire::pod::{CONTROL_PORT, DATA_PORT};
 use hearth_wire::{Badge, Token};
 use http::HeaderName;
 use tokio::sync::mpsc::Receiver;
@@ -76,8 +77,8 @@ fn pod_of(deployment: &DeploymentName, suffix: &str) -> PodName {
 }
 
 fn contact() -> Contact {
-    let address = SocketAddr::from(([10, 0, 0, 1], 1));
-    Contact { control: address, fingerprint: Digest::of(b""), data: address, key: Token::new("key") }
+    let [control, data] = [CONTROL_PORT, DATA_PORT].map(|port| SocketAddr::from(([10, 0, 0, 1], port)));
+    Contact { control, fingerprint: Digest::of(b""), data, key: Token::new("key") }
 }
 
 fn badge(deployment: &DeploymentName, suffix: &str) -> Badge {

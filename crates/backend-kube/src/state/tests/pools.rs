@@ -65,6 +65,29 @@ fn what_an_agent_says_it_serves_is_adopted_but_gives_it_no_code() {
 }
 
 #[test]
+fn a_claimed_pod_s_second_agent_gets_nothing_of_its_function() {
+    let mut scene = Scene::new();
+    let (pool, version) = (set_pool(&mut scene, "python:1"), publish(&mut scene, "python:1", "a"));
+    let mut first = spare(&mut scene, &pool, "a");
+    assert!(claim(&mut scene, &mut first, version, signer().grant(&function(), version)));
+    let (second, (outbox, mut inbox)) = (Contact { key: Token::new("new"), ..contact() }, Outbox::new(9));
+    scene.update(|state| state.agent_joined(&badge(&pool, "a"), second, Stage::Starting, outbox)).unwrap();
+    assert!(inbox.try_recv().is_err() && !scene.state.may_download(&first.pod, Digest::of(b"a")));
+    assert!(scene.writes().contains(&"delete a".to_owned()));
+}
+
+#[test]
+fn a_version_that_loses_its_pool_gives_up_the_pods_from_it() {
+    let mut scene = Scene::new();
+    let (pool, version) = (set_pool(&mut scene, "python:1"), publish(&mut scene, "python:1", "a"));
+    let _agent = scene.ready_pod(&pool, "a", serving(version));
+    scene.pass(LONG);
+    scene.update(|state| state.remove_pool(&environment()));
+    scene.gateway_says(FromGateway::Want { version, replicas: 1, remove: Vec::new(), is_minimum: true });
+    assert_eq!(scene.writes(), ["apply 1", "delete a"]);
+}
+
+#[test]
 fn an_old_pool_stays_while_a_version_needs_it() {
     let mut scene = Scene::new();
     let old = set_pool(&mut scene, "python:1");
