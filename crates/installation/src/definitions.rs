@@ -29,8 +29,9 @@ pub fn definitions_template(definitions: &[Definition]) -> String {
         lists.entry(format!("hearth.resources.{group}")).or_default().push(plural.clone());
         if *status_subresource {
             // Some clusters ask for the right to an owner's finalizers from whoever names it as an owner.
-            let subresources = [format!("{plural}/status"), format!("{plural}/finalizers")];
-            lists.entry(format!("hearth.subresources.{group}")).or_default().extend(subresources);
+            for part in ["status", "finalizers"] {
+                lists.entry(format!("hearth.{part}.{group}")).or_default().push(format!("{plural}/{part}"));
+            }
         }
     }
     let lists = lists

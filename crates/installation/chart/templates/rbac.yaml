@@ -1,16 +1,19 @@
 {{- /* What the controller may do wherever it serves. */ -}}
 {{- define "hearth.servingRules" }}
 {{- if has "fission" .Values.dialects }}
+  # A build records its result, a canary shifts weights, and Fission's own finalizers come off.
   - apiGroups: [fission.io]
     resources: {{ template "hearth.resources.fission.io" }}
-    verbs: [get, list, watch]
-  # A build records its result, and a canary shifts weights.
+    verbs: [get, list, watch, patch]
   - apiGroups: [fission.io]
-    resources: [packages, httptriggers]
+    resources: {{ template "hearth.status.fission.io" }}
     verbs: [patch]
   - apiGroups: [fission.io]
-    resources: {{ template "hearth.subresources.fission.io" }}
-    verbs: [patch, update]
+    resources: {{ template "hearth.finalizers.fission.io" }}
+    verbs: [update]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch, create, delete]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
     verbs: [get, list, watch, create, patch, delete]
@@ -21,10 +24,16 @@
     verbs: [get, list, watch, patch]
   - apiGroups: [serving.knative.dev]
     resources: [configurations, revisions, routes]
-    verbs: [create, delete]
+    verbs: [create]
   - apiGroups: [serving.knative.dev]
-    resources: {{ template "hearth.subresources.serving.knative.dev" }}
-    verbs: [patch, update]
+    resources: [revisions]
+    verbs: [delete]
+  - apiGroups: [serving.knative.dev]
+    resources: {{ template "hearth.status.serving.knative.dev" }}
+    verbs: [patch]
+  - apiGroups: [serving.knative.dev]
+    resources: {{ template "hearth.finalizers.serving.knative.dev" }}
+    verbs: [update]
 {{- end }}
   - apiGroups: [""]
     resources: [configmaps, persistentvolumeclaims]
@@ -43,11 +52,11 @@
     resources: [pods/log]
     verbs: [get]
   - apiGroups: [apps]
-    resources: [deployments, controllerrevisions]
+    resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [list, watch, create, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
