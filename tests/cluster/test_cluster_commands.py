@@ -94,14 +94,20 @@ def test_what_stands_in_a_command_s_way_is_named(hearth, contexts):
 
 
 def test_an_image_is_deployed_described_invoked_and_deleted(hearth):
-    url = hearth.run(
-        "deploy", "--image", apps.SERVER_IMAGE, "--name=app", "--env=GREETING=hello"
-    ).stdout.strip()
-    assert url == hearth.url("app")
+    deploy = [
+        "deploy",
+        "--image",
+        apps.SERVER_IMAGE,
+        "--name=app",
+        "--env=GREETING=hello",
+        "--env=LISTEN=:3000",
+    ]
+    guessed = hearth.run(*deploy, check=False)
+    assert guessed.returncode == 1 and "again with --port 3000" in guessed.stderr, guessed.stderr
+    assert hearth.run(*deploy, "--port=3000").stdout.strip() == hearth.url("app")
     assert hearth.run("invoke", "app").stdout == "hello"
     assert apps.SERVER_IMAGE in hearth.run("describe", "app").stdout
-    again = hearth.run("deploy", "--image", apps.SERVER_IMAGE, "--name=app", "--env=GREETING=hello")
-    assert "unchanged" in again.stderr
+    assert "unchanged" in hearth.run(*deploy).stderr
     hearth.run("delete", "app")
     assert hearth.items("ksvc") == []
 

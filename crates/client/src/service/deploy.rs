@@ -8,6 +8,7 @@ use hearth_model::ImageReference;
 use serde_json::Value;
 
 use super::plan::{Plan, port_of, tcp_ports};
+use super::port::check_guess;
 use super::{image, notes, status};
 use crate::apply::ensure_namespace;
 use crate::deploy::variables::Variables;
@@ -69,7 +70,10 @@ pub async fn deploy_image(
     }
     named::namesake(server, key).await?.inspect(|warning| progress.warn(warning));
 
-    wait::until_ready(server, vec![key.clone()], timeout, progress).await?;
+    tokio::select! {
+        outcome = wait::until_ready(server, vec![key.clone()], timeout, progress) => outcome?,
+        outcome = check_guess(server, key, port), if plan.infers_port(live) => outcome?,
+    }
     let service = server.api.get(key).await?.unwrap_or_default();
     notes(key, &service).iter().for_each(|note| progress.note(note));
     idle_revision(&service).inspect(|name| {

@@ -5,6 +5,7 @@ mod image;
 mod inspect;
 mod logs;
 mod plan;
+mod port;
 pub(crate) mod status;
 
 pub use deploy::{ImageDeployment, deploy_image};
