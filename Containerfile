@@ -1,7 +1,14 @@
 # hearth's image for Kubernetes. scripts/image makes the same one with no container tools.
 ARG BUILDER=rust:1-bookworm
 FROM ${BUILDER} AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends npm python3-pip
+RUN apt-get update && apt-get install --yes --no-install-recommends npm
+# Each version of Python compiles the bytecode of its own libraries. The last one's pip installs them all.
+COPY --from=python:3.10-slim-bookworm /usr/local /usr/local
+COPY --from=python:3.11-slim-bookworm /usr/local /usr/local
+COPY --from=python:3.12-slim-bookworm /usr/local /usr/local
+COPY --from=python:3.13-slim-bookworm /usr/local /usr/local
+COPY --from=python:3.14-slim-bookworm /usr/local /usr/local
+RUN ldconfig
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --bin hearth
