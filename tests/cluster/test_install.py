@@ -1,6 +1,7 @@
 """`hearth install` and `uninstall`, the Helm chart, and what the controller does for the installation."""
 
 import json
+import ssl
 import subprocess
 
 import pytest
@@ -11,6 +12,7 @@ from harness.waiting import wait_until
 CHART = REPOSITORY / "crates/installation/chart"
 CONTROLLER = f"system:serviceaccount:{SYSTEM}:hearth-controller"
 HELLO = "def main():\n    return 'hello'\n"
+HUB_PORT, WEBHOOK_PORT = 8443, 9443
 TIME_TRIGGERS = "timetriggers.fission.io"
 
 
@@ -78,6 +80,14 @@ def test_hearths_pods_are_restricted_and_only_the_controller_has_a_token(hearth)
     assert not may(hearth, CONTROLLER, "delete", "functions.fission.io")
 
 
+def test_a_finalizer_that_fission_left_comes_off(hearth):
+    function = manifests.function("f", "absent")
+    function["metadata"]["finalizers"] = ["fission.io/function-cleanup"]
+    hearth.create(function)
+    hearth.kubectl("delete", "functions.fission.io", "f", "--wait=false")
+    wait_until(lambda: not hearth.items("functions"))
+
+
 def test_the_webhook_fills_in_defaults_and_records_the_user(hearth):
     service = knative.service("") | {"metadata": {"generateName": "app-"}}
     path = f"/apis/serving.knative.dev/v1/namespaces/{hearth.namespace}/services?dryRun=All"
@@ -131,14 +141,18 @@ def test_install_stops_at_another_platforms_controller(hearth):
     assert json.loads(hearth.system.get("configmap", "hearth")["data"]["values.json"])["gateways"] == 2
 
 
-def test_a_certificate_that_is_due_is_renewed_with_no_restart(hearth):
-    def certificate() -> str:
-        return hearth.system.get("secret", "hearth-gateway-tls")["data"]["tls.crt"]
+def test_certificates_that_are_due_are_renewed_with_no_restart(hearth):
+    def certificates() -> set[str]:
+        served = (ssl.get_server_certificate((controller.ip, port)) for port in (HUB_PORT, WEBHOOK_PORT))
+        return {hearth.system.get("secret", "hearth-gateway-tls")["data"]["tls.crt"], *served}
 
-    old, controller = certificate(), hearth.controller()
+    controller = hearth.controller()
+    old = certificates()
     due = "hearth/renew-at=2020-01-01T00:00:00Z"
     hearth.system.kubectl("annotate", "secret", "hearth-gateway-tls", due, "--overwrite")
-    wait_until(lambda: certificate() != old)
+    wait_until(lambda: certificates().isdisjoint(old))
+    # A new pod's agent has to trust the hub.
+    hearth.apply(knative.service("app"))
     assert (hearth.controller(), hearth.controller().restarts) == (controller, controller.restarts)
 
 
@@ -154,7 +168,7 @@ def test_an_image_that_cannot_be_pulled_is_named_and_costs_nothing(hearth):
 
 
 @pytest.mark.disruptive
-def test_a_controller_gives_way_to_another_holder_and_deletions_go_on(hearth):
+def test_a_controller_gives_way_to_another_holder_and_commands_wait_for_it(hearth, tmp_path):
     def hand_over(holder: str | None) -> None:
         patch = json.dumps({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 3600}})
         hearth.system.kubectl("patch", "lease", "hearth-controller", "--type=merge", f"--patch={patch}")
@@ -167,6 +181,14 @@ def test_a_controller_gives_way_to_another_holder_and_deletions_go_on(hearth):
         assert "failed calling webhook" in send(hearth, trigger | {"metadata": {"name": "u"}}).stderr
         # The garbage collector has to take a finalizer off.
         hearth.kubectl("delete", TIME_TRIGGERS, "t", "--cascade=foreground")
+        path = tmp_path / "environment.json"
+        path.write_text(json.dumps(manifests.environment("e", "python", poolsize=0)))
+        command = hearth.command("apply", path)
+        with subprocess.Popen(command, env=hearth.env, stderr=subprocess.PIPE, text=True) as applying:
+            assert "for hearth's controller" in applying.stderr.readline()
+            hand_over(None)
+            said = applying.stderr.read()
+        assert applying.returncode == 0, said
     finally:
         hand_over(None)
     wait_until(lambda: hearth.controller().is_ready)

@@ -47,7 +47,7 @@ pub use inspect::{
 };
 pub use invoke::{Invocation, Reply, invoke};
 pub use logs::{Log, LogStream, logs};
-pub use manifest::{KnativeSettings, Manifests, is_manifests};
+pub use manifest::{KnativeSettings, Manifests, first_flaw, is_manifests, read_text};
 pub use object::DEFAULT_NAMESPACE;
 pub use problem::{Place, Problem, Severity};
 pub use progress::Progress;

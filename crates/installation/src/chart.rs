@@ -57,9 +57,9 @@ fn with_helm_functions(template: Template) -> Template {
             _ => Err(misused("has")),
         })
         .func("omit", move |arguments| match arguments {
-            [Datum::Map(fields), Datum::String(key)] => {
+            [Datum::Map(fields), keys @ ..] => {
                 let mut fields = BTreeMap::clone(fields);
-                fields.remove(key);
+                fields.retain(|key, _| !keys.contains(&Datum::String(key.clone())));
                 Ok(Datum::Map(fields.into()))
             }
             _ => Err(misused("omit")),
@@ -137,6 +137,14 @@ mod tests {
         for (served, other) in [("fission", "knative"), ("knative", "fission")] {
             assert!(!json!(render(json!({"dialects": [served]}))).to_string().contains(other), "{other}");
         }
+    }
+
+    #[test]
+    fn a_setting_that_the_controller_does_not_read_does_not_restart_it() {
+        let controller = |layer| find(&render(layer), "Deployment home/hearth-controller").unwrap().clone();
+        let outer = json!({"domain": "a.test", "service": {"type": "NodePort"}, "images": {"node": "n"}});
+        assert_eq!(controller(outer), controller(json!({})));
+        assert_ne!(controller(json!({"istio": true})), controller(json!({})));
     }
 
     #[test]

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU16, NonZeroU32};
 
-use hearth_dialects::kubernetes::{is_dns_label, is_dns_subdomain};
+use hearth_dialects::kubernetes::{is_dns_label, is_dns_subdomain, is_quantity};
+use hearth_model::ImageReference;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::api::text;
 use crate::error::{Error, Result};
 
 const DEFAULTS: &str = include_str!("../chart/values.yaml");
@@ -18,7 +20,7 @@ const LOG_LEVELS: [&str; 5] = ["error", "warn", "info", "debug", "trace"];
 pub struct Values {
     pub image: String,
     pub image_pull_policy: String,
-    image_pull_secrets: Vec<Value>,
+    image_pull_secrets: Vec<PullSecret>,
     log_level: String,
     pub dialects: BTreeSet<String>,
     pub namespaces: BTreeSet<String>,
@@ -45,6 +47,12 @@ pub struct Agent {
     image: String,
     pub log_level: String,
     pub resources: Resources,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an entry such as {name: login}")]
+struct PullSecret {
+    name: String,
 }
 
 /// Quantities by resource.
@@ -113,8 +121,10 @@ impl Values {
 
     /// From YAML or JSON.
     pub fn parse_layer(text: &str) -> Result<Value> {
-        let layer: Option<Map<String, Value>> = serde_saphyr::from_str(text)
-            .map_err(|error| Error::new(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
+        let layer: Option<Map<String, Value>> = serde_saphyr::from_str(text).map_err(|error| {
+            let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            Error::new(message.trim_start_matches("error: "))
+        })?;
         Ok(layer.unwrap_or_default().into())
     }
 
@@ -125,7 +135,7 @@ impl Values {
     /// Whether artifacts are in another place than under the `recorded` settings.
     pub fn moves_storage(&self, recorded: &Value) -> bool {
         let (S3 { bucket, prefix, .. }, old) = (&self.storage.s3, &recorded["storage"]["s3"]);
-        old["bucket"] != *bucket || old["prefix"] != *prefix
+        old.is_object() && (text(old, "/bucket"), text(old, "/prefix")) != (bucket, prefix)
     }
 
     pub(crate) fn serves(&self, namespace: &str) -> bool {
@@ -134,6 +144,17 @@ impl Values {
 
     fn check(&self) -> Result<()> {
         require(!self.image.is_empty(), "name hearth's image with --image")?;
+        let agent = Some(&self.agent.image).filter(|it| !it.is_empty());
+        let languages = self.images.values().chain(self.builder_images.values());
+        for image in [&self.image].into_iter().chain(agent).chain(languages) {
+            ImageReference::parse(image)
+                .map_err(|error| Error::new(format!("the image {image:?}: {error}")))?;
+        }
+        // Kubernetes would refuse these only half way through, and the agent's only in users' pods.
+        quantity("storage.size", &self.storage.size.as_str().into())?;
+        self.agent.resources.check("agent")?;
+        self.controller.resources.check("controller")?;
+        self.gateway.resources.check("gateway")?;
         require(!self.dialects.is_empty(), "choose at least one dialect")?;
         self.dialects.iter().try_for_each(|dialect| one_of("a dialect", dialect, &DIALECTS))?;
         one_of("the pull policy", &self.image_pull_policy, &["IfNotPresent", "Always", "Never"])?;
@@ -156,8 +177,33 @@ impl Values {
         require(
             [secret, endpoint].iter().all(|it| it.is_empty() == bucket.is_empty()),
             "S3 needs all of --s3-bucket, --s3-endpoint and --s3-secret",
+        )?;
+        require(
+            endpoint.is_empty() || ["http://", "https://"].iter().any(|scheme| endpoint.starts_with(scheme)),
+            format!("the S3 endpoint {endpoint:?} must start with https:// or http://"),
         )
     }
+}
+
+impl Resources {
+    fn check(&self, owner: &str) -> Result<()> {
+        for (part, amounts) in [("requests", &self.requests), ("limits", &self.limits)] {
+            for (name, amount) in amounts {
+                let setting = format!("{owner}.resources.{part}.{name}");
+                let is_known = ["cpu", "memory", "ephemeral-storage"].contains(&name.as_str());
+                require(
+                    is_known || name.contains('/') || name.starts_with("hugepages-"),
+                    format!("the setting {setting}: there is no such resource; write cpu or memory"),
+                )?;
+                quantity(&setting, amount)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn quantity(setting: &str, amount: &Value) -> Result<()> {
+    require(is_quantity(amount), format!("the setting {setting}: {amount} is no amount such as 100m or 5Gi"))
 }
 
 fn require(holds: bool, otherwise: impl Into<String>) -> Result<()> {
@@ -190,10 +236,19 @@ mod tests {
         for (layer, expected) in [
             (json!({"storage": {"sise": "1Gi"}}), "storage.sise"),
             (json!({"gateways": 0}), "gateways"),
+            (json!({"imagePullSecrets": ["login"]}), "{name: login}"),
             (json!({"dialects": ["lambda"]}), "choose from fission, knative"),
             (json!({"namespaces": ["A B"]}), "\"A B\""),
             (json!({"storage": {"s3": {"bucket": "b"}}}), "--s3-secret"),
             (json!({"service": {"nodePort": 30000}}), "--service-type"),
+            (
+                json!({"agent": {"resources": {"limits": {"memory": "64 MB"}}}}),
+                "agent.resources.limits.memory",
+            ),
+            (json!({"agent": {"resources": {"limits": {"mem": "64Mi"}}}}), "no such resource"),
+            (json!({"storage": {"size": "5GB"}}), "storage.size"),
+            (json!({"images": {"node": "my node"}}), "my node"),
+            (json!({"storage": {"s3": {"bucket": "b", "secret": "s", "endpoint": "s3.test"}}}), "https://"),
         ] {
             let error = Values::of(&[json!({"image": "i"}), layer]).unwrap_err().to_string();
             assert!(error.contains(expected), "{error}");

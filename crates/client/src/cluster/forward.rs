@@ -1,7 +1,5 @@
 //! Reaches a port of one of hearth's pods through the Kubernetes API, as `kubectl port-forward` does.
 
-use std::time::{Duration, Instant};
-
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
@@ -9,12 +7,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::installation::SELECTOR;
 use crate::object::{POD, items, text};
-use crate::server::{Api, CALL_TIMEOUT, within};
+use crate::server::{Api, CALL_TIMEOUT, Outage, within};
 use crate::{Error, Refusal, Result};
-
-/// Long enough for a controller to take another's place.
-const POD_WAIT: Duration = Duration::from_secs(25);
-const POD_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -66,17 +60,13 @@ impl Forward {
     }
 
     async fn await_pod(&self, part: Part) -> Result<Value> {
-        let started = Instant::now();
-        while started.elapsed() < POD_WAIT {
-            if let Some(pod) = self.ready_pod(part).await? {
-                return Ok(pod);
+        let mut outage = Outage::new(part.name_and_port().0, &self.namespace, self.api.say);
+        loop {
+            match self.ready_pod(part).await? {
+                Some(pod) => return Ok(pod),
+                None => outage.pause(None).await?,
             }
-            tokio::time::sleep(POD_POLL).await;
         }
-        Err(Error::NotReady {
-            causes: vec![format!("hearth has no {} that is ready", part.name_and_port().0)],
-            hint: Some(format!("see `kubectl get pods -n {}`", self.namespace)),
-        })
     }
 }
 

@@ -37,26 +37,37 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// Prefers one that serves `namespace`. Few users may look through all namespaces, so that comes last.
-    pub async fn find(api: &Api, context: &str, namespace: &str) -> Result<Self> {
-        let usual = api.get(&Key::new(CONFIG_MAP, USUAL_NAMESPACE, RECORD)).await;
-        let usual = match usual.and_then(|record| record.as_ref().map(Self::read).transpose()) {
-            Ok(Some(usual)) if usual.serves_namespace(namespace) => return Ok(usual),
+    /// Few users may look through all namespaces, so that comes last.
+    pub async fn find(api: &Api, context: &str) -> Result<Self> {
+        let usual = match api.get(&Key::new(CONFIG_MAP, USUAL_NAMESPACE, RECORD)).await {
+            Ok(Some(record)) => return Self::read(&record),
             Err(error @ Error::Connection { .. }) => return Err(error),
             other => other,
         };
-        let records = match api.list_selected(CONFIG_MAP, "", SELECTOR).await {
-            Ok(records) => records,
-            Err(error) => return usual?.ok_or(error),
-        };
-        let records = records.iter().filter(|record| text(record, "/metadata/name") == RECORD);
-        let all = records.map(Self::read).collect::<Result<Vec<_>>>()?;
-        all.into_iter().min_by_key(|it| !it.serves_namespace(namespace)).ok_or_else(|| {
-            Error::input(
+        let selector = format!("{SELECTOR},app.kubernetes.io/component=settings");
+        match api.list_selected(CONFIG_MAP, "", &selector).await {
+            Ok(records) => Self::only_one(records, context),
+            Err(error) => Err(usual.err().unwrap_or(error)),
+        }
+    }
+
+    /// A cluster has one installation. Anyone can make a record, and to believe it is to send them code.
+    fn only_one(mut records: Vec<Value>, context: &str) -> Result<Self> {
+        records.retain(|record| text(record, "/metadata/name") == RECORD);
+        match &records[..] {
+            [record] => Self::read(record),
+            [] => Err(Error::input(
                 format!("hearth is not installed on the cluster of context {context}"),
                 "install it with `hearth install --image REF`, or choose another --context",
-            )
-        })
+            )),
+            several => {
+                let places = Vec::from_iter(several.iter().map(|it| text(it, "/metadata/namespace")));
+                Err(Error::input(
+                    format!("several namespaces claim to hold hearth: {}", places.join(", ")),
+                    format!("delete the ConfigMap {RECORD} from those that do not"),
+                ))
+            }
+        }
     }
 
     fn read(record: &Value) -> Result<Self> {
@@ -94,7 +105,7 @@ impl Installation {
         self.unserved_dialect(kind).is_none()
     }
 
-    pub fn serves_namespace(&self, namespace: &str) -> bool {
+    fn serves_namespace(&self, namespace: &str) -> bool {
         self.namespaces.is_empty() || self.namespaces.iter().any(|it| it == namespace)
     }
 
@@ -130,6 +141,15 @@ mod tests {
 
     use super::*;
     use crate::object::{FUNCTION, SERVICE};
+
+    #[test]
+    fn of_two_records_neither_is_believed() {
+        let record =
+            |at| json!({"metadata": {"namespace": at, "name": RECORD}, "data": {"values.json": "{}"}});
+        assert_eq!(Installation::only_one(vec![record("ops")], "c").unwrap().namespace, "ops");
+        let error = Installation::only_one(vec![record("a"), record("ops")], "c").unwrap_err();
+        assert!(error.to_string().ends_with("a, ops"));
+    }
 
     #[test]
     fn what_an_installation_does_not_serve_is_refused_by_name() {

@@ -1,12 +1,14 @@
 //! The cluster that `--kubeconfig` and `--context` choose. No kubeconfig is ever written.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use kube::config::{Context, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use crate::error::root_cause;
 use crate::{Error, Result};
+
+const ADVICE: &str = "name a working one with --kubeconfig";
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -20,7 +22,16 @@ pub struct Cluster {
 impl Cluster {
     /// With no path, it reads what kubectl would. With no context, it takes the current one.
     pub fn choose(path: Option<&Path>, context: Option<&str>) -> Result<Self> {
-        let kubeconfig = path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
+        let usual = || Some(std::env::home_dir()?.join(".kube/config").into());
+        let (files, kubeconfig) = match path {
+            Some(path) => (std::path::absolute(path).map_err(Error::reading(path))?.into(), read(path)?),
+            None => {
+                let files = std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()).or_else(usual);
+                let files = files.unwrap_or_default();
+                let kubeconfig = read_all(&files)?;
+                (files, kubeconfig)
+            }
+        };
         let name = context.or(kubeconfig.current_context.as_deref()).unwrap_or_default().to_owned();
         let found = kubeconfig.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.clone());
         let Some(context) = found else {
@@ -33,13 +44,6 @@ impl Cluster {
                 true => Error::input(message, "it has none at all; name another with --kubeconfig"),
                 false => Error::input(message, format!("choose one with --context: {}", known.join(", "))),
             });
-        };
-        let usual = || Some(std::env::home_dir()?.join(".kube/config").into());
-        let files = match path {
-            Some(path) => std::path::absolute(path).map_err(Error::reading(path))?.into(),
-            None => {
-                std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()).or_else(usual).unwrap_or_default()
-            }
         };
         Ok(Self { kubeconfig, name, context, files })
     }
@@ -85,12 +89,45 @@ impl Cluster {
     }
 }
 
-fn unusable(error: KubeconfigError) -> Error {
-    let hint = "name a working one with --kubeconfig";
-    match error {
+/// Like kubectl, it passes over the files that do not exist.
+fn read_all(files: &OsStr) -> Result<Kubeconfig> {
+    let mut present = std::env::split_paths(files).filter(|path| path.exists()).peekable();
+    if present.peek().is_none() {
+        return Err(Error::input(format!("there is no kubeconfig at {}", files.display()), ADVICE));
+    }
+    present.try_fold(Kubeconfig::default(), |all, path| all.merge(read(&path)?).map_err(unusable))
+}
+
+fn read(path: &Path) -> Result<Kubeconfig> {
+    Kubeconfig::read_from(path).map_err(|error| match error {
         KubeconfigError::ReadConfig(cause, path) => Error::Read { path, cause },
         // The parser's own message quotes the file, and so perhaps a credential.
-        KubeconfigError::Parse(_) => Error::input("the kubeconfig is not valid", hint),
-        other => Error::input(format!("cannot use the kubeconfig: {other}"), hint),
+        KubeconfigError::Parse(error) => {
+            let place = error.location().map(|it| format!(": see line {}", it.line())).unwrap_or_default();
+            Error::input(format!("{} is not a valid kubeconfig{place}", path.display()), ADVICE)
+        }
+        other => unusable(other),
+    })
+}
+
+fn unusable(error: KubeconfigError) -> Error {
+    Error::input(format!("cannot use the kubeconfig: {error}"), ADVICE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_file_is_passed_over_and_a_broken_one_is_named_but_not_quoted() {
+        let folder = tempfile::tempdir().unwrap();
+        let [absent, good, broken] = ["absent", "good", "broken"].map(|name| folder.path().join(name));
+        std::fs::write(&good, "current-context: prod\n").unwrap();
+        std::fs::write(&broken, "kind: Config\nusers: hunter2\n").unwrap();
+        let all = |paths: &[&Path]| read_all(&std::env::join_paths(paths).unwrap());
+        assert_eq!(all(&[&absent, &good]).unwrap().current_context.unwrap(), "prod");
+        assert!(all(&[&absent]).unwrap_err().to_string().starts_with("there is no kubeconfig"));
+        let error = all(&[&good, &broken]).unwrap_err().to_string();
+        assert!(error.ends_with("broken is not a valid kubeconfig: see line 2"), "{error}");
     }
 }

@@ -15,11 +15,12 @@ mod syntax;
 use std::path::{Path, PathBuf};
 
 pub(crate) use files::clean;
-pub use files::{has_manifest_extension, is_manifests};
+pub use files::{has_manifest_extension, is_manifests, read as read_text};
 use origin::Origin;
 pub(crate) use references::references;
 use serde_json::Value;
 pub use settings::KnativeSettings;
+pub use syntax::first_flaw;
 
 use crate::object::Key;
 use crate::spec_folder::{Archives, SpecFolder, Upload};

@@ -9,6 +9,11 @@ pub fn likely_cause(text: &str, line: u64) -> Option<(u64, &'static str)> {
     lines.iter().rev().take(LINES_BEFORE + 1).find_map(|(number, line)| Some((*number, flaw(line)?)))
 }
 
+/// The same, where the line of the error is not known.
+pub fn first_flaw(text: &str) -> Option<(u64, &'static str)> {
+    (1..).zip(text.lines()).find_map(|(number, line)| Some((number, flaw(line)?)))
+}
+
 fn flaw(line: &str) -> Option<&'static str> {
     let content = line.trim_start_matches(' ');
     Some(match content {

@@ -10,7 +10,8 @@ use http::{Method, Request, StatusCode};
 use serde_json::Value;
 
 use super::credentials::bearer;
-use super::{CALL_TIMEOUT, Credentials, refusal, within};
+use super::outage::is_webhook_away;
+use super::{CALL_TIMEOUT, Credentials, Outage, refusal, within};
 use crate::cluster::Installation;
 use crate::object::{Key, api_version, patched, text};
 use crate::{Error, Result, builds, url};
@@ -25,6 +26,8 @@ pub struct Api {
     url: String,
     /// On a cluster. Objects that it does not serve may be another platform's, and so count as absent.
     pub installation: Option<Arc<Installation>>,
+    /// For an [`Outage`].
+    pub say: fn(&str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +76,7 @@ impl Api {
     }
 
     pub(super) fn with(client: kube::Client, url: String) -> Self {
-        Self { client, url, installation: None }
+        Self { client, url, installation: None, say: |_| {} }
     }
 
     pub fn client(&self) -> kube::Client {
@@ -195,6 +198,19 @@ impl Api {
     }
 
     async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply> {
+        let mut outage =
+            self.installation.as_ref().map(|it| Outage::new("controller", &it.namespace, self.say));
+        loop {
+            match (self.call_once(method.clone(), path, body).await, &mut outage) {
+                (Err(error), Some(outage)) if is_webhook_away(&error) => {
+                    outage.pause(Some(error.to_string())).await?
+                }
+                (outcome, _) => return outcome,
+            }
+        }
+    }
+
+    async fn call_once(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply> {
         let request = Request::builder()
             .method(method)
             .uri(path)

@@ -41,7 +41,7 @@ enum Way {
     },
     /// The token is read only if it is needed, since not every user may.
     Forwarded {
-        forward: Forward,
+        forward: Box<Forward>,
         installation: Arc<Installation>,
         token: OnceCell<String>,
     },
@@ -62,7 +62,7 @@ impl Internal {
     /// A gateway takes the invocations, and the controller the rest.
     pub(super) fn forwarded(forward: Forward, installation: Arc<Installation>) -> Self {
         let url = format!("http://hearth.{}", installation.namespace);
-        Self { way: Way::Forwarded { forward, installation, token: OnceCell::new() }, url }
+        Self { way: Way::Forwarded { forward: forward.into(), installation, token: OnceCell::new() }, url }
     }
 
     pub async fn token(&self) -> Result<&str> {

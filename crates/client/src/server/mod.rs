@@ -3,6 +3,7 @@
 mod api;
 mod credentials;
 mod internal;
+mod outage;
 
 use std::io::ErrorKind;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use serde_json::Value;
 pub(crate) use api::{Api, Change, Mode, Written};
 use credentials::Credentials;
 pub(crate) use internal::{Body, Internal, UPLOAD_TIMEOUT};
+pub(crate) use outage::Outage;
 
 use crate::cluster::{Cluster, Forward, Installation, PublicUrl};
 use crate::object::{items, text};
@@ -69,12 +71,12 @@ impl Server {
         Ok(Self { api, internal, gateway, data_dir: data_dir.clone(), on_cluster: None })
     }
 
-    /// Finds the installation that serves `namespace`.
-    pub async fn on_cluster(cluster: Cluster, namespace: &str, data_dir: &DataDir) -> Result<Self> {
+    /// `say` tells the user that a call waits for one of hearth's pods.
+    pub async fn on_cluster(cluster: Cluster, data_dir: &DataDir, say: fn(&str)) -> Result<Self> {
         let (client, url) = cluster.connect().await?;
         let mut api = Api::with(client, url);
-        let installation = Arc::new(Installation::find(&api, cluster.context(), namespace).await?);
-        api.installation = Some(installation.clone());
+        let installation = Arc::new(Installation::find(&api, cluster.context()).await?);
+        (api.installation, api.say) = (Some(installation.clone()), say);
         let forward = Forward { api: api.clone(), namespace: installation.namespace.clone() };
         let PublicUrl { base: gateway, caveat: url_caveat } =
             PublicUrl::find(&forward, &installation).await?;

@@ -26,6 +26,7 @@ pub use metadata::{is_dns_label, is_dns_subdomain};
 pub use packed::Packed;
 pub(crate) use patch::merge_patch;
 pub(crate) use quantity::Quantity;
+pub use quantity::is_quantity;
 pub use spelling::correct_spelling;
 
 pub const CLAIMS: &str = "persistentvolumeclaims";

@@ -30,6 +30,10 @@ impl Quantity {
     }
 }
 
+pub fn is_quantity(value: &Value) -> bool {
+    Quantity::try_from(value.clone()).is_ok()
+}
+
 /// A suffix as a factor and a power of ten.
 fn scale(suffix: &str) -> Option<(u128, i32)> {
     const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];

@@ -81,7 +81,7 @@ pub async fn deploy_or_apply(globals: &Globals, path: &Path) -> anyhow::Result<(
 async fn connect(globals: &Globals) -> anyhow::Result<Server> {
     let data_dir = globals.data_dir()?;
     Ok(match globals.chosen_cluster()? {
-        Some(cluster) => Server::on_cluster(cluster, &globals.namespace, &data_dir).await?,
+        Some(cluster) => Server::on_cluster(cluster, &data_dir, output::say).await?,
         None => Server::connect(&data_dir).await?,
     })
 }

@@ -74,10 +74,11 @@ fn values(args: &Args, installed: Option<&Installed>) -> anyhow::Result<Values> 
     let mut layers = Vec::<Value>::from_iter(installed.filter(|_| !args.reset).map(|it| it.values.clone()));
     if let Some(path) = &args.values {
         let failure = || format!("cannot read {}", path.display());
-        layers.push(
-            Values::parse_layer(&std::fs::read_to_string(path).with_context(failure)?)
-                .with_context(failure)?,
-        );
+        let text = hearth_client::read_text(path).with_context(failure)?;
+        layers.push(Values::parse_layer(&text).with_context(|| match hearth_client::first_flaw(&text) {
+            Some((line, advice)) => format!("{} (on line {line}, {advice})", failure()),
+            None => failure(),
+        })?);
     }
     layers.push(args.layer());
     let values = Values::of(&layers)?;

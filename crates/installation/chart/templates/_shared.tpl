@@ -4,10 +4,6 @@
 {app.kubernetes.io/name: hearth, app.kubernetes.io/component: {{ . }}}
 {{- end }}
 
-{{- define "hearth.values" -}}
-{{ omit .Values "global" | toJson | toJson }}
-{{- end }}
-
 {{- define "hearth.controller" -}}
 {kind: ServiceAccount, name: hearth-controller, namespace: {{ toJson .Release.Namespace }}}
 {{- end }}

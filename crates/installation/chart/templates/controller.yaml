@@ -37,8 +37,10 @@ metadata:
   labels: {{ template "hearth.labels" "controller" }}
 spec:
   replicas: 1
-  # Only the lease's holder is ready, and only one pod can have the volume.
-  strategy: {type: Recreate}
+  # Only the lease's holder is ready, so the old pod must not wait for the new. That starts while the old stops.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 1}
   selector:
     matchLabels: {{ template "hearth.labels" "controller" }}
   template:
@@ -62,7 +64,9 @@ spec:
           env:
             - {name: HEARTH_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: HEARTH_POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-            - {name: HEARTH_VALUES, value: {{ template "hearth.values" . }}}
+            # Without what it does not read, so that a change to that does not restart it.
+            - name: HEARTH_VALUES
+              value: {{ omit .Values "global" "service" "gateway" "domain" "images" "builderImages" | toJson | toJson }}
             {{- with .Values.logLevel }}
             - {name: HEARTH_LOG, value: {{ print "warn,hearth=" . | toJson }}}
             {{- end }}

@@ -18,7 +18,7 @@ metadata:
   namespace: {{ toJson .Release.Namespace }}
   labels: {{ template "hearth.labels" "settings" }}
 data:
-  values.json: {{ template "hearth.values" . }}
+  values.json: {{ omit .Values "global" | toJson | toJson }}
 {{- if has "knative" .Values.dialects }}
 {{- range list "autoscaler" "defaults" "deployment" "domain" "features" "gc" "logging" "network" "observability" }}
 {{- $isSet := and (eq . "domain") $.Values.domain }}

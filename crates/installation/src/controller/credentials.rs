@@ -100,8 +100,7 @@ impl Renewer {
             self.authority = authority::authority(Some(&self.authority), now)?;
         }
         if self.is_due(&self.own, now) {
-            self.own = authority::of_controller(&self.authority, &self.namespace, now)?;
-            self.published.send_replace(self.own.identity.clone());
+            self.renew_own(now)?;
         }
         // One that was deleted is put back, since running pods trust no other.
         let name = SECRET.named(&self.namespace, AUTHORITY);
@@ -111,7 +110,15 @@ impl Renewer {
         let name = SECRET.named(&self.namespace, GATEWAY_TLS);
         if self.stored(name).await?.is_none_or(|it| self.is_due(&it, now)) {
             self.store(name, &authority::of_gateways(&self.authority, now)?).await?;
+            // Its own is in no Secret, so this is the only way to ask for a new one.
+            self.renew_own(now)?;
         }
+        Ok(())
+    }
+
+    fn renew_own(&mut self, now: Timestamp) -> Result<()> {
+        self.own = authority::of_controller(&self.authority, &self.namespace, now)?;
+        self.published.send_replace(self.own.identity.clone());
         Ok(())
     }
 

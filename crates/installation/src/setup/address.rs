@@ -31,7 +31,7 @@ pub fn directions(service: &Value, nodes: &[Value], values: &Values) -> Vec<Stri
 /// Of the domains that select every Route, the first in the alphabet gets them all.
 pub fn outranked(domain: &str, config_domain: &Value) -> Option<String> {
     let general = Settings::of([config_domain]).domains.into_iter().filter(|it| it.selector.is_empty());
-    let first = general.map(|it| it.name).min().filter(|first| first != domain)?;
+    let first = general.map(|it| it.name).min().filter(|first| !domain.is_empty() && first != domain)?;
     Some(format!(
         "Routes get {first} and not {domain}, until you remove it from knative-serving/config-domain"
     ))
@@ -68,7 +68,7 @@ mod tests {
             "metadata": {"namespace": "knative-serving", "name": "config-domain"},
             "data": {"_example": "", "a.test": "selector: {app: a}", "b.test": "", "c.test": ""},
         });
-        assert_eq!(outranked("b.test", &map), None);
+        assert_eq!([outranked("b.test", &map), outranked("", &map)], [None, None]);
         assert!(outranked("c.test", &map).unwrap().starts_with("Routes get b.test and not c.test"));
     }
 }

@@ -13,6 +13,7 @@ use crate::{CONTROLLER, Definition, Values, manifests};
 
 /// The first with webhooks' match conditions.
 const OLDEST_KUBERNETES: u32 = 30;
+const S3_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 
 /// Returns once all serves, with lines that say how to reach it.
 pub async fn install(
@@ -39,9 +40,7 @@ pub async fn install(
             _ if name.kind == DEFINITION => adoption::adopt(&api, object, progress).await?,
             "PersistentVolumeClaim" => apply_claim(&api, object, deadline).await?,
             // Only a running controller can judge a setting.
-            "ConfigMap" if name.name == "config-domain" && object.get("data").is_some() => {
-                postponed = Some(object)
-            }
+            "ConfigMap" if name.name == "config-domain" => postponed = Some(object),
             _ => drop(api.apply(object).await?),
         }
     }
@@ -99,10 +98,13 @@ async fn check_cluster(api: &Api, namespace: &str, values: &Values) -> Result<()
     }
     rivals::check(&present, &values.dialects)?;
     let login = SECRET.named(namespace, &values.storage.s3.secret);
-    if !login.name.is_empty() && api.get(login).await?.is_none() {
-        return Err(Error::new(format!(
-            "{login} does not exist; make it first, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-        )));
+    if login.name.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let flaw = match api.get(login).await? {
+        Some(secret) if S3_KEYS.iter().all(|key| secret["data"][key].is_string()) => return Ok(()),
+        Some(_) => "lacks a key",
+        None => "does not exist",
+    };
+    Err(Error::new(format!("{login} {flaw}; make it first, with the keys {}", S3_KEYS.join(" and "))))
 }

@@ -23,7 +23,7 @@ const GATEWAY: &str = "hearth-gateway";
 const LABELS: &str = "labelSelector";
 /// Selects the installation's own objects.
 const OWN: (&str, &str) = (LABELS, "app.kubernetes.io/name=hearth");
-const POLL_PERIOD: Duration = Duration::from_millis(500);
+const POLL_PERIOD: Duration = Duration::from_millis(250);
 
 pub trait Progress {
     fn step(&self, text: &str);
@@ -47,7 +47,7 @@ pub async fn find(client: kube::Client) -> Result<Option<Installed>> {
         return Ok(None);
     };
     let namespace = text(&binding, "/subjects/0/namespace");
-    let Some(record) = api.get(CONFIG_MAP.named(namespace, "hearth")).await? else { return Ok(None) };
+    let record = api.get(CONFIG_MAP.named(namespace, "hearth")).await?.unwrap_or_default();
     let values = Values::parse_layer(text(&record, "/data/values.json"))
         .map_err(|error| Error::new(format!("{} is damaged, so delete it: {error}", Name::of(&record))))?;
     let helm_release = record["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str();
