@@ -1,6 +1,7 @@
 //! The reconcilers of Fission's kinds, and the state that they share.
 
 mod canary;
+mod cli_updates;
 mod environment;
 mod event_trigger;
 mod function;
@@ -11,6 +12,7 @@ mod trigger;
 
 use std::collections::BTreeSet;
 
+use cli_updates::CliUpdates;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, OptionFuture};
 use hearth_dialects::fission::{
@@ -37,6 +39,7 @@ pub struct Controller {
     pending: BTreeSet<(Stage, ObjectRef)>,
     jobs: Jobs,
     statuses: Statuses,
+    cli_updates: CliUpdates,
     environments: environment::State,
     packages: package::State,
     functions: function::State,
@@ -92,6 +95,7 @@ impl Controller {
             pending: BTreeSet::new(),
             jobs: Jobs::default(),
             statuses: Statuses::new(&control),
+            cli_updates: CliUpdates::new(),
             environments: environment::State::new(),
             packages: package::State::new(),
             functions: function::State::new(control.client.clone()),
@@ -127,6 +131,9 @@ impl crate::controller::Controller for Controller {
         if &*name.resource == PACKAGES {
             self.packages.observe(metadata, object);
         }
+        if &*name.resource == FUNCTIONS && self.objects.place.is_cluster() {
+            self.cli_updates.observe(&name, object);
+        }
         if Stage::of(&name).is_some() {
             self.statuses.observe(metadata, object);
             self.mark(&name);
@@ -137,7 +144,11 @@ impl crate::controller::Controller for Controller {
             .into_iter()
             .chain(self.addresses.applied(&name, object))
             .for_each(|owner| self.mark(&owner));
+        let is_known_package = self.objects.packages.contains_key(&name);
         if self.objects.insert(metadata, object) {
+            for dependant in self.dependencies.dependants(&name).filter(|_| is_known_package) {
+                self.cli_updates.package_changed(&mut self.jobs, dependant);
+            }
             if let Some(images) = self.images.as_mut().filter(|_| Stage::of(&name).is_some()) {
                 images.spec_changed(&name);
             }
@@ -155,6 +166,7 @@ impl crate::controller::Controller for Controller {
         self.images.iter_mut().for_each(|images| images.deleted(name));
         self.addresses.deleted(name).inspect(|owner| self.mark(owner));
         self.statuses.forget(name);
+        self.cli_updates.forget(name);
         self.dependencies.set(name, Vec::new());
         self.mark_dependants(name);
         match Stage::of(name) {

@@ -159,7 +159,7 @@ impl Controller {
             state.revisions.record(&mut self.jobs, &function.metadata, &proved);
             state.proved.insert(name.clone(), proved);
         }
-        match plan.report {
+        match plan.report.filter(|_| !self.cli_updates.is_awaited(name)) {
             Some(mut report) => {
                 self.troubles.of(name).inspect(|trouble| status::add_trouble(&mut report, trouble));
                 self.statuses.report(&mut self.jobs, name, report);
