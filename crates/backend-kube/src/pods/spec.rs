@@ -120,7 +120,7 @@ fn agent(
         "resources": agent.resources,
         // Asked often until the pod is Ready, which no request waits for, and seldom once it idles.
         "startupProbe": {"httpGet": ready, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": i32::MAX},
-        "readinessProbe": {"httpGet": ready, "periodSeconds": 30, "timeoutSeconds": 10, "failureThreshold": 1},
+        "readinessProbe": {"httpGet": ready, "periodSeconds": 60, "timeoutSeconds": 10, "failureThreshold": 1},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "runAsNonRoot": true,
