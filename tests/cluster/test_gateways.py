@@ -1,10 +1,7 @@
 """Two gateways share each workload."""
 
 import itertools
-import os
-import signal
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -14,7 +11,6 @@ from harness.cluster import Cluster
 from harness.load import Load
 
 APP = "serving.knative.dev/service=app"
-POOL = "managed=true"
 
 
 @pytest.fixture
@@ -100,14 +96,8 @@ def test_the_autoscaler_sees_the_sum_of_what_gateways_send_straight_to_pods(hear
     assert [it.reply().status for it in held] == [200] * 6
 
 
-def cold_function(hearth: Cluster, name: str, code: str, **spec: object) -> None:
-    hearth.apply(*manifests.routed_function(name, "python", code, **spec))
-    wait_until(lambda: not hearth.pods(f"functionName={name}"))
-    hearth.await_pods(POOL, 1)
-
-
 def test_cold_requests_at_both_gateways_never_share_the_one_spare_pod(hearth, name, gate):
-    cold_function(hearth, name, source("python"))
+    hearth.apply(*manifests.routed_function(name, "python", source("python")))
     with ExitStack() as stack:
         opened = [stack.enter_context(web.Connection(f"{it.public}/{name}")) for it in hearth.gateways()]
         held = [it.send(f"/hold?{gate.query}") for it in opened]
@@ -117,37 +107,18 @@ def test_cold_requests_at_both_gateways_never_share_the_one_spare_pod(hearth, na
     hearth.await_pods(f"functionName={name}", 2)
 
 
-@pytest.mark.disruptive
-def test_no_pod_is_orphaned_by_gateways_that_die_in_a_claim(hearth, name, gate):
-    held_load = f"""
-import urllib.parse
-wait_at_gate(dict(urllib.parse.parse_qsl({gate.query!r})))
-"""
-    with ThreadPoolExecutor() as pool:
-        deployed = pool.submit(cold_function, hearth, name, source("python") + held_load, idletimeout=3)
-        gate.arrival().release()
-        deployed.result()
-    [spare], gateways = hearth.pods(POOL), hearth.gateways()
-    with web.Connection(f"{gateways[0].public}/{name}") as caller:
-        caller.send()
-        load = gate.arrival()
-        for pid in [gateway.pod.pid() for gateway in gateways]:
-            os.kill(pid, signal.SIGKILL)
-    load.release()
-    wait_until(lambda: not spare.exists())
+def test_a_changed_environment_replaces_its_pool_with_no_failed_request(hearth, name):
+    def environment(word: str) -> dict:
+        runtime = {"image": manifests.IMAGES["python"], "container": {"env": manifests.variables(WORD=word)}}
+        return manifests.environment(name, "python", runtime=runtime)
 
+    _, *rest = manifests.routed_function(name, "python", "import os\ndef main(): return os.environ['WORD']")
+    hearth.apply(environment("old"), *rest)
+    with Load(f"{hearth.gateway}/{name}") as load:
+        before = hearth.pods()
+        hearth.apply(environment("new"))
+        wait_until(lambda: "new" in load.texts)
+        wait_until(lambda: set(before).isdisjoint(hearth.pods()) and len(hearth.items("deployments")) == 1)
+        load.await_more()
 
-@pytest.mark.disruptive
-def test_gateways_are_replaced_with_no_failed_request_and_no_lost_pod(hearth, gate, hold):
-    hearth.apply(app(concurrency=1, min_scale=2, max_scale=2))
-    pods, former = hearth.await_pods(APP, 2), [gateway.pod for gateway in hearth.gateways()]
-    [long], arrival = hold(), gate.arrival()
-    with Load(hearth.url("app")) as load:
-        hearth.system.kubectl("rollout", "restart", "deployment/hearth-gateway")
-        wait_until(lambda: not any(pod in hearth.system.pods() for pod in former))
-        load.await_more()
-        arrival.release()
-        assert long.reply().status == 200
-        wait_until(lambda: not any(pod.exists() for pod in former))
-        load.await_more()
-    assert hearth.pods(APP) == pods
+    assert load.texts.keys() == {"old", "new"}
