@@ -201,11 +201,11 @@ def test_objects_outlive_an_uninstall_and_serve_again(hearth, name, server_image
 
     hearth.run("uninstall")
     everywhere = ["get", "--all-namespaces", "--output=name"]
-    made = "deployments,pods,services,secrets"
-    assert hearth.kubectl(*everywhere, made, "--selector=app.kubernetes.io/managed-by=hearth").stdout == ""
-    own = (
-        f"{made},pvc,leases,roles,clusterroles,mutatingwebhookconfigurations,validatingwebhookconfigurations"
-    )
+    made, by_hearth = "deployments,services,secrets", "app.kubernetes.io/managed-by=hearth"
+    wait_until(lambda: hearth.kubectl(*everywhere, made, f"--selector={by_hearth}").stdout == "")
+    assert hearth.pods(by_hearth) == []
+    webhooks = "mutatingwebhookconfigurations,validatingwebhookconfigurations"
+    own = f"{made},pods,pvc,leases,roles,clusterroles,{webhooks}"
     left = hearth.kubectl(*everywhere, own, "--selector=app.kubernetes.io/name=hearth").stdout
     assert left.split() == ["secret/hearth-keys", "persistentvolumeclaim/hearth-artifacts"]
 

@@ -33,6 +33,9 @@ const MADE: (&str, &str) = (LABELS, "app.kubernetes.io/managed-by=hearth");
 /// The rest goes with its Deployment, but for ControllerRevisions: those are functions' last good versions.
 const MADE_KINDS: [Kind; 4] = [Kind("networking.k8s.io/v1", "Ingress"), SERVICE, DEPLOYMENT, POD];
 
+/// How long users' pods are waited for once no gateway is left. One that ignores SIGTERM takes minutes.
+const LAST_PODS: Duration = Duration::from_secs(10);
+
 /// Returns whether there was anything to remove. It may be repeated, and also tidies up after Helm.
 pub async fn uninstall(
     client: kube::Client,
@@ -50,8 +53,10 @@ pub async fn uninstall(
 
     progress.step("stopping the pods of functions, builders and Revisions");
     count += delete(&api, &MADE_KINDS, MADE, |_| true).await?;
-    gone(&api, "", MADE, deadline).await?;
     gone(&api, namespace, OWN, deadline).await?;
+    if let Some(pod) = straggler(&api, "", MADE, deadline.min(Instant::now() + LAST_PODS)).await? {
+        progress.warn(&format!("{pod} is still stopping; Kubernetes ends it when its grace period is over"));
+    }
     Ok(count + delete(&api, &OWN_KINDS, OWN, is_own).await? > 0)
 }
 
@@ -97,12 +102,25 @@ async fn delete(
 }
 
 async fn gone(api: &Api, namespace: &str, selector: (&str, &str), deadline: Instant) -> Result<()> {
+    match straggler(api, namespace, selector, deadline).await? {
+        Some(pod) => {
+            Err(Error::new(format!("{pod} is still stopping; run hearth uninstall again to finish")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Waits for the pods to go, and names one that has not by the deadline.
+async fn straggler(
+    api: &Api,
+    namespace: &str,
+    selector: (&str, &str),
+    deadline: Instant,
+) -> Result<Option<String>> {
     loop {
         let pods = api.list(POD, namespace, selector).await?;
-        let Some(pod) = pods.first() else { return Ok(()) };
-        if Instant::now() > deadline {
-            let pod = Name::of(pod);
-            return Err(Error::new(format!("{pod} is still stopping; run hearth uninstall again to finish")));
+        if pods.is_empty() || Instant::now() > deadline {
+            return Ok(pods.first().map(|pod| Name::of(pod).to_string()));
         }
         sleep(POLL_PERIOD).await;
     }
