@@ -88,10 +88,7 @@ impl Dispatcher {
         let from_arrival =
             endpoint.target.policy.request_limits.map(|limits| (limits, Arrived::or_now(&head)));
         let deadline = from_arrival.map(|(limits, arrived)| Deadline::from_arrival(limits, arrived));
-        let Policy { queue_timeout, request_timeout, .. } = endpoint.target.policy;
-        // An agent lets nothing queue, but a body may still be on its way.
-        let receive =
-            RequestBody::receive(body, if queue_timeout.is_zero() { request_timeout } else { queue_timeout });
+        let receive = RequestBody::receive(body, endpoint.target.policy.queue_timeout);
         let mut body = within(deadline.as_ref(), receive).await??;
         let place = Place { arrived: Instant::now(), serial: self.0.arrivals.fetch_add(1, Relaxed) };
         let mut returns = 0;

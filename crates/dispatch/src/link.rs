@@ -31,6 +31,13 @@ pub struct Call<'a> {
     pub queue_timeout: Duration,
 }
 
+impl Call<'_> {
+    /// How much of the limits that count from its arrival has gone.
+    pub fn age(&self) -> Duration {
+        self.limits.from_arrival.map(|(_, arrived)| arrived.elapsed()).unwrap_or_default()
+    }
+}
+
 /// Among a request's extensions, it learns which server the request is sent to.
 #[derive(Clone, Default)]
 pub struct SentTo(pub(crate) Arc<Mutex<Option<Arc<str>>>>);

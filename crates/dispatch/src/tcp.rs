@@ -23,12 +23,16 @@ impl Dialer for TcpDialer {
         Box::pin(async move {
             let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect((self.0, port))).await??;
             if !self.0.is_loopback() {
-                sockopt::set_tcp_keepidle(&stream, PROBE_INTERVAL)?;
-                sockopt::set_tcp_keepintvl(&stream, PROBE_INTERVAL)?;
-                sockopt::set_tcp_keepcnt(&stream, PROBES)?;
-                sockopt::set_socket_keepalive(&stream, true)?;
+                probe_when_silent(&stream)?;
             }
             Ok(stream)
         })
     }
+}
+
+pub fn probe_when_silent(stream: &TcpStream) -> io::Result<()> {
+    sockopt::set_tcp_keepidle(stream, PROBE_INTERVAL)?;
+    sockopt::set_tcp_keepintvl(stream, PROBE_INTERVAL)?;
+    sockopt::set_tcp_keepcnt(stream, PROBES)?;
+    Ok(sockopt::set_socket_keepalive(stream, true)?)
 }

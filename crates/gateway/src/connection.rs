@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hearth_dispatch::relay::Hop;
+use hearth_dispatch::relay::{Hop, trunk};
 use http::header::CONNECTION;
 use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::Either;
@@ -43,6 +43,11 @@ pub trait Answerer: Clone + Send + Sync + 'static {
         request: Request<Incoming>,
         peer: &Peer,
     ) -> impl Future<Output = Response<AnyBody>> + Send;
+
+    /// Only an agent has trunks.
+    fn serve_trunk(&self, _: TcpStream, _: &Peer, _: &CancellationToken) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 
     /// Whether each connection ends with its next reply.
     fn is_winding_down(&self) -> bool {
@@ -129,8 +134,12 @@ pub async fn converse(
         builder.max_buf_size(MAX_RELAYED_HEAD).max_headers(MAX_RELAYED_HEADERS).auto_date_header(false);
     }
     let opening = tokio::time::timeout(HEAD_TIMEOUT, h2c::await_whole_preface(&stream));
-    if let Some(Err(_)) = draining.run_until_cancelled(opening).await {
-        return;
+    match draining.run_until_cancelled(opening).await {
+        Some(Err(_)) => return,
+        Some(Ok(Some(first))) if manner == Manner::Relayed(Hop::Agent) && trunk::opens_trunk(first) => {
+            return Box::pin(answerer.serve_trunk(stream, peer, &draining)).await;
+        }
+        _ => {}
     }
     let mut connection = builder.serve_connection(TokioIo::new(stream), service).with_upgrades();
     let end = tokio::select! {

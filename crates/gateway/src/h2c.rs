@@ -27,13 +27,14 @@ const FAREWELL: Duration = Duration::from_secs(2);
 const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 /// Waits while all that has come is a part of the preface, which hyper would refuse as bad HTTP/1.1.
-pub async fn await_whole_preface(stream: &TcpStream) {
+/// Returns the first byte, and leaves all unread.
+pub async fn await_whole_preface(stream: &TcpStream) -> Option<u8> {
     let (mut seen, mut pause) = ([0; PREFACE.len()], Duration::from_millis(1));
-    while stream
-        .peek(&mut seen)
-        .await
-        .is_ok_and(|count| (1..PREFACE.len()).contains(&count) && PREFACE.starts_with(&seen[..count]))
-    {
+    loop {
+        let count = stream.peek(&mut seen).await.ok().filter(|count| *count > 0)?;
+        if count == PREFACE.len() || !PREFACE.starts_with(&seen[..count]) {
+            return Some(seen[0]);
+        }
         // A peek leaves the socket readable, so there is no event to wait for.
         tokio::time::sleep(pause).await;
         pause *= 2;

@@ -4,14 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use hearth_dispatch::relay::{self, Hop, Pass, Refusal, Verdict};
-use hearth_dispatch::{Dispatcher, Endpoint, ResponseBody};
+use bytes::Bytes;
+use hearth_dispatch::relay::{self, Hop, Pass, Refusal, Verdict, trunk};
+use hearth_dispatch::{BoxError, Dispatcher, Endpoint, ResponseBody};
 use hearth_model::{Digest, Failure, ObjectRef, Reason};
 use http::request::Parts;
-use http::{Request, Response, StatusCode};
+use http::{HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
+use http_body_util::Full;
 use hyper::body::Incoming;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::sync::CancellationToken;
 
 use crate::connection::{Answerer, AnyBody, Connections, Manner};
 use crate::forwarded::Peer;
@@ -91,16 +94,15 @@ impl RelayListener {
         self.inner.connections.drain().await;
     }
 
-    fn admit(&self, head: &mut Parts) -> Result<Arc<Endpoint>, Refusal> {
-        let Inner { key, door, is_draining, has_refused, .. } = &*self.inner;
-        let pass = head.headers.remove(relay::HEADER).and_then(|value| Pass::read(&value, key));
+    fn admit(&self, pass: Option<&Pass>) -> Result<Arc<Endpoint>, Refusal> {
+        let Inner { door, is_draining, has_refused, .. } = &*self.inner;
         // With another key, the process that was meant has gone for good.
         let Pass { target, version } = pass.ok_or(Refusal::Draining)?;
         if is_draining.load(Relaxed) {
             has_refused.store(true, Relaxed);
             return Err(Refusal::Draining);
         }
-        door(&target, version)
+        door(target, *version)
     }
 
     /// An agent has one instance. What that never saw may do better in another pod.
@@ -129,18 +131,22 @@ impl RelayListener {
         let caller = caller.and_then(|caller| caller.to_str().ok()?.parse().ok());
         LogEntry::begin(endpoint, head, length, caller.unwrap_or(peer.address), false)
     }
-}
 
-impl Answerer for RelayListener {
-    async fn answer(&self, request: Request<Incoming>, peer: &Peer) -> Response<AnyBody> {
-        let (mut head, body) = request.into_parts();
-        let body = Lingering::new(&head, body).coming_anyway();
-        let endpoint = match self.admit(&mut head) {
+    /// `head` is as the first gateway left it.
+    async fn pass_on<B>(
+        &self,
+        pass: Option<&Pass>,
+        mut head: Parts,
+        body: B,
+        peer: &Peer,
+    ) -> Response<ReplyBody>
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let endpoint = match self.admit(pass) {
             Ok(endpoint) => endpoint,
             Err(refusal) => return own_reply(Verdict::Refused(refusal)),
         };
-        forward::unify(&mut head);
-        relay::restore(&mut head);
         let (conventions, is_grpc) = (&endpoint.target.conventions, grpc::is_call(&head));
         let mut entry = self.begin_log(&endpoint, &mut head, body.size_hint().exact(), peer);
         let mut served = self.on_served.clone().map(Served::begin);
@@ -167,13 +173,49 @@ impl Answerer for RelayListener {
         response.map(|body| {
             let mut body = ReplyBody::new(body, ending, entry);
             body.served = served;
-            AnyBody::Left(body)
+            body
         })
     }
 }
 
-fn own_reply(verdict: Verdict) -> Response<AnyBody> {
-    verdict.into_reply().map(|body| AnyBody::Left(ResponseBody::from(body).into()))
+impl Answerer for RelayListener {
+    async fn answer(&self, request: Request<Incoming>, peer: &Peer) -> Response<AnyBody> {
+        let (mut head, body) = request.into_parts();
+        let body = Lingering::new(&head, body).coming_anyway();
+        let pass = head.headers.remove(relay::HEADER).and_then(|value| Pass::read(&value, &self.inner.key));
+        forward::unify(&mut head);
+        relay::restore(&mut head);
+        self.pass_on(pass.as_ref(), head, body, peer).await.map(AnyBody::Left)
+    }
+
+    async fn serve_trunk(&self, stream: TcpStream, peer: &Peer, draining: &CancellationToken) {
+        let admit = |shown: &HeaderValue| {
+            let pass = Pass::read(shown, &self.inner.key)?;
+            Some(OnTrunk { listener: self.clone(), pass, peer: peer.clone() })
+        };
+        trunk::serve(stream, draining, admit).await;
+    }
+}
+
+struct OnTrunk {
+    listener: RelayListener,
+    pass: Pass,
+    peer: Peer,
+}
+
+impl trunk::Caller for OnTrunk {
+    type Body = ReplyBody;
+
+    fn answer(&self, request: Request<Bytes>) -> impl Future<Output = Response<ReplyBody>> + Send {
+        let (mut head, body) = request.into_parts();
+        // Only the first caller can have sent these.
+        [relay::HEADER, relay::NOTES].iter().for_each(|name| _ = head.headers.remove(name));
+        self.listener.pass_on(Some(&self.pass), head, Full::new(body), &self.peer)
+    }
+}
+
+fn own_reply(verdict: Verdict) -> Response<ReplyBody> {
+    verdict.into_reply().map(|body| ResponseBody::from(body).into())
 }
 
 impl Served {

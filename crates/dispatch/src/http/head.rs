@@ -64,7 +64,7 @@ fn mark(headers: &mut HeaderMap, call: &Call<'_>, protocol: Protocol, is_stream:
     let is_http1 = protocol == Protocol::Http1;
     let own_version = if is_http1 { Version::HTTP_11 } else { Version::HTTP_2 };
     let notes = Notes {
-        age: call.limits.from_arrival.map(|(_, arrived)| arrived.elapsed()).unwrap_or_default(),
+        age: call.age(),
         version: Some(call.head.version).filter(|version| *version != own_version),
         adds_expect: is_http1 && is_stream && !headers::lists(headers, &EXPECT, "100-continue"),
         adds_te: is_http1 && call.head.version == Version::HTTP_2 && !headers.contains_key(TE),

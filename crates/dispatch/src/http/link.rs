@@ -27,7 +27,8 @@ use crate::body::RequestBody;
 use crate::deadline::Deadline;
 use crate::link::{Call, Outcome, SentTo};
 use crate::queue::Lease;
-use crate::relay::{Refusal, Relay, Verdict};
+use crate::relay::trunk::{Rest, Trunks};
+use crate::relay::{Hop, Refusal, Relay, Verdict};
 use crate::stats::Stats;
 use crate::upgrade::UpgradeOffer;
 
@@ -45,6 +46,8 @@ pub struct Link {
     pub(super) stats: Arc<Stats>,
     pub(super) pool: Pool,
     multiplexer: Multiplexer,
+    /// Only to an agent.
+    trunks: Option<Trunks>,
     winding_down: CancellationToken,
     closed: CancellationToken,
 }
@@ -62,6 +65,7 @@ enum Reply {
         carrier: Carrier,
         upload: Upload,
     },
+    BegunOnTrunk(Response<Rest>),
     /// By a relay's receiver. With the body, if the request can be sent again.
     Declined(Verdict, Option<RequestBody>),
 }
@@ -82,7 +86,8 @@ impl Link {
         stats: Arc<Stats>,
     ) -> Arc<Self> {
         let (pool, multiplexer, winding_down, closed) = Default::default();
-        Arc::new(Self { instance, server, process, stats, pool, multiplexer, winding_down, closed })
+        let trunks = server.relay.as_ref().filter(|relay| relay.hop == Hop::Agent).map(|_| Trunks::default());
+        Arc::new(Self { instance, server, process, stats, pool, multiplexer, trunks, winding_down, closed })
     }
 
     /// To be run for as long as the instance serves.
@@ -99,12 +104,14 @@ impl Link {
         self.closed.cancel();
         self.pool.clear();
         self.multiplexer.clear();
+        self.trunks.iter().for_each(Trunks::clear);
     }
 
     pub async fn send(self: &Arc<Self>, call: &Call<'_>, body: RequestBody, lease: Lease) -> Outcome {
         if let Some(sent_to) = call.head.extensions.get::<SentTo>() {
             *sent_to.0.lock() = Some(self.instance.clone());
         }
+        let _under_way = self.trunks.as_ref().map(Trunks::count);
         let slack = self.relay().map_or(Duration::ZERO, |relay| relayed::slack(relay, call));
         let clock = Clock::new(Deadline::new(call.limits, Instant::now()), slack);
         let begun = tokio::select! {
@@ -122,6 +129,7 @@ impl Link {
             Ok(Reply::Begun { reply, carrier, upload }) => {
                 Exchange { link: self.clone(), carrier, upload, clock, lease }.answer(call.head, reply).await
             }
+            Ok(Reply::BegunOnTrunk(reply)) => Outcome::Replied(reply.map(|it| self.carry(it, clock, lease))),
             Ok(Reply::Declined(verdict, body)) => {
                 return Box::pin(self.settle(call, verdict, body, lease)).await;
             }
@@ -175,6 +183,23 @@ impl Link {
         let is_repeatable = is_safe && matches!(body, RequestBody::Whole(_));
         // With the failure of a try that may have been read, which says more than a refusal after it.
         let (mut tries, mut may_have_run) = (0, None);
+        if let (Some(trunks), Some(relay), RequestBody::Whole(whole)) = (&self.trunks, self.relay(), &body)
+            && !offers_upgrade
+            && protocol == Protocol::Http1
+            && let Some(seat) = trunks.seat(&relay.pass, || self.connect()).await
+        {
+            match seat.exchange(call.head, call.age(), whole).await {
+                Ok((reply, Some(rest))) => return Ok(Reply::BegunOnTrunk(reply.map(|_| rest))),
+                Ok((reply, None)) => return Ok(self.judge(reply, || Some(body))),
+                Err(error) => {
+                    let failure = broken("the pod's agent gave no reply", &error);
+                    if !is_repeatable {
+                        return Err(Outcome::Failed(failure));
+                    }
+                    (tries, may_have_run) = (1, Some(failure));
+                }
+            }
+        }
         loop {
             let kept = match protocol {
                 _ if tries > 0 => None,
@@ -256,10 +281,7 @@ impl Link {
             Way::Http1(Http1::Plain(mut plain)) => {
                 if let Some(reply) = plain.exchange(&mut request).await {
                     self.pool.keep(Http1::Plain(plain));
-                    return Ok(match self.verdict(&reply) {
-                        Some(verdict) => Reply::Declined(verdict, upload.undo()),
-                        None => Reply::Whole(reply),
-                    });
+                    return Ok(self.judge(reply, || upload.undo()));
                 }
                 let connection = Box::pin(plain.hand_over()).await;
                 Carrier::Http1(connection.map_err(|error| refused(broken("cannot speak HTTP/1.1", &error)))?)
@@ -283,6 +305,13 @@ impl Link {
                 };
                 Lost { failure: broken(what, &error), reach, body: upload.undo() }
             })),
+        }
+    }
+
+    fn judge(&self, reply: Response<Bytes>, body: impl FnOnce() -> Option<RequestBody>) -> Reply {
+        match self.verdict(&reply) {
+            Some(verdict) => Reply::Declined(verdict, body()),
+            None => Reply::Whole(reply),
         }
     }
 

@@ -1,15 +1,20 @@
 //! What differs when the server is the receiving end of a relay.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use hearth_model::{Failure, Reason};
 use tokio::time::sleep;
 
-use super::link::Link;
-use crate::body::RequestBody;
+use super::clock::Clock;
+use super::download::Download;
+use super::link::{Link, broken};
+use crate::body::{RequestBody, ResponseBody};
 use crate::deadline::Deadline;
 use crate::link::{Call, Outcome};
 use crate::queue::Lease;
+use crate::relay::trunk::Rest;
 use crate::relay::{Hop, Refusal, Relay, Verdict};
 
 /// How long a hop has to report that a request's time is up, before the sender says so itself.
@@ -28,6 +33,34 @@ pub fn slack(relay: &Relay, call: &Call<'_>) -> Duration {
 }
 
 impl Link {
+    /// The body of a reply that comes in parts over a trunk.
+    pub(super) fn carry(self: &Arc<Self>, mut rest: Rest, clock: Clock, lease: Lease) -> ResponseBody {
+        let link = self.clone();
+        clock.progress();
+        Download::spawn(Bytes::new(), |caller| async move {
+            let copy = async {
+                loop {
+                    match rest.next().await {
+                        Ok(Some(frame)) if frame.is_data() => _ = caller.send(frame).await,
+                        last => {
+                            return last.map_err(|error| broken("the container's reply broke off", &error));
+                        }
+                    }
+                    clock.progress();
+                }
+            };
+            tokio::select! {
+                biased;
+                failure = link.cut_off(&clock) => {
+                    link.report(&failure);
+                    Err(failure)
+                }
+                // The agent has logged a failure that it passes on.
+                last = copy => last.inspect(|_| lease.finish(None)),
+            }
+        })
+    }
+
     /// `body` is `None` if the request cannot be sent again.
     pub(super) async fn settle(
         &self,

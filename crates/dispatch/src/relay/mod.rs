@@ -3,9 +3,11 @@
 //! It stays plain HTTP/1.1 or h2c. A header names its target and carries the receiver's key. The same
 //! header marks a reply that is not the workload's: a failure, which the first gateway words, or a
 //! refusal, after which the request queues again. The last hop keeps the request's time.
+//! Small requests that crowd an agent share a [`trunk`] instead.
 
 mod notes;
 mod pass;
+pub mod trunk;
 mod verdict;
 
 use std::sync::Arc;
@@ -13,8 +15,8 @@ use std::sync::Arc;
 use hearth_model::{Digest, ObjectRef};
 use http::{HeaderName, HeaderValue};
 
-pub use notes::restore;
 pub(crate) use notes::{Arrived, Notes};
+pub use notes::{NOTES, restore};
 pub use pass::Pass;
 pub use verdict::Verdict;
 

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use http::header::{CONNECTION, EXPECT, TE, TRANSFER_ENCODING, UPGRADE};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue, Version};
+use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Version};
 
 use crate::headers::members;
 
-const NOTES: HeaderName = HeaderName::from_static("x-hearth-relay-notes");
+pub const NOTES: HeaderName = HeaderName::from_static("x-hearth-relay-notes");
 const MIN_AGE: Duration = Duration::from_millis(10);
 const VERSIONS: [(Version, &str); 3] =
     [(Version::HTTP_10, "http/1.0"), (Version::HTTP_11, "http/1.1"), (Version::HTTP_2, "http/2")];
@@ -29,6 +29,14 @@ pub struct Notes {
 pub struct Arrived(Instant);
 
 impl Arrived {
+    pub fn note(extensions: &mut Extensions, age: Duration) {
+        if age >= MIN_AGE
+            && let Some(arrived) = Instant::now().checked_sub(age)
+        {
+            extensions.insert(Self(arrived));
+        }
+    }
+
     pub fn or_now(head: &Parts) -> Instant {
         head.extensions.get::<Self>().map_or_else(Instant::now, |arrived| arrived.0)
     }
@@ -66,8 +74,7 @@ pub fn restore(head: &mut Parts) {
         if let Some((version, _)) = VERSIONS.iter().find(|(_, it)| it == word) {
             head.version = *version;
         } else if let Some(millis) = word.strip_prefix("age=").and_then(|it| it.parse().ok()) {
-            let arrived = Instant::now().checked_sub(Duration::from_millis(millis));
-            arrived.into_iter().for_each(|arrived| _ = head.extensions.insert(Arrived(arrived)));
+            Arrived::note(&mut head.extensions, Duration::from_millis(millis));
         } else if word == EXPECT.as_str() || word == TE.as_str() {
             headers.remove(word);
         }

@@ -3,6 +3,7 @@
 use std::io;
 
 use http::request::Parts;
+use hyper::ext::ReasonPhrase;
 use hyper_util::server::conn::auto;
 
 use super::*;
@@ -51,6 +52,7 @@ async fn answer(request: Request<Incoming>) -> io::Result<Response<Body>> {
             });
             reply.body(body)
         }
+        "/large" => reply.extension(ReasonPhrase::from_static(b"Plenty")).body(whole(large())),
         "/forge" => reply.status(421).header("x-hearth-relay", "draining").body(whole("its own")),
         "/trailers" => {
             let sum = [(HeaderName::from_static("x-sum"), HeaderValue::from(7))].into_iter().collect();

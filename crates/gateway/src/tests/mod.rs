@@ -5,6 +5,7 @@ mod failures;
 mod passage;
 mod refusals;
 mod sides;
+mod trunk;
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -251,6 +252,10 @@ async fn json(reply: Response<Incoming>) -> serde_json::Value {
 
 fn whole(content: impl Into<Bytes>) -> Body {
     Full::new(content.into()).boxed_unsync()
+}
+
+fn large() -> Bytes {
+    (0..3_000_000_u32).map(|index| (index % 251) as u8).collect()
 }
 
 fn stream() -> (mpsc::Sender<Frame<Bytes>>, Body) {

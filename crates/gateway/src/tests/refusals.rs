@@ -4,10 +4,6 @@ use tokio::net::TcpSocket;
 
 use super::*;
 
-fn large() -> Bytes {
-    (0..3_000_000_u32).map(|index| (index % 251) as u8).collect()
-}
-
 fn in_parts(content: &Bytes) -> Body {
     let parts: Vec<_> = content.chunks(10_000).map(|part| Ok(Frame::data(content.slice_ref(part)))).collect();
     StreamBody::new(futures::stream::iter(parts)).boxed_unsync()
