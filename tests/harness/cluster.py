@@ -29,7 +29,7 @@ REACHABLE = [
     f"--public-port={NODE_PORT}",
     "--domain=localhost",
 ]
-LINES_SHADMINISTRATOR = 60
+LINES_SHOWN = 60
 KUBECONFIG = """\
 apiVersion: v1
 kind: Config
@@ -258,7 +258,7 @@ class Cluster(Server):
             events = place.kubectl("events", "--types=Warning", check=False).stdout.splitlines()[-10:]
             sections.append((f"namespace {place.namespace}", "\n".join([listing, *events])))
             for pod in pods[:6]:
-                logs = {it: pod.log(it, tailLines=LINES_SHADMINISTRATOR) for it in pod.containers}
+                logs = {it: pod.log(it, tailLines=LINES_SHOWN) for it in pod.containers}
                 sections += [(f"log of {pod.name}, {it}", text) for it, text in logs.items() if text]
         return sections
 
