@@ -96,3 +96,12 @@ def test_what_a_process_started_ends_with_the_connection_and_sigterm_is_passed_o
     agent.process.terminate()
     assert next(agent.said)["code"] == 5
     assert agent.process.wait(PATIENCE) == 0
+
+
+def test_it_ends_with_its_agent_though_no_signal_comes(agent):
+    agent.start("true")
+    assert next(agent.said)["code"] == 0
+    (agent.run.parent / "ended").touch()
+    agent.orders.close()
+    agent.connection.shutdown(socket.SHUT_RDWR)
+    assert agent.process.wait(PATIENCE) == 0

@@ -20,15 +20,15 @@ mod queue;
 mod site;
 mod worker;
 
-use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io};
 
 use hearth_model::RequestFormat;
 use hearth_wire::agent::{Contact, ToAgent};
-use hearth_wire::pod::{Post, Settings};
+use hearth_wire::pod::{ENDED_FILE, Post, Settings};
 use hearth_wire::tls::Acceptor;
 use hearth_wire::{Badge, PodName, Token};
 use tokio::net::TcpListener;
@@ -113,8 +113,11 @@ pub async fn run(config: Config, ports: Ports, stop: impl Future<Output = ()>) -
         queue.drain().await;
         stage.send_replace(Stage::Drained);
         site.ended.cancel();
+        // A pod with no starter has no such folder.
+        _ = fs::write(site.path(ENDED_FILE), "");
         tokio::time::sleep(LAST_WORDS).await;
     };
+    _ = fs::remove_file(site.path(ENDED_FILE));
     journal::forward(&site, &site.log);
     tokio::spawn(queue.clone().serve(ports.data));
     tokio::spawn(control::serve(ports.control, acceptor, desk.clone()));

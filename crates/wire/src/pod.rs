@@ -36,6 +36,9 @@ pub const AGENT_VOLUME: (&str, &str) = ("hearth-agent", "/var/lib/hearth");
 pub const WORKER_VOLUME: (&str, &str) = ("hearth", "/hearth");
 /// Appears once the agent has written all of it.
 pub const WORKER_FOLDER: &str = "/hearth/worker";
+/// Appears when the agent ends. A container that had only just started has missed its SIGTERM, as process 1
+/// ignores a signal that it has no handler for.
+pub const ENDED_FILE: &str = "/hearth/ended";
 /// Is `/var/log` in the other containers, each with its name as the sub-path.
 pub const VAR_LOG_VOLUME: (&str, &str) = ("hearth-var-log", "/var/log/containers");
 

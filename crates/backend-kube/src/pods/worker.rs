@@ -2,7 +2,7 @@
 
 use hearth_model::Runtime;
 use hearth_runtimes::Starter;
-use hearth_wire::pod::{WORKER_FOLDER, WORKER_VOLUME};
+use hearth_wire::pod::{ENDED_FILE, WORKER_FOLDER, WORKER_VOLUME};
 use serde_json::{Value, json};
 
 /// `spec` is a PodSpec that has both containers.
@@ -15,7 +15,8 @@ pub fn equip(spec: &mut Value, main: &str, agent: &str, runtime: &Runtime) -> Re
     let main = container(spec, main)?;
     // Sockets and pipes work on a read-only mount, and the agent can trust what it finds there.
     push(&mut main["volumeMounts"], json!({"name": name, "mountPath": path, "readOnly": true}));
-    main["command"] = starter.command.iter().map(|word| word.replace("{worker}", WORKER_FOLDER)).collect();
+    let filled = |word: &&str| word.replace("{worker}", WORKER_FOLDER).replace("{ended}", ENDED_FILE);
+    main["command"] = starter.command.iter().map(filled).collect();
     main.as_object_mut().map(|fields| fields.remove("args"));
     for variable in main.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
         if let Some(name) = starter.withheld_variables.iter().find(|name| variable["name"] == **name) {

@@ -35,7 +35,7 @@ function attend() {
   agent.on("error", ignore).on("close", async () => {
     killTheRest();
     await ended;
-    if (isStopping) process.exit(0);
+    if (isStopping || fs.existsSync(`${RUN}/../ended`)) process.exit(0);
     setTimeout(attend, agent.bytesRead > 0 ? 0 : RETRY_MS);
   });
   createInterface({ input: agent })

@@ -167,7 +167,7 @@ def memory_kills() -> int:
 
 def main() -> None:
     starter = Starter()
-    while not starter.is_stopping:
+    while not starter.is_stopping and not os.path.exists(f"{RUN}/../ended"):
         try:
             with connect("orders") as agent:
                 starter.attend(agent)
