@@ -84,11 +84,15 @@ spec:
             - {name: webhook, containerPort: 9443}
             - {name: operator, containerPort: 8081}
             - {name: health, containerPort: 8080}
-          readinessProbe:
+          startupProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 1
             timeoutSeconds: 5
-            failureThreshold: 10
+            failureThreshold: 3600
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 10

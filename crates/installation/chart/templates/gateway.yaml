@@ -120,9 +120,14 @@ spec:
             - {name: workload, containerPort: 8081}
             - {name: peers, containerPort: 8083}
             - {name: health, containerPort: 8084}
-          readinessProbe:
+          startupProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 3600
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: health}
