@@ -25,6 +25,7 @@ pub use container::{
 pub use error::Error;
 pub use keeper::become_keeper_if_asked;
 pub use protocol::{Bind, Isolation, NetworkSpec, Place, RootSpec};
+pub use sys::set_batch_scheduling;
 
 /// The user and group that code runs as. Distributions assign it to nobody.
 pub const SANDBOX_ID: u32 = 65530;

@@ -171,3 +171,11 @@ pub fn landlock_restrict_self(ruleset: BorrowedFd<'_>) -> io::Result<()> {
     // SAFETY: the call takes no pointer.
     check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) }).map(drop)
 }
+
+/// While it is set, this thread waits for its turn when it wakes, and interrupts no other.
+pub fn set_batch_scheduling(is_batch: bool) -> io::Result<()> {
+    let policy = if is_batch { libc::SCHED_BATCH } else { libc::SCHED_OTHER };
+    let priority: libc::c_int = 0;
+    // SAFETY: the kernel's sched_param is that one integer, and is only read.
+    check(unsafe { libc::syscall(libc::SYS_sched_setscheduler, 0, policy, &raw const priority) }).map(drop)
+}

@@ -3,7 +3,7 @@
 use hearth_model::{Failure, Protocol, Reason};
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TE, TRAILER, TRANSFER_ENCODING, UPGRADE};
 use http::uri::{Authority, PathAndQuery, Scheme};
-use http::{HeaderMap, HeaderValue, Request, Uri, Version, response};
+use http::{HeaderMap, HeaderValue, Request, Uri, Version, request, response};
 
 use super::upload::{self, Outgoing};
 use crate::headers;
@@ -14,6 +14,12 @@ use crate::upgrade::UpgradeOffer;
 /// For a caller that named none.
 const NO_HOST: HeaderValue = HeaderValue::from_static("localhost");
 const RELAY_HEADERS: usize = 3;
+
+/// Whether, for a whole body in HTTP/1.1 and no relay, [`request`] would only add the target's headers.
+pub fn is_ready_made(call: &Call<'_>) -> bool {
+    let request::Parts { headers, extensions, .. } = call.head;
+    headers.contains_key(HOST) && !headers.contains_key(EXPECT) && extensions.get::<UpgradeOffer>().is_none()
+}
 
 pub fn request(
     call: &Call<'_>,

@@ -21,7 +21,7 @@ use super::plain::Plain;
 use super::pool::{Http1, Pool};
 use super::relayed;
 use super::socket::Reach;
-use super::upload::Upload;
+use super::upload::{Outgoing, Upload};
 use crate::backend::{HttpServer, Process};
 use crate::body::RequestBody;
 use crate::deadline::Deadline;
@@ -276,10 +276,18 @@ impl Link {
     ) -> Result<Reply, Lost> {
         let refused = |failure| Lost { failure, reach: Reach::Unread, body: None };
         let upload = Upload::new(body, self.relay().is_some());
-        let mut request = head::request(call, protocol, self.relay(), upload.outgoing()).map_err(refused)?;
+        let build = || head::request(call, protocol, self.relay(), upload.outgoing()).map_err(refused);
+        let mut is_sent = false;
         let mut carrier = match way {
             Way::Http1(Http1::Plain(mut plain)) => {
-                if let Some(reply) = plain.exchange(&mut request).await {
+                is_sent = match upload.whole() {
+                    Some(body) if self.relay().is_none() && head::is_ready_made(call) => {
+                        plain.load(call.head, call.added, body)
+                    }
+                    Some(body) => plain.load(&build()?.into_parts().0, &[], body),
+                    None => false,
+                };
+                if is_sent && let Some(reply) = plain.exchange().await {
                     self.pool.keep(Http1::Plain(plain));
                     return Ok(self.judge(reply, || upload.undo()));
                 }
@@ -289,6 +297,11 @@ impl Link {
             Way::Http1(Http1::Driven(connection)) => Carrier::Http1(connection),
             Way::Http2(stream) => Carrier::Http2(stream),
         };
+        let mut request = build()?;
+        if is_sent {
+            request.headers_mut().clear();
+            *request.body_mut() = Outgoing::Whole(Bytes::new());
+        }
         let sent = match &mut carrier {
             Carrier::Http1(connection) => connection.send(request).await,
             Carrier::Http2(stream) => Box::pin(self.multiplexer.send(stream, request)).await,

@@ -9,7 +9,8 @@ use std::pin::Pin;
 use std::task::Poll;
 
 use bytes::{Bytes, BytesMut};
-use http::{Request, Response};
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Response};
 use rustix::net::Shutdown;
 use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
@@ -17,7 +18,6 @@ use tokio_util::io::poll_read_buf;
 
 use super::connection::Connection;
 use super::socket::{Record, Socket, has_hung_up};
-use super::upload::Outgoing;
 use super::wire;
 
 const READ_SIZE: usize = 8 << 10;
@@ -35,10 +35,14 @@ impl Plain {
         Box::new(Self { socket, record, outgoing: Vec::new(), incoming: BytesMut::new() })
     }
 
-    /// With `None`, `request` is what to send once hyper has taken over. That also goes for every failure.
-    pub async fn exchange(&mut self, request: &mut Request<Outgoing>) -> Option<Response<Bytes>> {
-        let Outgoing::Whole(body) = request.body() else { return None };
-        wire::encode(request, body, &mut self.outgoing)?;
+    /// False if the request is not a simple one.
+    pub fn load(&mut self, head: &Parts, added: &[(HeaderName, HeaderValue)], body: &[u8]) -> bool {
+        wire::encode(head, added, body, &mut self.outgoing).is_some()
+    }
+
+    /// Sends what was loaded. With `None`, which is also for every failure, hyper must take over and be
+    /// given a request with no headers and no body, which it will not send.
+    pub async fn exchange(&mut self) -> Option<Response<Bytes>> {
         self.record.begin_request();
         self.incoming.reserve(READ_SIZE);
         let mut unsent = &self.outgoing[..];
@@ -59,8 +63,6 @@ impl Plain {
             return Some(reply);
         }
         self.socket.replay(read);
-        request.headers_mut().clear();
-        *request.body_mut() = Outgoing::Whole(Bytes::new());
         None
     }
 

@@ -74,6 +74,13 @@ impl Upload {
         self.0.clone()
     }
 
+    pub fn whole(&self) -> Option<&Bytes> {
+        match &self.0 {
+            Outgoing::Whole(bytes) => Some(bytes),
+            Outgoing::Stream(_) => None,
+        }
+    }
+
     /// The caller's own fault, if that is why the request failed.
     pub fn failure(&self) -> Option<Failure> {
         self.progress()?.lock().failure.clone()

@@ -2,15 +2,21 @@
 
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, TRAILER, TRANSFER_ENCODING, UPGRADE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
 
 /// An idle connection takes this much in one write.
 const MAX_REQUEST: usize = 4 << 10;
 const MAX_HEADERS: usize = 32;
 
-/// Puts the request in `out`, unless it is not a simple one.
-pub fn encode<B>(request: &Request<B>, body: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let (method, headers) = (request.method(), request.headers());
+/// Puts the request in `out`, unless it is not a simple one. `added` replace the headers of the same names.
+pub fn encode(
+    head: &Parts,
+    added: &[(HeaderName, HeaderValue)],
+    body: &[u8],
+    out: &mut Vec<u8>,
+) -> Option<()> {
+    let Parts { method, uri, headers, .. } = head;
     let is_framed = match headers.contains_key(CONTENT_LENGTH) {
         true => has_only_length(headers, body.len()),
         false => body.is_empty() && !is_special(headers),
@@ -19,16 +25,17 @@ pub fn encode<B>(request: &Request<B>, body: &[u8], out: &mut Vec<u8>) -> Option
         return None;
     }
     out.clear();
-    let target = request.uri().path_and_query()?.as_str();
-    let fields: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
-    if target.len() + fields + body.len() > MAX_REQUEST {
-        return None;
-    }
+    let target = uri.path_and_query()?.as_str();
+    let room = MAX_REQUEST.checked_sub(body.len()).filter(|room| target.len() <= *room)?;
     [method.as_str(), " ", target, " HTTP/1.1\r\n"]
         .iter()
         .for_each(|part| out.extend_from_slice(part.as_bytes()));
-    for (name, value) in headers {
+    let kept = headers.iter().filter(|(name, _)| added.iter().all(|(other, _)| other != name));
+    for (name, value) in kept.chain(added.iter().map(|(name, value)| (name, value))) {
         let start = out.len();
+        if start + name.as_str().len() + value.len() + ": \r\n\r\n".len() > room {
+            return None;
+        }
         out.extend_from_slice(name.as_str().as_bytes());
         capitalize(&mut out[start..]);
         [b": ", value.as_bytes(), b"\r\n"].iter().for_each(|part| out.extend_from_slice(part));
@@ -84,10 +91,11 @@ mod tests {
     use super::*;
 
     fn encoded(method: &str, headers: &[(&str, &str)], body: &str) -> Option<String> {
-        let start = Request::builder().method(method).uri("/a?b");
+        let start = http::Request::builder().method(method).uri("/a?b");
         let request = headers.iter().fold(start, |request, (name, value)| request.header(*name, *value));
         let mut out = b"stale".to_vec();
-        encode(&request.body(()).unwrap(), body.as_bytes(), &mut out)?;
+        let added = [(HeaderName::from_static("z"), HeaderValue::from_static("ours"))];
+        encode(&request.body(()).unwrap().into_parts().0, &added, body.as_bytes(), &mut out)?;
         String::from_utf8(out).ok()
     }
 
@@ -96,9 +104,12 @@ mod tests {
         let written = encoded("PUT", &[("x-a_b", "1"), ("x-a_b", "2"), ("content-length", "2")], "hi");
         assert_eq!(
             written.unwrap(),
-            "PUT /a?b HTTP/1.1\r\nX-A_b: 1\r\nX-A_b: 2\r\nContent-Length: 2\r\n\r\nhi"
+            "PUT /a?b HTTP/1.1\r\nX-A_b: 1\r\nX-A_b: 2\r\nContent-Length: 2\r\nZ: ours\r\n\r\nhi"
         );
-        assert_eq!(encoded("GET", &[], "").unwrap(), "GET /a?b HTTP/1.1\r\n\r\n");
+        assert_eq!(
+            encoded("GET", &[("z", "1"), ("z", "2")], "").unwrap(),
+            "GET /a?b HTTP/1.1\r\nZ: ours\r\n\r\n"
+        );
         let long = "x".repeat(MAX_REQUEST);
         for (method, headers, body) in [
             ("PUT", &[][..], "hi"),

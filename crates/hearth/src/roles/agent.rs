@@ -19,7 +19,7 @@ pub fn run() -> anyhow::Result<()> {
     set_dumpable_behavior(DumpableBehavior::NotDumpable).context("cannot hide the agent's memory")?;
     crate::up::prepare_process();
     crate::log::Log::start();
-    let runtime = tokio::runtime::Builder::new_current_thread()
+    let runtime = super::threads::batch_when_busy(&mut tokio::runtime::Builder::new_current_thread())
         .max_blocking_threads(MAX_HELPER_THREADS)
         .thread_keep_alive(HELPER_THREAD_LIFE)
         .enable_all()

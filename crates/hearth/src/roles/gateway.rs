@@ -47,8 +47,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     // Requests have threads of their own, so that no snapshot is ever in their way.
     let threads =
         std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MAX_THREADS));
-    let requests =
-        Builder::new_multi_thread().worker_threads(threads).thread_name("requests").enable_all().build()?;
+    let requests = super::threads::batch_when_busy(&mut Builder::new_multi_thread())
+        .worker_threads(threads)
+        .thread_name("requests")
+        .enable_all()
+        .build()?;
     let control = Builder::new_current_thread().enable_all().build()?;
     let outcome = control.block_on(serve(args, requests.handle()));
     requests.shutdown_background();

@@ -3,6 +3,7 @@
 mod agent;
 mod controller;
 mod gateway;
+mod threads;
 
 #[derive(clap::Subcommand)]
 pub enum Role {

@@ -105,7 +105,8 @@ async fn hear<C: Caller>(
                 let (mut request, age) = decoder.request(&payload)?;
                 Arrived::note(request.extensions_mut(), age);
                 let credit = Arc::new(Semaphore::new(WINDOW));
-                let task = tokio::spawn(reply(shared.clone(), id, request, credit.clone()));
+                // Boxed, since a spawn would copy all of it several times.
+                let task = tokio::spawn(Box::pin(reply(shared.clone(), id, request, credit.clone())));
                 *seat = Some(Seated { id, credit, task: AbortOnDropHandle::new(task) });
             }
             Some(Kind::Credit) => {
