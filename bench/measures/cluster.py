@@ -32,6 +32,8 @@ SYSTEM_TARGET_MIB = 60
 CROWD = 500
 # A node takes 110, and hearth has three of its own.
 IDLE_PODS = 100
+# The longest period of anything that an idle agent does.
+IDLE_SECONDS = 120
 PORT = 8080
 NO_BUILDERS = "!envName"
 # Kubernetes is never quite idle.
@@ -189,6 +191,7 @@ def _idle(plan: Plan, cluster: Cluster) -> Result:
     procfs.wait_until(
         lambda: sum(map(is_ready, cluster.pods())) == count, f"{count} Ready pods", pause=2, patience=300
     )
+    _wait_for_service(cluster, "many")
     greet(cluster.public(service="many"))
 
     def cpu_seconds() -> float:
@@ -196,11 +199,9 @@ def _idle(plan: Plan, cluster: Cluster) -> Result:
             it.cpu_seconds for role in ("controller", "gateway", "agent") for it in cluster.processes(role)
         )
 
-    series = Series()
-    for round_number, _ in plan.interleave([count]):
-        before, began = cpu_seconds(), time.monotonic()
-        time.sleep(plan.seconds)
-        series.add(round_number, (cpu_seconds() - before) / (time.monotonic() - began) * 100)
+    before, began = cpu_seconds(), time.monotonic()
+    time.sleep(IDLE_SECONDS)
+    series = _once((cpu_seconds() - before) / (time.monotonic() - began) * 100)
     title = f"Cluster: {count} idle pods, CPU of agents, gateways and controller"
     return Result(title, "% of a core", series, under=containers.IDLE_TARGET_PERCENT)
 
