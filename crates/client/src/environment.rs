@@ -1,13 +1,13 @@
 //! Reads Environments.
 
 use hearth_dialects::fission::{RUNTIME_ANNOTATION, language_of_image};
-use hearth_model::Language;
+use hearth_model::{Convention, Language};
 use serde_json::Value;
 
 use crate::object::{annotation, text};
 
 pub fn language(environment: &Value) -> Option<Language> {
-    let languages = hearth_runtimes::languages();
+    let languages = hearth_runtimes::languages_of(Convention::Fission);
     let of_image = language_of_image(text(environment, "/spec/runtime/image"), &languages);
     let name = annotation(environment, RUNTIME_ANNOTATION)
         .or(of_image.as_ref().map(|runtime| &*runtime.language))?;

@@ -105,6 +105,10 @@ pub struct Runtime {
 #[serde(rename_all = "lowercase")]
 pub enum Convention {
     Fission,
+    Kubeless,
+    /// Kubeless's, with a CloudEvents 0.1 event. The workers for [`Self::Kubeless`] speak it.
+    #[serde(rename = "kubeless-ce")]
+    KubelessCloudEvents,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-use hearth_model::Language;
+use hearth_model::{Convention, Language};
 
 use crate::builders::{self, Builder};
 use crate::starters::{self, Starter};
@@ -55,12 +55,14 @@ pub struct Installer {
 }
 
 pub fn catalogue() -> &'static [Worker] {
-    &[PYTHON, PYTHON_FASTAPI, NODE]
+    &[PYTHON, PYTHON_FASTAPI, PYTHON_KUBELESS, NODE, NODE_KUBELESS]
 }
 
 const PYTHON: Worker = Worker {
     language: Language {
         name: "python",
+        family: "python",
+        convention: Convention::Fission,
         title: "Python",
         image_names: &["python-env"],
         default_image: "ghcr.io/fission/python-env",
@@ -100,6 +102,7 @@ const FASTAPI_PINS: &str = "requirements-fastapi.txt";
 const PYTHON_FASTAPI: Worker = Worker {
     language: Language {
         name: "python-fastapi",
+        family: "python-fastapi",
         title: "Python (FastAPI)",
         image_names: &["python-fastapi-env"],
         default_image: "ghcr.io/fission/python-fastapi-env",
@@ -121,9 +124,29 @@ const PYTHON_FASTAPI: Worker = Worker {
     ..PYTHON
 };
 
+const KUBELESS_PINS: &str = "requirements-kubeless.txt";
+
+/// The same worker, with Bottle in the place of Flask.
+const PYTHON_KUBELESS: Worker = Worker {
+    language: for_kubeless("python-kubeless", PYTHON.language),
+    installer: Installer {
+        manifests: &[KUBELESS_PINS],
+        commands: &[
+            &["{toolchain}", "-m", "pip", "install", "--no-input", "--target", ".", "-r", KUBELESS_PINS],
+            &["pip3", "--python", "{toolchain}", "install", "--target", ".", "-r", KUBELESS_PINS],
+        ],
+        ..PYTHON.installer
+    },
+    command: &["{toolchain}", "-S", "{worker}/main.py", "{libraries}", "--kubeless"],
+    template_command: Some(&["{toolchain}", "-S", "{worker}/template.py", "{libraries}", "--kubeless"]),
+    ..PYTHON
+};
+
 const NODE: Worker = Worker {
     language: Language {
         name: "node",
+        family: "node",
+        convention: Convention::Fission,
         title: "Node.js",
         image_names: &["node-env", "nodejs-env"],
         default_image: "ghcr.io/fission/node-env",
@@ -156,3 +179,16 @@ const NODE: Worker = Worker {
     ],
     beside_code: Some("node_modules"),
 };
+
+/// The same worker, with Express 4 in the place of Express 5.
+const NODE_KUBELESS: Worker = Worker {
+    language: for_kubeless("node-kubeless", NODE.language),
+    command: &["{toolchain}", "{worker}/main.js", "{libraries}", "--kubeless"],
+    beside_code: None,
+    ..NODE
+};
+
+/// A runtime's ID selects such a worker, and no image or file name does.
+const fn for_kubeless(name: &'static str, language: Language) -> Language {
+    Language { name, convention: Convention::Kubeless, image_names: &[], extensions: &[], ..language }
+}

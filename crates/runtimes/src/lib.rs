@@ -14,10 +14,14 @@ pub use catalogue::{Installer, Worker, catalogue};
 pub use paths::Paths;
 pub use starters::Starter;
 
-use hearth_model::Language;
+use hearth_model::{Convention, Language};
 
 pub fn languages() -> Vec<Language> {
     catalogue().iter().map(|worker| worker.language).collect()
+}
+
+pub fn languages_of(convention: Convention) -> Vec<Language> {
+    languages().into_iter().filter(|language| language.convention == convention).collect()
 }
 
 pub fn worker(language: &str) -> Option<&'static Worker> {

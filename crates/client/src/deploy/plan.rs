@@ -87,9 +87,9 @@ impl Plan {
 
     /// On a cluster its images are really run, so the installation may name others.
     pub fn environment_object(&self, installation: Option<&Installation>) -> Value {
-        let Language { name, default_image, .. } = self.source.language;
-        let image = installation.and_then(|it| it.images.get(name)).map_or(default_image, String::as_str);
-        let builder = installation.and_then(|it| it.builder_images.get(name).cloned());
+        let Language { name, family, default_image, .. } = self.source.language;
+        let image = installation.and_then(|it| it.images.get(family)).map_or(default_image, String::as_str);
+        let builder = installation.and_then(|it| it.builder_images.get(family).cloned());
         let builder = json!({"image": builder.unwrap_or_else(|| builder_image(default_image)), "command": DEFAULT_BUILD});
         let spec = json!({"version": 3, "poolsize": 3, "runtime": {"image": image}, "builder": builder});
         let object = patched(self.environment.blank(), &json!({ "spec": spec }));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hearth_model::Language;
+use hearth_model::{Convention, Language};
 
 use super::{Outline, node, python};
 use crate::{Error, Result};
@@ -20,7 +20,7 @@ pub fn stem<'a>(path: &'a str, language: &Language) -> Option<&'a str> {
 }
 
 pub fn language(path: &Path, outline: &Outline, entrypoint: Option<&str>) -> Result<Language> {
-    let all = hearth_runtimes::languages();
+    let all = hearth_runtimes::languages_of(Convention::Fission);
     let has_file = |language: &Language, test: &dyn Fn(&str) -> bool| {
         outline.paths().filter_map(|path| stem(path, language)).any(test)
     };

@@ -1,6 +1,6 @@
 //! Which of hearth's workers stands in for an Environment's image, if any.
 
-use hearth_model::{Language, Runtime};
+use hearth_model::{Convention, Language, Runtime};
 
 /// On an Environment, names the language whatever its image is, or asks for the image itself.
 pub const RUNTIME_ANNOTATION: &str = "hearth/runtime";
@@ -48,17 +48,16 @@ pub(super) fn choose_runtime(
     annotation: Option<&str>,
     languages: &[Language],
 ) -> Result<Runtime, Unsupported> {
-    let names = || languages.iter().map(|language| language.name).collect::<Vec<_>>().join(" | ");
+    let own = languages.iter().filter(|language| language.convention == Convention::Fission);
+    let names = Vec::from_iter(own.map(|language| language.name));
     let selected = language_of_image(image, languages);
     match (annotation, selected) {
         (None, Some(runtime)) => Ok(runtime),
         (Some(name), Some(runtime)) if name == runtime.language => Ok(runtime),
-        (Some(name), _) if languages.iter().any(|language| language.name == name) => {
-            Ok(Runtime { language: name.to_owned(), version: None })
-        }
+        (Some(name), _) if names.contains(&name) => Ok(Runtime { language: name.to_owned(), version: None }),
         (Some(name), _) => Err(Unsupported::Annotation(format!(
             "{name:?} is not supported; use one of {} | {AS_IT_IS}",
-            names()
+            names.join(" | ")
         ))),
         (None, None) => Err(Unsupported::Image(format!(
             "{image} is Python 2, for which hearth has no worker; annotate the Environment with \

@@ -82,7 +82,9 @@ fn values(args: &Args, installed: Option<&Installed>) -> anyhow::Result<Values> 
     }
     layers.push(args.layer());
     let values = Values::of(&layers)?;
-    let known = Vec::from_iter(hearth_runtimes::languages().iter().map(|it| it.name));
+    let mut known = Vec::from_iter(hearth_runtimes::languages().iter().map(|it| it.family));
+    known.sort_unstable();
+    known.dedup();
     if let Some(name) =
         values.images.keys().chain(values.builder_images.keys()).find(|it| !known.contains(&it.as_str()))
     {

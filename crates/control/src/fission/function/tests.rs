@@ -10,6 +10,8 @@ use crate::fission::objects::Objects;
 
 const PYTHON: Language = Language {
     name: "python",
+    family: "python",
+    convention: hearth_model::Convention::Fission,
     title: "Python",
     image_names: &["python-env"],
     default_image: "fission/python-env",

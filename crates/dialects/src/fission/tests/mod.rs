@@ -17,6 +17,8 @@ use crate::testing::overlay;
 const fn language(name: &'static str, image_names: &'static [&'static str]) -> Language {
     Language {
         name,
+        family: name,
+        convention: hearth_model::Convention::Fission,
         title: name,
         image_names,
         default_image: "",
