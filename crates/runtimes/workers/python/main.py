@@ -1,4 +1,4 @@
-"""Starts one worker without a template: `python3 -S main.py LIBRARIES [--fastapi] [--warm]`."""
+"""Starts one worker without a template: `python3 -S main.py LIBRARIES [--fastapi | --kubeless] [--warm]`."""
 
 import gc
 import os

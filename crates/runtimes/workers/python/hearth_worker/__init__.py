@@ -11,14 +11,15 @@ from .rehearsal import rehearse
 
 __all__ = ["import_framework", "preload", "serve"]
 
+_PACKAGES = {"--fastapi": ".fission_fastapi", "--kubeless": ".kubeless"}
 # The interpreter rewrites code that has run a few times, and forks should share the result.
 _PRELOAD_ROUNDS = 10
 
 
 def import_framework(options: list[str]) -> Framework:
     """A worker has one, and the libraries of that one only."""
-    package = importlib.import_module(".fission_fastapi" if "--fastapi" in options else ".fission", __name__)
-    framework: Framework = package.FRAMEWORK
+    package = next((_PACKAGES[option] for option in options if option in _PACKAGES), ".fission")
+    framework: Framework = importlib.import_module(package, __name__).FRAMEWORK
     return framework
 
 

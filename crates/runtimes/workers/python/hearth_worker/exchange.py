@@ -133,8 +133,8 @@ class Exchange:
     def open_body(self) -> io.BufferedIOBase:
         return io.BytesIO(self.body) if self.incoming is None else io.BufferedReader(self.incoming)
 
-    def respond(self, status: int, head: bytes, body: bytes) -> None:
-        """Sends a whole response. `head` must state the length of a body beyond RESPONSE_CREDIT."""
+    def respond(self, status: int, head: bytes, body: bytes, add_length: bool = False) -> None:
+        """Sends a whole response. Beyond RESPONSE_CREDIT, `head` states its length or `add_length` is set."""
         size = len(head) + len(body)
         if size <= RESPONSE_CREDIT:
             elapsed = (monotonic_ns() - self.started) // 1000 + 1
@@ -142,6 +142,8 @@ class Exchange:
                 elapsed = _MAX_ELAPSED
             self.end(pack_header(size, self.id, RESPONSE, 0, status, len(head), elapsed) + head + body)
         else:
+            if add_length:
+                head += b"\ncontent-length\n%d" % len(body)
             self.begin_response(status, head, body)
             self.end_response()
 

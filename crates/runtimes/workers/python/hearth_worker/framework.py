@@ -32,3 +32,7 @@ class Framework(NamedTuple):
     # The module in `dummy` to rehearse with, and what undoes its loading.
     dummy: str
     forget_function: Callable[[], None]
+    # As LOAD names it.
+    convention: str = "fission"
+    # Whether the code may be one file instead of a folder.
+    takes_lone_file: bool = True

@@ -20,10 +20,18 @@ def load_function(code: str, entrypoint: str) -> Callable[..., object]:
     module_name, dot, function_name = (entrypoint or "main").rpartition(".")
     if not dot:
         module_name = "main"
-    # PYTHONPATH may name a part of the code, which Python found missing when this worker started.
+    forget_finders(code)
+    module = _import_from_folder(code, module_name) if os.path.isdir(code) else _import_lone_file(code)
+    return function_in(module, function_name, code)
+
+
+def forget_finders(code: str) -> None:
+    """PYTHONPATH may name a part of the code, which Python found missing when this worker started."""
     for known in [path for path in sys.path_importer_cache if path.startswith(code)]:
         del sys.path_importer_cache[known]
-    module = _import_from_folder(code, module_name) if os.path.isdir(code) else _import_lone_file(code)
+
+
+def function_in(module: ModuleType, function_name: str, code: str) -> Callable[..., object]:
     try:
         function: object = getattr(module, function_name)
     except AttributeError:
@@ -73,16 +81,7 @@ def _register_module(loader: SourceFileLoader) -> ModuleType:
 def _import_from_folder(folder: str, name: str) -> ModuleType:
     # Last, as in Fission: a bundled copy of Flask must not replace the one that serves the request.
     sys.path.append(folder)
-    if not all(name.split(".")):
-        raise LoadError(f"the entrypoint's module {name!r} is not a module name")
-
-    # Searching the whole path costs more than the rest of loading, and mostly the result is plain.
-    stem = f"{folder}/{name}"
-    unrivalled = "." not in name and name not in sys.modules and name not in sys.stdlib_module_names
-    if unrivalled and os.access(f"{stem}.py", os.R_OK) and not os.access(stem, os.F_OK):
-        loader = SourceFileLoader(name, f"{stem}.py")
-        module = _register_module(loader)
-        loader.exec_module(module)
+    if module := import_if_plain(folder, name):
         return module
 
     if (only := _only_entry(folder)) is not None:
@@ -93,7 +92,29 @@ def _import_from_folder(folder: str, name: str) -> ModuleType:
         elif "." not in only.name:
             # A build turns a single file into a folder that holds it, still with no extension.
             return _import_file(only.path)
+    return import_by_search(folder, name)
 
+
+def is_taken(name: str) -> bool:
+    """Whether Python or the worker has a top-level module of that name."""
+    return name in sys.modules or name in sys.stdlib_module_names
+
+
+def import_if_plain(folder: str, name: str) -> ModuleType | None:
+    """Searching the whole path costs more than the rest of loading, and mostly the result is plain."""
+    stem = f"{folder}/{name}"
+    if "." in name or is_taken(name) or not os.access(f"{stem}.py", os.R_OK) or os.access(stem, os.F_OK):
+        return None
+    loader = SourceFileLoader(name, f"{stem}.py")
+    module = _register_module(loader)
+    loader.exec_module(module)
+    return module
+
+
+def import_by_search(folder: str, name: str) -> ModuleType:
+    """`folder` is on the import path, and is where the module should be."""
+    if not all(name.split(".")):
+        raise LoadError(f"the entrypoint's module {name!r} is not a module name")
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
@@ -114,13 +135,18 @@ def _has_module(folder: str, name: str) -> bool:
 
 
 def _explain_missing_module(folder: str, name: str) -> str:
+    path = name.replace(".", "/")
+    nearest = os.path.dirname(path)
+    while nearest and not os.path.isdir(f"{folder}/{nearest}"):
+        nearest = os.path.dirname(nearest)
     entries = [
         entry.name + "/" if entry.is_dir() else entry.name
-        for entry in os.scandir(folder)
+        for entry in os.scandir(f"{folder}/{nearest}")
         if not entry.name.startswith((".", "__pycache__"))
     ]
     entries.sort(key=lambda entry: (not entry.endswith(".py"), entry))
-    return f"the code has no module {name!r} ({name.replace('.', '/')}.py); it holds {_listing(entries)}"
+    holder = f"{nearest}/" if nearest else "it"
+    return f"the code has no module {name!r} ({path}.py); {holder} holds {_listing(entries)}"
 
 
 def _explain_missing_function(module: ModuleType, name: str, code: str) -> str:

@@ -22,9 +22,10 @@ _BLANKED = {"SENTRY_DSN": "", "WSGI_FRAMEWORK": ""}
 _HEADERS = "host\n127.0.0.1:8888\naccept\n*/*\nuser-agent\nhearth\ncontent-type\napplication/json"
 
 
-def _script(code: str, module: str, paths: list[str]) -> tuple[bytes, int]:
+def _script(framework: Framework, code: str, paths: list[str]) -> tuple[bytes, int]:
     """All that hearth would send, and the number of requests in it."""
-    order = {"convention": "fission", "code": code, "entrypoint": f"{module}.main", "env": _BLANKED}
+    entrypoint = f"{framework.dummy}.main"
+    order = {"convention": framework.convention, "code": code, "entrypoint": entrypoint, "env": _BLANKED}
     frames = [encode(LOAD, 0, json.dumps(order).encode())]
     for request_id, path in enumerate(paths, 1):
         head = f"POST\n{path}\n{_HEADERS}\ncontent-length\n2".encode()
@@ -33,16 +34,17 @@ def _script(code: str, module: str, paths: list[str]) -> tuple[bytes, int]:
 
 
 @functools.cache
-def _scripts(module: str) -> tuple[tuple[bytes, int], ...]:
+def _scripts(framework: Framework) -> tuple[tuple[bytes, int], ...]:
+    second = os.path.join(_FOLDER, f"{framework.dummy}.py") if framework.takes_lone_file else _FOLDER
     return (
-        _script(_FOLDER, module, ["/response", "/json"]),
-        _script(os.path.join(_FOLDER, f"{module}.py"), module, ["/text?name=a", "/"]),
+        _script(framework, _FOLDER, ["/response", "/json"]),
+        _script(framework, second, ["/text?name=a", "/"]),
     )
 
 
 def rehearse(framework: Framework) -> None:
     before = {name: os.environ.get(name) for name in _BLANKED}
-    for frames, requests in _scripts(framework.dummy):
+    for frames, requests in _scripts(framework):
         _perform(framework, frames, requests)
         _forget_dummy(framework)
     for name, value in before.items():

@@ -18,8 +18,8 @@ def run(framework: Framework, connection: Connection, tickets: int) -> NoReturn:
     order = json.loads(payload)
     code = os.path.abspath(order["code"])
     try:
-        if order["convention"] != "fission":
-            raise LoadError(f"the Python worker has no calling convention named {order['convention']!r}")
+        if order["convention"] != framework.convention:
+            raise LoadError(f"this Python worker has no calling convention named {order['convention']!r}")
         _set_variables(order.get("env") or {})
         adapter = framework.load(code, order.get("entrypoint") or "")
     except BaseException as error:

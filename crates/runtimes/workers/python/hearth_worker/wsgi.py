@@ -3,38 +3,31 @@
 import io
 import sys
 from collections.abc import Callable, Iterable
-from typing import IO, Any, Final
+from typing import Any, Final
 from urllib.parse import unquote
 
-from werkzeug.wsgi import FileWrapper
-
 from .exchange import Exchange, encode_head
-from .framework import SERVER
 
 Environ = dict[str, Any]
 
-_FILE_BLOCK: Final = 64 * 1024
 _MAX_KNOWN_HEADERS: Final = 512
 
 
-def _wrap_file(file: IO[bytes], block_size: int = _FILE_BLOCK) -> FileWrapper:
-    return FileWrapper(file, max(block_size, _FILE_BLOCK))
-
-
-_CONSTANTS: Final[Environ] = {
-    "SCRIPT_NAME": "",
-    "SERVER_NAME": SERVER[0],
-    "SERVER_PORT": str(SERVER[1]),
-    "SERVER_PROTOCOL": "HTTP/1.1",
-    "REMOTE_ADDR": "127.0.0.1",
-    "wsgi.version": (1, 0),
-    "wsgi.url_scheme": "http",
-    "wsgi.input_terminated": True,
-    "wsgi.file_wrapper": _wrap_file,
-    "wsgi.multithread": False,
-    "wsgi.multiprocess": True,
-    "wsgi.run_once": False,
-}
+def base_environ(host: str, port: int) -> Environ:
+    """What all requests to a server at that address have in common."""
+    return {
+        "SCRIPT_NAME": "",
+        "SERVER_NAME": host,
+        "SERVER_PORT": str(port),
+        "SERVER_PROTOCOL": "HTTP/1.1",
+        "REMOTE_ADDR": "127.0.0.1",
+        "wsgi.version": (1, 0),
+        "wsgi.url_scheme": "http",
+        "wsgi.input_terminated": True,
+        "wsgi.multithread": False,
+        "wsgi.multiprocess": True,
+        "wsgi.run_once": False,
+    }
 
 
 class _EnvironKeys(dict[str, str]):
@@ -54,11 +47,11 @@ class _EnvironKeys(dict[str, str]):
 _environ_key: Final = _EnvironKeys().__getitem__
 
 
-def build_environ(head: bytes, body: io.BufferedIOBase) -> Environ:
+def build_environ(base: Environ, head: bytes, body: io.BufferedIOBase) -> Environ:
     fields = head.decode("latin-1").split("\n")
-    environ = _CONSTANTS.copy()
+    environ = base.copy()
     environ.update(zip(map(_environ_key, fields[2::2]), fields[3::2]))  # noqa: B905
-    if len(environ) - len(_CONSTANTS) < len(fields) // 2 - 1:
+    if len(environ) - len(base) < len(fields) // 2 - 1:
         environ.update(_join_repeated(fields))
     environ.pop("", None)
 

@@ -2,19 +2,18 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, Final, NoReturn
+from collections.abc import Iterable
+from typing import Any, Final
 
 from flask.globals import _cv_app, _cv_request
 from werkzeug.exceptions import HTTPException
 
-from .. import calls
-from ..exchange import Exchange, SerialInbox
-from ..frames import Connection
+from ..blocking import BlockingAdapter
+from ..exchange import Exchange
 from ..framework import METHODS
 from ..loading import load_function
 from ..wsgi import Responder, build_environ
-from .app import HOOKS, app, configure, finish_setup
+from .app import ENVIRON, HOOKS, app, configure, finish_setup
 from .context import LazyAppContext, LazyRequestContext
 from .plain import respond_plainly
 
@@ -31,42 +30,25 @@ _LOAD_REQUEST: Final = b"POST\n/v2/specialize\nhost\n127.0.0.1:8888"
 _config: Final = app.config
 
 
-class FissionAdapter:
-    serial = True
-
+class FissionAdapter(BlockingAdapter):
     def __init__(self, code: str, entrypoint: str) -> None:
         self._code = code
         configure(code)
         app_token = _cv_app.set(LazyAppContext())
         request_token = _cv_request.set(LazyRequestContext(_LOAD_REQUEST, io.BytesIO))
         try:
-            self.function: Callable[..., Any] = load_function(code, entrypoint)
+            self.function = load_function(code, entrypoint)
         finally:
             _cv_request.reset(request_token)
             _cv_app.reset(app_token)
         finish_setup(self.function)
 
-    def serve(self, connection: Connection, tickets: int) -> NoReturn:
-        next_request, call = SerialInbox(connection).next_request, self.call
-        while True:
-            call(next_request(), tickets)
-
-    def call(self, exchange: Exchange, tickets: int) -> None:
-        if not calls.start(exchange, tickets):
-            return
-        try:
-            self.answer(exchange)
-        except calls.FATAL:
-            raise
-        except BaseException as error:
-            calls.end_after(error, exchange, self._code, self.function)
-
     def answer(self, exchange: Exchange) -> None:
-        """Calls the function and ends the exchange, or raises."""
         # With a secret key, Flask may renew a session's cookie although the handler never looks at it.
         if any(HOOKS) or _config["SECRET_KEY"] or _config["TRUSTED_HOSTS"] or not _is_ordinary(exchange.head):
             responder = Responder(exchange)
-            responder.send(app(build_environ(exchange.head, exchange.open_body()), responder.start_response))
+            environ = build_environ(ENVIRON, exchange.head, exchange.open_body())
+            responder.send(app(environ, responder.start_response))
             return
 
         context = LazyRequestContext(exchange.head, exchange.open_body)

@@ -4,18 +4,28 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, Final
+from typing import IO, Any, Final
 
 from flask import Flask, Response, request, signals
 from werkzeug.exceptions import InternalServerError
+from werkzeug.wsgi import FileWrapper
 
-from ..framework import LOG_FORMAT, METHODS
+from ..framework import LOG_FORMAT, METHODS, SERVER
+from ..wsgi import base_environ
 
 _ENDPOINT: Final = "userfunc_call"
+_FILE_BLOCK: Final = 64 * 1024
 
 # What the user's code has changed about the application, by name.
 _changes: Final[set[str]] = set()
 _flask_attributes: Final[set[str]] = set()
+
+
+def _wrap_file(file: IO[bytes], block_size: int = _FILE_BLOCK) -> FileWrapper:
+    return FileWrapper(file, max(block_size, _FILE_BLOCK))
+
+
+ENVIRON: Final = base_environ(*SERVER) | {"wsgi.file_wrapper": _wrap_file}
 
 
 class FunctionApp(Flask):

@@ -6,7 +6,6 @@ application has no hooks, so there is nothing to run when they begin or end.
 
 import io
 from collections.abc import Callable
-from typing import Any
 
 from flask import Request
 from flask.ctx import AppContext, RequestContext
@@ -14,28 +13,9 @@ from flask.sessions import SessionMixin
 from werkzeug.datastructures import EnvironHeaders
 
 from ..framework import SERVER
+from ..lazy import lazy
 from ..wsgi import build_environ
-from .app import PATH_RULE, ROOT_RULE, app
-
-
-class _Lazy:
-    """functools.cached_property, without the lock that it takes before Python 3.12."""
-
-    def __init__(self, build: Callable[[Any], Any]) -> None:
-        self._build = build
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        value = self._build(instance)
-        setattr(instance, self._name, value)
-        return value
-
-
-def _lazy(build: Callable[[Any], Any]) -> Any:
-    """Untyped, so that it can take the place of an attribute that Flask declares."""
-    return _Lazy(build)
+from .app import ENVIRON, PATH_RULE, ROOT_RULE, app
 
 
 class LazyAppContext(AppContext):
@@ -43,9 +23,9 @@ class LazyAppContext(AppContext):
     __init__ = object.__init__
 
     app = app
-    g = _lazy(lambda _: app.app_ctx_globals_class())
-    url_adapter = _lazy(lambda _: app.create_url_adapter(None))
-    _cv_tokens = _lazy(lambda _: [])
+    g = lazy(lambda _: app.app_ctx_globals_class())
+    url_adapter = lazy(lambda _: app.create_url_adapter(None))
+    _cv_tokens = lazy(lambda _: [])
 
 
 class LazyRequestContext(RequestContext):
@@ -64,7 +44,7 @@ class LazyRequestContext(RequestContext):
 
     def _build_request(self) -> Request:
         """What Request's constructor and Flask's router would make, without their cost."""
-        environ = build_environ(self._head, self._open_body())
+        environ = build_environ(ENVIRON, self._head, self._open_body())
         path = environ["PATH_INFO"].lstrip("/")
         if not path.isascii():
             path = path.encode("latin-1").decode(errors="replace")
@@ -97,8 +77,8 @@ class LazyRequestContext(RequestContext):
         self.affects_response = True
         return []
 
-    request = _lazy(_build_request)
-    url_adapter = _lazy(lambda self: app.create_url_adapter(self.request))
-    _session = _lazy(_open_session)
-    _after_request_functions = _lazy(_start_after_request_functions)
-    _cv_tokens = _lazy(lambda _: [])
+    request = lazy(_build_request)
+    url_adapter = lazy(lambda self: app.create_url_adapter(self.request))
+    _session = lazy(_open_session)
+    _after_request_functions = lazy(_start_after_request_functions)
+    _cv_tokens = lazy(lambda _: [])

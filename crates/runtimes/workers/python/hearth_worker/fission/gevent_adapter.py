@@ -13,7 +13,7 @@ from ..loading import required_arguments
 from ..websocket import Clients, Closed, WebSocket, is_valid_offer
 from ..wsgi import build_environ
 from .adapter import FissionAdapter
-from .app import app
+from .app import ENVIRON, app
 
 _TEXT: Final = b"content-type\ntext/plain; charset=utf-8"
 _NOT_A_HANDLER: Final = (
@@ -42,7 +42,7 @@ class GeventAdapter(FissionAdapter):
             super().answer(exchange)
 
     def _connect(self, exchange: Exchange) -> None:
-        environ = build_environ(exchange.head, io.BytesIO())
+        environ = build_environ(ENVIRON, exchange.head, io.BytesIO())
         if not is_valid_offer(environ):
             problem = b"A WebSocket handshake needs Sec-WebSocket-Key and Sec-WebSocket-Version: 13.\n"
             exchange.respond(400, _TEXT + b"\nsec-websocket-version\n13", problem)

@@ -4,7 +4,7 @@ from typing import Final
 
 from flask.json.provider import DefaultJSONProvider
 
-from ..exchange import RESPONSE_CREDIT, Exchange, encode_head
+from ..exchange import Exchange, encode_head
 from .app import app
 
 _HTML: Final = "text/html; charset=utf-8"
@@ -46,9 +46,7 @@ def respond_plainly(exchange: Exchange, value: object) -> bool:
     head = _HEADS[content_type] if headers is None else _head_with(headers, content_type)
     if head is None:
         return False
-    if len(head) + len(body) > RESPONSE_CREDIT:
-        head += b"\ncontent-length\n%d" % len(body)
-    exchange.respond(status, head, body)
+    exchange.respond(status, head, body, add_length=True)
     return True
 
 
