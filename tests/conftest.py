@@ -7,6 +7,7 @@ import platform
 import re
 import secrets
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -156,6 +157,15 @@ def python_libraries(serve_function) -> Path:
     """The Python worker's libraries, which hearth installs for its first Python function."""
     serve_function(REPOSITORY / "examples/hello")
     return installed_libraries("python", platform.python_version())
+
+
+@pytest.fixture(scope="session")
+def kubeless_python_libraries(tmp_path_factory) -> Path:
+    """Those of the Python worker for Kubeless, which are few enough to install without hearth."""
+    folder = tmp_path_factory.mktemp("kubeless-python-libraries")
+    pins = REPOSITORY / "crates/runtimes/workers/python/requirements-kubeless.txt"
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, "-r", pins], check=True)
+    return folder
 
 
 @pytest.fixture(scope="session")

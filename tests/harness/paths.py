@@ -12,6 +12,7 @@ WORKERS = REPOSITORY / "crates/runtimes/workers"
 LIBRARY_PINS = [
     "python/requirements.txt",
     "python/requirements-fastapi.txt",
+    "python/requirements-kubeless.txt",
     "node/package.json",
     "node/package-lock.json",
 ]
