@@ -18,6 +18,23 @@ pub fn decoded_path(uri: &Uri) -> Cow<'_, str> {
     percent_encoding::percent_decode_str(uri.path()).decode_utf8().unwrap_or(Cow::Borrowed(uri.path()))
 }
 
+/// What a server that resolves `.`, `..` and `//` takes the path for. `None` if it has none of those.
+pub fn resolved_path(path: &str) -> Option<String> {
+    if !path.as_bytes().windows(2).any(|pair| matches!(pair, b"//" | b"/.")) {
+        return None;
+    }
+    let mut kept = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => _ = kept.pop(),
+            name => kept.push(name),
+        }
+    }
+    kept.extend(path.ends_with('/').then_some(""));
+    Some(format!("/{}", kept.join("/")))
+}
+
 /// In lower case, with no port or final dot.
 pub fn host_name(head: &Parts) -> String {
     let header = || head.headers.get(HOST)?.to_str().ok()?.parse::<http::uri::Authority>().ok();
@@ -71,9 +88,12 @@ pub fn rewrite(
             headers.try_insert(header, value).map_err(|_| invalid("this many parameters"))?;
         }
     }
-    if found.route.rewrite == PathRewrite::StripMatched {
-        head.uri = strip(original, found.matched.length).map_err(|_| invalid("the path"))?;
-    }
+    let cut = match found.route.rewrite {
+        PathRewrite::Keep => return Ok(()),
+        PathRewrite::StripMatched => found.matched.length,
+        PathRewrite::Root => decoded_path(original).len(),
+    };
+    head.uri = strip(original, cut).map_err(|_| invalid("the path"))?;
     Ok(())
 }
 

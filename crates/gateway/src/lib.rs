@@ -1,5 +1,6 @@
 //! hearth's HTTP listeners: finds each request's route, and hands it to the dispatcher.
 
+mod auth;
 mod connection;
 mod cors;
 mod forward;

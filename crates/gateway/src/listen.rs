@@ -52,7 +52,8 @@ impl Gateway {
         operator_api: axum::Router,
         operator_paths: &'static [&'static str],
     ) -> Self {
-        let (proxy, (connections, is_winding_down)) = (Proxy { routes, dispatcher }, Default::default());
+        let (doorkeeper, connections, is_winding_down) = Default::default();
+        let proxy = Proxy { routes, dispatcher, doorkeeper };
         Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections, is_winding_down }))
     }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use hearth_dispatch::{Dispatcher, Endpoint, relay};
-use hearth_model::{Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route};
-use http::header::ORIGIN;
+use hearth_model::{BasicAuth, Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route};
+use http::header::{ORIGIN, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use http_body::Body;
 use hyper::body::Incoming;
 
+use crate::auth::{self, Doorkeeper};
 use crate::forwarded::Peer;
 use crate::linger::Lingering;
 use crate::listen::Side;
@@ -23,6 +24,7 @@ use crate::{cors, forward, grpc};
 pub struct Proxy {
     pub routes: Arc<RouteTable>,
     pub dispatcher: Dispatcher,
+    pub doorkeeper: Doorkeeper,
 }
 
 /// A request that has found its target.
@@ -33,6 +35,7 @@ struct Routed {
     /// The route's rule, and the caller's origin.
     cors: Option<(Arc<Cors>, Option<HeaderValue>)>,
     tally: Option<Arc<Tally>>,
+    auth: Option<Arc<BasicAuth>>,
 }
 
 impl Proxy {
@@ -48,7 +51,7 @@ impl Proxy {
             let answer = cors::preflight(&rule, head.headers.get(ORIGIN));
             return answer.unwrap_or_else(|| refuse(Reason::OriginNotAllowed)).map(Into::into);
         }
-        let Routed { endpoint, id, rewritten, cors, tally } = match self.route(&mut head, side, peer) {
+        let Routed { endpoint, id, rewritten, cors, tally, auth } = match self.route(&mut head, side, peer) {
             Ok(routed) => routed,
             Err(reason) => {
                 let (host, path) = (forward::host_name(&head), head.uri.path());
@@ -60,6 +63,16 @@ impl Proxy {
                     .map(Into::into);
             }
         };
+        if let Some(auth) = auth
+            && let Err(reason) = self.doorkeeper.admit(&auth, &mut head.headers).await
+        {
+            let mut response = refuse(reason);
+            let headers = response.headers_mut();
+            headers
+                .extend((reason == Reason::Unauthorized).then(|| (WWW_AUTHENTICATE, auth::challenge(&auth))));
+            cors.inspect(|(rule, origin)| cors::apply(rule, origin.as_ref(), headers));
+            return response.map(Into::into);
+        }
         let probe = replies::probe(&endpoint.target, &head.headers);
         let mut entry =
             LogEntry::begin(&endpoint, &mut head, body.size_hint().exact(), peer.address, probe.is_some());
@@ -102,7 +115,16 @@ impl Proxy {
         let routes = self.routes.snapshot();
         let uri = head.uri.clone();
         let path = forward::decoded_path(&uri);
-        let found = find(&routes, head, &path, side, peer, |route| route.methods.allow(&head.method))?;
+        let takes_it = |route: &Route| route.methods.allow(&head.method);
+        let found = find(&routes, head, &path, side, peer, takes_it)?;
+        // `/open/../guarded` must not reach a workload by an open route.
+        let auth = found.route.auth.clone().or_else(|| {
+            find(&routes, head, &forward::resolved_path(&path)?, side, peer, takes_it)
+                .ok()?
+                .route
+                .auth
+                .clone()
+        });
         let Route { owner, destinations, cors, choice, request_headers, .. } = found.route;
         let chosen = choice.as_ref().and_then(|choice| chosen(choice, &head.headers));
         let target = chosen.or_else(|| Some(&pick(destinations, |total| fastrand::u64(..total))?.target));
@@ -122,7 +144,7 @@ impl Proxy {
         if endpoint.target.workload.as_ref().is_ok_and(|it| matches!(it.program, Program::Remote(_))) {
             _ = head.headers.try_insert(relay::CALLER, peer.with_port());
         }
-        Ok(Routed { endpoint, id, rewritten, cors, tally: tally.flatten() })
+        Ok(Routed { endpoint, id, rewritten, cors, tally: tally.flatten(), auth })
     }
 }
 

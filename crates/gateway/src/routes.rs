@@ -220,6 +220,7 @@ mod tests {
             cors: None,
             choice: None,
             request_headers: Vec::new(),
+            auth: None,
         }
     }
 

@@ -131,6 +131,7 @@ impl HttpConventions {
             Reason::RouteNotFound => StatusCode::NOT_FOUND,
             Reason::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Reason::OriginNotAllowed => StatusCode::FORBIDDEN,
+            Reason::Unauthorized => StatusCode::UNAUTHORIZED,
             Reason::BadRequest => StatusCode::BAD_REQUEST,
             Reason::CapacityExceeded => StatusCode::TOO_MANY_REQUESTS,
             Reason::FunctionTimeout

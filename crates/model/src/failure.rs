@@ -8,6 +8,8 @@ pub enum Reason {
     MethodNotAllowed,
     /// A browser asked whether a page may call the route, and it may not.
     OriginNotAllowed,
+    /// The route wants a user and a password, and got none that it knows.
+    Unauthorized,
     /// The caller's request could not be read.
     BadRequest,
     /// The queue is full.
@@ -55,6 +57,7 @@ impl Reason {
             Self::RouteNotFound => "no route matches this request",
             Self::MethodNotAllowed => "the route does not accept this method",
             Self::OriginNotAllowed => "the route does not accept requests from this origin",
+            Self::Unauthorized => "the route needs a valid user name and password",
             Self::BadRequest => "the request could not be read",
             Self::CapacityExceeded => "too many requests are waiting for an instance",
             Self::QueueTimeout => "no instance became free in time",

@@ -7,6 +7,7 @@ mod address;
 mod admission;
 pub mod as_text;
 mod autoscaling;
+mod basic_auth;
 mod build;
 mod conventions;
 mod cors;
@@ -28,6 +29,7 @@ mod workload;
 pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
+pub use basic_auth::{BasicAuth, HashScheme, InvalidHtpasswd, PasswordHash, parse_htpasswd};
 pub use build::{Build, BuilderImage, DEFAULT_BUILD, Toolchain};
 pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestFormat, RequestLog, RequestRecord};
 pub use cors::{Cors, Origins};
@@ -45,6 +47,7 @@ pub use pod::{
 pub use restrictions::Restrictions;
 pub use route::{
     Destination, HeaderChoice, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility,
+    host_of_port, port_of_host,
 };
 pub use stored_image::{
     Account, ExposedPort, ImageConfig, ImageEvent, ImageProgress, ImageSummary, PruneRequest, Pruned,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::{HeaderName, HeaderValue, Method};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cors, ObjectRef, PathTemplate};
+use crate::{BasicAuth, Cors, ObjectRef, PathTemplate};
 
 /// Where routes overlap, the order is: with a host first, exact before prefix, the longer prefix
 /// first, then the oldest, then by namespace and name.
@@ -15,7 +15,7 @@ pub struct Route {
     /// When the owner was created, in seconds since 1970.
     pub created: i64,
     pub visibility: Visibility,
-    /// In lower case, without a port.
+    /// In lower case, without a port. Or else [`host_of_port`].
     pub host: Option<String>,
     pub path: PathMatch,
     pub methods: Methods,
@@ -29,6 +29,19 @@ pub struct Route {
     /// Set on the requests that go to `destinations`, replacing the caller's.
     #[serde(with = "crate::as_text")]
     pub request_headers: Vec<(HeaderName, HeaderValue)>,
+    /// Asked of every request but the preflights that `cors` answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Arc<BasicAuth>>,
+}
+
+/// The host of a private route that has a port to itself. A cluster's gateways open that port, and
+/// send all that arrives there by this route, whatever host it names.
+pub fn host_of_port(port: u16) -> String {
+    format!(":{port}")
+}
+
+pub fn port_of_host(host: &str) -> Option<u16> {
+    host.strip_prefix(':')?.parse().ok()
 }
 
 /// Targets that a request can choose by the value of a header.
@@ -82,6 +95,8 @@ pub enum PathRewrite {
     Keep,
     /// What follows the matched part, with a leading `/`. For an exact match that is `/`.
     StripMatched,
+    /// Always `/`.
+    Root,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

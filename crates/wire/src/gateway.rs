@@ -22,7 +22,7 @@ pub enum ToGateway {
     Target(Box<Published>, Result<Version, Failure>),
     TargetGone(ObjectRef),
     /// All routes of an owner.
-    Routes(ObjectRef, Vec<Route>),
+    Routes(ObjectRef, #[serde(with = "crate::guarded")] Vec<Route>),
     Domains(Vec<String>),
     /// Sent once its agent can take a claim or requests, and at each change.
     Pod(PodOffer),

@@ -6,6 +6,7 @@
 pub mod agent;
 pub mod claim;
 pub mod gateway;
+mod guarded;
 mod hello;
 mod line;
 pub mod pod;

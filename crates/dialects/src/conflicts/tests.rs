@@ -25,6 +25,7 @@ fn route(text: &str) -> Route {
         cors: None,
         choice: None,
         request_headers: Vec::new(),
+        auth: None,
     }
 }
 

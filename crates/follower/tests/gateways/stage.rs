@@ -59,6 +59,7 @@ pub fn publish(policy: Policy, supply: Supply) -> Vec<ToGateway> {
         cors: None,
         choice: None,
         request_headers: Vec::new(),
+        auth: None,
     };
     vec![ToGateway::Routes(target(), vec![route]), ToGateway::Target(published.into(), Ok(version))]
 }

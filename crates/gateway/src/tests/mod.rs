@@ -200,6 +200,7 @@ fn route() -> Route {
         cors: None,
         choice: None,
         request_headers: Vec::new(),
+        auth: None,
     }
 }
 

@@ -16,6 +16,7 @@ pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
         cors: trigger.cors.clone(),
         choice: None,
         request_headers: Vec::new(),
+        auth: None,
     }
 }
 
@@ -34,5 +35,6 @@ pub fn invocation_route(function: &Metadata) -> Option<Route> {
         cors: None,
         choice: None,
         request_headers: Vec::new(),
+        auth: None,
     })
 }

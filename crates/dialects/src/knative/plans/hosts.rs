@@ -129,5 +129,6 @@ pub(super) fn reserve(owner: &Object, host: &str, visibility: Visibility) -> Rou
         cors: None,
         choice: None,
         request_headers: Vec::new(),
+        auth: None,
     }
 }

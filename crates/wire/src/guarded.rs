@@ -1,0 +1,55 @@
+//! Routes, written so that a gateway which knows no authentication serves none of them open.
+//!
+//! Such a gateway would drop the unknown field, and if it skipped the message it would keep the owner's
+//! former routes. So it is shown a route that leads nowhere, with the real one in a field that it drops.
+
+use hearth_model::{PathRewrite, Route};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+#[derive(Serialize, Deserialize)]
+struct Written {
+    #[serde(flatten)]
+    shown: Route,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guarded: Option<Route>,
+}
+
+pub fn serialize<S: Serializer>(routes: &[Route], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(routes.iter().cloned().map(|route| {
+        if route.auth.is_none() {
+            return Written { shown: route, guarded: None };
+        }
+        let (destinations, rewrite) = (Vec::new(), PathRewrite::Keep);
+        let shown = Route { destinations, rewrite, choice: None, auth: None, ..route.clone() };
+        Written { shown, guarded: Some(route) }
+    }))
+}
+
+pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Route>, D::Error> {
+    let written = Vec::<Written>::deserialize(deserializer)?;
+    Ok(written.into_iter().map(|it| it.guarded.unwrap_or(it.shown)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+    use crate::gateway::ToGateway;
+
+    #[test]
+    fn an_older_gateway_sees_an_open_route_as_before_and_a_guarded_one_closed() {
+        let name = json!({"resource": "functions", "namespace": "default", "name": "f"});
+        let written = json!({
+            "owner": name, "created": 1, "visibility": "Public", "host": null, "path": {"Prefix": "/"},
+            "methods": {"Only": ["GET"]}, "rewrite": "Keep", "destinations": [{"target": name, "weight": 1}],
+            "cors": null, "choice": null, "request_headers": [],
+        });
+        let open: Route = from_value(written.clone()).unwrap();
+        let routes = vec![open.clone(), Route { auth: Some(Default::default()), ..open.clone() }];
+        let message = to_value(ToGateway::Routes(open.owner, routes.clone())).unwrap();
+        assert_eq!(message["Routes"][1][0], written);
+        assert_eq!(from_value::<Route>(message["Routes"][1][1].clone()).unwrap().destinations, []);
+        assert!(matches!(from_value(message).unwrap(), ToGateway::Routes(_, read) if read == routes));
+    }
+}
