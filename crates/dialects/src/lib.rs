@@ -1,6 +1,7 @@
 //! The APIs that hearth serves: what each accepts, how its objects become the model, and how what
 //! happened becomes its status. Everything here is a pure function of JSON objects.
 
+mod archive;
 mod columns;
 pub mod conflicts;
 pub mod cron;
@@ -15,9 +16,11 @@ mod shape;
 pub mod status;
 #[cfg(test)]
 mod testing;
+pub mod verdicts;
 
 use std::sync::LazyLock;
 
+pub use archive::Archive;
 pub use columns::Column;
 use hearth_model::{Findings, KindInfo, Language};
 pub use place::{Cluster, Place};

@@ -21,7 +21,7 @@ pub use differences::{Difference, differences};
 pub use images::{RUNTIME_ANNOTATION, builder_image, language_of_image};
 pub use kinds::KINDS;
 pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};
-pub use kinds::package::{Archive, deployment_patch};
+pub use kinds::package::deployment_patch;
 pub use kinds::{
     CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS,
     HttpTrigger, ImagePod, MAX_LITERAL_BYTES, PACKAGES, PAUSE_ANNOTATION, Package, literal_of,
@@ -30,4 +30,7 @@ pub use lowering::{
     TRIGGER_LABEL, Version, builder_pool, check_builder, invocation_route, pod_pool, policy, pool,
     trigger_addresses, trigger_route, unavailable_target,
 };
+pub(crate) use names::storage_url;
 pub use names::{archive_url, invocation_path, storage_login};
+
+pub use crate::Archive;

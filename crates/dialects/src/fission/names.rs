@@ -29,14 +29,14 @@ pub(super) fn built_archive_url(digest: Digest, build: Digest) -> String {
     format!("{}&build={build}", archive_url(digest))
 }
 
-pub(super) struct StorageUrl {
+pub(crate) struct StorageUrl {
     /// `None` if the id is not one of hearth's.
     pub archive: Option<Digest>,
     pub build: Option<Digest>,
 }
 
 /// Reads a URL of the storage service, in any namespace.
-pub(super) fn storage_url(url: &str) -> Option<StorageUrl> {
+pub(crate) fn storage_url(url: &str) -> Option<StorageUrl> {
     let (host, query) = url.strip_prefix("http://")?.split_once("/v1/archive?id=")?;
     let host = host.strip_suffix(".svc.cluster.local").or(host.strip_suffix(".svc")).unwrap_or(host);
     let (service, namespace) = host.split_once('.').unwrap_or((host, ""));

@@ -8,6 +8,7 @@ use super::{Package, read_package};
 use crate::shape::Shape::Text;
 use crate::shape::{Field, field};
 use crate::status::{Input, READY, Reason, Report, Status, Truth, Verdict};
+pub use crate::verdicts::{build_failed, building, built, queued};
 
 pub const BUILD_STATUS: &str = "buildstatus";
 const BUILD_LOG: &str = "buildlog";
@@ -25,10 +26,6 @@ pub(super) const FIELDS: &[Field] = &[
     field(FETCHED_SUM, Text),
     field(REPLACES, Text),
 ];
-
-/// Of a failed build's log, what its conditions repeat.
-const QUOTED_LINES: usize = 30;
-const QUOTED_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -114,39 +111,8 @@ fn recipe(package: &Package) -> impl PartialEq {
     (&package.source, &package.buildcmd, &package.environment, &package.configmaps)
 }
 
-pub fn fetching() -> Verdict {
-    Verdict::new(Reason::FetchingArchive, "fetching the archive")
-}
-
-pub fn unfetched(cause: &str) -> Verdict {
-    Verdict::new(Reason::FetchFailed, format!("{cause} (hearth keeps trying)"))
-}
-
-pub fn queued() -> Verdict {
-    Verdict::new(Reason::BuildPending, "waiting for its turn to build")
-}
-
-pub fn building() -> Verdict {
-    Verdict::new(Reason::BuildRunning, "building")
-}
-
-pub fn hindered(trouble: &str) -> Verdict {
-    Verdict::new(Reason::BuildRunning, format!("waiting for the builder: {trouble}"))
-}
-
 pub fn unrecorded(cause: &str) -> Verdict {
     Verdict::new(Reason::BuildRunning, format!("built, but still trying to write spec.deployment: {cause}"))
-}
-
-pub fn built() -> Verdict {
-    Verdict::new(Reason::BuildSucceeded, "the source is built")
-}
-
-pub fn build_failed(cause: &str, log: &str) -> Verdict {
-    let log = log.trim_end();
-    let log = &log[log.ceil_char_boundary(log.len().saturating_sub(QUOTED_BYTES))..];
-    let start = log.rmatch_indices('\n').nth(QUOTED_LINES - 1).map_or(0, |(at, _)| at + 1);
-    Verdict::new(Reason::BuildFailed, format!("the build failed: {cause}\n{}", &log[start..]).trim_end())
 }
 
 /// Where a Package stands.

@@ -1,30 +1,16 @@
 //! What the status of each Fission kind says.
 
-use hearth_model::{Failure, Language, Methods, ObjectRef, Route, RuntimeReport};
+use hearth_model::{Failure, Methods, ObjectRef, Route};
 
-use super::{ENVIRONMENTS, EventTrigger, FUNCTIONS, HTTP_TRIGGERS, PACKAGES, PAUSE_ANNOTATION};
-use crate::kubernetes::{PinnedImages, Supply};
-use crate::status::{Input, PODS_AVAILABLE, READY, Reason, Report, Truth, Verdict};
+use super::{EventTrigger, PAUSE_ANNOTATION};
+use crate::kubernetes::PinnedImages;
+use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
+pub use crate::verdicts::{archive, inherited, missing, runtime, serving, trial};
+use crate::verdicts::{of_newest, title};
 
 const PACKAGE_READY: &str = "PackageReady";
 const BUILDER_AVAILABLE: &str = "BuilderAvailable";
 const ROUTE_ADMITTED: &str = "RouteAdmitted";
-
-/// As written in a sentence: `Package default/hello`.
-fn title(object: &ObjectRef) -> String {
-    let kind = match &*object.resource {
-        ENVIRONMENTS => "Environment",
-        PACKAGES => "Package",
-        FUNCTIONS => "Function",
-        HTTP_TRIGGERS => "HTTPTrigger",
-        _ => return object.to_string(),
-    };
-    format!("{kind} {object}")
-}
-
-pub fn missing(object: &ObjectRef) -> Verdict {
-    Verdict::new(Reason::ReferenceMissing, format!("{} does not exist", title(object)))
-}
 
 pub fn forbidden(object: &ObjectRef, from: &ObjectRef) -> Verdict {
     let message = format!(
@@ -33,47 +19,6 @@ pub fn forbidden(object: &ObjectRef, from: &ObjectRef) -> Verdict {
         from.namespace
     );
     Verdict::new(Reason::ReferenceForbidden, message)
-}
-
-/// The verdict on `object`, as a cause in the status of something that refers to it.
-pub fn inherited(object: &ObjectRef, verdict: &Verdict) -> Verdict {
-    let reason = match verdict.reason {
-        _ if verdict.status != Truth::False => return verdict.clone(),
-        Reason::InvalidSpec => Reason::ReferenceInvalid,
-        reason => reason,
-    };
-    Verdict::new(reason, format!("{}: {}", title(object), verdict.message))
-}
-
-/// `outcome` is `None` while the work is under way, here and below.
-pub fn runtime(
-    language: &str,
-    languages: &[Language],
-    outcome: Option<Result<RuntimeReport, Failure>>,
-) -> Verdict {
-    match outcome {
-        None => {
-            let title =
-                languages.iter().find(|known| known.name == language).map_or(language, |known| known.title);
-            Verdict::new(Reason::PreparingRuntime, format!("preparing {title}"))
-        }
-        Some(Ok(report)) => Verdict::new(
-            Reason::RuntimeReady,
-            with_notes(format!("runs on {}", report.toolchain), &report.notes),
-        ),
-        Some(Err(failure)) => Verdict::new(Reason::RuntimeUnavailable, failure.detail),
-    }
-}
-
-pub fn images(supply: Supply) -> Result<PinnedImages, Verdict> {
-    match supply {
-        Supply::Ready(images) => Ok(images),
-        Supply::Failed { image, why } if !why.contains(&image) => {
-            Err(Verdict::new(Reason::ImageUnavailable, format!("cannot get {image}: {why}")))
-        }
-        Supply::Failed { why, .. } => Err(Verdict::new(Reason::ImageUnavailable, why)),
-        _ => Err(Verdict::new(Reason::PullingImage, supply.message())),
-    }
 }
 
 /// Of an Environment whose images are run.
@@ -86,47 +31,12 @@ pub fn no_package() -> Verdict {
     Verdict::new(Reason::NoBuildRequired, "a container function has no Package")
 }
 
-pub fn archive(outcome: Option<Result<(), &str>>) -> Verdict {
-    match outcome {
-        None => Verdict::new(Reason::CheckingArchive, "checking the archive"),
-        Some(Ok(())) => Verdict::new(Reason::ArchiveReady, "the archive can be deployed"),
-        Some(Err(cause)) => Verdict::new(Reason::ArchiveUnusable, cause),
-    }
-}
-
-pub fn trial(failure: Option<&Failure>) -> Verdict {
-    let Some(failure) = failure else { return Verdict::new(Reason::Loading, "loading the function") };
-    let reason = match failure.reason {
-        hearth_model::Reason::RuntimeUnavailable => Reason::RuntimeUnavailable,
-        hearth_model::Reason::SpecializationTimeout => Reason::LoadTimedOut,
-        _ => Reason::LoadFailed,
-    };
-    Verdict::new(reason, failure.detail.trim_end())
-}
-
-/// Of a trial that is under way, and takes long.
-pub fn slow_trial(delay: &str) -> Verdict {
-    Verdict::new(Reason::Loading, format!("loading the function, but {delay}"))
-}
-
 pub fn paused() -> Verdict {
     let message = format!(
         "waiting for the rest of a change; if `hearth apply` was interrupted, run it again, or remove the \
          annotation {PAUSE_ANNOTATION}"
     );
     Verdict::new(Reason::Paused, message)
-}
-
-pub fn unrecorded(cause: &str) -> Verdict {
-    Verdict::new(Reason::Recording, format!("serving, but still trying to record this version: {cause}"))
-}
-
-pub fn serving(notes: &[String]) -> Verdict {
-    Verdict::new(Reason::Serving, with_notes("serving".to_owned(), notes))
-}
-
-fn with_notes(message: String, notes: &[String]) -> String {
-    notes.iter().fold(message, |message, note| format!("{message}; {note}"))
 }
 
 /// `pool` and `builder` are what stands in the way of their pods.
@@ -142,13 +52,6 @@ pub fn environment_report(
     Report { conditions: [(READY, ready)].into_iter().chain(builder).collect(), inputs, fields: Vec::new() }
 }
 
-/// For a Function whose version has loaded, and so stays Ready whatever happens to single pods.
-pub fn add_trouble(report: &mut Report, trouble: &Failure) {
-    report
-        .conditions
-        .push((PODS_AVAILABLE, Verdict::new(Reason::PodsUnavailable, trouble.detail.trim_end())));
-}
-
 /// For an HTTPTrigger whose route is served, but not through its Ingress.
 pub fn add_ingress_failure(report: &mut Report, cause: &str) {
     let ready = report.conditions.iter_mut().filter(|(kind, it)| *kind == READY && it.status != Truth::False);
@@ -156,17 +59,8 @@ pub fn add_ingress_failure(report: &mut Report, cause: &str) {
 }
 
 /// `ready` is about the newest version; `older_serves` says that another answers in its place.
-pub fn function_report(
-    mut ready: Verdict,
-    older_serves: bool,
-    package: Verdict,
-    inputs: Vec<Input>,
-) -> Report {
-    if older_serves && ready.status == Truth::False {
-        // On the first line, where clients that show only that one will find it.
-        let end = ready.message.find('\n').unwrap_or(ready.message.len());
-        ready.message.insert_str(end, " (the previous version is still serving)");
-    }
+pub fn function_report(ready: Verdict, older_serves: bool, package: Verdict, inputs: Vec<Input>) -> Report {
+    let ready = of_newest(ready, older_serves);
     Report { conditions: vec![(READY, ready), (PACKAGE_READY, package)], inputs, fields: Vec::new() }
 }
 

@@ -1,9 +1,10 @@
-use hearth_model::{Digest, ObjectRef, Sensitive};
+use hearth_model::{Digest, ObjectRef};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::function::{MOUNTS, Mount};
 use super::{ENVIRONMENTS, REFERENCE, Reference};
+use crate::Archive;
 use crate::fission::names::built_archive_url;
 use crate::kubernetes::{CONFIG_MAPS, decode_base64};
 use crate::shape::Shape::{Any, Object, Text};
@@ -37,36 +38,6 @@ pub struct Package {
     pub built_by: Option<Digest>,
     pub(crate) buildcmd: String,
     pub(crate) configmaps: Vec<Mount>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Archive {
-    /// In the object itself, for [`literal_of`].
-    Literal(Digest),
-    /// Uploaded or built.
-    Stored(Digest),
-    Remote {
-        url: Sensitive<String>,
-        sum: Option<Digest>,
-    },
-}
-
-impl Archive {
-    /// `None` if only fetching it can tell.
-    pub fn digest(&self) -> Option<Digest> {
-        match self {
-            Self::Literal(digest) | Self::Stored(digest) => Some(*digest),
-            Self::Remote { sum, .. } => *sum,
-        }
-    }
-
-    /// Tells it from any other archive, without giving its URL away.
-    pub fn identity(&self) -> Digest {
-        match self {
-            Self::Literal(digest) | Self::Stored(digest) => *digest,
-            Self::Remote { url, sum } => sum.unwrap_or_else(|| Digest::of(url.0.as_bytes())),
-        }
-    }
 }
 
 impl Package {
