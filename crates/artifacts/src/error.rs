@@ -23,6 +23,10 @@ pub enum Error {
 pub enum Refusal {
     #[error("it is not a readable zip file ({0}); make it again, unencrypted and with Deflate compression")]
     Unreadable(String),
+    #[error("it is not a readable tar file ({0}); make it again, compressed with gzip, bzip2 or xz")]
+    UnreadableTar(String),
+    #[error("entry {0:?} is neither a file, a folder nor a link to one in the archive; leave it out")]
+    Special(String),
     #[error("it has more than {0} entries; leave out what the function does not need")]
     TooManyEntries(usize),
     #[error("it expands to more than {} MiB; leave out what the function does not need", .0 >> 20)]

@@ -81,7 +81,7 @@ impl Store {
         }
         let found = writer.digest();
         if let Some(sum) = sum.filter(|sum| *sum != found) {
-            return Err(Fault::Lasting(format!("its checksum is {found}, and checksum.sum says {sum}")));
+            return Err(Fault::Lasting(format!("its checksum is {found}, and the spec says {sum}")));
         }
         off_thread(move || writer.finish()).await
     }

@@ -53,6 +53,11 @@ impl Listing {
         files.map(|entry| (entry.name.as_str(), entry.path.as_path()))
     }
 
+    /// The names of all but the folders.
+    pub(crate) fn leaves(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().filter(|entry| !matches!(entry.kind, Kind::Folder)).map(|entry| &*entry.name)
+    }
+
     fn add(&mut self, path: PathBuf, relative: PathBuf, limits: Limits) -> Result<()> {
         let about = fs::symlink_metadata(&path).map_err(failed_to("read", &path))?;
         let name = relative.to_str().filter(|name| !name.contains('\\') && paths::entry_path(name).is_ok());

@@ -43,8 +43,7 @@ pub fn extract<'a>(zip: File, folder: &'a Folder, root: &'a Path, limits: Limits
     if archive.len() > limits.entries {
         return Err(Refusal::TooManyEntries(limits.entries).into());
     }
-    let mut tree = Tree { folder, root, limits, bytes: 0, folders: BTreeSet::new(), files: Vec::new() };
-    let mut links = Vec::new();
+    let mut tree = Tree::new(folder, root, limits, Refusal::Unreadable);
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(unreadable)?;
         let name = entry.name().map_err(unreadable)?.into_owned();
@@ -53,29 +52,19 @@ pub fn extract<'a>(zip: File, folder: &'a Folder, root: &'a Path, limits: Limits
             tree.add_folders(&path)?;
             continue;
         }
-        tree.add_folders(path.parent().unwrap_or(Path::new("")))?;
         if entry.is_symlink() {
             let mut target = String::new();
             entry.by_ref().take(MAX_LINK_BYTES).read_to_string(&mut target).map_err(unreadable)?;
-            paths::check_link(&path, &target)?;
-            tree.count_bytes(target.len())?;
-            links.push((path, target));
+            tree.add_link(path, target)?;
         } else {
-            // An honest size spares writing gigabytes only to refuse them.
-            if entry.size() > limits.bytes {
-                return Err(Refusal::TooLarge(limits.bytes).into());
-            }
             let executable = entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0);
-            tree.add_file(path, executable, &mut entry)?;
+            tree.add_file(path, executable, entry.size(), &mut entry)?;
         }
     }
-    // Links come last, so that nothing is ever written through one.
-    for (path, target) in links {
-        folder.create_link(&path, &target).map_err(|cause| tree.not_created(&path, cause))?;
-    }
-    Ok(tree)
+    tree.finish()
 }
 
+/// A folder that an archive of any format fills, within the limits.
 pub struct Tree<'a> {
     folder: &'a Folder,
     root: &'a Path,
@@ -83,10 +72,42 @@ pub struct Tree<'a> {
     bytes: u64,
     folders: BTreeSet<PathBuf>,
     files: Vec<PathBuf>,
+    links: Vec<(PathBuf, String)>,
+    unreadable: fn(String) -> Refusal,
 }
 
-impl Tree<'_> {
-    fn add_folders(&mut self, path: &Path) -> Result<()> {
+impl<'a> Tree<'a> {
+    pub fn new(
+        folder: &'a Folder,
+        root: &'a Path,
+        limits: Limits,
+        unreadable: fn(String) -> Refusal,
+    ) -> Self {
+        let (folders, files, links) = Default::default();
+        Self { folder, root, limits, bytes: 0, folders, files, links, unreadable }
+    }
+
+    pub fn add_link(&mut self, path: PathBuf, target: String) -> Result<()> {
+        self.add_parents(&path)?;
+        paths::check_link(&path, &target)?;
+        self.count_bytes(target.len())?;
+        self.links.push((path, target));
+        Ok(())
+    }
+
+    /// Links come last, so that nothing is ever written through one.
+    pub fn finish(self) -> Result<Self> {
+        for (path, target) in &self.links {
+            self.folder.create_link(path, target).map_err(|cause| self.not_created(path, cause))?;
+        }
+        Ok(self)
+    }
+
+    fn add_parents(&mut self, path: &Path) -> Result<()> {
+        self.add_folders(path.parent().unwrap_or(Path::new("")))
+    }
+
+    pub fn add_folders(&mut self, path: &Path) -> Result<()> {
         let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !self.folders.contains(*folder);
         let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
         for folder in missing.into_iter().rev() {
@@ -101,14 +122,25 @@ impl Tree<'_> {
     }
 
     /// Counts the bytes that really arrive: the size that an entry declares may be false.
-    fn add_file(&mut self, path: PathBuf, executable: bool, content: &mut impl Read) -> Result<()> {
+    pub fn add_file(
+        &mut self,
+        path: PathBuf,
+        executable: bool,
+        size: u64,
+        content: &mut impl Read,
+    ) -> Result<()> {
+        self.add_parents(&path)?;
+        // An honest size spares writing gigabytes only to refuse them.
+        if size > self.limits.bytes {
+            return Err(Refusal::TooLarge(self.limits.bytes).into());
+        }
         let place = self.root.join(&path);
         let mut file =
             self.folder.create_file(&path, executable).map_err(|cause| self.not_created(&path, cause))?;
         let mut buffer = [0; 32 << 10];
         loop {
             let read = content.read(&mut buffer);
-            let length = read.map_err(|error| unreadable(format!("{}: {error}", path.display())))?;
+            let length = read.map_err(|error| (self.unreadable)(format!("{}: {error}", path.display())))?;
             if length == 0 {
                 break;
             }

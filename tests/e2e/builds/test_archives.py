@@ -57,7 +57,7 @@ def test_a_url_that_fails_is_named_without_its_secrets_and_tried_again(source):
 def test_a_url_is_refused_for_its_checksum_its_size_or_its_redirects(source):
     path, wrong = f"/{source.name}", code("tampered")
     for content, cause in [
-        (wrong, f"its checksum is {sha256(wrong)}, and checksum.sum says {sha256(code('meant'))}"),
+        (wrong, f"its checksum is {sha256(wrong)}, and the spec says {sha256(code('meant'))}"),
         (lambda handler: reply(handler, 200, Content_Length=str(1 << 40)), "more than 512 MiB"),
         (lambda handler: reply(handler, 302, Location=path), "redirects more than 10 times"),
     ]:
