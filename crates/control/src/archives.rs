@@ -1,19 +1,20 @@
-//! Gets a Package's archive into the store and unpacks it, so that a bad one shows at once.
+//! Gets an object's archive into the store and unpacks it, so that a bad one shows at once.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_artifacts::{Error, FetchError, Store};
-use hearth_dialects::fission::{self, Archive, package_status, status};
 use hearth_dialects::status::Verdict;
+use hearth_dialects::{Archive, verdicts};
 use hearth_model::{Digest, ObjectRef};
 use kube::Client;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use crate::Control;
 use crate::api::{self, Call};
 use crate::builds::on_disk;
-use crate::fission::Controller;
-use crate::jobs::{Lane, Pace};
+use crate::jobs::{Jobs, Lane, Pace};
 
 /// Wide, since a check waits for its turn at the disk or the network by itself.
 const CHECKS: Pace =
@@ -21,14 +22,20 @@ const CHECKS: Pace =
 const PARALLEL_UNPACKS: usize = 8;
 const PARALLEL_FETCHES: usize = 8;
 
-pub struct State {
+/// The code with this digest that an object carries in itself.
+type LiteralOf = fn(&Value, Digest) -> Option<Vec<u8>>;
+
+pub struct Archives {
     /// A check ends with a digest or a refusal, or fails for a cause that may pass.
     checks: Lane<Check, Result<Digest, Verdict>, Setback>,
-    turns: Arc<Turns>,
+    means: Arc<Means>,
 }
 
-/// Apart, so that slow servers hold up no archive that is already here.
-struct Turns {
+struct Means {
+    client: Client,
+    store: Store,
+    literal_of: LiteralOf,
+    /// Apart, so that slow servers hold up no archive that is already here.
     disk: Semaphore,
     network: Semaphore,
 }
@@ -49,66 +56,49 @@ struct Setback {
 struct Job {
     check: Check,
     known: Option<Digest>,
-    package: ObjectRef,
-    client: Client,
-    store: Store,
-    turns: Arc<Turns>,
+    owner: ObjectRef,
+    means: Arc<Means>,
 }
 
-impl State {
-    pub fn new() -> Self {
-        let turns =
-            Turns { disk: Semaphore::new(PARALLEL_UNPACKS), network: Semaphore::new(PARALLEL_FETCHES) };
-        Self { checks: Lane::new(CHECKS), turns: Arc::new(turns) }
+impl Archives {
+    pub fn new(control: &Control, literal_of: LiteralOf) -> Self {
+        let means = Means {
+            client: control.client.clone(),
+            store: control.artifacts.clone(),
+            literal_of,
+            disk: Semaphore::new(PARALLEL_UNPACKS),
+            network: Semaphore::new(PARALLEL_FETCHES),
+        };
+        Self { checks: Lane::new(CHECKS), means: Arc::new(means) }
     }
 
-    pub fn cancel(&mut self, package: &ObjectRef) {
-        self.checks.cancel(package);
+    /// The archive's digest, once it is ready for use. With `known`, the store is asked before the network.
+    pub fn obtain(
+        &mut self,
+        jobs: &mut Jobs,
+        owner: &ObjectRef,
+        archive: &Archive,
+        known: Option<Digest>,
+        unpack: bool,
+    ) -> Result<Digest, Verdict> {
+        let check = Check { archive: archive.clone(), unpack };
+        let job = Job { check: check.clone(), known, owner: owner.clone(), means: self.means.clone() };
+        self.checks.ensure(jobs, owner, check, move || job.clone().run());
+        match self.checks.outcome(owner) {
+            Some((_, outcome)) => outcome.unwrap_or_else(|setback| Err(setback.verdict)),
+            None if matches!(archive, Archive::Remote { .. }) => Err(verdicts::fetching()),
+            None => Err(verdicts::archive(None)),
+        }
+    }
+
+    pub fn cancel(&mut self, owner: &ObjectRef) {
+        self.checks.cancel(owner);
     }
 
     /// Whether the last check found that the store lacks this archive.
-    pub fn is_missing(&self, package: &ObjectRef, archive: &Archive) -> bool {
-        let outcome = self.checks.outcome(package).filter(|(check, _)| check.archive == *archive);
+    pub fn is_missing(&self, owner: &ObjectRef, archive: &Archive) -> bool {
+        let outcome = self.checks.outcome(owner).filter(|(check, _)| check.archive == *archive);
         outcome.is_some_and(|(_, outcome)| outcome.is_err_and(|setback| setback.is_missing))
-    }
-}
-
-impl Controller {
-    /// The archive's digest, if that is known without fetching it.
-    pub(super) fn digest_of(&mut self, package: &ObjectRef, archive: &Archive) -> Option<Digest> {
-        let fetched = self.packages.notes(package).fetched.filter(|(from, _)| *from == archive.identity());
-        archive.digest().or(fetched.map(|(_, digest)| digest))
-    }
-
-    /// The archive's digest as far as it is known, and the same once the archive is ready for use.
-    pub(super) fn obtain(
-        &mut self,
-        package: &ObjectRef,
-        archive: &Archive,
-        unpack: bool,
-    ) -> (Option<Digest>, Result<Digest, Verdict>) {
-        let (check, known) = (Check { archive: archive.clone(), unpack }, self.digest_of(package, archive));
-        let State { checks, turns } = &mut self.packages.archives;
-        let (client, store) = (self.control.client.clone(), self.control.artifacts.clone());
-        let job = Job {
-            check: check.clone(),
-            known,
-            package: package.clone(),
-            client,
-            store,
-            turns: turns.clone(),
-        };
-        checks.ensure(&mut self.jobs, package, check, move || job.clone().run());
-        let obtained = match checks.outcome(package) {
-            Some((_, outcome)) => outcome.unwrap_or_else(|setback| Err(setback.verdict)),
-            None if matches!(archive, Archive::Remote { .. }) => Err(package_status::fetching()),
-            None => Err(status::archive(None)),
-        };
-        let Ok(digest) = obtained else { return (known, obtained) };
-        if archive.digest().is_none() {
-            self.packages.notes(package).fetched = Some((archive.identity(), digest));
-        }
-        (Some(digest), obtained)
     }
 }
 
@@ -126,10 +116,7 @@ impl Job {
                     Ok(digest) => outcome = Some(self.unpack(digest).await?),
                     Err(FetchError::Refused(cause)) => return Ok(Err(unusable(&cause))),
                     Err(FetchError::Unavailable(cause)) => {
-                        return Err(Setback {
-                            verdict: package_status::unfetched(&cause),
-                            is_missing: false,
-                        });
+                        return Err(Setback { verdict: verdicts::unfetched(&cause), is_missing: false });
                     }
                 },
             }
@@ -144,17 +131,18 @@ impl Job {
     }
 
     async fn fetch(&self, url: &str, sum: Option<Digest>) -> Result<Digest, FetchError> {
-        let _turn = self.turns.network.acquire().await;
-        self.store.fetch(url, sum).await
+        let _turn = self.means.network.acquire().await;
+        self.means.store.fetch(url, sum).await
     }
 
     /// Literals are not kept in memory, so one that the store lacks is read again.
     async fn store_literal(&self, digest: Digest) -> Result<Result<Digest, Error>, String> {
         let stored = {
-            let _turn = self.turns.disk.acquire().await;
-            let object = api::call(self.client.clone(), self.package.clone(), Call::Get).await;
+            let _turn = self.means.disk.acquire().await;
+            let object = api::call(self.means.client.clone(), self.owner.clone(), Call::Get).await;
             let object = object.map_err(|cause| format!("cannot read the literal: {cause}"))?;
-            on_disk(&self.store, move |store| fission::literal_of(&object, digest).map(|it| store.put(&it)))
+            let literal_of = self.means.literal_of;
+            on_disk(&self.means.store, move |store| literal_of(&object, digest).map(|it| store.put(&it)))
                 .await?
         };
         match stored {
@@ -164,9 +152,9 @@ impl Job {
     }
 
     async fn unpack(&self, digest: Digest) -> Result<Result<Digest, Error>, String> {
-        let (_turn, unpack) = (self.turns.disk.acquire().await, self.check.unpack);
-        on_disk(&self.store, move |store| {
-            // A collection that is under way may not know of this Package.
+        let (_turn, unpack) = (self.means.disk.acquire().await, self.check.unpack);
+        on_disk(&self.means.store, move |store| {
+            // A collection that is under way may not know of this object.
             if !store.renew(digest) {
                 return Err(Error::Missing(digest));
             }
@@ -183,5 +171,5 @@ impl From<String> for Setback {
 }
 
 fn unusable(cause: &str) -> Verdict {
-    status::archive(Some(Err(cause)))
+    verdicts::archive(Some(Err(cause)))
 }

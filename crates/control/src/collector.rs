@@ -1,12 +1,15 @@
 //! Has the artifact store collected now and then.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use hearth_artifacts::{Collected, Store};
-use hearth_model::Digest;
+use hearth_model::{Digest, ObjectRef};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
+
+use crate::api::REVISIONS;
+use crate::watch::Change;
 
 /// A blob's last use is noted only by a collection, so this is also how exact its age is.
 const COLLECTIONS_PER_GRACE: u32 = 10;
@@ -17,11 +20,26 @@ pub struct Collector {
     grace: Duration,
     next: Instant,
     running: Option<JoinHandle<()>>,
+    /// The artifact of each ControllerRevision.
+    revisions: HashMap<ObjectRef, Digest>,
 }
 
 impl Collector {
     pub fn new(store: Store, grace: Duration) -> Self {
-        Self { store, grace, next: Instant::now(), running: None }
+        Self { store, grace, next: Instant::now(), running: None, revisions: HashMap::new() }
+    }
+
+    pub fn observe(&mut self, change: &Change) {
+        match change {
+            Change::Applied(metadata, revision) if &*metadata.name.resource == REVISIONS => {
+                match revision["data"]["artifact"].as_str().and_then(|it| it.parse().ok()) {
+                    Some(artifact) => self.revisions.insert(metadata.name.clone(), artifact),
+                    None => self.revisions.remove(&metadata.name),
+                };
+            }
+            Change::Deleted(name) => _ = self.revisions.remove(name),
+            Change::Applied(..) | Change::Listed => {}
+        }
     }
 
     /// Nothing is lost if this is dropped.
@@ -34,7 +52,8 @@ impl Collector {
         sleep_until(self.next).await;
     }
 
-    pub fn start(&mut self, needed: HashSet<Digest>) {
+    pub fn start(&mut self, needed: impl Iterator<Item = Digest>) {
+        let needed = HashSet::from_iter(needed.chain(self.revisions.values().copied()));
         let (store, grace) = (self.store.clone(), self.grace);
         self.running = Some(tokio::task::spawn_blocking(move || match store.collect(&needed, grace) {
             Ok(Collected { archives: 0, .. }) => {}

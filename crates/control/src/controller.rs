@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::LocalBoxFuture;
 use hearth_dialects::knative::Settings;
 use hearth_dialects::kubernetes::Metadata;
-use hearth_model::ObjectRef;
+use hearth_model::{Digest, ObjectRef};
 use serde_json::Value;
 
 /// Every controller hears of every watched object, and ignores those that are nothing to it.
@@ -26,6 +26,11 @@ pub trait Controller {
 
     /// Returns whether there was anything to do.
     fn reconcile_next(&mut self) -> bool;
+
+    /// All that its objects name. What is running, under way or in a ControllerRevision is kept anyway.
+    fn needed_artifacts(&self) -> Vec<Digest> {
+        Vec::new()
+    }
 
     /// False while a job has yet to publish something that served before a restart. The doors stay shut.
     fn is_restored(&self) -> bool {

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod api;
+mod archives;
 mod builds;
 mod collector;
 mod controller;
@@ -13,13 +14,17 @@ mod finalizers;
 mod fission;
 mod jobs;
 mod knative;
+mod objects;
 mod operator;
+mod pools;
 mod pulls;
 mod recorder;
 mod revisions;
+mod rollouts;
 mod scope;
 mod seal;
 mod statuses;
+mod supplies;
 mod troubles;
 mod url_space;
 mod views;
@@ -102,6 +107,7 @@ impl Control {
                 Some(batch) = changes.next() => {
                     for change in batch {
                         views.iter().for_each(|views| views.observe(&change));
+                        collector.observe(&change);
                         match change {
                             Change::Applied(metadata, object) => {
                                 all.iter_mut().for_each(|it| it.applied(&metadata, &object));
@@ -129,7 +135,7 @@ impl Control {
                 _ = restored.send(());
             }
             if is_collection_due {
-                collector.start(fission.needed_artifacts());
+                collector.start(all.iter().flat_map(|it| it.needed_artifacts()));
             }
         }
     }

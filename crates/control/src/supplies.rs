@@ -1,4 +1,4 @@
-//! The images of container Functions, and of Environments that run their own.
+//! The images of the pods that functions, pools and builders run.
 //!
 //! A tag is looked up when its owner's spec changes, and followed when it moves on this machine. A restart
 //! thus finds what ran before it, and importing a mended image is enough to recover.
@@ -7,21 +7,20 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use hearth_artifacts::images::{Image, Images};
-use hearth_dialects::fission::{ENVIRONMENTS, ImagePod, status};
+use hearth_dialects::fission::ImagePod;
 use hearth_dialects::kubernetes::{Metadata, PinnedImages, Supply};
 use hearth_dialects::status::Verdict;
+use hearth_dialects::verdicts;
 use hearth_model::{Digest, ImageReference, ObjectRef};
-use hearth_telemetry::Logs;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::Controller;
+use crate::Control;
 use crate::pulls::{Order, Pulls};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
-const BUILDERS: &str = "builders";
 
-pub struct State {
+pub struct Supplies {
     store: Images,
     pulls: Pulls,
     arrivals: watch::Receiver<()>,
@@ -31,48 +30,30 @@ pub struct State {
     kept: HashMap<ObjectRef, Vec<Image>>,
 }
 
-/// The name under which an Environment has its builder's images.
-pub fn builder_of(environment: &ObjectRef) -> ObjectRef {
-    ObjectRef::new(BUILDERS, &environment.namespace, &environment.name)
-}
-
-pub fn object_of(owner: ObjectRef) -> ObjectRef {
-    match &*owner.resource {
-        BUILDERS => ObjectRef::new(ENVIRONMENTS, &owner.namespace, &owner.name),
-        _ => owner,
-    }
-}
-
-impl State {
-    pub fn new(store: Images, logs: Logs) -> Self {
-        let (pulls, arrivals) = (Pulls::new(store.clone(), logs), store.arrivals());
-        Self { store, pulls, arrivals, resolved: HashMap::new(), kept: HashMap::new() }
+impl Supplies {
+    /// `None` on a cluster.
+    pub fn new(control: &Control) -> Option<Self> {
+        let store = control.images.clone()?;
+        let (pulls, arrivals) = (Pulls::new(store.clone(), control.logs.clone()), store.arrivals());
+        Some(Self { store, pulls, arrivals, resolved: HashMap::new(), kept: HashMap::new() })
     }
 
-    /// Returns the objects that a login may have arrived for.
+    /// Returns the owners that a login may have arrived for.
     pub fn applied(&mut self, metadata: &Metadata, object: &Value) -> Vec<ObjectRef> {
-        self.pulls.applied(metadata, object).into_iter().map(object_of).collect()
-    }
-
-    pub fn spec_changed(&mut self, name: &ObjectRef) {
-        self.release(name);
-        if &*name.resource == ENVIRONMENTS {
-            self.release(&builder_of(name));
-        }
+        self.pulls.applied(metadata, object)
     }
 
     pub fn deleted(&mut self, name: &ObjectRef) {
-        self.spec_changed(name);
+        self.release(name);
         self.kept.remove(name);
     }
 
-    /// Waits for news, and returns the objects that it is for. Nothing is lost if this is dropped.
+    /// Waits for news, and returns the owners that it is for. Nothing is lost if this is dropped.
     pub async fn next(&mut self) -> Vec<ObjectRef> {
-        let owners = tokio::select! {
+        tokio::select! {
             owners = self.pulls.next() => owners,
             Ok(()) = self.arrivals.changed() => self.release_moved(),
-        };
-        owners.into_iter().map(object_of).collect()
+        }
     }
 
     /// Spares `images` from a prune, in place of those that the Function had kept.
@@ -92,14 +73,15 @@ impl State {
             lookup_timeout: LOOKUP_TIMEOUT,
             is_repeated: true,
         };
-        let pinned = status::images(self.pulls.ensure(owner, order))?;
+        let pinned = verdicts::images(self.pulls.ensure(owner, order))?;
         let digests =
             wanted.into_iter().map(|it| (it.image, pinned.get(&it.container).and_then(|it| it.digest())));
         self.resolved.insert(owner.clone(), digests.collect());
         Ok(pinned)
     }
 
-    fn release(&mut self, owner: &ObjectRef) {
+    /// Its tags are looked up again.
+    pub fn release(&mut self, owner: &ObjectRef) {
         self.pulls.deleted(owner);
         self.resolved.remove(owner);
     }
@@ -115,14 +97,14 @@ impl State {
     }
 }
 
-impl Controller {
-    /// Brings the images of `pod`, and notes in `objects` how far they have come. Returns whether that changed.
-    pub(super) fn supply(&mut self, owner: &ObjectRef, pod: Option<&ImagePod>) -> bool {
-        let Some(pod) = pod else { return self.objects.images.remove(owner).is_some() };
-        let images = match &mut self.images {
-            Some(images) => images.ensure(owner, pod),
-            None => status::images(Supply::as_written(pod.wanted_images())),
-        };
-        self.objects.images.insert(owner.clone(), images.clone()) != Some(images)
+/// Brings the images of `pod`, unless that is the kubelet's job.
+pub fn supply(
+    supplies: Option<&mut Supplies>,
+    owner: &ObjectRef,
+    pod: &ImagePod,
+) -> Result<PinnedImages, Verdict> {
+    match supplies {
+        Some(supplies) => supplies.ensure(owner, pod),
+        None => verdicts::images(Supply::as_written(pod.wanted_images())),
     }
 }

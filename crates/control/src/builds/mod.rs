@@ -1,5 +1,7 @@
 //! Runs builds of any dialect: each once, a few at a time, and within a time limit.
 
+mod runs;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -8,6 +10,7 @@ use hearth_artifacts::{Locks, Store};
 use hearth_dispatch::Builder;
 use hearth_model::{Build, Digest};
 use hearth_telemetry::Log;
+pub(crate) use runs::{Progress, Runs};
 use tokio::sync::Semaphore;
 
 #[derive(Clone)]
@@ -22,12 +25,12 @@ struct Shared {
 }
 
 /// One build, as both its job and whoever reports on it see it.
-pub(crate) struct Order {
-    pub build: Build,
-    pub key: Digest,
-    pub may_reuse: bool,
-    pub log: Log,
-    pub has_begun: AtomicBool,
+struct Order {
+    build: Build,
+    key: Digest,
+    may_reuse: bool,
+    log: Log,
+    has_begun: AtomicBool,
 }
 
 impl Builds {
@@ -40,7 +43,7 @@ impl Builds {
         &*self.0.builder
     }
 
-    pub(crate) async fn run(&self, order: &Order) -> Result<Digest, String> {
+    async fn run(&self, order: &Order) -> Result<Digest, String> {
         let (Shared { builder, store, turns, time_limit, .. }, key) = (&*self.0, order.key);
         // The second of two identical builds waits, and then finds the first one's result.
         let twins = self.0.under_way.of(key);

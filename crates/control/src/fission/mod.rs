@@ -16,11 +16,11 @@ use cli_updates::CliUpdates;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, OptionFuture};
 use hearth_dialects::fission::{
-    CANARY_CONFIGS, ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES,
+    CANARY_CONFIGS, ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES, Version,
 };
 use hearth_dialects::kubernetes::Metadata;
-use hearth_model::ObjectRef;
-use objects::{Objects, Offer};
+use hearth_model::{Digest, ObjectRef};
+use objects::Objects;
 use serde_json::Value;
 
 use crate::Control;
@@ -28,7 +28,10 @@ use crate::addresses::Addresses;
 use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
 use crate::jobs::Jobs;
+use crate::pools::Pools;
+use crate::rollouts::{Offer, Rollouts};
 use crate::statuses::Statuses;
+use crate::supplies::Supplies;
 use crate::troubles::Troubles;
 use crate::url_space::UrlSpace;
 
@@ -40,11 +43,11 @@ pub struct Controller {
     jobs: Jobs,
     statuses: Statuses,
     cli_updates: CliUpdates,
-    environments: environment::State,
+    pools: Pools,
     packages: package::State,
-    functions: function::State,
+    rollouts: Rollouts<Version>,
     /// `None` on a cluster.
-    images: Option<images::State>,
+    images: Option<Supplies>,
     addresses: Addresses,
     troubles: Troubles,
     canaries: canary::State,
@@ -96,10 +99,10 @@ impl Controller {
             jobs: Jobs::default(),
             statuses: Statuses::new(&control),
             cli_updates: CliUpdates::new(),
-            environments: environment::State::new(),
-            packages: package::State::new(),
-            functions: function::State::new(control.client.clone()),
-            images: control.images.clone().map(|store| images::State::new(store, control.logs.clone())),
+            pools: Pools::new(&control),
+            packages: package::State::new(&control),
+            rollouts: Rollouts::new(&control, FUNCTIONS),
+            images: Supplies::new(&control),
             addresses: Addresses::new(control.client.clone(), HTTP_TRIGGERS),
             troubles: Troubles::new(&*control.engine),
             canaries: canary::State::new(),
@@ -124,9 +127,7 @@ impl crate::controller::Controller for Controller {
     fn applied(&mut self, metadata: &Metadata, object: &Value) {
         let name = metadata.name.clone();
         if &*name.resource == REVISIONS {
-            self.packages.observe_revision(&name, Some(object));
-            let owner = self.functions.revisions.history.insert(&name, object);
-            return owner.iter().for_each(|owner| self.mark(owner));
+            return self.rollouts.observe(&name, Some(object)).iter().for_each(|owner| self.mark(owner));
         }
         if &*name.resource == PACKAGES {
             self.packages.observe(metadata, object);
@@ -142,6 +143,7 @@ impl crate::controller::Controller for Controller {
             self.images.as_mut().map(|images| images.applied(metadata, object)).unwrap_or_default();
         logged_in
             .into_iter()
+            .map(images::object_of)
             .chain(self.addresses.applied(&name, object))
             .for_each(|owner| self.mark(&owner));
         let is_known_package = self.objects.packages.contains_key(&name);
@@ -149,8 +151,8 @@ impl crate::controller::Controller for Controller {
             for dependant in self.dependencies.dependants(&name).filter(|_| is_known_package) {
                 self.cli_updates.package_changed(&mut self.jobs, dependant);
             }
-            if let Some(images) = self.images.as_mut().filter(|_| Stage::of(&name).is_some()) {
-                images.spec_changed(&name);
+            if Stage::of(&name).is_some() {
+                self.release_images(&name);
             }
             self.mark_dependants(&name);
         }
@@ -158,11 +160,10 @@ impl crate::controller::Controller for Controller {
 
     fn deleted(&mut self, name: &ObjectRef) {
         if &*name.resource == REVISIONS {
-            self.packages.observe_revision(name, None);
-            let owner = self.functions.revisions.history.remove(name);
-            return owner.iter().for_each(|owner| self.mark(owner));
+            return self.rollouts.observe(name, None).iter().for_each(|owner| self.mark(owner));
         }
         self.objects.remove(name);
+        self.release_images(name);
         self.images.iter_mut().for_each(|images| images.deleted(name));
         self.addresses.deleted(name).inspect(|owner| self.mark(owner));
         self.statuses.forget(name);
@@ -187,10 +188,10 @@ impl crate::controller::Controller for Controller {
         async {
             let owners = tokio::select! {
                 owner = self.jobs.next() => vec![owner],
-                Some(owners) = OptionFuture::from(self.images.as_mut().map(images::State::next)) => owners,
-                owners = self.troubles.next() => owners.into_iter().map(images::object_of).collect(),
+                Some(owners) = OptionFuture::from(self.images.as_mut().map(Supplies::next)) => owners,
+                owners = self.troubles.next() => owners,
             };
-            owners.iter().for_each(|owner| self.mark(owner));
+            owners.into_iter().for_each(|owner| self.mark(&images::object_of(owner)));
         }
         .boxed_local()
     }
@@ -208,9 +209,13 @@ impl crate::controller::Controller for Controller {
         true
     }
 
+    fn needed_artifacts(&self) -> Vec<Digest> {
+        self.artifacts_of_packages()
+    }
+
     /// On a cluster a pool outlives the controller, and would be taken for left over. Nothing is slow to prepare there.
     fn is_restored(&self) -> bool {
-        let is_preparing = |name| self.environments.is_preparing(name);
+        let is_preparing = |name| self.pools.is_preparing(name);
         !self.objects.place.is_cluster() || !self.objects.environments.keys().any(is_preparing)
     }
 }

@@ -8,12 +8,14 @@ use hearth_dialects::fission::{
     self, CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, HTTP_TRIGGERS, HttpTrigger,
     PACKAGES, Package,
 };
-use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, Config, Configs, Metadata, PinnedImages, SECRETS};
+use hearth_dialects::kubernetes::{Configs, Metadata, PinnedImages};
 use hearth_dialects::status::{Input, Verdict};
 use hearth_model::{Digest, Language, ObjectRef, Restrictions};
 use serde_json::Value;
 
 use crate::Seal;
+use crate::objects::{self, Object, observe_config, replace};
+use crate::rollouts::Offer;
 
 #[derive(Default)]
 pub struct Objects {
@@ -37,32 +39,11 @@ pub struct Objects {
     pub offers: HashMap<ObjectRef, Offer>,
 }
 
-pub struct Object<S> {
-    /// As of the last change to the spec, so that a status write changes nothing that is derived from it.
-    pub metadata: Metadata,
-    pub spec: Result<S, Verdict>,
-}
-
-/// Whether an object can be used. A Function can while any version of it serves.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Offer {
-    pub verdict: Verdict,
-    /// What a dependant that repeats the verdict has thereby relied on.
-    pub inputs: Vec<Input>,
-}
-
-impl From<Verdict> for Offer {
-    fn from(verdict: Verdict) -> Self {
-        Self { verdict, inputs: Vec::new() }
-    }
-}
-
 impl Objects {
     /// Returns whether anything changed that matters to the object's dependants.
     pub fn insert(&mut self, metadata: &Metadata, object: &Value) -> bool {
         let resource = &*metadata.name.resource;
-        if [SECRETS, CONFIG_MAPS, CLAIMS].contains(&resource) {
-            self.configs.insert(metadata.name.clone(), Config::of(resource, object));
+        if observe_config(&mut self.configs, &metadata.name, object) {
             return true;
         }
         if !resource.ends_with(fission::GROUP) {
@@ -114,11 +95,8 @@ impl Objects {
         self.images.get(owner).cloned().unwrap_or(Ok(PinnedImages::new()))
     }
 
-    /// The objects as they are now, each once.
-    pub fn inputs(&self, mut names: Vec<ObjectRef>) -> Vec<Input> {
-        names.sort();
-        names.dedup();
-        names.iter().map(|name| self.input(name).unwrap_or_else(|| Input::missing(name))).collect()
+    pub fn inputs(&self, names: Vec<ObjectRef>) -> Vec<Input> {
+        objects::inputs(names, |name| self.input(name))
     }
 
     fn input(&self, name: &ObjectRef) -> Option<Input> {
@@ -130,18 +108,4 @@ impl Objects {
             _ => Input::at_resource_version(name, &self.configs.get(name)?.resource_version),
         })
     }
-}
-
-fn replace<S: PartialEq>(
-    objects: &mut HashMap<ObjectRef, Object<S>>,
-    metadata: Metadata,
-    spec: Result<S, Verdict>,
-) -> bool {
-    // An annotation can change what was read without changing the generation.
-    let is_same = |known: &Object<S>| known.metadata.generation == metadata.generation && known.spec == spec;
-    let changed = !objects.get(&metadata.name).is_some_and(is_same);
-    if changed {
-        objects.insert(metadata.name.clone(), Object { metadata, spec });
-    }
-    changed
 }

@@ -1,35 +1,75 @@
-//! Decides, with no I/O, what a Function serves, what is tried next and what its status says.
+//! Decides, with no I/O, what a function serves, what is tried next and what its status says.
 
-use std::sync::Arc;
-
-use hearth_dialects::fission::{self, Function, status};
-use hearth_dialects::kubernetes::{CLAIMS, Metadata};
-use hearth_dialects::status::{Report, Truth, Verdict};
+use hearth_dialects::status::{Input, Report, Truth, Verdict};
+use hearth_dialects::verdicts;
 use hearth_model::{Digest, Failure, ObjectRef, Policy, Target};
 
-use super::resolve::{self, Wanted};
 use super::{Release, Revision};
 use crate::Seal;
-use crate::fission::objects::{Object, Objects, Offer};
 
-/// What has been done for the Function so far.
-pub struct Progress<'a> {
-    pub published: Option<&'a Target>,
-    /// The last version that loaded.
-    pub proved: Option<&'a Revision>,
-    /// The last version that is stored.
-    pub recorded: Option<&'a Revision>,
-    pub recording_failure: Option<String>,
-    pub failed_trial: Option<(&'a Release, Failure)>,
-    /// What a trial is waiting for.
-    pub slow_trial: Option<(&'a Release, String)>,
+/// One function, as its dialect sees it now.
+pub trait Subject<V> {
+    fn lower(&self, version: V) -> Result<Release<V>, Verdict>;
+
+    /// The objects that a version reads.
+    fn sources(&self, version: &V) -> Vec<ObjectRef>;
+
+    /// False once something has gone without which even a running version must stop.
+    fn may_serve(&self, version: &V) -> bool;
+
+    /// What the status adds while the version serves.
+    fn notes(&self, version: &V) -> Vec<String>;
+
+    /// Fails every request, for this reason.
+    fn unavailable(&self, verdict: &Verdict) -> Target;
+
+    /// `ready` is about the newest version; `older_serves` says that another answers in its place.
+    fn report(&self, ready: Verdict, older_serves: bool, inputs: Vec<Input>) -> Report;
 }
 
-pub struct Plan {
+/// The version that the spec asks for.
+pub struct Wanted<V> {
+    pub release: Result<Release<V>, Verdict>,
+    /// Why its runtime or its code cannot be used yet.
+    pub obstacle: Option<Verdict>,
+    /// Every object that was looked for.
+    pub sources: Vec<ObjectRef>,
+    /// Those objects as they are now.
+    pub inputs: Vec<Input>,
+}
+
+/// Whether an object can be used. A function can while any version of it serves.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offer {
+    pub verdict: Verdict,
+    /// What a dependant that repeats the verdict has thereby relied on.
+    pub inputs: Vec<Input>,
+}
+
+impl From<Verdict> for Offer {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, inputs: Vec::new() }
+    }
+}
+
+/// What has been done for the function so far.
+pub struct Progress<'a, V> {
+    pub published: Option<&'a Target>,
+    /// The last version that loaded.
+    pub proved: Option<&'a Revision<V>>,
+    /// The last version that is stored.
+    pub recorded: Option<&'a Revision<V>>,
+    pub recording_failure: Option<String>,
+    pub failed_trial: Option<(&'a Release<V>, Failure)>,
+    /// What a trial is waiting for.
+    pub slow_trial: Option<(&'a Release<V>, String)>,
+}
+
+pub struct Plan<V> {
     pub target: Target,
-    pub trial: Option<Release>,
+    pub trial: Option<Release<V>>,
     /// To be recorded, if it is not yet.
-    pub proved: Option<Revision>,
+    pub proved: Option<Revision<V>>,
     /// `None` for the moment in which Ready waits for the recording.
     pub report: Option<Report>,
     pub offer: Offer,
@@ -37,28 +77,31 @@ pub struct Plan {
 }
 
 /// What becomes of the version that the spec asks for.
-enum Step {
+enum Step<V> {
     /// Its workload has loaded before.
-    Serve(Release),
-    Try(Release, Verdict),
+    Serve(Release<V>),
+    Try(Release<V>, Verdict),
     Wait(Verdict),
 }
 
-pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Progress) -> Plan {
-    let metadata = &function.metadata;
-    let Wanted { release, obstacle, package, sources } = resolve::wanted(objects, function);
+pub fn plan<V: Clone + PartialEq>(
+    subject: &impl Subject<V>,
+    wanted: Wanted<V>,
+    progress: &Progress<V>,
+    seal: &Seal,
+) -> Plan<V> {
+    let Wanted { release, obstacle, sources, inputs } = wanted;
     let wanted_workload = release.as_ref().ok().and_then(|release| workload_id(&release.target));
     let wanted_target = release.as_ref().ok().map(|release| release.target.clone());
-    let inputs = objects.inputs(sources.clone());
 
-    let (trial, verdict) = match next_step(release, obstacle, progress, &objects.seal) {
+    let (trial, verdict) = match next_step(release, obstacle, progress, seal) {
         Step::Serve(Release { revision, target }) => {
-            let serving = status::serving(&revision.version.notes());
+            let serving = verdicts::serving(&subject.notes(&revision.version));
             let ready = match &progress.recording_failure {
                 _ if progress.recorded == Some(&revision) => Some(serving.clone()),
-                failure => failure.as_deref().map(status::unrecorded),
+                failure => failure.as_deref().map(verdicts::unrecorded),
             };
-            let report = ready.map(|ready| status::function_report(ready, false, package, inputs));
+            let report = ready.map(|ready| subject.report(ready, false, inputs));
             return Plan {
                 target,
                 trial: None,
@@ -72,7 +115,7 @@ pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Prog
         Step::Wait(verdict) => (None, verdict),
     };
 
-    let previous = previous_target(objects, metadata, progress);
+    let previous = previous_target(subject, progress);
     // The previous version may be the very workload that is in doubt.
     let older_serves = previous.as_ref().is_some_and(|target| workload_id(target) != wanted_workload);
     // With no version to protect, a request during the first load waits for it instead of failing.
@@ -81,33 +124,31 @@ pub fn plan(objects: &Objects, function: &Object<Arc<Function>>, progress: &Prog
     let untried =
         untried.map(|target| Target { policy: Policy { min_instances: 0, ..target.policy }, ..target });
     let mut needs = sources;
-    needs.extend(progress.proved.into_iter().flat_map(|proved| sources_of(&metadata.name, proved)));
+    needs.extend(progress.proved.into_iter().flat_map(|proved| subject.sources(&proved.version)));
     Plan {
-        target: previous.or(untried).unwrap_or_else(|| fission::unavailable_target(metadata, &verdict)),
+        target: previous.or(untried).unwrap_or_else(|| subject.unavailable(&verdict)),
         trial,
         proved: progress.proved.cloned(),
         offer: match older_serves {
-            true => status::serving(&[]).into(),
+            true => verdicts::serving(&[]).into(),
             false => Offer { verdict: verdict.clone(), inputs: inputs.clone() },
         },
-        report: Some(status::function_report(verdict, older_serves, package, inputs)),
+        report: Some(subject.report(verdict, older_serves, inputs)),
         needs,
     }
 }
 
-fn next_step(
-    release: Result<Release, Verdict>,
+fn next_step<V: PartialEq>(
+    release: Result<Release<V>, Verdict>,
     obstacle: Option<Verdict>,
-    progress: &Progress,
+    progress: &Progress<V>,
     seal: &Seal,
-) -> Step {
+) -> Step<V> {
     let release = match release {
         Ok(release) => release,
         Err(cause) => return Step::Wait(cause),
     };
-    let is_proved = progress
-        .proved
-        .is_some_and(|proved| proved.workload.sealed(seal) == release.revision.workload.sealed(seal));
+    let is_proved = progress.proved.is_some_and(|proved| proved.has_workload_of(&release.revision, seal));
     match obstacle {
         // After a restart, a request waits for the toolchain by itself.
         Some(obstacle) if obstacle.status == Truth::False || !is_proved => Step::Wait(obstacle),
@@ -116,38 +157,20 @@ fn next_step(
             let failure = progress.failed_trial.as_ref().filter(|(tried, _)| **tried == release);
             let delay = progress.slow_trial.as_ref().filter(|(tried, _)| **tried == release);
             let verdict = match (failure, delay) {
-                (None, Some((_, delay))) => status::slow_trial(delay),
-                _ => status::trial(failure.map(|(_, failure)| failure)),
+                (None, Some((_, delay))) => verdicts::slow_trial(delay),
+                _ => verdicts::trial(failure.map(|(_, failure)| failure)),
             };
             Step::Try(release, verdict)
         }
     }
 }
 
-/// The last good version, for as long as its Environment and its claims exist. If it is not published, as after a
-/// restart, it is lowered again with the Secrets and ConfigMaps as they are now.
-fn previous_target(objects: &Objects, metadata: &Metadata, progress: &Progress) -> Option<Target> {
-    let version = &progress.proved?.version;
-    let environment = version.function.environment(&metadata.name);
-    let is_there =
-        objects.environments.contains_key(&environment) && objects.may_refer(&metadata.name, &environment);
-    if version.environment.is_some() && !is_there {
-        return None;
-    }
-    // An instance would make its folder anew, and what it wrote there would belong to nothing.
-    let mut sources = sources_of(&metadata.name, progress.proved?).into_iter();
-    if sources.any(|source| &*source.resource == CLAIMS && !objects.configs.contains_key(&source)) {
-        return None;
-    }
+/// The last good version. If it is not published, as after a restart, it is lowered again with the Secrets
+/// and ConfigMaps as they are now.
+fn previous_target<V: Clone>(subject: &impl Subject<V>, progress: &Progress<V>) -> Option<Target> {
+    let version = Some(&progress.proved?.version).filter(|version| subject.may_serve(version))?;
     let published = progress.published.filter(|target| target.workload.is_ok()).cloned();
-    published.or_else(|| Some(resolve::lower(objects, metadata, version.clone()).ok()?.target))
-}
-
-fn sources_of(name: &ObjectRef, revision: &Revision) -> Vec<ObjectRef> {
-    let version = &revision.version;
-    let mut sources = resolve::configs(name, &version.function, version.environment.as_deref());
-    sources.extend(version.environment.is_some().then(|| version.function.environment(name)));
-    sources
+    published.or_else(|| Some(subject.lower(version.clone()).ok()?.target))
 }
 
 fn workload_id(target: &Target) -> Option<Digest> {

@@ -8,11 +8,12 @@ use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::status::{Truth, Verdict};
 use hearth_model::ObjectRef;
 
-use super::{Proof, Release, Revision};
-use crate::fission::objects::{Object, Objects};
+use crate::fission::objects::Objects;
+use crate::objects::Object;
+use crate::rollouts::Release;
 
 pub struct Wanted {
-    pub release: Result<Release, Verdict>,
+    pub release: Result<Release<Version>, Verdict>,
     /// Why the Environment or the Package cannot be used yet. A failure comes before a wait.
     pub obstacle: Option<Verdict>,
     pub package: Verdict,
@@ -80,12 +81,9 @@ pub fn wanted(objects: &Objects, function: &Object<Arc<Function>>) -> Wanted {
     }
 }
 
-pub fn lower(objects: &Objects, metadata: &Metadata, version: Version) -> Result<Release, Verdict> {
-    let (target, workload) = version.lower(metadata, &objects.configs, &objects.languages)?;
-    let admitted = target.workload.iter().try_for_each(|workload| objects.restrictions.admit(workload));
-    admitted.map_err(|failure| status::trial(Some(&failure)))?;
-    let workload = Proof::Sealed(objects.seal.on(workload));
-    Ok(Release { revision: Revision { version, workload }, target })
+pub fn lower(objects: &Objects, metadata: &Metadata, version: Version) -> Result<Release<Version>, Verdict> {
+    let lowered = version.lower(metadata, &objects.configs, &objects.languages)?;
+    Release::admit(version, lowered, &objects.restrictions, &objects.seal)
 }
 
 /// The Secrets and ConfigMaps that a version reads. None is ever in another namespace.

@@ -1,12 +1,17 @@
-use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS, PACKAGES, status};
+use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS, PACKAGES, Version, status};
 use hearth_dialects::kubernetes::{Metadata, SECRETS};
 use hearth_dialects::status::{Reason, Truth, Verdict};
-use hearth_model::{Language, RuntimeReport};
+use hearth_model::{Digest, Failure, Language, RuntimeReport, Target};
 use serde_json::{Value, json};
 
-use super::plan::Plan;
 use super::*;
+use crate::Seal;
 use crate::fission::objects::Objects;
+use crate::rollouts::{self, Progress};
+
+type Plan = rollouts::Plan<Version>;
+type Release = rollouts::Release<Version>;
+type Revision = rollouts::Revision<Version>;
 
 const PYTHON: Language = Language {
     name: "python",

@@ -1,10 +1,7 @@
 //! Makes a Package's deployment the result of building its present source.
 
-use std::collections::{HashMap, HashSet};
-use std::convert::Infallible;
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use hearth_dialects::fission::package_status::{self, Request};
 use hearth_dialects::fission::{self, Archive, Environment, Package, status};
@@ -12,79 +9,42 @@ use hearth_dialects::status::{Status, Truth, Verdict};
 use hearth_model::{Build, Digest, ObjectRef, Toolchain};
 
 use super::Outcome;
+use crate::Control;
 use crate::api::{self, Call, CallError};
-use crate::builds::Order;
+use crate::builds::{Progress, Runs};
 use crate::fission::Controller;
-use crate::fission::images::builder_of;
 use crate::jobs::{Lane, Pace};
-
-/// The end of a log, which is stored in the status.
-const STORED_LOG_BYTES: usize = 32 << 10;
-const LOG_INTERVAL: Duration = Duration::from_secs(1);
-/// A build waits for its turn by itself, and a tick takes no time.
-const UNBOUNDED: Pace =
-    Pace { parallel: 1 << 16, first_delay: Duration::from_millis(50), longest_delay: LOG_INTERVAL };
+use crate::pools::builder_of;
 
 pub struct State {
-    runs: HashMap<ObjectRef, Run>,
+    /// A success is kept until the status has it, and a failure until something changes.
+    pub runs: Runs,
     /// Packages whose next build may reuse no earlier result.
     rebuilds: HashSet<ObjectRef>,
-    jobs: Lane<(), Result<Digest, String>, Infallible>,
-    /// Never succeed, and so have the status of each running build brought up to date.
-    ticks: Lane<(), (), ()>,
     /// Of `spec.deployment`, by the resourceVersion that they are for.
     writes: Lane<String, (), CallError>,
 }
 
-enum Run {
-    Active(Arc<Order>),
-    /// A success is kept until the status has it, and a failure until something changes.
-    Ended {
-        key: Digest,
-        result: Result<Digest, String>,
-        log: String,
-    },
-}
-
-impl Run {
-    fn key(&self) -> Digest {
-        match self {
-            Self::Active(order) => order.key,
-            Self::Ended { key, .. } => *key,
-        }
-    }
-}
-
 impl State {
-    pub fn new() -> Self {
-        let (runs, rebuilds) = Default::default();
-        let (jobs, ticks, writes) = (Lane::new(UNBOUNDED), Lane::new(UNBOUNDED), Lane::new(Pace::API_WRITES));
-        Self { runs, rebuilds, jobs, ticks, writes }
+    pub fn new(control: &Control) -> Self {
+        Self { runs: Runs::new(control), rebuilds: HashSet::new(), writes: Lane::new(Pace::API_WRITES) }
     }
 
     /// Forgets a failure, so that it is tried again. Returns false if a build is under way.
     pub fn accept(&mut self, package: &ObjectRef, request: Request) -> bool {
-        match (self.runs.get(package), request) {
-            (Some(Run::Active(_)), _) => return false,
-            (Some(Run::Ended { result: Ok(_), .. }), Request::Build) => return true,
+        match (self.runs.ended(package), request) {
+            (None, _) if self.runs.key(package).is_some() => return false,
+            (Some(ended), Request::Build) if ended.result.is_ok() => return true,
             (_, Request::Build | Request::Retry) => {}
             (_, Request::Rebuild) => _ = self.rebuilds.insert(package.clone()),
         }
-        self.runs.remove(package);
+        self.runs.forget(package);
         true
     }
 
     /// For a build that a restart has cut short.
     pub fn resume(&mut self, package: &ObjectRef) {
         self.rebuilds.insert(package.clone());
-    }
-
-    /// What has been built, and may not be in a Package's spec yet.
-    pub fn results(&self) -> impl Iterator<Item = Digest> {
-        self.runs.values().filter_map(|run| match run {
-            Run::Ended { result, .. } => result.clone().ok(),
-            Run::Active(_) => None,
-        })
     }
 }
 
@@ -105,10 +65,10 @@ impl Controller {
         };
         let current = package.deployment.as_ref().filter(|_| package.built_by == Some(key));
         let is_lost = current.is_some_and(|it| self.packages.archives.is_missing(name, it));
-        if is_lost || self.packages.builds.runs.get(name).is_some_and(|run| run.key() != key) {
+        if is_lost || self.packages.builds.runs.key(name).is_some_and(|of_run| of_run != key) {
             self.end_run(name);
         }
-        if !self.packages.builds.runs.contains_key(name) {
+        if self.packages.builds.runs.key(name).is_none() {
             let wants_rebuild = self.packages.builds.rebuilds.contains(name);
             match current.filter(|_| !wants_rebuild && !is_lost) {
                 Some(deployment) => return self.check_result(name, deployment, build.packs_result),
@@ -145,17 +105,13 @@ impl Controller {
             (Some(on_cluster), _) => on_cluster,
             // The build itself names its images by their digests.
             (None, Toolchain::Image(_)) => String::new(),
-            (None, Toolchain::Language(_)) => {
-                self.environments.toolchain(&environment_name).ok_or_else(|| {
-                    let obstacle = offer.filter(|verdict| verdict.status != Truth::True);
-                    obstacle.map_or_else(package_status::queued, inherit)
-                })?
-            }
+            (None, Toolchain::Language(_)) => self.pools.toolchain(&environment_name).ok_or_else(|| {
+                let obstacle = offer.filter(|verdict| verdict.status != Truth::True);
+                obstacle.map_or_else(package_status::queued, inherit)
+            })?,
         };
         build.source = known.map_or_else(|| self.obtain(name, source, true).1, Ok)?;
-        // The key is shown in the Package. Without Secrets it is the same on every server.
-        let key = build.key(&toolchain);
-        let key = if build.secrets.is_empty() { key } else { self.objects.seal.on(key) };
+        let key = self.packages.builds.runs.key_for(&build, &toolchain);
         Ok((build, key))
     }
 
@@ -177,52 +133,25 @@ impl Controller {
     }
 
     fn start_run(&mut self, name: &ObjectRef, build: Build, key: Digest) {
-        let State { runs, rebuilds, jobs, ticks, .. } = &mut self.packages.builds;
-        let (may_reuse, log) = (!rebuilds.remove(name), self.control.logs.open(name));
-        let order = Arc::new(Order { build, key, may_reuse, log, has_begun: false.into() });
-        runs.insert(name.clone(), Run::Active(order.clone()));
-        let builds = self.control.builds.clone();
-        jobs.ensure(&mut self.jobs, name, (), move || {
-            let (builds, order) = (builds.clone(), order.clone());
-            async move { Ok(builds.run(&order).await) }
-        });
-        ticks.ensure(&mut self.jobs, name, (), || async { Err(()) });
+        let State { runs, rebuilds, writes } = &mut self.packages.builds;
+        writes.cancel(name);
+        runs.start(&mut self.jobs, name, build, key, !rebuilds.remove(name));
     }
 
     fn end_run(&mut self, name: &ObjectRef) {
-        let State { runs, jobs, ticks, writes, .. } = &mut self.packages.builds;
-        runs.remove(name);
-        jobs.cancel(name);
-        ticks.cancel(name);
-        writes.cancel(name);
-        self.control.logs.remove(name);
+        self.packages.builds.runs.forget(name);
+        self.packages.builds.writes.cancel(name);
     }
 
     /// `current` is the deployment, if a build with the run's key made it.
     fn follow_run(&mut self, name: &ObjectRef, current: Option<&Archive>, unpack: bool) -> Outcome {
-        let State { runs, jobs, .. } = &self.packages.builds;
-        let (key, result, log) = match (runs.get(name), jobs.outcome(name)) {
-            (Some(Run::Ended { key, result, log }), _) => (*key, result.clone(), log.clone()),
-            (Some(Run::Active(order)), Some((_, Ok(result)))) => {
-                let printed = order.log.text(STORED_LOG_BYTES);
-                order.log.note(&last_line(&result));
-                let key = order.key;
-                self.end_run(name);
-                let ended = Run::Ended { key, result: result.clone(), log: printed.clone() };
-                self.packages.builds.runs.insert(name.clone(), ended);
-                (key, result, printed)
-            }
-            (Some(Run::Active(order)), _) if order.has_begun.load(Relaxed) => {
-                let trouble = order.build.pool.as_ref().and_then(|pool| self.troubles.of(&builder_of(pool)));
-                let verdict =
-                    trouble.map_or_else(package_status::building, |it| package_status::hindered(&it.detail));
-                return with_log(verdict.into(), order.log.text(STORED_LOG_BYTES));
-            }
-            _ => return with_log(package_status::queued().into(), String::new()),
+        let ended = match self.packages.builds.runs.follow(name, &self.troubles) {
+            Progress::Underway(verdict, log) => return with_log(verdict.into(), log),
+            Progress::Ended(ended) => ended,
         };
-        let whole_log = format!("{log}{}\n", last_line(&result));
-        let outcome = match (result, current) {
-            (Err(cause), _) => package_status::build_failed(&cause, &log).into(),
+        let whole_log = ended.log();
+        let outcome = match (ended.outcome(), current) {
+            (Err(failure), _) => failure.into(),
             (Ok(result), Some(deployment)) if deployment.digest() == Some(result) => {
                 let outcome = self.check_result(name, deployment, unpack);
                 match outcome.ready.status {
@@ -231,7 +160,7 @@ impl Controller {
                     Truth::True => outcome,
                 }
             }
-            (Ok(result), _) => self.write_deployment(name, result, key).into(),
+            (Ok(result), _) => self.write_deployment(name, result, ended.key).into(),
         };
         let is_stored = |stored: Status| package_status::log(&stored) == whole_log;
         if self.statuses.says_ready(name)
@@ -269,13 +198,6 @@ impl Controller {
             }
         });
         failure.map_or_else(package_status::building, |error| package_status::unrecorded(&error.to_string()))
-    }
-}
-
-fn last_line(result: &Result<Digest, String>) -> String {
-    match result {
-        Ok(_) => "hearth: the build succeeded".to_owned(),
-        Err(cause) => format!("hearth: the build failed: {cause}"),
     }
 }
 

@@ -1,12 +1,11 @@
 //! A Package: its code is put into the store and unpacked, by way of a build if it has only source.
 
-mod archive;
 mod build;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use hearth_dialects::fission::package_status::{self, Notes, Request, Standing};
-use hearth_dialects::fission::{Archive, Package, status};
+use hearth_dialects::fission::{self, Archive, Package, status};
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::status::{Status, Truth, Verdict};
 use hearth_model::{Digest, ObjectRef};
@@ -14,14 +13,14 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Controller;
-use super::objects::Offer;
+use crate::Control;
+use crate::archives::Archives;
+use crate::rollouts::Offer;
 
 pub struct State {
-    archives: archive::State,
+    archives: Archives,
     builds: build::State,
     memories: HashMap<ObjectRef, Memory>,
-    /// The artifact of each ControllerRevision.
-    revisions: HashMap<ObjectRef, Digest>,
 }
 
 /// What a Package's spec does not tell.
@@ -49,9 +48,9 @@ impl From<Verdict> for Outcome {
 }
 
 impl State {
-    pub fn new() -> Self {
-        let (memories, revisions) = Default::default();
-        Self { archives: archive::State::new(), builds: build::State::new(), memories, revisions }
+    pub fn new(control: &Control) -> Self {
+        let archives = Archives::new(control, fission::literal_of);
+        Self { archives, builds: build::State::new(control), memories: HashMap::new() }
     }
 
     pub fn observe(&mut self, metadata: &Metadata, package: &Value) {
@@ -63,13 +62,6 @@ impl State {
             Memory { notes: Notes::of(&status), request: None }
         });
         memory.request = package_status::request(&status, metadata.generation).or(memory.request);
-    }
-
-    pub fn observe_revision(&mut self, name: &ObjectRef, revision: Option<&Value>) {
-        match revision.and_then(|it| it["data"]["artifact"].as_str()?.parse().ok()) {
-            Some(artifact) => self.revisions.insert(name.clone(), artifact),
-            None => self.revisions.remove(name),
-        };
     }
 
     fn notes(&mut self, name: &ObjectRef) -> &mut Notes {
@@ -115,14 +107,13 @@ impl Controller {
         self.packages.memories.remove(name);
     }
 
-    /// All that an object names. What is running or under way holds its artifacts by itself.
-    pub fn needed_artifacts(&self) -> HashSet<Digest> {
-        let State { memories, revisions, builds, .. } = &self.packages;
+    pub(super) fn artifacts_of_packages(&self) -> Vec<Digest> {
+        let State { memories, builds, .. } = &self.packages;
         let packages = self.objects.packages.values().flat_map(|package| &package.spec);
         let named =
             packages.flat_map(|it| it.source.iter().chain(&it.deployment)).filter_map(Archive::digest);
         let fetched = memories.values().filter_map(|memory| Some(memory.notes.fetched?.1));
-        named.chain(fetched).chain(revisions.values().copied()).chain(builds.results()).collect()
+        named.chain(fetched).chain(builds.runs.results()).collect()
     }
 
     /// Also returns whether the Package is one to build, and the objects that were looked for.
@@ -165,6 +156,28 @@ impl Controller {
             archives.cancel(name);
             notes.fetched.take_if(|_| request != Request::Build);
         }
+    }
+
+    /// The archive's digest, if that is known without fetching it.
+    fn digest_of(&mut self, package: &ObjectRef, archive: &Archive) -> Option<Digest> {
+        let fetched = self.packages.notes(package).fetched.filter(|(from, _)| *from == archive.identity());
+        archive.digest().or(fetched.map(|(_, digest)| digest))
+    }
+
+    /// The archive's digest as far as it is known, and the same once the archive is ready for use.
+    fn obtain(
+        &mut self,
+        package: &ObjectRef,
+        archive: &Archive,
+        unpack: bool,
+    ) -> (Option<Digest>, Result<Digest, Verdict>) {
+        let known = self.digest_of(package, archive);
+        let obtained = self.packages.archives.obtain(&mut self.jobs, package, archive, known, unpack);
+        let Ok(digest) = obtained else { return (known, obtained) };
+        if archive.digest().is_none() {
+            self.packages.notes(package).fetched = Some((archive.identity(), digest));
+        }
+        (Some(digest), obtained)
     }
 
     fn check_deployment(&mut self, name: &ObjectRef, deployment: &Archive, unpack: bool) -> Outcome {
