@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use hearth_model::Runtime;
+use hearth_model::{Runtime, Toolchain};
 use hearth_telemetry::{Log, LogLine};
 use hearth_wire::agent::{BuildOrder, FromAgent};
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use crate::builder::Builder;
 use crate::desk::Desk;
 use crate::journal::LINES_PER_MESSAGE;
 use crate::life::Backoff;
+use crate::packer;
 use crate::site::Site;
 
 pub struct Builds {
@@ -66,6 +67,9 @@ async fn run(site: Arc<Site>, builder: Option<Arc<Builder>>, order: BuildOrder) 
     let (id, log) = (order.id, Log::default());
     let mut reader = log.reader(None);
     let build = async {
+        if matches!(order.build.toolchain, Toolchain::Steps(_)) {
+            return packer::upload_result(&site, order.build, log.clone()).await;
+        }
         let builder = builder.ok_or("this pod has no builder that is ready")?;
         builder.build(&site, order, log.clone()).await
     };

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hearth_artifacts::Folder;
 use hearth_model::{Digest, Program, WorkloadSpec};
-use hearth_wire::pod::{AGENT_VOLUME, RUNTIME_VOLUMES};
+use hearth_wire::pod::{AGENT_VOLUME, CODE_ROOT_VOLUME, RUNTIME_VOLUMES};
 
 use crate::site::Site;
 
@@ -31,7 +31,9 @@ pub async fn furnish(site: &Site, workload: &WorkloadSpec, was_placed: bool) -> 
     let (code, mut files) = match &workload.program {
         Program::Handler(handler) => {
             let files = workload.files.iter().filter_map(|file| by_path(&file.path, &file.content.0[..]));
-            (by_path(&handler.code.path, &handler.code), Vec::from_iter(files))
+            let (volume, what) = (CODE_ROOT_VOLUME.1, &handler.code);
+            let as_root = (what.path == volume).then_some(Placed { volume, path: "", what });
+            (as_root.or_else(|| by_path(&what.path, what)), Vec::from_iter(files))
         }
         Program::Pod(pod) => {
             let Some(it) = &pod.specialization else { return Ok(()) };
@@ -48,8 +50,8 @@ pub async fn furnish(site: &Site, workload: &WorkloadSpec, was_placed: bool) -> 
         what: text.as_bytes(),
     }));
 
-    let has_code = was_placed
-        && Folder::open(&site.path(code.volume)).is_ok_and(|volume| volume.contains(code.path.as_ref()));
+    let is_there = |volume: Folder| code.path.is_empty() || volume.contains(code.path.as_ref());
+    let has_code = was_placed && Folder::open(&site.path(code.volume)).is_ok_and(is_there);
     let mark = site.path(AGENT_VOLUME.1).join(USED_MARK);
     std::fs::write(&mark, "").map_err(|error| format!("cannot write {}: {error}", mark.display()))?;
     for Placed { volume, path, what } in files {
@@ -62,7 +64,8 @@ pub async fn furnish(site: &Site, workload: &WorkloadSpec, was_placed: bool) -> 
     place(site, code.what.artifact, code.what.unpack, code.volume, code.path).await
 }
 
-/// Downloads an artifact, and puts it at `path` within `volume` whole or not at all.
+/// Downloads an artifact, and puts it at `path` within `volume` whole or not at all. With an empty
+/// path, that goes for each entry at its top.
 pub async fn place(
     site: &Site,
     artifact: Digest,
@@ -80,6 +83,9 @@ pub async fn place(
         let staged = staging_name();
         let put =
             volume.materialize(staged.as_ref(), file, unpack).map_err(io::Error::other).and_then(|()| {
+                if within.as_os_str().is_empty() {
+                    return spread(&volume, &top, staged.as_ref());
+                }
                 // What is in the way may belong to another user, and so can be moved but not removed.
                 if volume.contains(&within) {
                     volume.rename(&within, &within.with_file_name(staging_name()))?;
@@ -90,6 +96,17 @@ pub async fn place(
     };
     let put = tokio::task::spawn_blocking(put).await.unwrap_or_else(|error| Err(error.into()));
     put.map_err(|error| format!("cannot put the code at {volume}/{path}: {error}"))
+}
+
+/// Moves all that is in the folder `staged` up into the volume. What an earlier try has put there stays.
+fn spread(volume: &Folder, top: &Path, staged: &Path) -> io::Result<()> {
+    for entry in std::fs::read_dir(top.join(staged))? {
+        let name = entry?.file_name();
+        if !volume.contains(name.as_ref()) {
+            volume.rename(&staged.join(&name), name.as_ref())?;
+        }
+    }
+    std::fs::remove_dir_all(top.join(staged))
 }
 
 /// Takes the place of a file or link that is there.

@@ -2,7 +2,7 @@
 //!
 //! The `desk` decides whose pod this is, from what the `hub` and the `control` port are told. `life` loads
 //! that into a `worker` or into `containers`, and hands the instance to the `queue`. A builder's pod runs
-//! `builds` instead.
+//! `builds` instead. The same program is also the init container that fills a volume, by `prefetch`.
 
 mod builder;
 mod builds;
@@ -16,6 +16,8 @@ mod kubelet;
 mod life;
 mod listen;
 mod metrics;
+mod packer;
+mod prefetch;
 mod queue;
 mod site;
 mod worker;
@@ -39,6 +41,7 @@ use desk::Desk;
 use hub::{Heard, Hub};
 use kubelet::Stage;
 use life::Life;
+pub use prefetch::prefetch;
 use queue::Queue;
 use site::Site;
 
@@ -102,6 +105,7 @@ pub async fn run(config: Config, ports: Ports, stop: impl Future<Output = ()>) -
     let work = async {
         match &post {
             Post::Builder(runtime) => builds.keep_builder(runtime.as_ref(), &desk).await,
+            Post::Packer => desk.spare(None),
             post => Life { site: &site, desk: &desk, queue: &queue, post }.live().await,
         }
         std::future::pending().await

@@ -130,7 +130,9 @@ impl Life<'_> {
                         return Ok(Host::Containers);
                     }
                 }
-                Post::Proxy | Post::Builder(_) => return Ok(Host::Containers),
+                Post::Proxy | Post::Builder(_) | Post::Fetcher(_) | Post::Packer => {
+                    return Ok(Host::Containers);
+                }
             }
             self.desk.starting();
         }

@@ -3,7 +3,7 @@
 use hearth_model::{Failure, Reason};
 use hearth_wire::gateway::Obstacle;
 
-use crate::pods::names::AGENT;
+use crate::pods::names::{AGENT, is_own};
 use crate::seen::{End, SeenContainer, SeenPod, Waiting};
 
 /// Of a container's last words.
@@ -103,7 +103,7 @@ fn of_waiting(container: &SeenContainer, Waiting { reason, message }: &Waiting) 
             ))))
         }
         // Its ticket is written just after the Deployment.
-        "CreateContainerConfigError" if name == AGENT => {
+        "CreateContainerConfigError" if is_own(name) => {
             Some(Hindrance::Slow(format!("the agent's container cannot be created yet: {message}")))
         }
         "CreateContainerConfigError" | "CreateContainerError" | "RunContainerError" => {

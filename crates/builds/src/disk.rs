@@ -14,6 +14,15 @@ pub fn make_executable(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(0o755))
 }
 
+/// Lets a user who is not known change all that is there.
+pub fn open_to_any_user(top: &Path) {
+    walk(top, |path, about| {
+        if !about.is_symlink() {
+            _ = fs::set_permissions(path, Permissions::from_mode(about.permissions().mode() | 0o666));
+        }
+    });
+}
+
 /// One that is missing counts as removed.
 pub fn remove_tree(top: &Path) -> io::Result<()> {
     match fs::remove_dir_all(top) {

@@ -15,6 +15,11 @@ pub const RESULT: &str = "deployarchive";
 pub const HOME: &str = ".home";
 pub const TEMPORARY: &str = ".tmp";
 
+/// The line in a build's log before a step's output.
+pub fn announcement(step: &hearth_model::Container) -> String {
+    format!("hearth: running {} in {}", step.name, step.image)
+}
+
 pub async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {

@@ -53,6 +53,11 @@ impl Secrets {
         Mask { texts: self.masked.clone(), withheld: Vec::new() }
     }
 
+    pub fn masked(&self, text: &str) -> String {
+        let mut mask = self.mask();
+        String::from_utf8_lossy(&[mask.apply(text.as_bytes()), mask.apply(&[])].concat()).into_owned()
+    }
+
     pub fn are_in(&self, path: &Path) -> io::Result<bool> {
         let Some(pattern) = &self.forbidden.pattern else { return Ok(false) };
         let (file, mut window) = (File::open(path)?, Vec::new());

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Limits, MountedFile, ObjectRef, Pod, Runtime, Sensitive, Volume};
+use crate::{
+    Container, Digest, Limits, MountedFile, ObjectRef, Pod, PodVolume, Runtime, Sensitive, Template, Volume,
+};
 
 /// The program that is the language's own build, wherever a build runs.
 pub const DEFAULT_BUILD: &str = "build";
@@ -41,6 +43,8 @@ pub enum Toolchain {
     Language(Runtime),
     /// Its pod has the variables, volumes and files, in place of the build.
     Image(Box<BuilderImage>),
+    /// They take the place of the build's command, and have their own variables, volumes and limits.
+    Steps(Box<Steps>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +57,29 @@ pub struct BuilderImage {
     pub workspace: String,
 }
 
+/// Containers that work in turn on one folder, which starts as the source and ends as the result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Steps {
+    /// Where they run.
+    pub namespace: String,
+    pub containers: Vec<Container>,
+    /// The name of the volume that is that folder.
+    pub workspace: String,
+    /// The others.
+    pub volumes: Vec<PodVolume>,
+    /// On a cluster, a pod that has them as its init containers, and the workspace as an empty volume.
+    #[serde(skip)]
+    pub template: Option<Box<Template>>,
+}
+
 impl Build {
+    /// `source` is a zip.
+    pub fn of_steps(source: Digest, steps: Steps, secrets: Vec<Sensitive<String>>) -> Self {
+        let (command, env, volumes, files, limits, pool) = Default::default();
+        let toolchain = Toolchain::Steps(Box::new(steps));
+        Self { toolchain, source, command, env, volumes, files, packs_result: true, secrets, limits, pool }
+    }
+
     /// A hash of all that decides the result: builds with one key are interchangeable.
     pub fn key(&self, toolchain: &str) -> Digest {
         // Serialising cannot fail: every map has string keys.

@@ -30,7 +30,7 @@ pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
 pub use basic_auth::{BasicAuth, HashScheme, InvalidHtpasswd, PasswordHash, parse_htpasswd};
-pub use build::{Build, BuilderImage, DEFAULT_BUILD, Toolchain};
+pub use build::{Build, BuilderImage, DEFAULT_BUILD, Steps, Toolchain};
 pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestFormat, RequestLog, RequestRecord};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, ImageReference, Limits, ObjectRef, Sensitive, Template};
+use crate::{Code, Digest, ImageReference, Limits, ObjectRef, Sensitive, Template};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pod {
@@ -57,6 +57,14 @@ pub struct PodPool {
 impl Pod {
     pub fn containers(&self) -> impl Iterator<Item = &Container> {
         self.init.iter().chain([&self.serving]).chain(&self.sidecars)
+    }
+
+    /// Each [`VolumeSource::Artifact`], with its volume's name.
+    pub fn copies(&self) -> impl Iterator<Item = (&str, Digest)> {
+        self.volumes.iter().filter_map(|volume| match volume.source {
+            VolumeSource::Artifact(artifact) => Some((volume.name.as_str(), artifact)),
+            _ => None,
+        })
     }
 }
 
@@ -155,6 +163,8 @@ pub enum VolumeSource {
     Scratch { in_memory: bool, max_bytes: Option<u64> },
     /// A folder that lasts, and that all who name it in one namespace share.
     Claim { name: String },
+    /// A scratch volume on disk that holds the content of this zip before any container starts.
+    Artifact(Digest),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

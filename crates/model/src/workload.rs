@@ -79,6 +79,18 @@ impl Program {
             Self::Pod(_) | Self::Remote(_) => None,
         }
     }
+
+    /// Whether an instance needs this artifact in order to start.
+    pub fn needs(&self, artifact: Digest) -> bool {
+        match self {
+            Self::Handler(handler) => handler.code.artifact == artifact,
+            Self::Pod(pod) => {
+                let code = pod.specialization.iter().map(|it| it.code.artifact);
+                code.chain(pod.copies().map(|(_, copied)| copied)).any(|it| it == artifact)
+            }
+            Self::Remote(_) => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,7 +128,7 @@ pub struct Code {
     pub artifact: Digest,
     /// Whether an archive becomes a folder. Anything else is always one file.
     pub unpack: bool,
-    /// Where the file or folder appears, such as `/userfunc/deployarchive`.
+    /// Where the file or folder appears, such as `/userfunc/deployarchive` or `/kubeless`.
     pub path: String,
 }
 

@@ -31,4 +31,4 @@ pub use sys::set_batch_scheduling;
 pub const SANDBOX_ID: u32 = 65530;
 
 /// Read-only folders that each [`Cell`] has of its own, and that can be filled after its process starts.
-pub const PRIVATE_FOLDERS: [&str; 4] = ["/userfunc", "/secrets", "/configs", "/etc/podinfo"];
+pub const PRIVATE_FOLDERS: [&str; 5] = ["/userfunc", "/kubeless", "/secrets", "/configs", "/etc/podinfo"];

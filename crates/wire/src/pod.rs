@@ -1,6 +1,6 @@
 //! What a pod's spec and its agent agree on.
 
-use hearth_model::Runtime;
+use hearth_model::{Digest, Runtime};
 use serde::{Deserialize, Serialize};
 
 /// Holds [`Settings`] as JSON.
@@ -29,6 +29,10 @@ pub const RUNTIME_VOLUMES: [(&str, &str); 4] = [
     ("configmaps", "/configs"),
     ("podinfo", "/etc/podinfo"),
 ];
+/// A worker's pod has it too, for code that is this folder itself.
+pub const CODE_ROOT_VOLUME: (&str, &str) = ("hearth-code", "/kubeless");
+/// Where a [`Post::Fetcher`] or a [`Post::Packer`] has the volume that it works on.
+pub const COPY_FOLDER: &str = "/var/lib/hearth-copy";
 pub const BUILDER_VOLUME: (&str, &str) = ("packages", "/packages");
 /// Only the agent has it, and not beside containers that serve as they are.
 pub const AGENT_VOLUME: (&str, &str) = ("hearth-agent", "/var/lib/hearth");
@@ -66,4 +70,8 @@ pub enum Post {
     Server { port: u16 },
     /// With `None`, the image's own builder.
     Builder(Option<Runtime>),
+    /// Nothing yet. As an init container it unpacks this artifact, and ends.
+    Fetcher(Digest),
+    /// Nothing any more. It uploads what the init containers have made.
+    Packer,
 }

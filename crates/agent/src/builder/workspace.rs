@@ -1,12 +1,11 @@
 //! What a build has in the volumes that the agent shares with the builder.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hearth_artifacts::Store;
-use hearth_builds::disk::{is_plain, remove_tree, walk, write_file};
+use hearth_builds::disk::{is_plain, open_to_any_user, remove_tree, write_file};
 use hearth_builds::result::{self, Finished};
 use hearth_builds::secrecy::Secrets;
 use hearth_builds::{HOME, MOUNT_POINT, RESULT, SOURCE, TEMPORARY};
@@ -82,13 +81,7 @@ impl Workspace {
 
     /// The builder's user is not known.
     pub fn open_to_any_user(&self) {
-        for part in self.parts() {
-            walk(&part, |path, about| {
-                if !about.is_symlink() {
-                    _ = fs::set_permissions(path, Permissions::from_mode(about.permissions().mode() | 0o666));
-                }
-            });
-        }
+        self.parts().iter().for_each(|part| open_to_any_user(part));
     }
 
     /// A builder's own server names its result after the source.

@@ -102,6 +102,24 @@ impl HubLine {
     }
 }
 
+impl Hub {
+    /// Lets transfers begin, for one that keeps no line.
+    pub async fn locate(&self) -> ! {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match dial(self).await.map(|(_, address)| address) {
+                Ok(address) => {
+                    self.reached.send_replace(Some(address));
+                    std::future::pending().await
+                }
+                Err(error) => tracing::warn!("cannot reach the controller at {}: {error}", self.name),
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+}
+
 async fn dial(hub: &Hub) -> io::Result<(Line<Stream>, SocketAddr)> {
     let mut last_error = io::Error::other("its name has no address");
     for address in tokio::net::lookup_host(&hub.name).await? {

@@ -1,13 +1,14 @@
-//! Runs each build in its Environment's builder pod.
+//! Runs each build in its builder's pod, or its `steps` in a pod of their own.
 
 mod builders;
+mod steps;
 
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_dispatch::Builder;
-use hearth_model::{Build, BuilderPool, Digest, ObjectRef};
+use hearth_model::{Build, BuilderPool, Digest, ObjectRef, Toolchain};
 use hearth_telemetry::{LineWriter, Log};
 use hearth_wire::agent::BuildOrder;
 use hearth_wire::gateway::Obstacle;
@@ -28,7 +29,12 @@ impl Builder for Cluster {
     fn build(&self, build: Build, log: Log) -> BoxFuture<'_, Result<Digest, String>> {
         async move {
             let _hold = self.artifacts().hold(build.source);
-            let result = self.builders().run(build, &log).await?;
+            let result = match build.toolchain {
+                Toolchain::Steps(steps) => {
+                    steps::run(self, build.source, *steps, &build.secrets, &log).await?
+                }
+                _ => self.builders().run(build, &log).await?,
+            };
             let store = self.artifacts().clone();
             match tokio::task::spawn_blocking(move || store.renew(result)).await {
                 Ok(true) => Ok(result),
@@ -83,7 +89,10 @@ impl Builders {
             let awaited = match self.place(pool, order, LineWriter::new(log.clone(), "build")) {
                 Ok(placed) => return Ok(placed),
                 Err(Wait::NoPod(Some(Obstacle::Failed(failure)))) => {
-                    return Err(format!("the builder of {pool} cannot start: {failure}"));
+                    return Err(match order.build.toolchain {
+                        Toolchain::Steps(_) => failure.detail,
+                        _ => format!("the builder of {pool} cannot start: {failure}"),
+                    });
                 }
                 Err(Wait::NoPool) => {
                     let has_come = async { while !self.has_pool(pool) && changes.changed().await.is_ok() {} };

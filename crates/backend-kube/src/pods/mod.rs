@@ -22,6 +22,8 @@ pub struct Blueprint {
     pub collects_var_log: bool,
     /// Of a pool. See [`fit`].
     pub fit: Option<Digest>,
+    /// Volumes of the template, and the artifacts that they hold before its containers start.
+    pub copies: Vec<(String, Digest)>,
 }
 
 /// What all pods of an installation share.
@@ -32,15 +34,21 @@ pub struct Site<'a> {
 }
 
 impl Blueprint {
+    pub fn new(template: Template, post: Post) -> Self {
+        Self { template, post, collects_var_log: false, fit: None, copies: Vec::new() }
+    }
+
     pub fn of_workload(workload: &Workload) -> Option<Self> {
         let template = Template::clone(workload.template.as_ref()?);
-        let collects_var_log = matches!(&workload.program, Program::Pod(pod) if pod.collects_var_log);
-        Some(Self { template, post: post_of(&workload.program), collects_var_log, fit: None })
+        let plain = Self::new(template, post_of(&workload.program));
+        let Program::Pod(pod) = &workload.program else { return Some(plain) };
+        let copies = pod.copies().map(|(volume, artifact)| (volume.to_owned(), artifact)).collect();
+        Some(Self { collects_var_log: pod.collects_var_log, copies, ..plain })
     }
 
     pub fn of_pool(name: &ObjectRef, template: Template, post: Post) -> Self {
         let fit = Some(fit(name, &template, &post));
-        Self { template, post, collects_var_log: false, fit }
+        Self { fit, ..Self::new(template, post) }
     }
 }
 

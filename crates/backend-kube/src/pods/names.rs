@@ -6,6 +6,13 @@ use std::sync::Arc;
 use hearth_model::{Digest, ObjectRef};
 
 pub const AGENT: &str = "hearth-agent";
+/// What the names of the init containers that fill volumes start with.
+pub const FETCHER: &str = "hearth-fetch";
+
+/// Whether hearth added this container to the pod.
+pub fn is_own(container: &str) -> bool {
+    container == AGENT || container.starts_with(FETCHER)
+}
 
 /// A label, by which `hearth uninstall` finds things.
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "hearth");

@@ -1,10 +1,11 @@
 //! Adds the agent to a user's PodSpec.
 
+use hearth_model::Digest;
 use hearth_wire::pod::{self, Post};
 use serde_json::{Map, Value, json};
 
 use super::manifests::TICKET_KEY;
-use super::names::AGENT;
+use super::names::{AGENT, FETCHER, is_own};
 use super::{Blueprint, DeploymentName, Site, worker};
 
 /// Not the user of most images, so that a shared volume's modes keep the two apart.
@@ -18,7 +19,7 @@ const CONFIG_MAPS_VOLUME: &str = "configmaps";
 type Object = Map<String, Value>;
 
 pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> Result<Value, String> {
-    let Blueprint { template, post, .. } = blueprint;
+    let Blueprint { template, post, copies, .. } = blueprint;
     let mut spec = template.spec.as_object().cloned().ok_or("the pod has no spec")?;
     spec.entry("automountServiceAccountToken").or_insert(false.into());
     // It is told the probes of containers that serve, and of no others.
@@ -38,9 +39,13 @@ pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> 
         add_once(list(&mut spec, "volumes")?, "name", json!({"name": volume, "emptyDir": medium}));
         list(&mut agent, "volumeMounts")?.push(json!({"name": volume, "mountPath": path}));
     }
+    if let (Post::Packer, Some((volume, _))) = (post, copies.first()) {
+        work_on(&mut agent, volume, &spec)?;
+    }
+    add_fetchers(&mut spec, copies, name, site)?;
 
     let containers = list(&mut spec, "containers")?;
-    if !containers.iter().any(|container| container["name"] == *template.main) {
+    if *post != Post::Packer && !containers.iter().any(|container| container["name"] == *template.main) {
         return Err(format!("the pod has no container named {}", template.main));
     }
     for container in containers.iter_mut().filter_map(Value::as_object_mut) {
@@ -72,8 +77,9 @@ pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> 
 fn shared_volumes(post: &Post) -> Vec<(&'static str, &'static str)> {
     let runtime = pod::RUNTIME_VOLUMES.into_iter();
     match post {
-        Post::Proxy => Vec::new(),
-        Post::Worker(_) | Post::Server { .. } => runtime.collect(),
+        Post::Proxy | Post::Fetcher(_) | Post::Packer => Vec::new(),
+        Post::Worker(_) => runtime.chain([pod::CODE_ROOT_VOLUME]).collect(),
+        Post::Server { .. } => runtime.collect(),
         Post::Builder(_) => {
             runtime.filter(|(name, _)| *name == CONFIG_MAPS_VOLUME).chain([pod::BUILDER_VOLUME]).collect()
         }
@@ -137,6 +143,37 @@ fn agent(
     Ok(container)
 }
 
+/// Puts an init container that fills each of `copies` before all others.
+fn add_fetchers(
+    spec: &mut Object,
+    copies: &[(String, Digest)],
+    name: &DeploymentName,
+    site: &Site,
+) -> Result<(), String> {
+    for (index, (volume, artifact)) in copies.iter().enumerate() {
+        let mut fetcher = agent(&Post::Fetcher(*artifact), Vec::new(), name, site)?;
+        fetcher.retain(|field, _| field != "ports" && !field.ends_with("Probe"));
+        fetcher.insert("name".into(), format!("{FETCHER}-{index}").into());
+        let (private, path) = pod::AGENT_VOLUME;
+        add_once(list(spec, "volumes")?, "name", json!({"name": private, "emptyDir": {}}));
+        list(&mut fetcher, "volumeMounts")?.push(json!({"name": private, "mountPath": path}));
+        work_on(&mut fetcher, volume, spec)?;
+        list(spec, "initContainers")?.insert(index, fetcher.into());
+    }
+    Ok(())
+}
+
+/// Gives a container of hearth's a volume whose files are the pod's user's, and so makes it that user. None of
+/// the user's own containers runs meanwhile.
+fn work_on(container: &mut Object, volume: &str, spec: &Object) -> Result<(), String> {
+    list(container, "volumeMounts")?.push(json!({"name": volume, "mountPath": pod::COPY_FOLDER}));
+    let user = spec.get("securityContext").and_then(|it| it["runAsUser"].as_u64());
+    if let Some((user, security)) = user.zip(container.get_mut("securityContext")) {
+        (security["runAsUser"], security["runAsNonRoot"]) = (user.into(), (user != 0).into());
+    }
+    Ok(())
+}
+
 fn adapt(container: &mut Object, is_main: bool, agent_probes: bool) {
     // The agent runs these, far more often, and also reaches a port on the loopback.
     if agent_probes && container.get("readinessProbe").is_some_and(|probe| probe["exec"].is_null()) {
@@ -158,7 +195,8 @@ fn share(mounts: &mut Vec<Value>, volume: &str, path: &str) {
     // The place for another mount cannot be made in one that is read-only.
     let has_inner =
         mounts.iter().any(|it| it["mountPath"].as_str().is_some_and(|it| it.starts_with(&inside)));
-    let is_writable = volume == CODE_VOLUME || volume == pod::BUILDER_VOLUME.0 || has_inner;
+    let is_writable =
+        [CODE_VOLUME, pod::CODE_ROOT_VOLUME.0, pod::BUILDER_VOLUME.0].contains(&volume) || has_inner;
     add_once(mounts, "mountPath", json!({"name": volume, "mountPath": path, "readOnly": !is_writable}));
 }
 
@@ -169,10 +207,14 @@ fn hide_token(spec: &mut Object) -> Result<(), String> {
         return Ok(());
     }
     list(spec, "volumes")?.push(json!({"name": VOLUME, "emptyDir": {}}));
-    let agent = list(spec, "containers")?.last_mut().and_then(Value::as_object_mut);
     let path = "/var/run/secrets/kubernetes.io/serviceaccount";
-    let mounts = list(agent.ok_or("the pod has no agent")?, "volumeMounts")?;
-    mounts.push(json!({"name": VOLUME, "mountPath": path, "readOnly": true}));
+    let lists =
+        spec.iter_mut().filter(|(field, _)| ["containers", "initContainers"].contains(&field.as_str()));
+    let containers = lists.filter_map(|(_, list)| list.as_array_mut()).flatten();
+    let own = containers.filter(|it| it["name"].as_str().is_some_and(is_own));
+    for container in own.filter_map(Value::as_object_mut) {
+        list(container, "volumeMounts")?.push(json!({"name": VOLUME, "mountPath": path, "readOnly": true}));
+    }
     Ok(())
 }
 

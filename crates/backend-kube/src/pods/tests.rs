@@ -26,7 +26,7 @@ fn name() -> DeploymentName {
 fn pod(template: Template, post: Post, uses_istio: bool) -> Value {
     let agent = AgentSettings { image: "hearth:1".into(), ..AgentSettings::default() };
     let settings = Settings { agent, uses_istio, ..Settings::default() };
-    let blueprint = Blueprint { template, post, collects_var_log: false, fit: None };
+    let blueprint = Blueprint::new(template, post);
     let deployment =
         manifests::deployment(&name(), &blueprint, 1, &Site { settings: &settings, authority: "" });
     deployment.unwrap()["spec"]["template"].take()

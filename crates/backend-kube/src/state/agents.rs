@@ -1,6 +1,6 @@
 //! What agents say, what they are told, and what they may fetch.
 
-use hearth_model::{Code, Digest, ObjectRef, Program, Workload, WorkloadSpec};
+use hearth_model::{Digest, ObjectRef, Program, Workload, WorkloadSpec};
 use hearth_wire::agent::{Assignment, Contact, FromAgent, RequestLogRecipe, State as Stage, ToAgent};
 use hearth_wire::pod::{CONTROL_PORT, DATA_PORT};
 use hearth_wire::{Badge, PodName, Token};
@@ -112,8 +112,9 @@ impl State {
         let task = self.pods.get(name).and_then(|pod| pod.task.as_ref());
         let version =
             task.filter(|it| it.basis != Basis::Hearsay).and_then(|it| self.versions.get(&it.version));
-        let code = version.and_then(|version| code_of(&version.workload));
-        code.is_some_and(|code| code.artifact == artifact) || self.builders.may_download(name, artifact)
+        version.is_some_and(|version| version.workload.program.needs(artifact))
+            || self.builders.may_download(name, artifact)
+            || self.builds_from(name, artifact)
     }
 
     /// Whether the pod is of the version's own Deployment, or of a pool that fits it.
@@ -181,14 +182,6 @@ impl State {
             includes_probes: log.includes_probes,
         });
         Some(Assignment { version: task.version, target: (&version.target).into(), workload, request_log })
-    }
-}
-
-fn code_of(workload: &Workload) -> Option<&Code> {
-    match &workload.program {
-        Program::Handler(handler) => Some(&handler.code),
-        Program::Pod(pod) => pod.specialization.as_ref().map(|specialization| &specialization.code),
-        Program::Remote(_) => None,
     }
 }
 

@@ -1,8 +1,8 @@
-//! An Environment's builder: its Deployment, and which of its pods can build.
+//! A builder, for many builds or for the steps of one: its Deployment, and which of its pods can build.
 
 use std::sync::Arc;
 
-use hearth_model::{BuilderPool, ObjectRef};
+use hearth_model::{BuilderPool, Digest, ObjectRef};
 use hearth_wire::PodName;
 use hearth_wire::pod::Post;
 
@@ -15,14 +15,31 @@ impl State {
     pub fn want_builder(&mut self, BuilderPool { name, runtime, template }: BuilderPool) -> DeploymentName {
         let deployment =
             DeploymentName::new(&name.namespace, &template.stem, pods::hash(&(&template, &runtime)));
-        if self.builder_pools.get(&name) != Some(&deployment) {
+        self.keep_builder(name, &deployment, Blueprint::new(template, Post::Builder(runtime)));
+        deployment
+    }
+
+    pub fn keep_builder(&mut self, name: ObjectRef, deployment: &DeploymentName, blueprint: Blueprint) {
+        if self.builder_pools.get(&name) != Some(deployment) {
             self.drop_builder(&name);
             self.builder_pools.insert(name.clone(), deployment.clone());
-            let blueprint =
-                Blueprint { template, post: Post::Builder(runtime), collects_var_log: false, fit: None };
-            self.set_purpose(&deployment, Some(Purpose::Builder { name, blueprint: Arc::new(blueprint) }));
+            self.set_purpose(deployment, Some(Purpose::Builder { name, blueprint: Arc::new(blueprint) }));
         }
-        deployment
+    }
+
+    /// One of its pods that stays, once the API has shown it.
+    pub fn builder_pod(&self, deployment: &DeploymentName) -> Option<PodName> {
+        let mut pods = self.members(self.deployments.get(deployment)?);
+        pods.find(|(_, pod)| pod.seen.is_some() && !pod.is_leaving()).map(|(name, _)| name.clone())
+    }
+
+    /// Whether the pod is there to run steps on this source.
+    pub(super) fn builds_from(&self, name: &PodName, source: Digest) -> bool {
+        let deployment = self.pods.get(name).and_then(|pod| self.deployments.get(&pod.deployment));
+        let Some(Purpose::Builder { blueprint, .. }) = deployment.and_then(|it| it.purpose.as_ref()) else {
+            return false;
+        };
+        blueprint.copies.iter().any(|(_, artifact)| *artifact == source)
     }
 
     pub fn drop_builder(&mut self, name: &ObjectRef) {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::State;
 use super::pod::Pod;
-use crate::pods::names::AGENT;
+use crate::pods::names::is_own;
 use crate::seen::SeenContainer;
 
 /// One container's log.
@@ -62,7 +62,7 @@ impl State {
             template.map(|template| &template.main)
         });
         let is_worker = |name: &String| worker == Some(name);
-        let others = seen.containers.iter().filter(|it| it.name != AGENT && !is_worker(&it.name));
+        let others = seen.containers.iter().filter(|it| !is_own(&it.name) && !is_worker(&it.name));
         let source = |container: &SeenContainer| Source {
             pod: name.clone(),
             container: container.name.clone(),

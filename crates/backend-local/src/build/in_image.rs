@@ -1,6 +1,6 @@
-//! Runs a build in a container of the builder's own image.
+//! Runs a build in containers: that of the builder's own image, or one for each step.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -8,64 +8,110 @@ use hearth_artifacts::Store;
 use hearth_builds::limits::{MAX_OUTPUT_BYTES, too_much_output, watch_disk};
 use hearth_builds::result::{self, Finished};
 use hearth_builds::secrecy::Secrets;
-use hearth_builds::{MOUNT_POINT, RESULT, SOURCE, TEMPORARY, off_thread, scripts};
+use hearth_builds::{MOUNT_POINT, RESULT, SOURCE, TEMPORARY, announcement, off_thread, scripts};
 use hearth_dispatch::Process;
-use hearth_model::{Build, BuilderImage, Container, Digest, ObjectRef, Reason, Sensitive};
+use hearth_model::{
+    Build, BuilderImage, Container, Digest, ObjectRef, PodVolume, Reason, Sensitive, Steps, VolumeSource,
+};
 use hearth_telemetry::{Log, OutputFilter};
 use tokio_util::sync::CancellationToken;
 
 use crate::disk;
 use crate::pod::{Pods, Run, Site};
 
-pub async fn run(
-    build: Build,
-    BuilderImage { namespace, pod, workspace }: BuilderImage,
-    pods: Arc<Pods>,
-    store: Store,
-    log: Log,
-    cancelled: CancellationToken,
-) -> Result<Digest, String> {
-    let secrets = Arc::new(Secrets::new(&[], &build.secrets)?);
-    let build = Arc::new(build);
-    let owner = ObjectRef::new("builds", &namespace, &pod.serving.name);
-    let site = Site::new(&pods, &owner, &pod.volumes, None, log.clone()).await.map_err(|it| it.detail)?;
-    let flooded = CancellationToken::new();
-    _ = site.filters.set(filters(secrets.clone(), flooded.clone()));
-    let folder = site.volumes.folder(&workspace).map_err(|error| format!("it has no workspace: {error}"))?;
-    let builder = off_thread({
-        let (build, store, folder) = (build.clone(), store.clone(), folder.clone());
-        move || prepare(&build, pod.serving, &store, &folder)
-    });
-    let builder = builder.await?;
+pub struct Order {
+    pub build: Build,
+    pub pods: Arc<Pods>,
+    pub store: Store,
+    pub log: Log,
+    pub cancelled: CancellationToken,
+}
 
-    let steps = pod.init.iter().map(|it| (it, format!("the init container {}", it.name)));
-    for (container, what) in steps.chain([(&builder, format!("`{}`", build.command.join(" ")))]) {
-        let run = Run::start(&site, container, false).await.map_err(|failure| failure.detail)?;
+/// Where an order's containers run.
+struct Workshop {
+    site: Arc<Site>,
+    /// The workspace, as the server reaches it.
+    folder: PathBuf,
+    secrets: Arc<Secrets>,
+    flooded: CancellationToken,
+}
+
+impl Order {
+    pub async fn run_builder(self, image: BuilderImage) -> Result<Digest, String> {
+        let BuilderImage { namespace, pod, workspace } = image;
+        let owner = ObjectRef::new("builds", &namespace, &pod.serving.name);
+        let workshop = self.open(&owner, &pod.volumes, &workspace).await?;
+        let builder = off_thread({
+            let (build, store, folder) = (self.build.clone(), self.store.clone(), workshop.folder.clone());
+            move || prepare(&build, pod.serving, &store, &folder)
+        });
+        let builder = builder.await?;
+        for container in &pod.init {
+            self.run(&workshop, container, &format!("the init container {}", container.name)).await?;
+        }
+        self.run(&workshop, &builder, &format!("`{}`", self.build.command.join(" "))).await?;
+        self.keep(workshop.folder.join(RESULT), workshop).await
+    }
+
+    pub async fn run_steps(self, steps: Steps) -> Result<Digest, String> {
+        let Steps { namespace, containers, workspace, mut volumes, .. } = steps;
+        volumes
+            .push(PodVolume { name: workspace.clone(), source: VolumeSource::Artifact(self.build.source) });
+        let workshop =
+            self.open(&ObjectRef::new("builds", &namespace, "build"), &volumes, &workspace).await?;
+        for container in &containers {
+            self.log.note(&announcement(container));
+            self.run(&workshop, container, &format!("the container {}", container.name)).await?;
+        }
+        self.keep(workshop.folder.clone(), workshop).await
+    }
+
+    async fn open(
+        &self,
+        owner: &ObjectRef,
+        volumes: &[PodVolume],
+        workspace: &str,
+    ) -> Result<Workshop, String> {
+        let secrets = Arc::new(Secrets::new(&[], &self.build.secrets)?);
+        let site =
+            Site::new(&self.pods, owner, volumes, None, self.log.clone()).await.map_err(|it| it.detail)?;
+        let flooded = CancellationToken::new();
+        _ = site.filters.set(filters(secrets.clone(), flooded.clone()));
+        let folder =
+            site.volumes.folder(workspace).map_err(|error| format!("it has no workspace: {error}"))?;
+        Ok(Workshop { site, folder, secrets, flooded })
+    }
+
+    async fn run(&self, workshop: &Workshop, container: &Container, what: &str) -> Result<(), String> {
+        let run = Run::start(&workshop.site, container, false).await.map_err(|failure| failure.detail)?;
         let stopped = tokio::select! {
             _ = run.process.exited() => None,
-            cause = watch_disk(folder.clone()) => Some(cause),
-            () = flooded.cancelled() => Some(too_much_output()),
-            () = cancelled.cancelled() => Some("it was cancelled".to_owned()),
+            cause = watch_disk(workshop.folder.clone()) => Some(cause),
+            () = workshop.flooded.cancelled() => Some(too_much_output()),
+            () = self.cancelled.cancelled() => Some("it was cancelled".to_owned()),
         };
         run.process.kill();
         // Not `Run::ended`, whose words hold output that is not masked.
         let end = run.process.exited().await;
         match (stopped, run.process.exit()) {
-            (Some(cause), _) => return Err(cause),
-            (None, Some(exit)) if exit.is_success() => {}
-            (None, Some(exit)) if end.reason != Reason::OutOfMemory => return Err(format!("{what} {exit}")),
-            (None, _) => return Err(end.detail.replacen("the instance", &what, 1)),
+            (Some(cause), _) => Err(cause),
+            (None, Some(exit)) if exit.is_success() => Ok(()),
+            (None, Some(exit)) if end.reason != Reason::OutOfMemory => {
+                let message = workshop.secrets.masked(&run.message());
+                Err(format!("{what} {exit}\n{message}").trim_end().to_owned())
+            }
+            (None, _) => Err(end.detail.replacen("the instance", what, 1)),
         }
     }
-    off_thread(move || {
-        let _has_the_folder = site;
-        result::store(
-            &Finished { build: &build, path: &folder.join(RESULT), wrapper: None, secrets: &secrets },
-            &store,
-            &log,
-        )
-    })
-    .await
+
+    async fn keep(self, path: PathBuf, workshop: Workshop) -> Result<Digest, String> {
+        off_thread(move || {
+            let Workshop { site: _has_the_folder, secrets, .. } = workshop;
+            let finished = Finished { build: &self.build, path: &path, wrapper: None, secrets: &secrets };
+            result::store(&finished, &self.store, &self.log)
+        })
+        .await
+    }
 }
 
 /// Puts the source in `folder`, and returns the container that builds it.

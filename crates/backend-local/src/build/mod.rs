@@ -1,7 +1,7 @@
 //! Runs a build in a sandbox, on a folder of its own.
 //!
 //! `workspace` is that folder, `tools` make it run what Fission's builder images would, `settings` is what
-//! the operator passes in, and `process` is the sandbox. A build `in_image` has a container in place of those
+//! the operator passes in, and `process` is the sandbox. A build `in_image` has containers in place of those
 //! tools and settings.
 
 mod in_image;
@@ -29,6 +29,7 @@ use crate::LocalBackend;
 use crate::disk::write_file;
 use crate::runtime::Prepared;
 use crate::worker::private_place;
+use in_image::Order;
 use settings::Settings;
 use workspace::Workspace;
 
@@ -64,7 +65,12 @@ impl Builder for LocalBackend {
                 }
                 Toolchain::Image(image) => {
                     announce(&image.pod.serving.image.to_string());
-                    in_image::run(build, *image, self.pods.clone(), store, log, cancelled.clone()).boxed()
+                    let (pods, cancelled) = (self.pods.clone(), cancelled.clone());
+                    Order { build, pods, store, log, cancelled }.run_builder(*image).boxed()
+                }
+                Toolchain::Steps(steps) => {
+                    let (pods, cancelled) = (self.pods.clone(), cancelled.clone());
+                    Order { build, pods, store, log, cancelled }.run_steps(*steps).boxed()
                 }
             };
             // A task of its own, which clears up after a build that nobody waits for any more.

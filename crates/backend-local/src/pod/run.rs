@@ -112,11 +112,16 @@ impl Run {
             Some(exit) if reason != Reason::OutOfMemory => format!("the container {} {exit}", self.name),
             _ => detail.replacen("the instance", &format!("the container {}", self.name), 1),
         };
+        let failure =
+            explain::ending(reason, &what, &self.message(), &self.process.last_output(), self.obstacle);
+        Failure { exit_code: exit.and_then(|exit| exit.code()), ..failure }
+    }
+
+    /// What it has written to its termination message's file.
+    pub fn message(&self) -> String {
         let mut message = [0; MAX_MESSAGE];
         let length = self.message.as_ref().and_then(|file| file.read_at(&mut message, 0).ok()).unwrap_or(0);
-        let message = String::from_utf8_lossy(&message[..length]);
-        let failure = explain::ending(reason, &what, &message, &self.process.last_output(), self.obstacle);
-        Failure { exit_code: exit.and_then(|exit| exit.code()), ..failure }
+        String::from_utf8_lossy(&message[..length]).into_owned()
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {

@@ -47,7 +47,7 @@ impl Site {
         log: Log,
     ) -> Result<Arc<Self>, Failure> {
         let (host, name) = (pods.host.clone(), random_name());
-        let volumes = Volumes::make(&host, &pods.claims, &owner.namespace, &name, volumes);
+        let volumes = Volumes::make(pods, &owner.namespace, &name, volumes);
         let (volumes, Spare { network, vacancy, sockets }) =
             tokio::try_join!(volumes, pods.berths.take(port))?;
         network.assign_to(owner);

@@ -7,9 +7,11 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use hearth_model::{Failure, Mount, PodVolume, Reason, VolumeFile, VolumeSource};
+use hearth_artifacts::Store;
+use hearth_model::{Digest, Failure, Mount, PodVolume, Reason, VolumeFile, VolumeSource};
 use hearth_sandbox::{Memory, VolumeMount};
 
+use super::Pods;
 use super::claims::{Claims, Use};
 use super::disk_limits::DiskLimit;
 use crate::disk::{self, give_to_sandbox, is_plain};
@@ -40,12 +42,12 @@ pub struct Scratch(pub PathBuf);
 
 impl Volumes {
     pub async fn make(
-        host: &Host,
-        claims: &Claims,
+        pods: &Pods,
         namespace: &str,
         instance: &str,
         volumes: &[PodVolume],
     ) -> Result<Self, Failure> {
+        let Pods { host, claims, artifacts, .. } = pods;
         let mut made = Self {
             memories: Vec::new(),
             places: HashMap::new(),
@@ -63,6 +65,10 @@ impl Volumes {
                     made.add_scratch(host, instance, &index.to_string()).await.map(Place::on_disk)
                 }
                 VolumeSource::Claim { name } => made.add_claim(claims, namespace, name).await,
+                VolumeSource::Artifact(artifact) => {
+                    let folder = made.add_scratch(host, instance, &index.to_string()).await;
+                    async { fill(folder?, artifacts.clone(), *artifact).await.map(Place::on_disk) }.await
+                }
             };
             let place =
                 place.map_err(|error| unavailable(format!("cannot make the volume {name}: {error}")))?;
@@ -141,6 +147,19 @@ impl Drop for Scratch {
 
 async fn make_open_folder(folder: PathBuf) -> io::Result<PathBuf> {
     tokio::task::spawn_blocking(move || disk::make_open_folder(&folder).map(|()| folder)).await?
+}
+
+async fn fill(folder: PathBuf, store: Store, artifact: Digest) -> io::Result<PathBuf> {
+    let copy = move || {
+        let _hold = store.hold(artifact);
+        for entry in fs::read_dir(store.materialize(artifact, true).map_err(io::Error::other)?)? {
+            let entry = entry?;
+            disk::copy_tree(&entry.path(), &folder.join(entry.file_name()))?;
+        }
+        disk::walk(&folder, |path, _| give_to_sandbox(path));
+        Ok(folder)
+    };
+    tokio::task::spawn_blocking(copy).await?
 }
 
 fn top_of(memory: &Memory) -> PathBuf {

@@ -1,5 +1,6 @@
 //! The files that are a worker's own: its code, its secrets and its temporary folder.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -16,7 +17,11 @@ use crate::unavailable;
 
 /// Up to this size, copying a file is quicker than asking the keeper to mount it.
 const MAX_COPIED: u64 = 64 << 10;
+const MAX_COPIED_FILES: usize = 4;
+/// The code is a file or folder in this one...
 const CODE_FOLDER: &str = "/userfunc";
+/// ...or is this one.
+const CODE_ROOT: &str = "/kubeless";
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
 
 pub struct Files {
@@ -63,11 +68,11 @@ impl Files {
     }
 
     fn make_folders(&self, readable: &[PathBuf]) -> io::Result<Access> {
-        let (code, temporary) = (self.reach(CODE_FOLDER), self.reach("/tmp"));
-        fs::create_dir_all(&code)?;
+        let (code, temporary) = ([CODE_FOLDER, CODE_ROOT].map(|it| self.reach(it)), self.reach("/tmp"));
+        code.iter().try_for_each(fs::create_dir_all)?;
         fs::create_dir(&temporary)?;
         rustix::fs::chmod(&temporary, Mode::from_raw_mode(0o1777))?;
-        Ok(host_access(readable.iter().chain([&code]), &temporary))
+        Ok(host_access(readable.iter().chain(&code), &temporary))
     }
 
     pub fn cell(&self) -> Option<&Cell> {
@@ -86,7 +91,8 @@ impl Files {
         let Assignment { workload, code: source } = assignment;
         let handler = crate::handler_of(workload)?;
         let code_path = &handler.code.path;
-        let place = private_place(&self.top, code_path, &[])?;
+        let is_root = code_path == CODE_ROOT;
+        let place = if is_root { self.reach(CODE_ROOT) } else { private_place(&self.top, code_path, &[])? };
         let cannot = |error| unavailable(format!("cannot put the function's files in place: {error}"));
         let Some(cell) = &self.cell else {
             let source = source.to_owned();
@@ -100,8 +106,12 @@ impl Files {
         let about = fs::metadata(source).map_err(cannot)?;
         if about.is_file() && about.len() <= MAX_COPIED {
             fs::write(&place, fs::read(source).map_err(cannot)?).map_err(cannot)?;
+        } else if let Some(names) = is_root.then(|| few_small_files(source)).flatten() {
+            let copy = |name| fs::copy(source.join(name), place.join(name)).map(drop);
+            names.iter().try_for_each(copy).map_err(cannot)?;
         } else {
-            if about.is_dir() { fs::create_dir(&place) } else { fs::write(&place, "") }.map_err(cannot)?;
+            if about.is_dir() { fs::create_dir_all(&place) } else { fs::write(&place, "") }
+                .map_err(cannot)?;
             let bind = Bind { source: source.to_owned(), target: code_path.into() };
             runtime.host.keeper.mount(cell, bind).await.map_err(unavailable)?;
         }
@@ -154,11 +164,25 @@ fn is_in_private_folder(path: &Path) -> bool {
     rests.into_iter().any(|rest| is_plain(rest) && rest.file_name().is_some())
 }
 
+/// The names of all that is in `folder`, if that is quicker to copy than to mount.
+fn few_small_files(folder: &Path) -> Option<Vec<OsString>> {
+    let (mut names, mut bytes) = (Vec::new(), 0);
+    for entry in fs::read_dir(folder).ok()? {
+        let entry = entry.ok()?;
+        bytes += entry.metadata().ok().filter(fs::Metadata::is_file)?.len();
+        names.push(entry.file_name());
+        if bytes > MAX_COPIED || names.len() > MAX_COPIED_FILES {
+            return None;
+        }
+    }
+    Some(names)
+}
+
 fn link_tree(source: &Path, target: &Path) -> io::Result<()> {
     if !fs::symlink_metadata(source)?.is_dir() {
         return fs::hard_link(source, target);
     }
-    fs::create_dir(target)?;
+    fs::create_dir_all(target)?;
     fs::read_dir(source)?.try_for_each(|entry| {
         let name = entry?.file_name();
         link_tree(&source.join(&name), &target.join(&name))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hearth_dialects::fission::PACKAGES;
 use hearth_dialects::kubernetes::{Metadata, decode_base64};
 use hearth_dispatch::Engine;
-use hearth_model::{Digest, Program};
+use hearth_model::Digest;
 use kube::Client;
 use kube::api::ListParams;
 use serde_json::Value;
@@ -45,7 +45,7 @@ pub async fn find(
     // A version serves for a moment before it is recorded.
     let runs_it = |name: &_| {
         let workload = engine.target(name).and_then(|target| target.workload.ok());
-        workload.is_some_and(|it| matches!(&it.program, Program::Handler(it) if it.code.artifact == archive))
+        workload.is_some_and(|it| it.program.needs(archive))
     };
     let mut targets = engine.observe_all().into_iter().map(|(name, _)| name);
     Ok(targets.find(runs_it).map(|name| format!("the running version of {name}")))

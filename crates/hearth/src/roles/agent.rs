@@ -46,6 +46,12 @@ async fn serve() -> anyhow::Result<()> {
         root: "/".into(),
         request_formats: Box::new(move |identity| request_format(identity, Some((name.clone(), address)))),
     };
+    if let pod::Post::Fetcher(artifact) = config.settings.post {
+        return tokio::select! {
+            fetched = hearth_agent::prefetch(config, artifact) => Ok(fetched?),
+            _ = terminate.recv() => Err(anyhow::anyhow!("it was stopped before the code had come")),
+        };
+    }
     let ports = Ports::bind(address, pod::DATA_PORT, pod::CONTROL_PORT, pod::KUBELET_PORT).await?;
     Ok(hearth_agent::run(config, ports, async { _ = terminate.recv().await }).await?)
 }

@@ -104,7 +104,7 @@ impl Controller {
         let toolchain = match (environment.builder_toolchain(), &build.toolchain) {
             (Some(on_cluster), _) => on_cluster,
             // The build itself names its images by their digests.
-            (None, Toolchain::Image(_)) => String::new(),
+            (None, Toolchain::Image(_) | Toolchain::Steps(_)) => String::new(),
             (None, Toolchain::Language(_)) => self.pools.toolchain(&environment_name).ok_or_else(|| {
                 let obstacle = offer.filter(|verdict| verdict.status != Truth::True);
                 obstacle.map_or_else(package_status::queued, inherit)
