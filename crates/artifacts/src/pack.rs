@@ -1,11 +1,12 @@
 //! Turns what a build made into a blob.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Seek};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hearth_model::Digest;
+use tar::EntryType;
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipWriter};
 
@@ -108,6 +109,36 @@ impl Listing {
             }
         }
         zip.finish()?.into_inner()?.rewind()
+    }
+
+    /// Its bytes depend only on names, contents and execute bits, and on the user and group `owner`.
+    pub(crate) fn write_tar(&self, to: impl Write, owner: u32) -> io::Result<()> {
+        let mut tar = tar::Builder::new(to);
+        for Entry { name, path, kind } in &self.entries {
+            let mut header = tar::Header::new_gnu();
+            header.set_uid(owner.into());
+            header.set_gid(owner.into());
+            header.set_mtime(0);
+            header.set_size(0);
+            header.set_mode(crate::disk::mode(!matches!(kind, Kind::File { executable: false })).mode());
+            match kind {
+                Kind::Folder => {
+                    header.set_entry_type(EntryType::Directory);
+                    tar.append_data(&mut header, name, io::empty())?;
+                }
+                Kind::Link(target) => {
+                    header.set_entry_type(EntryType::Symlink);
+                    tar.append_link(&mut header, name, target)?;
+                }
+                Kind::File { .. } => {
+                    let content = open_as_long_as_it_says(path)?;
+                    header.set_entry_type(EntryType::Regular);
+                    header.set_size(content.limit());
+                    tar.append_data(&mut header, name, content)?;
+                }
+            }
+        }
+        tar.into_inner()?.flush()
     }
 }
 

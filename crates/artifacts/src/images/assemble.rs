@@ -62,8 +62,17 @@ impl Plan {
 }
 
 impl Source<'_> {
-    /// Follows indexes down to this machine's image.
     pub async fn plan(&self, digest: Digest, described: Option<&Descriptor>) -> Result<Plan> {
+        let (config, layers) = self.image(digest, described).await?;
+        Plan::new(digest, config, layers.into_iter().map(Box::new).map(Part::Described).collect())
+    }
+
+    /// Follows indexes down to this machine's image, and returns its config and its layers.
+    pub async fn image(
+        &self,
+        digest: Digest,
+        described: Option<&Descriptor>,
+    ) -> Result<(Vec<u8>, Vec<Descriptor>)> {
         let mut content = self.document("manifests", digest, described).await?;
         for _ in 0..=MAX_NESTED_INDEXES {
             match Manifest::parse(&content)? {
@@ -72,9 +81,7 @@ impl Source<'_> {
                     content = self.document("manifests", entry.digest, Some(entry)).await?;
                 }
                 Manifest::Image { config, layers } => {
-                    let config = self.document("blobs", config.digest, Some(&config)).await?;
-                    let parts = layers.into_iter().map(Box::new).map(Part::Described).collect();
-                    return Plan::new(digest, config, parts);
+                    return Ok((self.document("blobs", config.digest, Some(&config)).await?, layers));
                 }
             }
         }

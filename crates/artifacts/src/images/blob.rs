@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures::{Stream, StreamExt, stream};
 use hearth_model::Digest;
 use sha2::{Digest as _, Sha256};
 
@@ -39,6 +40,15 @@ impl Blob {
         let mut reader = Hashing::new(self.clone());
         io::copy(&mut reader, &mut io::sink()).map_err(unreadable)?;
         Ok(reader.digest())
+    }
+
+    /// Reads without blocking.
+    pub fn chunks(&self) -> impl Stream<Item = Result<Vec<u8>>> + use<> {
+        let blob = self.clone();
+        stream::iter((0..self.size).step_by(BATCH_BYTES)).then(move |start| {
+            let chunk = blob.part(start, (blob.size - start).min(BATCH_BYTES as u64));
+            off_thread(move || chunk.to_vec())
+        })
     }
 
     pub fn to_vec(&self) -> Result<Vec<u8>> {

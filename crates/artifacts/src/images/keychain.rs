@@ -15,6 +15,7 @@ pub(super) struct Login {
     /// Any label may hold a `*`.
     registry: String,
     repository_prefix: String,
+    user: String,
     /// The value of an Authorization header.
     pub basic: Sensitive<String>,
     /// `Secret <namespace>/<name>`.
@@ -46,13 +47,22 @@ impl Keychain {
                     .ok_or_else(|| unfit("has an \"auth\" that is not user:password in base64"))?,
             };
             let (registry, repository_prefix) = scope(key);
+            let user =
+                String::from_utf8_lossy(pair.split(|byte| *byte == b':').next().unwrap_or_default()).into();
             let basic = Sensitive(format!("Basic {}", BASE64_STANDARD.encode(pair)));
-            self.0.push(Login { registry, repository_prefix, basic, source: source.clone() });
+            self.0.push(Login { registry, repository_prefix, user, basic, source: source.clone() });
         }
         if self.0.len() == before {
             return Err(unfit("holds no password, as when Docker keeps those in a credential helper"));
         }
         Ok(())
+    }
+
+    /// For each login, `registry/path` where its key has a path, and else `registry/user`.
+    pub fn homes(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|Login { registry, repository_prefix, user, .. }| {
+            format!("{registry}/{}", repository_prefix.strip_suffix('/').unwrap_or(user))
+        })
     }
 
     pub(super) fn is_empty(&self) -> bool {

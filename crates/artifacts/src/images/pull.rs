@@ -4,7 +4,7 @@ use hearth_model::{ImageReference, PullPolicy};
 
 use super::assemble::{Source, bounded};
 use super::error::{Cause, Result};
-use super::registry::Registry;
+use super::registry::{Access, Registry};
 use super::transport::Transport;
 use super::{Image, Images, Keychain, Progress};
 
@@ -62,6 +62,6 @@ impl Images {
 
     async fn registry(&self, name: &ImageReference, keychain: &Keychain) -> Result<Registry> {
         let transport = self.0.transport.get_or_try_init(Transport::new).await?;
-        Registry::new(transport.clone(), name, keychain).await
+        Registry::new(transport.clone(), name, keychain, Access::Pull).await
     }
 }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use hearth_model::{ImageReference, is_loopback_host};
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Client, Method, Response, Url, redirect};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, LOCATION};
+use reqwest::{Body, Client, ClientBuilder, Method, Response, Url, redirect};
 
+use super::blob::Blob;
 use super::error::{Cause, ImageError, Result, off_thread, refused};
 use super::manifest::{MEDIA_TYPES, check_document_size};
 use crate::fetch::{self, check_redirect, explain};
@@ -19,33 +20,67 @@ pub struct Transport {
     outward: Client,
     /// A proxy has another loopback, and would be sent a password in the clear.
     direct: Client,
+    /// Whether the operator has waived TLS: any certificate will do, and so will none.
+    pub is_insecure: bool,
+}
+
+pub struct Call {
+    pub method: Method,
+    pub url: Url,
+    /// With its media type.
+    pub content: Option<(&'static str, Blob)>,
+}
+
+impl Call {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self { method, url, content: None }
+    }
 }
 
 impl Transport {
     pub async fn new() -> Result<Self> {
-        let builder = || fetch::client().redirect(redirect::Policy::none()).timeout(TOTAL_TIMEOUT);
+        Self::with(fetch::client, false).await
+    }
+
+    /// It is patient, since a registry says nothing until an upload has ended.
+    pub async fn for_uploads(is_insecure: bool) -> Result<Self> {
+        let client =
+            move || fetch::client().read_timeout(TOTAL_TIMEOUT).tls_danger_accept_invalid_certs(is_insecure);
+        Self::with(client, is_insecure).await
+    }
+
+    async fn with(client: impl Fn() -> ClientBuilder + Send + 'static, is_insecure: bool) -> Result<Self> {
+        let builder = move || client().redirect(redirect::Policy::none()).timeout(TOTAL_TIMEOUT);
         // Making a client reads the system's certificates.
         off_thread(move || {
             let outward = builder().build().map_err(explain)?;
-            Ok(Self { outward, direct: builder().no_proxy().build().map_err(explain)? })
+            Ok(Self { outward, direct: builder().no_proxy().build().map_err(explain)?, is_insecure })
         })
         .await
     }
 
-    /// Follows redirects. `authorization` ends with the first that leaves the origin of `url`.
+    /// Follows redirects. `authorization` ends with the first that leaves the origin of the call.
     pub async fn send(
         &self,
         image: &ImageReference,
-        method: &Method,
-        mut url: Url,
+        call: &Call,
         mut authorization: Option<&str>,
     ) -> Result<Response> {
-        let (origin, mut redirects) = (url.origin(), 0);
+        let (origin, mut url, mut redirects) = (call.url.origin(), call.url.clone(), 0);
         loop {
-            check_destination(image, &url, redirects)?;
+            match self.is_insecure {
+                true => check_redirect(&url, redirects).map_err(refused)?,
+                false => check_destination(image, &url, redirects)?,
+            }
             authorization = authorization.filter(|_| url.origin() == origin);
             let client = if is_loopback(&url) { &self.direct } else { &self.outward };
-            let mut request = client.request(method.clone(), url.clone());
+            let mut request = client.request(call.method.clone(), url.clone());
+            if let Some((media_type, blob)) = &call.content {
+                request = request.header(CONTENT_TYPE, *media_type).header(CONTENT_LENGTH, blob.size());
+                request = request.body(Body::wrap_stream(blob.chunks()));
+            } else if call.method == Method::POST {
+                request = request.header(CONTENT_LENGTH, 0);
+            }
             if url.path().contains("/manifests/") {
                 request = request.header(ACCEPT, MEDIA_TYPES);
             }
