@@ -15,6 +15,7 @@ LIBRARY_PINS = [
     "python/requirements-kubeless.txt",
     "node/package.json",
     "node/package-lock.json",
+    "node/kubeless/package-lock.json",
 ]
 
 Files = Mapping[str, str | bytes]

@@ -24,7 +24,8 @@ allowHostAccess: false
 # Whether a Function may use an Environment or a Package of another namespace.
 crossNamespaceReferences: false
 
-# What `hearth deploy` names, by language. One that is absent has Fission's official image.
+# What `hearth deploy` names and Kubeless's functions run in, by language.
+# One that is absent has Fission's official image.
 images: {}
 builderImages: {}
 

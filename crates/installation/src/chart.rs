@@ -142,7 +142,7 @@ mod tests {
     #[test]
     fn a_setting_that_the_controller_does_not_read_does_not_restart_it() {
         let controller = |layer| find(&render(layer), "Deployment home/hearth-controller").unwrap().clone();
-        let outer = json!({"domain": "a.test", "service": {"type": "NodePort"}, "images": {"node": "n"}});
+        let outer = json!({"domain": "a.test", "service": {"type": "NodePort"}});
         assert_eq!(controller(outer), controller(json!({})));
         assert_ne!(controller(json!({"istio": true})), controller(json!({})));
     }

@@ -1,5 +1,7 @@
 use hearth_model::DEFAULT_BUILD;
 
+use crate::Paths;
+
 /// What a language's builds run, and what they get of this machine.
 #[derive(Debug)]
 pub struct Builder {
@@ -13,11 +15,21 @@ pub struct Builder {
     pub wrappers: &'static [(&'static str, &'static str)],
     /// Programs that are installed beside the toolchain, or else are on the server's `PATH`.
     pub companions: &'static [&'static str],
-    pub env: &'static [(&'static str, &'static str)],
+    env: &'static [(&'static str, &'static str)],
     pub package_manager: PackageManager,
+    /// Whether the default build runs a part of the worker, with pinned libraries. hearth's image has those
+    /// under this name, apart from the worker's own, which every pod of a pool copies.
+    pub libraries: Option<&'static str>,
 }
 
 impl Builder {
+    /// Its own, and where the worker's source and libraries are, for a build that needs them.
+    pub fn variables(&self, paths: &Paths) -> impl Iterator<Item = (&'static str, String)> {
+        let places = [("HEARTH_SOURCE", "{worker}"), ("HEARTH_LIBRARIES", "{libraries}")];
+        let all = self.env.iter().copied().chain(self.libraries.map(|_| places).into_iter().flatten());
+        all.map(|(name, value)| (name, paths.expand(value)))
+    }
+
     /// The default build and the wrappers, each with its name on `PATH`.
     pub fn scripts(&self) -> impl Iterator<Item = (&'static str, String)> {
         let wrappers =
@@ -78,6 +90,7 @@ pub(crate) const PYTHON: Builder = Builder {
         ],
         own_config_file: ".config/pip/pip.conf",
     },
+    libraries: None,
 };
 
 pub(crate) const NODE: Builder = Builder {
@@ -124,4 +137,12 @@ pub(crate) const NODE: Builder = Builder {
         ],
         own_config_file: ".npmrc",
     },
+    libraries: None,
+};
+
+pub(crate) const NODE_KUBELESS: Builder = Builder {
+    script: include_str!("../workers/node/kubeless/build/build.sh"),
+    deploy_command: None,
+    libraries: Some("node-kubeless-builder"),
+    ..NODE
 };

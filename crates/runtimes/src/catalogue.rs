@@ -183,7 +183,13 @@ const NODE: Worker = Worker {
 /// The same worker, with Express 4 in the place of Express 5.
 const NODE_KUBELESS: Worker = Worker {
     language: for_kubeless("node-kubeless", NODE.language),
-    command: &["{toolchain}", "{worker}/main.js", "{libraries}", "--kubeless"],
+    installer: Installer {
+        manifests: &["kubeless/package.json", "kubeless/package-lock.json"],
+        commands: &[&["npm", "ci", "--prefix=kubeless", "--ignore-scripts", "--no-audit", "--no-fund"]],
+        ..NODE.installer
+    },
+    builder: builders::NODE_KUBELESS,
+    command: &["{toolchain}", "{worker}/main.js", "{libraries}/kubeless", "--kubeless"],
     beside_code: None,
     ..NODE
 };

@@ -30,10 +30,13 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub async fn connect(site: &Site, runtime: &Runtime) -> Result<Self, Failure> {
-        let (language, tools) =
+        let (mut language, tools) =
             (Language::connect(site, runtime).await?, site.path(WORKER_VOLUME.1).join("tools"));
         make_once(&tools, |folder| write_tools(&language, folder))
             .map_err(|error| unavailable(format!("cannot write {}: {error}", tools.display())))?;
+        if let Some(name) = language.worker.builder.libraries {
+            language.install_libraries(site, name).await?;
+        }
         Ok(Self { language, tools })
     }
 
@@ -105,9 +108,8 @@ impl Toolchain {
     /// Later layers win.
     fn env(&self, build: &Build, workspace: &Workspace) -> BTreeMap<String, String> {
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
-        let of_language = self.language.worker.builder.env.iter();
-        let mut env: BTreeMap<_, _> =
-            of_language.map(|(name, it)| (name.to_string(), it.to_string())).collect();
+        let of_language = self.language.worker.builder.variables(&self.language.paths);
+        let mut env: BTreeMap<_, _> = of_language.map(|(name, it)| (name.to_owned(), it)).collect();
         env.extend(self.language.env());
         env.insert("HOME".into(), text(workspace.top().join(HOME)));
         env.insert("TMPDIR".into(), text(workspace.top().join(TEMPORARY)));

@@ -84,9 +84,10 @@ impl Language {
         )))
     }
 
-    pub async fn install_libraries(&mut self, site: &Site) -> Result<(), Failure> {
+    /// Those that hearth's image has under this name.
+    pub async fn install_libraries(&mut self, site: &Site, name: &str) -> Result<(), Failure> {
         let title = self.worker.language.title;
-        let variants = site.path(LIBRARIES).join(self.worker.language.name);
+        let variants = site.path(LIBRARIES).join(name);
         let (source, is_exact) = choose_variant(&variants, &self.image.variant).ok_or_else(|| {
             let advice = "build it with hearth's Containerfile";
             unavailable(format!("hearth's image has no {title} libraries in {LIBRARIES}; {advice}"))

@@ -97,7 +97,7 @@ impl Worker {
 
     async fn equip(&mut self, site: &Site) -> Result<(), Failure> {
         self.language.check_version()?;
-        self.language.install_libraries(site).await?;
+        self.language.install_libraries(site, self.language.worker.language.name).await?;
         let Some(folder) = self.language.worker.beside_code else { return Ok(()) };
         let link = site.path(CODE_FOLDER).join(folder);
         match std::os::unix::fs::symlink(self.language.paths.libraries.join(folder), &link) {

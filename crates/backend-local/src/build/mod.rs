@@ -162,8 +162,7 @@ impl Job {
             ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
             ("CONFIGS_DIR", configs),
         ];
-        let of_language =
-            self.runtime.worker.builder.env.iter().map(|(name, value)| (*name, value.to_string()));
+        let of_language = self.runtime.worker.builder.variables(&self.runtime.paths);
         let mut env: BTreeMap<_, _> =
             defaults.into_iter().chain(of_language).map(|(name, value)| (name.to_owned(), value)).collect();
         env.extend(self.settings.variables.clone());

@@ -1,6 +1,6 @@
 "use strict";
 
-// Usage: node main.js LIBRARIES [--warm]. docs/worker-protocol.md is the contract with hearth.
+// Usage: node main.js LIBRARIES [--kubeless] [--warm]. docs/worker-protocol.md is the contract with hearth.
 //
 // The worker's own files are ordinary CommonJS, but are loaded here: Node.js's resolver would double
 // the time they take, and show them to the function in `require.cache`.

@@ -1,7 +1,10 @@
 "use strict";
 
-// Runs a file of the function, whether it is CommonJS or an ES module.
+// The function's files: runs one, whether it is CommonJS or an ES module, and tells what they hold.
 
+const fs = require("node:fs");
+
+const MAX_NAMES_LISTED = 20;
 const NEEDS_IMPORT = new Set(["ERR_REQUIRE_ESM", "ERR_REQUIRE_ASYNC_MODULE"]);
 const MODULE_SYNTAX = /import statement outside|token 'export'|'import\.meta' outside|await is only valid/;
 
@@ -19,7 +22,7 @@ async function loadModule(code, file) {
     // Several times faster than `import()`, and recent versions of Node.js take most ES modules too.
     return { exported: require(file) };
   } catch (error) {
-    if (error instanceof SyntaxError && file === code && require("node:fs").readFileSync(file).includes(0)) {
+    if (error instanceof SyntaxError && file === code && fs.readFileSync(file).includes(0)) {
       const problem = "the code is a binary or UTF-16 file; it must be JavaScript in UTF-8, or a zip";
       throw new Error(problem, { cause: error });
     }
@@ -43,4 +46,25 @@ function addSyntaxDetection() {
   require("node:module").register?.(hooks.href);
 }
 
-module.exports = { codePath: () => codePath, isModuleSyntaxError, loadModule };
+/** @param {string} file */
+function isFile(file) {
+  try {
+    return fs.statSync(file, { throwIfNoEntry: false })?.isFile() === true;
+  } catch {
+    // Part of the path is itself a file.
+    return false;
+  }
+}
+
+/** @param {any} exported A module's namespace, or its `module.exports`. */
+function exportedNames(exported) {
+  return Object.keys(exported ?? {}).filter((key) => key !== "__esModule");
+}
+
+/** @param {string[]} names */
+function listOf(names) {
+  if (names.length === 0) return "nothing";
+  return names.slice(0, MAX_NAMES_LISTED).join(", ") + (names.length > MAX_NAMES_LISTED ? ", ..." : "");
+}
+
+module.exports = { codePath: () => codePath, exportedNames, isFile, isModuleSyntaxError, listOf, loadModule };

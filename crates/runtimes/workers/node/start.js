@@ -29,11 +29,15 @@ function serve() {
 }
 
 // Functions that parse their command line must not find the worker's.
-const [libraries, mode] = process.argv.splice(2);
+const [libraries, ...flags] = process.argv.splice(2);
 locateLibraries(libraries);
 makeOutputSynchronous();
 // Exiting a turn later lets the function's own listeners run.
 process.on("SIGTERM", () => setImmediate(() => process.exit(0)));
 
-if (mode === "--warm") require("./warm-up.js").warmUp().then(serve);
-else serve();
+if (flags.includes("--warm")) {
+  const script = flags.includes("--kubeless") ? require("./kubeless/rehearsal.js") : require("./fission/rehearsal.js");
+  require("./warm-up.js").warmUp(script).then(serve);
+} else {
+  serve();
+}

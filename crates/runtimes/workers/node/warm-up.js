@@ -9,30 +9,30 @@ const { Writable } = require("node:stream");
 const { Connection, HEADER_BYTES, Kind } = require("./connection.js");
 const { Worker } = require("./worker.js");
 
-const SAMPLES = `${__dirname}/samples`;
 /** V8 compiles a function on its first call, but collects type feedback only after several. */
 const LOAD_ROUNDS = 10;
 const REQUEST_ROUNDS = 20;
 
-const PLAIN_REQUESTS = [
-  request("GET", "/"),
-  request("POST", "/json?a=1", "application/json", '{"a":1}'),
-  request("POST", "/json", "application/x-www-form-urlencoded", "a=1"),
-];
-const COSTLY_REQUESTS = [
-  request("GET", "/express"),
-  request("POST", "/express", 'application/json; charset="utf-8"', '{"a":1}'),
-  request("GET", "/stream"),
-  request("GET", "/throw"),
-];
+/**
+ * A function to load, and the requests to send it.
+ *
+ * @typedef {{ convention: string, code: string, entrypoint: string, requests: Buffer[] }} Scene
+ */
+
+/**
+ * @typedef {object} Script
+ * @property {Scene[]} once What is costly or rare.
+ * @property {Scene[]} loads Ordinary ways to load a function, which are repeated in turn.
+ * @property {Scene} serving Ordinary requests, which are repeated.
+ */
 
 class Rehearsal {
-  /** @type {() => void} */
+  /** @type {(kind: number) => void} */
   #onEnd = () => {};
   #connection = new Connection({
     writeNow: (bytes, length) => {
       const [kind, more] = [bytes[8], bytes[9]];
-      if (kind !== Kind.CREDIT && !more) this.#onEnd();
+      if (kind !== Kind.CREDIT && !more) this.#onEnd(kind);
       return length;
     },
     writeLater() {},
@@ -44,7 +44,7 @@ class Rehearsal {
 
   /**
    * @param {Buffer} bytes A frame.
-   * @returns {Promise<void>} Resolves on the frame that ends the answer.
+   * @returns {Promise<number>} The kind of the frame that ends the answer.
    */
   play(bytes) {
     return new Promise((resolve) => {
@@ -54,31 +54,26 @@ class Rehearsal {
   }
 }
 
-async function warmUp() {
+/** @param {Script} script */
+async function warmUp({ once, loads, serving }) {
   warmOutput();
-  await rehearse(SAMPLES, "", COSTLY_REQUESTS);
-  // Older versions load an ES module through a thread, too much to keep in every pooled worker.
-  if (process.features.require_module) await rehearse(SAMPLES, "module.handler", [PLAIN_REQUESTS[0]]);
-  for (let round = 0; round < LOAD_ROUNDS; round++) {
-    await rehearse(round % 2 === 0 ? SAMPLES : `${SAMPLES}/index.js`, "", [PLAIN_REQUESTS[0]]);
-  }
-  await rehearse(SAMPLES, "index", Array(REQUEST_ROUNDS).fill(PLAIN_REQUESTS).flat());
+  for (const scene of once) await rehearse(scene);
+  for (let round = 0; round < LOAD_ROUNDS; round++) await rehearse(loads[round % loads.length]);
+  await rehearse({ ...serving, requests: Array(REQUEST_ROUNDS).fill(serving.requests).flat() });
   // Descriptor 0 is /dev/null: this is a ticket's read, with nothing to take.
   readSync(0, new Uint8Array(1), 0, 1, null);
   await new Promise((resolve) => setImmediate(resolve));
 }
 
-/**
- * @param {string} code
- * @param {string} entrypoint
- * @param {Buffer[]} requests
- */
-async function rehearse(code, entrypoint, requests) {
+/** @param {Scene} scene */
+async function rehearse({ requests, ...load }) {
   const rehearsal = new Rehearsal();
-  await rehearsal.play(frame(Kind.LOAD, "", JSON.stringify({ convention: "fission", code, entrypoint, env: {} })));
+  const outcome = await rehearsal.play(frame(Kind.LOAD, "", JSON.stringify({ ...load, env: {} })));
+  // One of the container's variables is wrong, which the real function's load will report.
+  if (outcome === Kind.FAILED) return;
   for (const bytes of requests) await rehearsal.play(bytes);
   for (const file of Object.keys(require.cache)) {
-    if (file.startsWith(SAMPLES)) delete require.cache[file];
+    if (file.startsWith(load.code)) delete require.cache[file];
   }
 }
 
@@ -116,4 +111,4 @@ function frame(kind, head, body) {
   return Buffer.concat([header, payload]);
 }
 
-module.exports = { warmUp };
+module.exports = { request, warmUp };

@@ -20,6 +20,8 @@ const { Exchange } = require("./exchange.js");
 /** @type {Record<string, () => { load(code: string, entrypoint: string): Promise<Serve> }>} */
 const CONVENTIONS = {
   fission: () => require("./fission/adapter.js"),
+  kubeless: () => require("./kubeless/adapter.js").standard,
+  "kubeless-ce": () => require("./kubeless/adapter.js").cloudEvents,
 };
 
 class Worker {

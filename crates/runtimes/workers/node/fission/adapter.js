@@ -2,36 +2,13 @@
 
 // Fission's calling convention.
 
+const { RequestAndResponse, appState } = require("../express/call.js");
 const { loadModule } = require("../modules.js");
-const { Call } = require("./call.js");
+const { FissionCall } = require("./call.js");
 const { findEntrypoint, pickFunction } = require("./entrypoint.js");
 const { settings } = require("./settings.js");
 
 /** @import { Serve } from "../worker.js" */
-
-/** The function's first argument. Both members are its own, so that it can be spread. */
-class Context {
-  #call;
-
-  /** @type {PropertyDescriptor & ThisType<Context>} */
-  static #lazyResponse = {
-    configurable: true,
-    enumerable: true,
-    get() {
-      return this.#call.takeResponse();
-    },
-    set(value) {
-      Object.defineProperty(this, "response", { value, writable: true });
-    },
-  };
-
-  /** @param {Call} call */
-  constructor(call) {
-    this.#call = call;
-    this.request = call.request;
-    Object.defineProperty(this, "response", Context.#lazyResponse);
-  }
-}
 
 /**
  * @param {string} code
@@ -40,12 +17,13 @@ class Context {
  */
 async function load(code, entrypoint) {
   settings.readEnvironment();
+  appState.onEnvironment?.();
   const { file, name } = findEntrypoint(code, entrypoint);
   const { exported } = await loadModule(code, file);
   const handler = pickFunction(exported, name, file);
   const arity = handler.length;
 
-  /** @param {Call} call */
+  /** @param {FissionCall} call */
   function invoke(call) {
     try {
       if (arity >= 2) callWithCallback(handler, call);
@@ -56,14 +34,14 @@ async function load(code, entrypoint) {
   }
 
   return (exchange) => {
-    if (exchange.header("upgrade") === undefined) new Call(exchange, arity >= 2).parseBody(invoke);
+    if (exchange.header("upgrade") === undefined) new FissionCall(exchange, arity >= 2).parseBody(invoke);
     else require("./websockets.js").connect(handler, exchange);
   };
 }
 
 /**
  * @param {Function} handler
- * @param {Call} call
+ * @param {FissionCall} call
  */
 function callWithCallback(handler, call) {
   /** @type {(status?: unknown, body?: unknown, headers?: unknown) => void} */
@@ -74,17 +52,17 @@ function callWithCallback(handler, call) {
       call.fail(error);
     }
   };
-  const result = handler(new Context(call), callback);
+  const result = handler(new RequestAndResponse(call), callback);
   if (result instanceof Promise) result.catch((error) => call.fail(error));
 }
 
 /**
  * @param {Function} handler
  * @param {number} arity
- * @param {Call} call
+ * @param {FissionCall} call
  */
 function callForResult(handler, arity, call) {
-  Promise.resolve(arity === 0 ? handler() : handler(new Context(call))).then(
+  Promise.resolve(arity === 0 ? handler() : handler(new RequestAndResponse(call))).then(
     (result) => {
       try {
         replyWithResult(result, arity, call);
@@ -99,7 +77,7 @@ function callForResult(handler, arity, call) {
 /**
  * @param {any} result
  * @param {number} arity
- * @param {Call} call
+ * @param {FissionCall} call
  */
 function replyWithResult(result, arity, call) {
   // `return response.json(...)` gives back the response, whose `status` is a method.

@@ -1,32 +1,17 @@
 "use strict";
 
-// One call of the function. It takes short cuts until something needs Express's real objects.
+// One call of the function: its body is parsed as by Fission's server, and its reply is sent.
 
 const { Readable, finished } = require("node:stream");
-const { logError } = require("../log.js");
+const { Call, appState } = require("../express/call.js");
+const { LightRequest } = require("../express/request.js");
 const { NEEDS_EXPRESS, UNPARSED, parsePlainBody } = require("./plain-body.js");
 const { sendPlainReply } = require("./plain-reply.js");
-const { LightRequest } = require("./request.js");
-const { settings } = require("./settings.js");
 
-/** @import { Request, Response } from "express" */
 /** @import { Exchange } from "../exchange.js" */
 
-/** @type {typeof import("./express.js") | undefined} */
-let express;
-
-function loadExpress() {
-  return (express ??= require("./express.js"));
-}
-
-class Call {
-  /** @type {Record<string, string> | undefined} The request's headers, if read before the upgrade. */
-  headers;
-
-  /** @type {Response | null} */
-  #response = null;
+class FissionCall extends Call {
   #responseWasTaken = false;
-  #bodyWasRead = false;
   #hasCallback;
 
   /**
@@ -34,25 +19,15 @@ class Call {
    * @param {boolean} hasCallback
    */
   constructor(exchange, hasCallback) {
-    this.exchange = exchange;
+    super(exchange, LightRequest);
     this.#hasCallback = hasCallback;
-    this.request = /** @type {Request} */ (/** @type {unknown} */ (new LightRequest(this)));
   }
 
-  /** Makes the request a real Express request, and builds its response. */
-  upgrade() {
-    if (this.#response === null) {
-      this.#response = loadExpress().attach(this.exchange, this.request, this.#bodyWasRead);
-      if (this.headers !== undefined) this.request.headers = this.headers;
-    }
-    return this.#response;
-  }
-
-  /** @param {(call: Call) => void} next Not called if Express refuses the body. */
+  /** @param {(call: FissionCall) => void} next Not called if Express refuses the body. */
   parseBody(next) {
-    const body = settings.appWasChanged ? NEEDS_EXPRESS : parsePlainBody(this.exchange);
+    const body = appState.wasChanged ? NEEDS_EXPRESS : parsePlainBody(this.exchange);
     if (body === NEEDS_EXPRESS) {
-      loadExpress().parseBody(this.request, this.upgrade(), (accepted) => {
+      require("./parsers.js").parseBody(this.request, this.upgrade(), (accepted) => {
         // Express skips the body of a request whose caller has gone, so the function must not see it.
         if (accepted && !this.exchange.aborted) next(this);
         else this.exchange.leaveUnattended();
@@ -61,12 +36,12 @@ class Call {
     }
     if (body !== UNPARSED) {
       this.request.body = body;
-      this.#bodyWasRead = true;
+      this.bodyWasRead = true;
     }
     next(this);
   }
 
-  /** Gives the response to the function. */
+  /** @override */
   takeResponse() {
     const response = this.upgrade();
     this.#responseWasTaken = true;
@@ -76,12 +51,12 @@ class Call {
   }
 
   usesResponse() {
-    return this.#responseWasTaken || this.#response?.headersSent === true;
+    return this.#responseWasTaken || this.response?.headersSent === true;
   }
 
   /** @param {unknown} value */
   isResponse(value) {
-    return value === this.#response;
+    return value === this.response;
   }
 
   /**
@@ -94,7 +69,7 @@ class Call {
       if (this.exchange.answered) throw new Error("the function answered twice");
       // Express 4, in older Fission images, took a status such as "200".
       const code = typeof status === "string" && /^\d{3}$/.test(status) ? Number(status) : status;
-      const isPlain = this.#response === null && !(body instanceof Readable);
+      const isPlain = this.response === null && !(body instanceof Readable);
       if (isPlain && sendPlainReply(this.exchange, code, body, headers)) return;
       this.#replyThroughExpress(code, body, headers);
     }
@@ -122,13 +97,6 @@ class Call {
       body.pipe(response);
     }
   }
-
-  /** @param {unknown} error */
-  fail(error) {
-    // The end of a large reply may still be waiting in the response's socket.
-    if (this.#response?.writableEnded && !this.exchange.aborted) logError("After the reply:", error);
-    else this.exchange.fail(error);
-  }
 }
 
-module.exports = { Call };
+module.exports = { FissionCall };

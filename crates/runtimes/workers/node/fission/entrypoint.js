@@ -4,8 +4,7 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
-
-const MAX_NAMES_LISTED = 20;
+const { exportedNames, isFile, listOf } = require("../modules.js");
 
 /**
  * @param {string} code A folder, or the function's only file.
@@ -81,16 +80,6 @@ function mainFile(folder) {
   return ["main.js", ...scripts, ...lone].map((name) => path.join(folder, name)).find(isFile);
 }
 
-/** @param {string} file */
-function isFile(file) {
-  try {
-    return fs.statSync(file, { throwIfNoEntry: false })?.isFile() === true;
-  } catch {
-    // Part of the path is itself a file.
-    return false;
-  }
-}
-
 /**
  * @param {any} exported A module's namespace, or its `module.exports`.
  * @param {string} name
@@ -102,16 +91,10 @@ function pickFunction(exported, name, file) {
   const found = candidates.find((candidate) => typeof candidate === "function");
   if (found !== undefined) return found;
 
-  const names = Object.keys(exported ?? {}).filter((key) => key !== "__esModule");
+  const names = exportedNames(exported);
   if (typeof exported === "function") names.unshift("a default function, which needs no entrypoint");
   const wanted = name === "" ? "as its default" : `named "${name}"`;
   throw new TypeError(`${path.basename(file)} exports no function ${wanted}; it exports: ${listOf(names)}`);
-}
-
-/** @param {string[]} names */
-function listOf(names) {
-  if (names.length === 0) return "nothing";
-  return names.slice(0, MAX_NAMES_LISTED).join(", ") + (names.length > MAX_NAMES_LISTED ? ", ..." : "");
 }
 
 module.exports = { findEntrypoint, pickFunction };

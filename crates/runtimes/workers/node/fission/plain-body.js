@@ -2,6 +2,7 @@
 
 // Parses ordinary request bodies as Express would. Whatever is unusual or wrong is left to Express.
 
+const { parsePlainForm } = require("../express/plain-form.js");
 const { settings } = require("./settings.js");
 
 /** @import { Exchange } from "../exchange.js" */
@@ -13,8 +14,6 @@ const NEEDS_EXPRESS = Symbol("needs Express");
 const PARSED_TYPE = /^\s*(?:application\/(?:json|octet-stream|x-www-form-urlencoded)|text\/)/i;
 const PLAIN_TYPE =
   /^(?:application\/(json|octet-stream|x-www-form-urlencoded)|text\/[a-z]+)(?:; ?charset=(?:utf|UTF)-8)?$/;
-const PLAIN_FORM_FIELD = /^([a-zA-Z][\w.-]*)=([^=[\]]*)$/;
-const MAX_FORM_FIELDS = 100;
 const BYTE_ORDER_MARK = "\uFEFF";
 
 /**
@@ -39,7 +38,7 @@ function parsePlainBody(exchange) {
   if (subtype === undefined) return text;
   if (text === "") return {};
   try {
-    return subtype === "json" ? parseJson(text) : parseForm(text);
+    return subtype === "json" ? parseJson(text) : (parsePlainForm(text) ?? NEEDS_EXPRESS);
   } catch {
     return NEEDS_EXPRESS;
   }
@@ -49,20 +48,6 @@ function parsePlainBody(exchange) {
 function parseJson(text) {
   const value = JSON.parse(text);
   return typeof value === "object" && value !== null ? value : NEEDS_EXPRESS;
-}
-
-/** @param {string} text */
-function parseForm(text) {
-  const fields = text.split("&", MAX_FORM_FIELDS + 1);
-  if (fields.length > MAX_FORM_FIELDS) return NEEDS_EXPRESS;
-  /** @type {Record<string, string>} */
-  const form = {};
-  for (const field of fields) {
-    const match = PLAIN_FORM_FIELD.exec(field);
-    if (match === null || match[1] in form) return NEEDS_EXPRESS;
-    form[match[1]] = decodeURIComponent(match[2].replaceAll("+", " "));
-  }
-  return form;
 }
 
 module.exports = { NEEDS_EXPRESS, UNPARSED, parsePlainBody };

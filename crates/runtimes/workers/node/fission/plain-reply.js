@@ -5,9 +5,9 @@
 
 const { NO_BYTES } = require("../connection.js");
 const { FIRST_REPLY_CREDIT } = require("../exchange.js");
+const { appState } = require("../express/call.js");
 const { etagOf } = require("../http/etag.js");
 const { library } = require("../libraries.js");
-const { settings } = require("./settings.js");
 
 /** @import { Exchange } from "../exchange.js" */
 
@@ -77,7 +77,7 @@ class Headers {
  * @returns {boolean} False if nothing was sent, because it takes Express.
  */
 function sendPlainReply(exchange, status, body, given) {
-  if (settings.appWasChanged || !Number.isInteger(status) || status < 200 || status > 999 || status === 205) {
+  if (appState.wasChanged || !Number.isInteger(status) || status < 200 || status > 999 || status === 205) {
     return false;
   }
   const headers = new Headers();

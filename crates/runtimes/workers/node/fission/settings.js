@@ -9,16 +9,11 @@ const DEFAULT_BODY_LIMIT = 1024 * 1024;
 const settings = {
   /** The most bytes of a body to parse. */
   bodyLimit: DEFAULT_BODY_LIMIT,
-  /** Whether the function has changed a setting through `request.app`. No short cut is safe then. */
-  appWasChanged: false,
-  /** @type {(() => void) | undefined} Updates Express, if it was loaded before the function's variables were set. */
-  onEnvironment: undefined,
 
   readEnvironment() {
     const limit = process.env.BODY_PARSER_LIMIT;
     this.bodyLimit = limit ? library("bytes").parse(limit) : DEFAULT_BODY_LIMIT;
     if (this.bodyLimit === null) throw new TypeError(`BODY_PARSER_LIMIT is "${limit}", not a size such as "10mb"`);
-    this.onEnvironment?.();
   },
 };
 

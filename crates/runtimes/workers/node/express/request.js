@@ -1,6 +1,6 @@
 "use strict";
 
-// `context.request` until it needs to be more. It has the members that most functions read. Touching
+// A function's request until it needs to be more. It has the members that most functions read. Touching
 // any other turns this same object into a real Express request, which is many times costlier.
 
 const querystring = require("node:querystring");
@@ -106,7 +106,7 @@ let specimen;
 
 /** A real request, for the questions that do not say which request they are about. */
 function realRequest() {
-  return (specimen ??= require("./express.js").blankRequest());
+  return (specimen ??= require("./app.js").blankRequest());
 }
 
 /** @type {ProxyHandler<object>} */
@@ -125,4 +125,4 @@ const upgradeOnUse = {
 Reflect.deleteProperty(LightRequest.prototype, "constructor");
 Object.setPrototypeOf(LightRequest.prototype, new Proxy({}, upgradeOnUse));
 
-module.exports = { LightRequest };
+module.exports = { CALL, LightRequest, upgraded };

@@ -1,14 +1,14 @@
 "use strict";
 
-// Express 5, set up as in Fission's server. This file is slow to load.
+// The application that real requests belong to, in the version that the libraries have. This file is slow to load.
 
 const { IncomingMessage } = require("node:http");
 const { Messages } = require("../http/messages.js");
 const { library } = require("../libraries.js");
 const { logError } = require("../log.js");
-const { settings } = require("./settings.js");
+const { appState } = require("./call.js");
 
-/** @import { Request, RequestHandler, Response } from "express" */
+/** @import { Request, Response } from "express" */
 /** @import { Exchange } from "../exchange.js" */
 
 /** @type {typeof import("express")} */
@@ -19,19 +19,16 @@ const app = express();
 const setOnApp = app.set;
 app.set = /** @type {any} */ (
   (/** @type {[string, unknown]} */ ...args) => {
-    if (args.length > 1) settings.appWasChanged = true;
+    if (args.length > 1) appState.wasChanged = true;
     return setOnApp.apply(app, args);
   }
 );
 
-settings.onEnvironment = () => {
+appState.onEnvironment = () => {
   app.settings.env = process.env.NODE_ENV || "development";
   // A function that requires `debug` gets the copy that Express loaded.
   if (process.env.DEBUG) library("debug").enable(process.env.DEBUG);
 };
-
-/** @type {{ limit: number, chain: RequestHandler[] } | undefined} */
-let parsers;
 
 /**
  * Turns a light request into an Express request.
@@ -59,42 +56,6 @@ function blankRequest() {
 }
 
 /**
- * @param {Request} request
- * @param {Response} response
- * @param {(accepted: boolean) => void} done If the body is refused, Express answers.
- */
-function parseBody(request, response, done) {
-  const chain = parserChain();
-  let step = 0;
-  const next = (/** @type {unknown} */ error = undefined) => {
-    if (error) {
-      sendErrorPage(request, response, error);
-      done(false);
-    } else if (step < chain.length) {
-      chain[step++](request, response, next);
-    } else {
-      if (request.body !== undefined) markParsed(request);
-      done(true);
-    }
-  };
-  next();
-}
-
-function parserChain() {
-  const limit = settings.bodyLimit;
-  if (parsers?.limit !== limit) {
-    const chain = [
-      express.urlencoded({ extended: false, limit }),
-      express.json({ limit }),
-      express.raw({ limit }),
-      express.text({ type: "text/*", limit }),
-    ];
-    parsers = { limit, chain };
-  }
-  return parsers.chain;
-}
-
-/**
  * Tells the parsers of an Express 4 application inside the function not to read the body again.
  *
  * @param {any} request
@@ -115,4 +76,4 @@ function sendErrorPage(request, response, error) {
   finalhandler(request, response, { env: "production" })(error);
 }
 
-module.exports = { attach, blankRequest, parseBody };
+module.exports = { app, attach, blankRequest, express, markParsed, sendErrorPage };
