@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 import zlib
@@ -165,6 +166,18 @@ def kubeless_python_libraries(tmp_path_factory) -> Path:
     folder = tmp_path_factory.mktemp("kubeless-python-libraries")
     pins = REPOSITORY / "crates/runtimes/workers/python/requirements-kubeless.txt"
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, "-r", pins], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def kubeless_node_libraries(tmp_path_factory) -> Path:
+    """Those of the Node.js worker for Kubeless, in a folder of the name that its build expects."""
+    folder = tmp_path_factory.mktemp("kubeless-node-libraries") / "kubeless"
+    folder.mkdir()
+    for name in ("package.json", "package-lock.json"):
+        shutil.copy(REPOSITORY / "crates/runtimes/workers/node/kubeless" / name, folder)
+    options = ["--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+    subprocess.run(["npm", "ci", *options], cwd=folder, check=True)
     return folder
 
 

@@ -60,12 +60,12 @@ class Origin(http.server.ThreadingHTTPServer):
         self.put(f"/pip/{name}/{file}", content)
         self.put(f"/pip/{name}/", f'<!DOCTYPE html><a href="{file}">{file}</a>'.encode())
 
-    def publish_module(self, name: str, version: str, code: str) -> None:
-        about = {"name": name, "version": version}
+    def publish_module(self, name: str, version: str, code: str, **fields: object) -> None:
+        about = {"name": name, "version": version, **fields}
         tarball = _tarball({"package/package.json": json.dumps(about), "package/index.js": code})
         release = about | {"dist": {"tarball": self.put(f"/npm/{name}/-/{name}.tgz", tarball)}}
         listing = {"name": name, "dist-tags": {"latest": version}, "versions": {version: release}}
-        self.put(f"/npm/{name}", json.dumps(listing).encode())
+        self.put(f"/npm/{name.replace('/', '%2f')}", json.dumps(listing).encode())
 
 
 def wheel(name: str, version: str, code: str) -> tuple[str, bytes]:

@@ -6,6 +6,7 @@ const { appState } = require("../express/call.js");
 const { KubelessCall } = require("./call.js");
 const { cloudEvent, standardEvent } = require("./events.js");
 const { loadHandler } = require("./handler.js");
+const { Metrics } = require("./metrics.js");
 
 /** @import { Serve } from "../worker.js" */
 
@@ -19,13 +20,14 @@ const MEBIBYTE = 1024 * 1024;
 function convention(eventOf, streamsMultipart) {
   /** @type {(code: string, entrypoint: string) => Promise<Serve>} */
   async function load(code, entrypoint) {
-    const rules = { limit: bodyLimit(), streamsMultipart };
+    const site = { limit: bodyLimit(), streamsMultipart, metrics: new Metrics(process.env.MOD_NAME ?? "") };
     const context = contextFromEnvironment();
     appState.onEnvironment?.();
     const handler = await loadHandler(code, entrypoint);
 
     /** @param {KubelessCall} call */
     function invoke(call) {
+      call.begin();
       try {
         Promise.resolve(handler(eventOf(call), context)).then(
           (result) => call.reply(result),
@@ -36,7 +38,7 @@ function convention(eventOf, streamsMultipart) {
       }
     }
 
-    return (exchange) => new KubelessCall(exchange, rules).admit(invoke);
+    return (exchange) => new KubelessCall(exchange, site).admit(invoke);
   }
   return { load };
 }

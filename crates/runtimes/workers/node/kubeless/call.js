@@ -11,13 +11,18 @@ const { LightRequest4 } = require("./request.js");
 /** @import { Exchange } from "../exchange.js" */
 
 /**
- * @typedef {object} BodyRules
- * @property {number} limit The most bytes to read.
+ * What the calls of one function share.
+ *
+ * @typedef {object} Site
+ * @property {number} limit The most bytes of a body to read.
  * @property {boolean} streamsMultipart Whether such a body is left for the handler to read.
+ * @property {import("./metrics.js").Metrics} metrics
  */
 
-/** It has nothing to decode in its path, and is not the health check. */
-const PLAIN_URL = /^(?!\/healthz)\/[!"$&->@-~]*(?:\?[!"$-~]*)?$/i;
+const { uptime } = process;
+
+/** It has nothing to decode in its path, and is none that the server answers by itself. */
+const PLAIN_URL = /^(?!\/healthz|\/metrics)\/[!"$&->@-~]*(?:\?[!"$-~]*)?$/i;
 const MULTIPART = /multipart/i;
 const TEXT_HEAD = "X-Powered-By\nExpress\nAccess-Control-Allow-Origin\n*";
 const JSON_HEAD = `${TEXT_HEAD}\nContent-Type\napplication/json; charset=utf-8`;
@@ -26,14 +31,17 @@ class KubelessCall extends Call {
   /** @type {object | undefined} The request's query, if read before the upgrade. */
   query;
   #passedExpressBy = false;
+  #series;
+  #started = 0;
 
   /**
    * @param {Exchange} exchange
-   * @param {BodyRules} rules
+   * @param {Site} site
    */
-  constructor(exchange, rules) {
+  constructor(exchange, site) {
     super(exchange, LightRequest4);
-    this.rules = rules;
+    this.site = site;
+    this.#series = site.metrics.of(exchange.fields[0]);
   }
 
   /** @param {(call: KubelessCall) => void} next Not called if the server answers by itself. */
@@ -59,7 +67,7 @@ class KubelessCall extends Call {
       method !== "OPTIONS" &&
       PLAIN_URL.test(url) &&
       !exchange.isStreamed &&
-      exchange.body.length <= this.rules.limit &&
+      exchange.body.length <= this.site.limit &&
       exchange.header("transfer-encoding") === undefined &&
       exchange.header("content-encoding") === undefined &&
       !MULTIPART.test(exchange.header("content-type") ?? "")
@@ -80,19 +88,40 @@ class KubelessCall extends Call {
     return response;
   }
 
+  /** Call this just before the handler, and then either `reply` or `fail`. */
+  begin() {
+    this.#series.calls++;
+    this.#started = uptime();
+  }
+
   /** @param {unknown} result What the handler returned. */
   reply(result) {
     try {
-      if (this.response === null && this.#sendPlainly(result)) return;
-      const response = this.upgrade();
-      if (!response.writableEnded) {
-        if (typeof result === "object") response.json(result);
-        else response.end(textOf(result));
-      }
-      this.exchange.leaveUnattended();
+      if (this.response !== null || !this.#sendPlainly(result)) this.#sendThroughExpress(result);
+      this.#series.observe(uptime() - this.#started);
     } catch (error) {
       this.fail(error);
     }
+  }
+
+  /**
+   * @override
+   * @param {unknown} error
+   */
+  fail(error) {
+    this.#series.failures++;
+    this.#series.observe(uptime() - this.#started);
+    super.fail(error);
+  }
+
+  /** @param {unknown} result */
+  #sendThroughExpress(result) {
+    const response = this.upgrade();
+    if (!response.writableEnded) {
+      if (typeof result === "object") response.json(result);
+      else response.end(textOf(result));
+    }
+    this.exchange.leaveUnattended();
   }
 
   /**

@@ -21,16 +21,16 @@ const COSTLY_REQUESTS = [
   request("GET", "/throw"),
 ];
 
-/** @type {(convention: string, requests: Buffer[]) => import("../warm-up.js").Scene} */
-const scene = (convention, requests) => ({
+/** @type {(convention: string, requests: Buffer[], entrypoint?: string) => import("../warm-up.js").Scene} */
+const scene = (convention, requests, entrypoint = "handler.run") => ({
   convention,
   code: `${__dirname}/samples`,
-  entrypoint: "handler.run",
+  entrypoint,
   requests,
 });
 
 module.exports = {
   once: [scene("kubeless", COSTLY_REQUESTS), scene("kubeless-ce", PLAIN_REQUESTS)],
-  loads: [scene("kubeless", [PLAIN_REQUESTS[0]])],
+  loads: [scene("kubeless", [PLAIN_REQUESTS[0]], "mapped.run"), scene("kubeless", [PLAIN_REQUESTS[0]])],
   serving: scene("kubeless", PLAIN_REQUESTS),
 };

@@ -5,30 +5,33 @@
 const { app, express, sendErrorPage } = require("../express/app.js");
 
 /** @import { Request, RequestHandler, Response } from "express" */
-/** @import { BodyRules, KubelessCall } from "./call.js" */
+/** @import { KubelessCall, Site } from "./call.js" */
 
-/** @type {WeakMap<Request, { rules: BodyRules, invoke: () => void }>} */
+/** @type {WeakMap<Request, { site: Site, invoke: () => void }>} */
 const routing = new WeakMap();
-/** @type {WeakMap<BodyRules, RequestHandler>} */
+/** @type {WeakMap<Site, RequestHandler>} */
 const readers = new WeakMap();
 
 app.use((request, response, next) => {
-  const rules = routing.get(request)?.rules;
-  if (rules === undefined) next();
-  else readerFor(rules)(request, response, next);
+  const site = routing.get(request)?.site;
+  if (site === undefined) next();
+  else readerFor(site)(request, response, next);
 });
 app.get("/healthz", (_request, response) => void response.send("OK"));
+app.get("/metrics", (request, response) => {
+  response.type("text/plain; version=0.0.4").send(routing.get(request)?.site.metrics.render());
+});
 const anyPath = app.route("*").all((request, response) => {
   allowAnyOrigin(response);
   if (request.method === "OPTIONS") allowWhatIsAsked(request, response);
   else routing.get(request)?.invoke();
 });
 
-/** @param {BodyRules} rules */
-function readerFor(rules) {
-  const type = (/** @type {any} */ request) => !(rules.streamsMultipart && request.is("multipart/*"));
-  const reader = readers.get(rules) ?? express.raw({ limit: rules.limit, type });
-  readers.set(rules, reader);
+/** @param {Site} site */
+function readerFor(site) {
+  const type = (/** @type {any} */ request) => !(site.streamsMultipart && request.is("multipart/*"));
+  const reader = readers.get(site) ?? express.raw({ limit: site.limit, type });
+  readers.set(site, reader);
   return reader;
 }
 
@@ -53,7 +56,7 @@ function allowWhatIsAsked(request, response) {
  * @param {(call: KubelessCall) => void} next Not called if the server answers by itself.
  */
 function route(call, next) {
-  const { exchange, request, rules } = call;
+  const { exchange, request, site } = call;
   const response = call.upgrade();
   let wasInvoked = false;
   const invoke = () => {
@@ -61,7 +64,7 @@ function route(call, next) {
     wasInvoked = !exchange.aborted;
     if (wasInvoked) next(call);
   };
-  routing.set(request, { rules, invoke });
+  routing.set(request, { site, invoke });
   response.on("close", () => wasInvoked || exchange.leaveUnattended());
   app(request, response, (/** @type {unknown} */ error) => sendErrorPage(request, response, error));
 }
