@@ -1,5 +1,7 @@
 //! The seam through which the embedding program shows what is running. Nothing from it is stored.
 
+use std::net::SocketAddr;
+
 use futures::stream::BoxStream;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -21,6 +23,11 @@ pub trait LiveState: Send + Sync + 'static {
 
     /// Asked only of a container of a Pod that existed a moment ago.
     fn log(&self, namespace: &str, pod: &str, container: &str) -> PodLog;
+
+    /// The HTTP server that answers for each Service, at the host `<name>.<namespace>.svc`.
+    fn service_gateway(&self) -> Option<SocketAddr> {
+        None
+    }
 }
 
 pub struct PodLog {

@@ -1,5 +1,7 @@
-//! The gateway's three sides.
+//! The gateway's sides.
 
+use std::collections::HashMap;
+use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -8,9 +10,11 @@ use hearth_dispatch::Dispatcher;
 use http::{Request, Response};
 use http_body_util::Either;
 use hyper::body::Incoming;
+use imbl::ordset::DiffItem;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
 
 use crate::connection::{self, Answerer, AnyBody, Connections, MAX_CONNECTIONS, Manner};
@@ -28,6 +32,8 @@ pub enum Side {
     Workload,
     /// The operator: all routes, the detail of failures, and the operator's API.
     Internal,
+    /// Whoever can reach a port that a route has to itself: that route only.
+    Port(u16),
 }
 
 #[derive(Clone)]
@@ -70,6 +76,33 @@ impl Gateway {
     /// Serves the workload side of a cluster. It drains, since other gateways take its place.
     pub async fn serve_pods(self, listener: TcpListener, namespace_of: impl Fn(IpAddr) -> Option<Arc<str>>) {
         self.accept(listener, Side::Workload, namespace_of).await;
+    }
+
+    /// Keeps open the ports that routes have to themselves, until it is dropped.
+    pub async fn serve_ports(self, listen: impl Fn(u16) -> io::Result<TcpListener>) {
+        let mut wanted = self.0.proxy.routes.watch_ports();
+        let (mut ports, mut open) = (imbl::OrdSet::new(), HashMap::new());
+        loop {
+            let next = wanted.borrow_and_update().clone();
+            let changes = ports.diff(&next).map(|(DiffItem::Add(port) | DiffItem::Remove(port))| *port);
+            for port in Vec::from_iter(changes) {
+                if let Some(serving) = open.remove(&port) {
+                    // Only once it has ended can the port be opened again.
+                    AbortOnDropHandle::abort(&serving);
+                    _ = serving.await;
+                } else if next.contains(&port) {
+                    let serve = |listener| tokio::spawn(self.clone().serve(listener, Side::Port(port)));
+                    match listen(port) {
+                        Ok(listener) => _ = open.insert(port, AbortOnDropHandle::new(serve(listener))),
+                        Err(error) => tracing::error!("cannot open port {port} for a Service: {error}"),
+                    }
+                }
+            }
+            ports = next;
+            if wanted.changed().await.is_err() {
+                return;
+            }
+        }
     }
 
     /// Serves the connections that running code makes, each with that code's namespace. They

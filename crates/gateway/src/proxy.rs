@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use hearth_dispatch::{Dispatcher, Endpoint, relay};
-use hearth_model::{BasicAuth, Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route};
+use hearth_model::{
+    BasicAuth, Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route, host_of_port,
+};
 use http::header::{ORIGIN, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
@@ -156,6 +158,10 @@ fn find<'a>(
     peer: &Peer,
     accepts: impl Fn(&Route) -> bool,
 ) -> Result<Found<'a>, Reason> {
+    if let Side::Port(port) = side {
+        let is_its_own = |route: &Route| route.host.is_some() && accepts(route);
+        return routes.find(&host_of_port(port), path, &is_its_own, true).map_err(|_| Reason::RouteNotFound);
+    }
     let host = if routes.has_hosts() { forward::host_name(head) } else { String::new() };
     let host = routes.qualified(host, peer.namespace.as_deref());
     routes.find(&host, path, &accepts, side != Side::Public)

@@ -5,8 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use hearth_model::{ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, TemplateMatch, Visibility};
+use hearth_model::{
+    ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, TemplateMatch, Visibility, port_of_host,
+};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::tally::Tally;
 
@@ -18,6 +21,8 @@ pub struct RouteTable {
     snapshot: ArcSwap<Snapshot>,
     domains: ArcSwap<Vec<String>>,
     by_owner: Mutex<HashMap<ObjectRef, Vec<Arc<Route>>>>,
+    /// Those that routes have to themselves.
+    ports: watch::Sender<imbl::OrdSet<u16>>,
 }
 
 /// Persistent maps: readers take no lock, and a change copies only its own path.
@@ -51,6 +56,10 @@ impl RouteTable {
         self.domains.load().iter().any(|domain| host.strip_suffix(domain).is_some_and(|it| it.ends_with('.')))
     }
 
+    pub(crate) fn watch_ports(&self) -> watch::Receiver<imbl::OrdSet<u16>> {
+        self.ports.subscribe()
+    }
+
     pub(crate) fn snapshot(&self) -> arc_swap::Guard<Arc<Snapshot>> {
         self.snapshot.load()
     }
@@ -61,13 +70,20 @@ impl RouteSink for RouteTable {
         let routes: Vec<_> = routes.into_iter().map(Arc::new).collect();
         let mut by_owner = self.by_owner.lock();
         let mut next = Snapshot::clone(&self.snapshot.load());
-        by_owner.remove(owner).iter().flatten().for_each(|old| next.layer_of(old).remove(old));
+        let former = by_owner.remove(owner).unwrap_or_default();
+        former.iter().for_each(|old| next.layer_of(old).remove(old));
         routes.iter().for_each(|route| next.layer_of(route).insert(route.clone()));
         next.keep_tallies(owner, &routes);
+        self.snapshot.store(Arc::new(next));
+        for host in former.iter().chain(&routes).filter_map(|route| route.host.as_deref()) {
+            let Some(port) = port_of_host(host) else { continue };
+            let is_routed = self.has_private_host(host);
+            self.ports
+                .send_modify(|ports| _ = if is_routed { ports.insert(port) } else { ports.remove(&port) });
+        }
         if !routes.is_empty() {
             by_owner.insert(owner.clone(), routes);
         }
-        self.snapshot.store(Arc::new(next));
     }
 
     fn set_domains(&self, domains: Vec<String>) {

@@ -35,6 +35,10 @@ pub struct Policy {
     /// Idle instances that are kept past `idle_timeout`. None is started to reach this number.
     pub retained_instances: u32,
     pub idle_timeout: Duration,
+    /// On a cluster, the pod of a trial load stays until it has been idle for `idle_timeout`. Some
+    /// clients know of a deployment's success only by seeing it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_trial_pod: bool,
     /// For one instance to load.
     pub start_timeout: Duration,
     /// For a request to reach an instance.
@@ -63,6 +67,7 @@ impl Policy {
         single_use: false,
         retained_instances: 0,
         idle_timeout: Duration::from_secs(120),
+        keeps_trial_pod: false,
         start_timeout: Duration::from_secs(120),
         queue_timeout: Duration::from_secs(60),
         request_timeout: Duration::from_secs(60),

@@ -9,6 +9,7 @@ mod query;
 mod reads;
 mod resources;
 mod response;
+mod service_proxy;
 mod target;
 
 use axum::Router;
@@ -30,6 +31,11 @@ pub fn router(server: ApiServer) -> Router {
 async fn handle(State(server): State<ApiServer>, request: Request) -> Result<Response> {
     let segments = target::segments(request.uri().path());
     let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
+    if let ["api", "v1", "namespaces", namespace, "services", id, "proxy", ..] = *segments
+        && let Some(services) = Target::parse(&server.registry, &segments[..5])
+    {
+        return service_proxy::handle(&server, &services.resource, namespace, id, request).await;
+    }
     if let Some((target, name, part)) = Target::parse_beneath_view(&server.registry, &segments) {
         let Target { resource, namespace, .. } = target;
         let query = Query::parse(request.uri().query().unwrap_or_default());

@@ -42,7 +42,8 @@ impl State {
         Ok((TrialId(id, serial), follower))
     }
 
-    /// Publishes `passed`. A function that is in use stays warm across the update; any other stays at zero.
+    /// Publishes `passed`. A function that is in use stays warm across the update; any other stays at zero,
+    /// unless its policy says otherwise.
     pub fn end_trial(&mut self, TrialId(id, serial): TrialId, passed: Option<Target>) {
         if self.trials.get(&id).is_none_or(|trial| trial.serial != serial) {
             return;
@@ -51,7 +52,7 @@ impl State {
         let is_kept = passed.as_ref().is_some_and(|target| {
             let mut others = self.residents_of(&target.name).filter(|(name, _)| Some(*name) != pod.as_ref());
             let is_in_use = others.any(|(_, pod)| !pod.is_leaving()) || self.is_awaited(&target.name);
-            is_in_use || target.policy.min_instances > 0
+            is_in_use || target.policy.min_instances > 0 || target.policy.keeps_trial_pod
         });
         let Some(version) = self.versions.get_mut(&id) else { return };
         let is_offered = pod.as_ref().and_then(|pod| self.pods.get(pod)).is_some_and(is_offered);

@@ -31,7 +31,8 @@ pub fn destination(
     let ip = address.ip();
     let is_reserved = matches!(ip.octets(), [0, ..] | [192, 0, 0, _] | [224..=255, ..]);
     match address {
-        WORKLOAD_SIDE => Destination::WorkloadSide,
+        // A Service may have any port.
+        _ if ip == WORKLOAD_SIDE.ip() => Destination::WorkloadSide,
         NAME_SERVER => Destination::NameServer,
         _ if is_reserved || ip.is_loopback() || is_link_local_or_metadata((*ip).into()) => {
             Destination::Refused
@@ -90,11 +91,11 @@ mod tests {
             "0.0.0.0:80",
             "224.0.0.1:80",
             "192.0.0.8:80",
-            "192.0.0.80:81",
+            "192.0.0.81:80",
         ] {
             assert_eq!(to(address, false), Destination::Refused, "{address}");
         }
-        assert_eq!(to("192.0.0.80:80", false), Destination::WorkloadSide);
+        assert_eq!(to("192.0.0.80:8080", false), Destination::WorkloadSide);
         assert_eq!(to("198.51.100.7:443", false), Destination::Outside);
     }
 

@@ -34,3 +34,26 @@ async fn a_gateway_that_winds_down_serves_and_then_ends_each_connection() {
     assert_eq!(soon(reply).await.unwrap().status(), 200);
     until(|| sender.is_closed()).await;
 }
+
+#[tokio::test]
+async fn a_routes_own_port_leads_to_nothing_else_and_closes_with_it() {
+    let Chain { front, .. } = &Chain::new(false, Protocol::Http1, POLICY).await;
+    let (opened, mut addresses) = tokio::sync::mpsc::unbounded_channel();
+    tokio::spawn(front.gateway.clone().serve_ports(move |port| {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+        listener.set_nonblocking(true)?;
+        opened.send((port, listener.local_addr()?)).unwrap();
+        TcpListener::from_std(listener)
+    }));
+    let private = Route { visibility: Visibility::Private, ..route() };
+    let path = PathMatch::Prefix(PathTemplate::parse("/own").unwrap());
+    let own = Route { host: Some(hearth_model::host_of_port(7)), path, ..private.clone() };
+    front.routes.set_routes(&name(), vec![route(), private, own]);
+    let (port, address) = soon(addresses.recv()).await.unwrap();
+    assert_eq!(port, 7);
+    for (path, status) in [("/own", 200), ("/shop", 404)] {
+        assert_eq!(send(address, Protocol::Http1, Request::get(path), whole("")).await.status(), status);
+    }
+    front.routes.set_routes(&name(), vec![route()]);
+    until(|| std::net::TcpStream::connect(address).is_err()).await;
+}

@@ -1,5 +1,6 @@
 //! `hearth gateway`: serves a cluster's requests.
 
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -85,6 +86,8 @@ async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
         requests.spawn(gateway.clone().serve(public, Side::Public));
         requests.spawn(gateway.clone().serve(internal, Side::Internal));
         requests.spawn(gateway.clone().serve_pods(workloads, move |address| pods.namespace_of(address)));
+        let listen_on = move |port| listen((any, port).into(), &Handle::current()).map_err(io::Error::other);
+        requests.spawn(gateway.clone().serve_ports(listen_on));
         stop().await;
         tokio::select! {
             () = wind_down(&follower, &gateway) => {}

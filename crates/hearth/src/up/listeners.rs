@@ -32,6 +32,10 @@ impl Listeners {
         })
     }
 
+    pub fn internal_address(&self) -> io::Result<SocketAddr> {
+        reachable(&self.internal)
+    }
+
     pub fn api_addresses(&self) -> io::Result<[IpAddr; 1]> {
         Ok([reachable(&self.api)?.ip()])
     }

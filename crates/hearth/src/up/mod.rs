@@ -101,7 +101,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let dispatcher = Dispatcher::new(backend.clone(), logs.clone(), requests.clone());
     let engine: Arc<dyn Engine> = Arc::new(dispatcher.clone());
     let views = Views::new(engine.clone());
-    let api = api.showing(Arc::new(views::Shown(views.clone())));
+    let api =
+        api.showing(Arc::new(views::Shown { views: views.clone(), gateway: listeners.internal_address()? }));
     let client = kube::Client::new(api.router(), "default");
     let operator = operator_api(
         client.clone(),

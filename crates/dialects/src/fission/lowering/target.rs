@@ -90,6 +90,7 @@ pub(super) fn poolmgr_policy(function: &Function) -> Policy {
         request_limits: None,
         autoscaling: None,
         is_routed: true,
+        keeps_trial_pod: false,
         stop_grace: STOP_GRACE,
         streaming: function.streaming.as_ref().map(|streaming| Streaming {
             idle_timeout: seconds(or_default(streaming.idle_timeout_seconds, DEFAULT_STREAM_IDLE_SECONDS)),

@@ -45,6 +45,7 @@ pub(super) fn of(runnable: &Runnable, has_started: bool, settings: &Settings) ->
         }),
         autoscaling: Some(rules),
         is_routed: *is_routed,
+        keeps_trial_pod: false,
         stop_grace: revision.stop_grace.unwrap_or(total),
     }
 }

@@ -1,0 +1,96 @@
+//! `services/NAME:PORT/proxy/PATH`.
+
+use std::net::SocketAddr;
+
+use axum::BoxError;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use http::header::{AUTHORIZATION, CONNECTION, HOST, UPGRADE};
+use http::{HeaderValue, Uri};
+use hyper_util::rt::TokioIo;
+use serde_json::Value;
+use tokio::net::TcpStream;
+
+use crate::ApiServer;
+use crate::object::read_stored;
+use crate::registry::Resource;
+use crate::status::{ApiError, Result};
+
+/// Up to and including `proxy`.
+const OWN_SEGMENTS: usize = 7;
+
+pub async fn handle(
+    server: &ApiServer,
+    services: &Resource,
+    namespace: &str,
+    id: &str,
+    mut request: Request,
+) -> Result<Response> {
+    let (name, port) = name_and_port(id)?;
+    let service = server.source(services).get(services.key(namespace, name)).await?;
+    check_port(&read_stored(&service.ok_or_else(|| ApiError::not_found(&services.kind, name))?)?, port)?;
+    if request.headers().contains_key(UPGRADE) {
+        return Err(ApiError::not_supported("an upgrade through the proxy", "call the workload at its URL"));
+    }
+    let host = HeaderValue::try_from(format!("{name}.{namespace}.svc")).map_err(ApiError::internal)?;
+    *request.uri_mut() = remainder(request.uri()).parse().map_err(ApiError::internal)?;
+    request.headers_mut().insert(HOST, host);
+    // It is the API's credential, with which a workload could do anything.
+    request.headers_mut().remove(AUTHORIZATION);
+    let unavailable = |cause| ApiError::unavailable(format!("cannot reach service {name:?}: {cause}"));
+    let gateway = server.live.service_gateway().ok_or_else(|| unavailable("nothing runs here".into()))?;
+    send(gateway, request).await.map_err(unavailable)
+}
+
+/// Of `NAME`, `NAME:PORT` or `SCHEME:NAME:PORT`.
+fn name_and_port(id: &str) -> Result<(&str, &str)> {
+    match *Vec::from_iter(id.split(':')) {
+        [name] => Ok((name, "")),
+        [name, port] | ["" | "http", name, port] => Ok((name, port)),
+        _ => Err(ApiError::bad_request(format!("{id:?} must be NAME, NAME:PORT or http:NAME:PORT"))),
+    }
+}
+
+fn check_port(service: &Value, wanted: &str) -> Result<()> {
+    let ports = service["spec"]["ports"].as_array().into_iter().flatten();
+    let names = ports.flat_map(|it| [it["name"].as_str().map(str::to_owned), Some(it["port"].to_string())]);
+    let names = Vec::from_iter(names.flatten());
+    if wanted.is_empty() || names.iter().any(|name| name == wanted) {
+        return Ok(());
+    }
+    Err(ApiError::unavailable(format!("the service has no port {wanted:?}; use {}", names.join(" or "))))
+}
+
+/// What follows `proxy`, as the caller wrote it.
+fn remainder(uri: &Uri) -> String {
+    let path = uri.path().trim_start_matches('/').splitn(OWN_SEGMENTS + 1, '/').nth(OWN_SEGMENTS);
+    let query = uri.query().map(|query| format!("?{query}"));
+    format!("/{}{}", path.unwrap_or_default(), query.unwrap_or_default())
+}
+
+/// The gateway bounds every wait.
+async fn send(gateway: SocketAddr, request: Request) -> std::result::Result<Response, BoxError> {
+    let stream = TcpStream::connect(gateway).await?;
+    stream.set_nodelay(true)?;
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let mut response = sender.send_request(request).await?;
+    response.headers_mut().remove(CONNECTION);
+    Ok(response.map(Body::new))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rest_of_the_url_is_passed_on_as_it_was_written() {
+        for (rest, expected) in
+            [("", "/"), ("/", "/"), ("?a=1", "/?a=1"), ("/a%2Fb//c/?q=%20", "/a%2Fb//c/?q=%20")]
+        {
+            let uri = format!("/api/v1/namespaces/proxy/services/proxy:80/proxy{rest}").parse().unwrap();
+            assert_eq!(remainder(&uri), expected);
+        }
+    }
+}
