@@ -15,8 +15,12 @@ use crate::{builtin, verbs};
 pub trait Configured: Send + Sync {
     fn namespace(&self) -> &str;
 
-    /// Those that are absent when the server opens are made, empty, so that they can be patched.
     fn config_maps(&self) -> Vec<&str>;
+
+    /// Whether those that are absent when the server opens are made, empty, so that they can be patched.
+    fn starts_empty(&self) -> bool {
+        true
+    }
 
     /// Has a say in every ConfigMap that is well-formed.
     fn judge(&self, config_map: &Value) -> Verdict;
@@ -41,13 +45,14 @@ pub(crate) fn judging(mut resource: Resource, program: &Arc<dyn Configured>) -> 
 }
 
 pub(crate) fn seed(transaction: &mut Transaction, program: &dyn Configured) -> Result<()> {
-    let namespace = verbs::ensure(transaction, &builtin::namespaces(), "", program.namespace())?;
+    let makes_absent = program.starts_empty()
+        && !verbs::ensure(transaction, &builtin::namespaces(), "", program.namespace())?.is_terminating();
     let config_maps = builtin::config_maps();
     for name in program.config_maps() {
-        let stored = if namespace.is_terminating() {
-            transaction.get(&config_maps.key(program.namespace(), name))?
-        } else {
+        let stored = if makes_absent {
             Some(verbs::ensure(transaction, &config_maps, program.namespace(), name)?)
+        } else {
+            transaction.get(&config_maps.key(program.namespace(), name))?
         };
         program.take(name, stored.map(|object| object.to_value()).transpose()?);
     }

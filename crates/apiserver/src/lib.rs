@@ -55,15 +55,16 @@ impl ApiServer {
     pub fn open(
         database: &Path,
         kinds: Vec<Kind>,
-        program: Option<Arc<dyn Configured>>,
+        programs: impl IntoIterator<Item = Arc<dyn Configured>>,
     ) -> Result<Self, OpenError> {
-        let registry = Arc::new(Registry::new(kinds, program.as_ref())?);
+        let programs = Vec::from_iter(programs);
+        let registry = Arc::new(Registry::new(kinds, &programs)?);
         let seed = |transaction: &mut Transaction| {
             verbs::ensure(transaction, &builtin::namespaces(), "", object::DEFAULT_NAMESPACE)?;
-            program.iter().try_for_each(|program| configured::seed(transaction, &**program))
+            programs.iter().try_for_each(|program| configured::seed(transaction, &**program))
         };
-        let listener = program.clone();
-        let observe = move |change: &Change| listener.iter().for_each(|it| configured::tell(&**it, change));
+        let listeners = programs.clone();
+        let observe = move |change: &Change| listeners.iter().for_each(|it| configured::tell(&**it, change));
         let store = Store::open(database, seed, Box::new(observe), {
             let registry = registry.clone();
             move |transaction| verbs::collect_garbage(transaction, &registry)

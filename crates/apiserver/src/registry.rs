@@ -35,9 +35,9 @@ impl Resource {
 pub struct Registry(Vec<Arc<Resource>>);
 
 impl Registry {
-    pub fn new(kinds: Vec<Kind>, program: Option<&Arc<dyn Configured>>) -> Result<Self, OpenError> {
+    pub fn new(kinds: Vec<Kind>, programs: &[Arc<dyn Configured>]) -> Result<Self, OpenError> {
         let mut resources = builtin::resources();
-        if let Some(program) = program {
+        for program in programs {
             resources = resources.into_iter().map(|it| configured::judging(it, program)).collect();
         }
         for kind in kinds {

@@ -41,3 +41,10 @@ impl Archive {
         }
     }
 }
+
+pub(crate) fn is_web_url(url: &str) -> bool {
+    url.split_once("://").is_some_and(|(scheme, rest)| {
+        ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+            && rest.starts_with(|first: char| first.is_alphanumeric() || first == '[')
+    })
+}

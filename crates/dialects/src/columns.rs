@@ -2,6 +2,10 @@
 
 use serde_json::Value;
 
+use crate::status::{Condition, readiness};
+
+const LONGEST_MESSAGE: usize = 160;
+
 #[derive(Clone, Copy)]
 pub struct Column {
     pub name: &'static str,
@@ -40,4 +44,17 @@ pub(crate) fn at(object: &Value, pointer: &str) -> String {
         Some(Value::Number(number)) => number.to_string(),
         _ => String::new(),
     }
+}
+
+/// What was said of an earlier spec is not shown as if it were about this one.
+pub(crate) const READINESS: &[Column] = &[
+    column("Ready", READY_PATH, |it| format!("{:?}", ready(it).status)),
+    column("Reason", REASON_PATH, |it| ready(it).reason),
+    wide(column("Message", r#".status.conditions[?(@.type=="Ready")].message"#, |it| {
+        ready(it).message.lines().take(1).flat_map(str::chars).take(LONGEST_MESSAGE).collect()
+    })),
+];
+
+fn ready(object: &Value) -> Condition {
+    readiness(object).map(|it| it.ready).unwrap_or_default()
 }

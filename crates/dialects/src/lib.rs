@@ -6,8 +6,10 @@ mod columns;
 pub mod conflicts;
 pub mod cron;
 mod duration;
+mod events;
 pub mod fission;
 pub mod knative;
+pub mod kubeless;
 pub mod kubernetes;
 pub mod merging;
 mod place;
@@ -22,6 +24,7 @@ use std::sync::LazyLock;
 
 pub use archive::Archive;
 pub use columns::Column;
+pub use events::EventSource;
 use hearth_model::{Findings, KindInfo, Language};
 pub use place::{Cluster, Place};
 pub use review::Reading;
@@ -29,7 +32,8 @@ use serde_json::Value;
 
 /// Every kind of every dialect.
 pub fn kinds() -> &'static [KindInfo] {
-    static KINDS: LazyLock<Vec<KindInfo>> = LazyLock::new(|| [&fission::KINDS[..], &knative::KINDS].concat());
+    static KINDS: LazyLock<Vec<KindInfo>> =
+        LazyLock::new(|| [&fission::KINDS[..], &knative::KINDS, &kubeless::KINDS].concat());
     &KINDS
 }
 
@@ -56,6 +60,7 @@ pub fn admit(
     match kind.group {
         fission::GROUP => fission::admit(kind, object, old, languages, Reading::Api, place),
         knative::GROUP => knative::admit(kind, object, old, &knative::Settings::at(place, []), None),
+        kubeless::GROUP => kubeless::admit(kind, object, &kubeless::Settings::at(place, None), languages),
         _ => Findings::default(),
     }
 }
@@ -71,6 +76,7 @@ pub fn admit_manifest(
     match kind.group {
         fission::GROUP => fission::admit(kind, object, None, languages, reading, &settings.place),
         knative::GROUP => knative::admit_manifest(kind, object, settings),
+        kubeless::GROUP => admit(kind, object, None, languages, &settings.place),
         "" if kind.plural == kubernetes::CONFIG_MAPS => knative::Settings::judge_at(&settings.place, object),
         _ => Findings::default(),
     }

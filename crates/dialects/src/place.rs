@@ -1,5 +1,6 @@
 //! Where hearth runs, which decides what a field can do.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +19,9 @@ pub struct Cluster {
     /// hearth's own, which has the gateways' Services.
     pub namespace: String,
     pub cluster_domain: String,
+    /// By family of languages, in the place of the default ones.
+    pub images: BTreeMap<String, String>,
+    pub builder_images: BTreeMap<String, String>,
 }
 
 impl Default for Cluster {
@@ -27,6 +31,8 @@ impl Default for Cluster {
             uses_istio: false,
             namespace: "hearth-system".to_owned(),
             cluster_domain: "cluster.local".to_owned(),
+            images: BTreeMap::new(),
+            builder_images: BTreeMap::new(),
         }
     }
 }

@@ -25,6 +25,8 @@ pub enum Reading {
     /// Fission's client takes a number or a boolean for a string, and drops unknown fields. Here each of
     /// those gets a warning, but a field that looks misspelt is still unknown.
     SpecFolder,
+    /// Upstream has no schema, so files have stale fields and numbers for strings. Each gets a warning.
+    Schemaless,
 }
 
 impl Review {
@@ -45,7 +47,10 @@ impl Review {
     }
 
     pub fn unknown(&mut self, field: impl Display, message: impl Display) {
-        self.findings.unknown_fields.push(issue(field, message));
+        match self.reading {
+            Reading::Schemaless => self.warn(field, message),
+            Reading::Api | Reading::SpecFolder => self.findings.unknown_fields.push(issue(field, message)),
+        }
     }
 
     pub fn has_refused(&self, path_prefix: &str) -> bool {

@@ -158,9 +158,7 @@ pub(crate) fn conform(value: &mut Value, shape: Shape, path: &str, review: &mut 
             }
         }
         (Shape::Object(fields), Value::Object(map)) => well_typed = conform_fields(map, fields, path, review),
-        (Shape::Text, found @ (Value::Number(_) | Value::Bool(_)))
-            if review.reading == Reading::SpecFolder =>
-        {
+        (Shape::Text, found @ (Value::Number(_) | Value::Bool(_))) if review.reading != Reading::Api => {
             *found = found.to_string().into();
             review.warn(path, format_args!("counts as the string {found}; put it in quotes"));
         }

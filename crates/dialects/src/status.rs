@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hearth_model::ObjectRef;
+use hearth_model::{Failure, ObjectRef};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -143,6 +143,20 @@ pub struct Verdict {
 impl Verdict {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self { status: reason.truth(), reason, message: shortened(message.into()) }
+    }
+
+    /// What a request is told while this keeps a function from serving.
+    pub(crate) fn as_failure(&self) -> Failure {
+        let reason = match self.reason {
+            Reason::RuntimeUnavailable => hearth_model::Reason::RuntimeUnavailable,
+            Reason::LoadTimedOut => hearth_model::Reason::SpecializationTimeout,
+            _ => hearth_model::Reason::SpecializationFailed,
+        };
+        let detail = match self.status {
+            Truth::Unknown => format!("it is not ready yet, so try again shortly: {}", self.message),
+            _ => self.message.clone(),
+        };
+        Failure::new(reason, detail)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hearth_apiserver::{Column, FieldIssue, Kind, Merging, Verdict};
 use hearth_dialects::knative::domain_claim;
 use hearth_dialects::merging::{ATOMIC_MAPS, MERGED_LISTS};
-use hearth_dialects::{Cluster, Place, fission, knative};
+use hearth_dialects::{Cluster, Place, fission, knative, kubeless};
 use hearth_installation::controller::Admit;
 use hearth_installation::{Definition, PrinterColumn};
 use hearth_model::{Findings, KindInfo};
@@ -15,13 +15,15 @@ use tokio::sync::watch;
 const USER: &str = "hearth";
 
 type Settings = watch::Receiver<Arc<knative::Settings>>;
+type KubelessSettings = watch::Receiver<Arc<kubeless::Settings>>;
 
-pub fn all(settings: &Settings) -> Vec<Kind> {
+pub fn all(settings: &Settings, kubeless_settings: &KubelessSettings) -> Vec<Kind> {
     fission::KINDS
         .iter()
         .map(|it| of_fission(it, settings.borrow().place.clone()))
         .chain(knative::KINDS.iter().map(|it| of_knative(it, settings.clone())))
         .chain([of_domain_claims()])
+        .chain(kubeless::KINDS.iter().map(|it| of_kubeless(it, kubeless_settings.clone())))
         .collect()
 }
 
@@ -34,17 +36,23 @@ pub fn definitions() -> Vec<Definition> {
     };
     let place = Place::cluster(Cluster::default());
     let settings = watch::channel(Arc::new(knative::Settings::at(&place, []))).1;
-    let fission = fission::KINDS.iter().map(|info| {
-        let (wide, narrow): (Vec<_>, Vec<_>) = printed(fission::views::columns(info)).partition(|it| it.wide);
-        let columns = narrow.into_iter().chain([AGE]).chain(wide).collect();
-        Definition { dialect: "fission", kind: of_fission(info, place.clone()), columns }
+    let with_age = |dialect, kind, own| {
+        let (wide, narrow): (Vec<_>, Vec<_>) = printed(own).partition(|it| it.wide);
+        Definition { dialect, kind, columns: narrow.into_iter().chain([AGE]).chain(wide).collect() }
+    };
+    let fission = fission::KINDS
+        .iter()
+        .map(|it| with_age("fission", of_fission(it, place.clone()), fission::views::columns(it)));
+    let kubeless_settings = watch::channel(Arc::new(kubeless::Settings::at(&place, None))).1;
+    let kubeless = kubeless::KINDS.iter().map(|it| {
+        with_age("kubeless", of_kubeless(it, kubeless_settings.clone()), kubeless::views::columns(it))
     });
     let knative = knative::KINDS
         .iter()
         .map(|info| (of_knative(info, settings.clone()), knative::views::columns(info)))
         .chain([(of_domain_claims(), vec![domain_claim::HOLDER])])
         .map(|(kind, own)| Definition { dialect: "knative", kind, columns: printed(own).collect() });
-    fission.chain(knative).collect()
+    fission.chain(knative).chain(kubeless).collect()
 }
 
 /// The kinds' hooks for a cluster, where each write has a user of its own.
@@ -60,7 +68,6 @@ pub fn admit_by_user(settings: Settings) -> Admit {
 fn of_fission(info: &'static KindInfo, place: Place) -> Kind {
     let languages = hearth_runtimes::languages();
     let schema = fission::views::schema(info, &place);
-    let (wide, narrow): (Vec<_>, Vec<_>) = columns(fission::views::columns(info)).partition(|it| it.wide);
     Kind {
         merging: Merging { lists: MERGED_LISTS, atomic_maps: ATOMIC_MAPS },
         admit: Some(Arc::new(move |object, old| {
@@ -68,7 +75,7 @@ fn of_fission(info: &'static KindInfo, place: Place) -> Kind {
         })),
         // Fission's CLI writes a Package, and then the Function as it read it before that.
         forgives_missed_status: true,
-        columns: [vec![Column::NAME], narrow, vec![Column::AGE], wide].concat(),
+        columns: with_name_and_age(fission::views::columns(info)),
         schema,
         ..named(info)
     }
@@ -83,6 +90,22 @@ fn of_knative(info: &'static KindInfo, settings: Settings) -> Kind {
         })),
         refusal_wording: Some(|errors| knative::refusal(errors.iter().map(|it| (&*it.field, &*it.message)))),
         columns: [Column::NAME].into_iter().chain(columns(knative::views::columns(info))).collect(),
+        schema,
+        ..named(info)
+    }
+}
+
+fn of_kubeless(info: &'static KindInfo, settings: KubelessSettings) -> Kind {
+    let languages = hearth_runtimes::languages();
+    let schema = kubeless::views::schema(info, &settings.borrow().place);
+    Kind {
+        admit: Some(Arc::new(move |object, _| {
+            let settings = settings.borrow().clone();
+            verdict(kubeless::admit(info, object, &settings, &languages))
+        })),
+        // Its clients were written for kinds with no status.
+        forgives_missed_status: true,
+        columns: with_name_and_age(kubeless::views::columns(info)),
         schema,
         ..named(info)
     }
@@ -107,6 +130,11 @@ fn named(info: &KindInfo) -> Kind {
         status_on_write: hearth_dialects::status_on_write(info),
         ..Kind::custom(info.group, info.version, info.kind, info.plural)
     }
+}
+
+fn with_name_and_age(own: Vec<hearth_dialects::Column>) -> Vec<Column> {
+    let (wide, narrow): (Vec<_>, Vec<_>) = columns(own).partition(|it| it.wide);
+    [vec![Column::NAME], narrow, vec![Column::AGE], wide].concat()
 }
 
 fn columns(own: Vec<hearth_dialects::Column>) -> impl Iterator<Item = Column> {

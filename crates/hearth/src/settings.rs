@@ -1,20 +1,22 @@
-//! Keeps Knative's settings in step with their ConfigMaps, for all who read them.
+//! Keeps the dialects' settings in step with their ConfigMaps, for all who read them.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hearth_apiserver::{Configured, Verdict};
-use hearth_dialects::Place;
 use hearth_dialects::knative::{SETTINGS_NAMESPACE, Settings};
+use hearth_dialects::{Place, kubeless};
 use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::kinds::verdict;
 use crate::log::Log;
 
+/// Knative's, and beside them Kubeless's.
 pub struct LiveSettings {
     config_maps: Mutex<BTreeMap<String, Value>>,
     current: watch::Sender<Arc<Settings>>,
+    kubeless: Arc<KubelessSettings>,
     place: Place,
     log: Log,
 }
@@ -22,11 +24,21 @@ pub struct LiveSettings {
 impl LiveSettings {
     pub fn new(place: Place, public_port: u16, log: Log) -> Self {
         let current = watch::Sender::new(Arc::new(Settings { public_port, ..Settings::at(&place, []) }));
-        Self { config_maps: Mutex::default(), current, place, log }
+        let kubeless = KubelessSettings(watch::Sender::new(Arc::new(kubeless::Settings::at(&place, None))));
+        Self { config_maps: Mutex::default(), current, kubeless: Arc::new(kubeless), place, log }
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Settings>> {
         self.current.subscribe()
+    }
+
+    pub fn kubeless(&self) -> watch::Receiver<Arc<kubeless::Settings>> {
+        self.kubeless.0.subscribe()
+    }
+
+    /// What must be told of ConfigMaps, by dialect.
+    pub fn listeners(self: &Arc<Self>) -> [(&'static str, Arc<dyn Configured>); 2] {
+        [("knative", self.clone()), ("kubeless", self.kubeless.clone())]
     }
 }
 
@@ -59,6 +71,42 @@ impl Configured for LiveSettings {
         if settings != **self.current.borrow() {
             self.log.follow(&settings);
             self.current.send_replace(Arc::new(settings));
+        }
+    }
+}
+
+struct KubelessSettings(watch::Sender<Arc<kubeless::Settings>>);
+
+impl Configured for KubelessSettings {
+    fn namespace(&self) -> &str {
+        kubeless::SETTINGS_NAMESPACE
+    }
+
+    fn config_maps(&self) -> Vec<&str> {
+        vec![kubeless::SETTINGS_NAME]
+    }
+
+    /// The controller makes it, with the catalogue that Kubeless's clients look for.
+    fn starts_empty(&self) -> bool {
+        false
+    }
+
+    fn judge(&self, config_map: &Value) -> Verdict {
+        let place = self.0.borrow().place.clone();
+        verdict(kubeless::Settings::judge_at(&place, config_map))
+    }
+
+    fn take(&self, name: &str, config_map: Option<Value>) {
+        if name != kubeless::SETTINGS_NAME {
+            return;
+        }
+        // Kubeless may have left it, unjudged.
+        for error in config_map.iter().flat_map(|it| self.judge(it).errors) {
+            tracing::warn!("ConfigMap {}/{name}: {}: {}", self.namespace(), error.field, error.message);
+        }
+        let settings = kubeless::Settings::at(&self.0.borrow().place, config_map.as_ref());
+        if settings != **self.0.borrow() {
+            self.0.send_replace(Arc::new(settings));
         }
     }
 }

@@ -48,7 +48,7 @@ pub fn deployment(
             "namespace": name.namespace,
             "labels": labels,
             "annotations": annotations,
-            "ownerReferences": [template.owner_reference],
+            "ownerReferences": Vec::from_iter(Some(&template.owner_reference).filter(|it| !it.is_null())),
         },
         "spec": {
             "replicas": replicas,

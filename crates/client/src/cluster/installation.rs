@@ -84,6 +84,7 @@ impl Installation {
             uses_istio: self.istio,
             namespace: self.namespace.clone(),
             cluster_domain: self.cluster_domain.clone().unwrap_or_else(|| Cluster::default().cluster_domain),
+            ..Cluster::default()
         }
     }
 

@@ -20,7 +20,7 @@ pub use admission::{read_canary, read_environment, read_function, read_package, 
 pub use differences::{Difference, differences};
 pub use images::{RUNTIME_ANNOTATION, builder_image, language_of_image};
 pub use kinds::KINDS;
-pub use kinds::event_trigger::{EVENT_TRIGGERS, EventSource, EventTrigger};
+pub use kinds::event_trigger::{EVENT_TRIGGERS, EventTrigger};
 pub use kinds::package::deployment_patch;
 pub use kinds::{
     CANARY_CONFIGS, Canary, ENVIRONMENTS, Environment, FUNCTIONS, Function, GROUP, HTTP_TRIGGERS,
@@ -33,4 +33,4 @@ pub use lowering::{
 pub(crate) use names::storage_url;
 pub use names::{archive_url, invocation_path, storage_login};
 
-pub use crate::Archive;
+pub use crate::{Archive, EventSource};

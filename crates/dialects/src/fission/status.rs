@@ -81,8 +81,7 @@ pub fn trigger_report(route: &Route, lost: Option<Verdict>, function: Verdict, i
 }
 
 pub fn event_trigger_report(trigger: Result<&EventTrigger, &Verdict>) -> Report {
-    let ready = trigger.map_or_else(Clone::clone, |it| Verdict::new(Reason::NotFired, it.source.not_fired()));
-    Report { conditions: vec![(READY, ready)], inputs: Vec::new(), fields: Vec::new() }
+    crate::events::report(trigger.map(|it| &it.source))
 }
 
 pub fn unrouted_trigger_report(cause: Verdict, inputs: Vec<Input>) -> Report {

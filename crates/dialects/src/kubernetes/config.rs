@@ -79,3 +79,10 @@ fn entries(map: &Value, decode: fn(&str) -> Option<Vec<u8>>) -> Entries {
     };
     map.as_object().into_iter().flatten().filter_map(entry).collect()
 }
+
+/// What a log must not show of those among `names` that are Secrets.
+pub(crate) fn secret_values(names: Vec<ObjectRef>, configs: &Configs) -> Vec<Sensitive<String>> {
+    let secrets = names.iter().filter(|name| &*name.resource == SECRETS).filter_map(|name| configs.get(name));
+    let values = secrets.flat_map(|secret| secret.data.values());
+    values.filter_map(|value| Some(Sensitive(str::from_utf8(&value.0).ok()?.trim().to_owned()))).collect()
+}

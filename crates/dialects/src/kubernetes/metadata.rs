@@ -69,3 +69,19 @@ fn has_label_characters(text: &str) -> bool {
         && !text.ends_with('-')
         && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
+
+pub(crate) fn is_label(key: &str, value: &str) -> bool {
+    const MAX_LABEL_BYTES: usize = 63;
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain)
+        && !name.is_empty()
+        && [name, value].iter().all(|word| is_word(word, MAX_LABEL_BYTES))
+}
+
+/// The empty text is one.
+pub(crate) fn is_word(text: &str, max_bytes: usize) -> bool {
+    const MARKS: [char; 3] = ['-', '_', '.'];
+    text.len() <= max_bytes
+        && text.trim_matches(MARKS) == text
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || MARKS.contains(&c))
+}

@@ -2,11 +2,38 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Field, Shape, Treatment};
+use super::Shape::{Count, Flag, List, Object, Text};
+use super::{Field, Shape, Treatment, field};
 use crate::Place;
 
 /// What fields mean, each named by the end of its path. The longest name that fits wins.
 pub(crate) type Glossary = &'static [(&'static str, &'static str)];
+
+const CONDITION: &[Field] = &[
+    field("type", Text),
+    field("status", Text),
+    field("reason", Text),
+    field("message", Text),
+    field("observedGeneration", Count),
+    field("lastTransitionTime", Text),
+];
+
+const INPUT: &[Field] = &[
+    field("resource", Text),
+    field("namespace", Text),
+    field("name", Text),
+    field("uid", Text),
+    field("generation", Count),
+    field("resourceVersion", Text),
+    field("missing", Flag),
+];
+
+/// Those of a [`Status`](crate::status::Status).
+pub(crate) const STATUS: &[Field] = &[
+    field("observedGeneration", Count),
+    field("conditions", List(&Object(CONDITION))),
+    field("inputs", List(&Object(INPUT))),
+];
 
 /// Less the fields that every kind has. `status` is the tables that make up its status.
 pub(crate) fn of_kind(

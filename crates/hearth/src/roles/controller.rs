@@ -93,15 +93,15 @@ async fn serve(
     let renewer = Renewer::start(client.clone(), &args.pod_namespace).await?;
     let identity = renewer.identity();
     tokio::spawn(renewer.run());
-    if values.dialects.contains("knative") {
-        let ((listed, is_listed), client, settings) = (oneshot::channel(), client.clone(), settings.clone());
+    for (_, settings) in settings.listeners().into_iter().filter(|it| values.dialects.contains(it.0)) {
+        let ((listed, is_listed), client) = (oneshot::channel(), client.clone());
         tokio::spawn(async move { follow_settings(client, &*settings, listed).await });
         is_listed.await?;
     }
     let admission = Admission {
-        kinds: kinds::all(&settings.subscribe()),
+        kinds: kinds::all(&settings.subscribe(), &settings.kubeless()),
         admit: kinds::admit_by_user(settings.subscribe()),
-        settings: settings.clone(),
+        settings: settings.listeners().map(|it| it.1).into(),
     };
     let webhook = tokio::spawn(serve_webhook(listen(WEBHOOK_PORT).await?, identity.clone(), admission));
 
@@ -172,6 +172,8 @@ fn place(args: &Args, values: &Values) -> Place {
         uses_istio: values.istio,
         namespace: args.pod_namespace.clone(),
         cluster_domain: values.cluster_domain.clone(),
+        images: values.images.clone(),
+        builder_images: values.builder_images.clone(),
     })
 }
 

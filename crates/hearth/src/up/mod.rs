@@ -71,8 +71,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let endpoints = listeners.endpoints()?;
     let knative =
         Arc::new(LiveSettings::new(Place::Machine, listeners.public.local_addr()?.port(), Log::start()));
-    let kinds = kinds::all(&knative.subscribe());
-    let api = ApiServer::open(&folder.state("objects.sqlite"), kinds, Some(knative.clone()))?;
+    let kinds = kinds::all(&knative.subscribe(), &knative.kubeless());
+    let api = ApiServer::open(&folder.state("objects.sqlite"), kinds, knative.listeners().map(|it| it.1))?;
     let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
     let artifacts = Store::open(&folder.state("artifacts"))?;
     let images = Images::open(&folder.state("images"), args.image_settings())?;

@@ -14,7 +14,7 @@ pub type Admit = Arc<dyn Fn(&Kind, &mut Value, Option<&Value>, &str) -> Verdict 
 pub struct Admission {
     pub kinds: Vec<Kind>,
     pub admit: Admit,
-    pub settings: Arc<dyn Configured>,
+    pub settings: Vec<Arc<dyn Configured>>,
 }
 
 /// Named as the webhooks' paths are.
@@ -42,7 +42,9 @@ impl Admission {
         let (name, strictness) = (text(sent, "/metadata/name"), text(request, "/options/fieldValidation"));
         if stage == Stage::Settings {
             let kind = Kind::custom("", "v1", "ConfigMap", "configmaps");
-            return response(rule(&kind, name, self.settings.judge(sent), strictness));
+            let program = self.settings.iter().find(|it| it.namespace() == text(sent, "/metadata/namespace"));
+            let verdict = program.map(|it| it.judge(sent)).unwrap_or_default();
+            return response(rule(&kind, name, verdict, strictness));
         }
         let (group, plural) = (text(request, "/resource/group"), text(request, "/resource/resource"));
         let kind = self.kinds.iter().find(|it| it.group == group && it.plural == plural);
@@ -137,8 +139,8 @@ mod tests {
             "options": {"fieldValidation": strictness},
             "object": {"metadata": {"generateName": "w-"}, "spec": spec},
         });
-        Admission { kinds, admit, settings: Arc::new(NoSettings) }.answer(stage, &json!({"request": request}))
-            ["response"]
+        Admission { kinds, admit, settings: vec![Arc::new(NoSettings)] }
+            .answer(stage, &json!({"request": request}))["response"]
             .take()
     }
 

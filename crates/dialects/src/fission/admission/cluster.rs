@@ -11,9 +11,11 @@ use crate::fission::kinds::builder::CONTAINER_NAME;
 use crate::fission::kinds::cluster::{EnvironmentPods, FunctionPods, GRACE_SECONDS, RUNTIME_PORT};
 use crate::fission::kinds::function::MAX_COUNT;
 use crate::fission::{Environment, Function};
-use crate::kubernetes::cluster::pod_spec::{self, amounts, items, overlay, retain};
+use crate::kubernetes::cluster::main_container::{give_to_worker, warn_of_hooks};
+use crate::kubernetes::cluster::pod_spec::{self, amounts, items, overlay};
 use crate::kubernetes::cluster::{Marks, check};
-use crate::kubernetes::pod::{Container, OWN_WORKER, PodSpec};
+use crate::kubernetes::pod::{Container, PodSpec};
+use crate::kubernetes::variables;
 use crate::review::Review;
 use crate::shape::Shape;
 
@@ -21,8 +23,6 @@ const ISTIO_INJECTION: &str = "sidecar.istio.io/inject";
 /// Starts the server in a builder image of Fission's sort.
 const BUILDER_COMMAND: [&str; 2] = ["/builder", "/packages"];
 const BUILDER_GRACE_SECONDS: u64 = 30;
-/// The fields of a container that are about the image's own server.
-const OF_SERVER: [&str; 5] = ["command", "args", "readinessProbe", "livenessProbe", "startupProbe"];
 
 /// `environment` was read as if both of its images ran as they are.
 pub(super) fn place_environment(
@@ -105,33 +105,12 @@ fn merged(main: &Main, parent: &Value, resources: &Value) -> Value {
     pod
 }
 
-fn warn_of_hooks(pod: &Value, path: &str, review: &mut Review) {
-    if !pod["containers"][0]["lifecycle"]["preStop"].is_null() {
-        review.warn(
-            path,
-            "its container's lifecycle.preStop has no effect: hearth's own hook waits for the requests",
-        );
-    }
-}
-
-fn give_to_worker(pod: &mut Value, path: &str, review: &mut Review) {
-    let main = &mut pod["containers"][0];
-    for field in OF_SERVER.into_iter().filter(|field| Shape::Any.is_set(&main[field])) {
-        review.warn(path, format_args!("its container's {field} {OWN_WORKER}"));
-    }
-    retain(main, |field, _| !OF_SERVER.contains(&field));
-}
-
 /// Leaves what a worker is told when it loads: no volumes, and no variable that only the kubelet can work out.
 fn leave_to_kubelet(container: &mut Container, pod: &mut PodSpec) {
     pod.volumes.clear();
     let mut unknown = Vec::new();
     for overlay in std::iter::once(container).chain(&mut pod.containers) {
-        overlay.env.retain(|variable| {
-            let is_unknown = variable.is_about_pod(&unknown);
-            unknown.extend(is_unknown.then(|| variable.name.clone()));
-            !is_unknown
-        });
+        variables::leave_to_kubelet(&mut overlay.env, &mut unknown);
     }
 }
 

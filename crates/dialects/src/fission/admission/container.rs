@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::metadata;
 use super::pod::{self, Main};
-use crate::fission::kinds::pod::POD_SPEC;
 use crate::fission::{Function, ImagePod};
 use crate::kubernetes::containers::check::check_name;
+use crate::kubernetes::image_pod::POD_SPEC;
 use crate::review::Review;
 use crate::shape::{self, Shape};
 

@@ -1,16 +1,15 @@
 use http::HeaderValue;
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::trigger::METHODS;
 use super::{check_name, metadata};
-use crate::cron::Schedule;
+use crate::events::check_kafka_topic;
 use crate::fission::kinds::event_trigger::{
     QUEUE_SPEC, QueueSpec, TIME_SPEC, TimeSpec, WATCH_SPEC, WatchSpec,
 };
 use crate::fission::kinds::trigger::FunctionReference;
 use crate::fission::{EventSource, EventTrigger};
-use crate::kubernetes::is_dns_subdomain;
+use crate::kubernetes::{is_dns_subdomain, is_label};
 use crate::review::Review;
 
 const KEDA_BROKERS: [&str; 8] = [
@@ -24,8 +23,6 @@ const KEDA_BROKERS: [&str; 8] = [
     "nats-jetstream",
 ];
 const RETIRED_BROKERS: [&str; 2] = ["nats-streaming", "azure-storage-queue"];
-const MAX_KAFKA_TOPIC_BYTES: usize = 249;
-const MAX_LABEL_BYTES: usize = 63;
 const WATCHED_KINDS: [&str; 4] = ["Pod", "Service", "ReplicationController", "Job"];
 
 pub(super) fn check_time(object: &mut Value, review: &mut Review) -> Option<EventTrigger> {
@@ -37,15 +34,7 @@ pub(super) fn check_time(object: &mut Value, review: &mut Review) -> Option<Even
     if spec.subpath.contains(char::is_control) || spec.subpath.split('/').any(|segment| segment == "..") {
         review.refuse("spec.subpath", "must be a path such as /reports, without a \"..\" segment");
     }
-    if spec.cron.is_empty() {
-        review.refuse("spec.cron", "is required; write a schedule such as \"0 6 * * *\" or \"@every 5m\"");
-        return None;
-    }
-    let schedule: Schedule = spec.cron.parse().map_err(|why| review.refuse("spec.cron", why)).ok()?;
-    if schedule.next_after(Timestamp::UNIX_EPOCH).is_none() {
-        review.warn("spec.cron", "names a date that never comes");
-    }
-    Some(unfired(function, EventSource::Time { cron: spec.cron, schedule }, "spec.cron", review))
+    Some(unfired(function, EventSource::on_schedule(spec.cron, "spec.cron", review)?, "spec.cron", review))
 }
 
 pub(super) fn check_queue(object: &mut Value, review: &mut Review) -> Option<EventTrigger> {
@@ -128,27 +117,6 @@ fn check_topics(spec: &QueueSpec, review: &mut Review) {
     }
     let topics = [("topic", &spec.topic), ("respTopic", &spec.resp_topic), ("errorTopic", &spec.error_topic)];
     for (field, topic) in topics {
-        if !is_word(topic, MAX_KAFKA_TOPIC_BYTES) {
-            let rule = format_args!(
-                "must be at most {MAX_KAFKA_TOPIC_BYTES} letters, digits, \"-\", \"_\" and \".\", and start \
-                 and end with a letter or digit"
-            );
-            review.refuse(format_args!("spec.{field}"), rule);
-        }
+        check_kafka_topic(topic, &format!("spec.{field}"), review);
     }
-}
-
-fn is_label(key: &str, value: &str) -> bool {
-    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
-    prefix.is_none_or(is_dns_subdomain)
-        && !name.is_empty()
-        && [name, value].iter().all(|word| is_word(word, MAX_LABEL_BYTES))
-}
-
-/// The empty text is one.
-fn is_word(text: &str, max_bytes: usize) -> bool {
-    const MARKS: [char; 3] = ['-', '_', '.'];
-    text.len() <= max_bytes
-        && text.trim_matches(MARKS) == text
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || MARKS.contains(&c))
 }

@@ -6,9 +6,10 @@ use super::metadata;
 use super::pod::{self, Main, check_pull_secret};
 use crate::fission::kinds::builder::CONTAINER_NAME;
 use crate::fission::kinds::environment::EnvironmentSpec;
-use crate::fission::kinds::pod::{OF_BUILDER, OF_RUNTIME, PullSecret};
+use crate::fission::kinds::pod::{OF_BUILDER, OF_RUNTIME};
 use crate::fission::{Environment, ImagePod};
 use crate::kubernetes::containers::check::check_image;
+use crate::kubernetes::image_pod::PullSecret;
 use crate::review::Review;
 
 pub(super) fn check(mut spec: EnvironmentSpec, object: &Value, review: &mut Review) -> Option<Environment> {

@@ -4,6 +4,7 @@ use serde_json::Value;
 use super::builder::check_command;
 use super::check_reference;
 use super::function::check_mount;
+use crate::archive::is_web_url;
 use crate::fission::kinds::package::{ArchiveSpec, Checksum, PackageSpec, SPEC};
 use crate::fission::names::{StorageUrl, storage_url};
 use crate::fission::{Archive, MAX_LITERAL_BYTES, PACKAGES, Package};
@@ -99,13 +100,6 @@ fn check_archive(
         None => review.refuse(field, "must be an http:// or https:// URL"),
     }
     None
-}
-
-fn is_web_url(url: &str) -> bool {
-    url.split_once("://").is_some_and(|(scheme, rest)| {
-        ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
-            && rest.starts_with(|first: char| first.is_alphanumeric() || first == '[')
-    })
 }
 
 fn check_sum(checksum: &Checksum, path: &str, review: &mut Review) -> Option<Digest> {

@@ -3,8 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use super::builder::{BUILDER, BuilderSpec};
 use super::cluster::EnvironmentPods;
-use super::pod::{self as own, ImagePod};
+
 use crate::fission::images::{Unsupported, choose_runtime};
+use crate::kubernetes::image_pod::{self as own, ImagePod};
 use crate::kubernetes::pod::{CONTAINER, Container, POD_SPEC, PodSpec};
 use crate::kubernetes::resources::{RESOURCES, Resources};
 use crate::kubernetes::volumes::Mounted;

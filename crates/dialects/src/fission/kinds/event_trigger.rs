@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::trigger::{FUNCTION_REFERENCE, FunctionReference};
-use crate::cron::Schedule;
+use crate::EventSource;
 use crate::shape::Shape::{Any, Count, Map, Object, Text};
 use crate::shape::{Field, field};
 
@@ -52,35 +52,6 @@ pub struct EventTrigger {
     /// In the trigger's own namespace.
     pub function: String,
     pub source: EventSource,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum EventSource {
-    Time { cron: String, schedule: Schedule },
-    Queue { broker: String, topic: String },
-    Watch { kind: &'static str, namespace: String },
-}
-
-impl EventSource {
-    /// What hearth lacks, in the same words for a warning and a status.
-    pub(crate) fn not_fired(&self) -> String {
-        let events = match self {
-            Self::Time { .. } => "on a schedule",
-            Self::Queue { .. } => "for messages in a queue",
-            Self::Watch { .. } => "for changes to objects",
-        };
-        format!("the trigger is stored but never fires: hearth does not yet call functions {events}")
-    }
-}
-
-impl std::fmt::Display for EventSource {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Time { cron, .. } => write!(f, "schedule {cron}"),
-            Self::Queue { broker, topic } => write!(f, "{broker} topic {topic}"),
-            Self::Watch { kind, namespace } => write!(f, "{kind}s in namespace {namespace}"),
-        }
-    }
 }
 
 #[derive(Default, Deserialize)]

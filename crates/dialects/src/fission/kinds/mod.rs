@@ -15,10 +15,10 @@ pub use environment::Environment;
 pub use function::{Function, PAUSE_ANNOTATION};
 use hearth_model::{KindInfo, ObjectRef};
 pub use package::{MAX_LITERAL_BYTES, Package, literal_of};
-pub use pod::ImagePod;
 use serde::{Deserialize, Serialize};
 pub use trigger::HttpTrigger;
 
+pub use crate::kubernetes::ImagePod;
 use crate::shape::{Shape, field};
 
 pub const GROUP: &str = "fission.io";

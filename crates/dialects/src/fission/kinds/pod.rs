@@ -1,27 +1,14 @@
-//! A `podspec` whose images are run: a container Function's, or that of an Environment with no worker.
+//! The volumes that Fission adds to a pod whose images are run.
 
-use std::time::Duration;
+pub(crate) use crate::kubernetes::containers::check::Provided;
 
-use hearth_model::ObjectRef;
-use serde::{Deserialize, Serialize};
-
-use super::function::MAX_SECONDS;
-use crate::kubernetes::containers::container::{self, Identity};
-use crate::kubernetes::containers::volume::{VOLUMES, Volume};
-use crate::kubernetes::containers::{Container, configs_of};
-use crate::kubernetes::{CLAIMS, SECRETS, SERVICE_ACCOUNTS, WantedImage, pod, security};
-use crate::shape::Shape::{Any, Count, List, Object, Text};
-use crate::shape::{Field, Shape, amended, field, refused, refused_locally, warned_locally};
-
-/// The volumes that Fission adds, by the names under which other containers may mount them too.
+/// By the names under which other containers may mount them too.
 pub(crate) const CODE_VOLUME: &str = "userfunc";
 pub(crate) const SECRETS_VOLUME: &str = "secrets";
 pub(crate) const CONFIGS_VOLUME: &str = "configmaps";
 pub(crate) const IDENTITY_VOLUME: &str = "podinfo";
 pub(crate) const BUILD_VOLUME: &str = "packages";
 
-/// Each with its place in the main container.
-pub(crate) type Provided = &'static [(&'static str, &'static str)];
 pub(crate) const OF_RUNTIME: Provided = &[
     (CODE_VOLUME, "/userfunc"),
     (SECRETS_VOLUME, "/secrets"),
@@ -29,111 +16,3 @@ pub(crate) const OF_RUNTIME: Provided = &[
     (IDENTITY_VOLUME, "/etc/podinfo"),
 ];
 pub(crate) const OF_BUILDER: Provided = &[(BUILD_VOLUME, "/packages"), (CONFIGS_VOLUME, "/configs")];
-
-const DEFAULT_GRACE_SECONDS: u64 = 30;
-const ANY_GROUP: &str = "has no effect: a container can use its volumes whatever its groups are";
-
-const KNOWN_TO_KNATIVE: &[Field] = amended!(pod::CONTAINER.fields(), container::CONTAINER.fields());
-
-pub(crate) const CONTAINER: Shape = Object(amended!(
-    KNOWN_TO_KNATIVE,
-    &[
-        field(
-            "securityContext",
-            Object(amended!(security::OF_CONTAINER.fields(), container::SECURITY.fields()))
-        ),
-        warned_locally(
-            "lifecycle",
-            Any,
-            "has no effect: no hook is run, and SIGTERM comes after the last request"
-        ),
-        refused_locally("restartPolicy", Any, "is not supported; list a sidecar under containers"),
-    ],
-));
-
-const POD_SECURITY: Shape = Object(amended!(
-    security::OF_POD.fields(),
-    &[
-        field("runAsUser", Count),
-        field("runAsGroup", Count),
-        warned_locally("fsGroup", Any, ANY_GROUP),
-        warned_locally("fsGroupChangePolicy", Text, ANY_GROUP),
-        warned_locally("supplementalGroups", List(&Count), ANY_GROUP),
-        warned_locally("supplementalGroupsPolicy", Text, ANY_GROUP),
-    ],
-));
-
-pub(crate) const POD_SPEC: Shape = Object(amended!(
-    pod::POD_SPEC.fields(),
-    &[
-        field("containers", List(&CONTAINER)),
-        field("initContainers", List(&CONTAINER)),
-        field("volumes", VOLUMES),
-        field("securityContext", POD_SECURITY),
-        field("imagePullSecrets", List(&Object(&[field("name", Text)]))),
-        warned_locally(
-            "serviceAccountName",
-            Text,
-            "gives only its imagePullSecrets: instances get no Kubernetes API token"
-        ),
-        field("terminationGracePeriodSeconds", Count),
-        refused("ephemeralContainers", Any, "is not supported; remove it"),
-    ],
-));
-
-/// Once admitted, its first container is the main one, with every overlay applied.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ImagePod {
-    pub(crate) containers: Vec<Container>,
-    pub(crate) init_containers: Vec<Container>,
-    pub(crate) volumes: Vec<Volume>,
-    pub(crate) image_pull_secrets: Vec<PullSecret>,
-    pub(crate) service_account_name: String,
-    pub(crate) security_context: Identity,
-    pub(crate) termination_grace_period_seconds: Option<u64>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct PullSecret {
-    pub name: String,
-}
-
-impl ImagePod {
-    pub(crate) fn all_containers(&self) -> impl Iterator<Item = &Container> {
-        self.containers.iter().chain(&self.init_containers)
-    }
-
-    pub fn wanted_images(&self) -> Vec<WantedImage> {
-        self.all_containers().filter_map(Container::wanted_image).collect()
-    }
-
-    pub fn pull_secrets(&self, namespace: &str) -> Vec<ObjectRef> {
-        self.image_pull_secrets.iter().map(|it| ObjectRef::new(SECRETS, namespace, &it.name)).collect()
-    }
-
-    /// Only its `imagePullSecrets` count.
-    pub fn service_account(&self, namespace: &str) -> ObjectRef {
-        let name = if self.service_account_name.is_empty() { "default" } else { &self.service_account_name };
-        ObjectRef::new(SERVICE_ACCOUNTS, namespace, name)
-    }
-
-    pub(crate) fn claims(&self, namespace: &str) -> impl Iterator<Item = ObjectRef> {
-        let claims = self.volumes.iter().filter_map(|volume| volume.persistent_volume_claim.as_ref());
-        claims.map(move |claim| ObjectRef::new(CLAIMS, namespace, &claim.claim_name))
-    }
-
-    /// The Secrets, ConfigMaps and claims that its variables and volumes come from.
-    pub(crate) fn configs(&self, namespace: &str) -> Vec<ObjectRef> {
-        configs_of(self.all_containers(), &self.volumes, namespace)
-            .into_iter()
-            .chain(self.claims(namespace))
-            .collect()
-    }
-
-    pub(crate) fn stop_grace(&self) -> Duration {
-        let seconds = self.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
-        Duration::from_secs(seconds.min(MAX_SECONDS))
-    }
-}

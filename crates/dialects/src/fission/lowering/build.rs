@@ -1,6 +1,5 @@
 use hearth_model::{
-    Build, BuilderImage, DEFAULT_BUILD, Digest, Language, Limits, ObjectRef, Sensitive, Toolchain,
-    VolumeSource,
+    Build, BuilderImage, DEFAULT_BUILD, Digest, Language, Limits, ObjectRef, Toolchain, VolumeSource,
 };
 
 use super::files::mounted_files;
@@ -11,7 +10,7 @@ use crate::fission::kinds::pod::{BUILD_VOLUME, CONFIGS_VOLUME, OF_BUILDER};
 use crate::fission::{Environment, Package};
 use crate::kubernetes::containers::PinnedImages;
 use crate::kubernetes::variables::{Resolver, Variables};
-use crate::kubernetes::{Config, Configs, SECRETS, volumes};
+use crate::kubernetes::{Config, Configs, secret_values, volumes};
 use crate::status::{Reason, Verdict};
 
 /// Where the official builder images have their default script.
@@ -124,10 +123,4 @@ fn command_on_host(choices: [&str; 2]) -> Vec<String> {
         DEFAULT_BUILD.clone_into(program);
     }
     command
-}
-
-fn secret_values(names: Vec<ObjectRef>, configs: &Configs) -> Vec<Sensitive<String>> {
-    let secrets = names.iter().filter(|name| &*name.resource == SECRETS).filter_map(|name| configs.get(name));
-    let values = secrets.flat_map(|secret| secret.data.values());
-    values.filter_map(|value| Some(Sensitive(str::from_utf8(&value.0).ok()?.trim().to_owned()))).collect()
 }

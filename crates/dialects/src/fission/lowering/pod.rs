@@ -8,10 +8,10 @@ use serde_json::json;
 use crate::fission::kinds::cluster::RUNTIME_PORT;
 use crate::fission::kinds::pod::{CODE_VOLUME, IDENTITY_VOLUME, OF_RUNTIME, Provided};
 use crate::fission::{Function, ImagePod};
-use crate::kubernetes::containers::{PinnedImages, PodFacts, PodPlan};
+use crate::kubernetes::containers::PinnedImages;
 use crate::kubernetes::views::time;
 use crate::kubernetes::volumes::USUAL_MODE;
-use crate::kubernetes::{Config, Configs, Metadata};
+use crate::kubernetes::{Configs, Metadata};
 use crate::status::Verdict;
 
 /// All that a pod refers to.
@@ -52,27 +52,7 @@ impl Context<'_> {
     }
 
     fn lower(&self, pod: &ImagePod, port: u16) -> Result<Pod, Verdict> {
-        pod.claims(&self.owner.namespace)
-            .try_for_each(|claim| Config::find(self.configs, &claim).map(drop))?;
-        let facts = PodFacts {
-            namespace: self.owner.namespace.to_string(),
-            name: self.owner.name.to_string(),
-            uid: self.uid.to_owned(),
-            service_account: "default".to_owned(),
-            ..PodFacts::default()
-        };
-        let plan = PodPlan {
-            init: &pod.init_containers,
-            containers: &pod.containers,
-            serving: 0,
-            port,
-            volumes: &pod.volumes,
-            identity: &pod.security_context,
-            facts: &facts,
-            images: self.images,
-            configs: self.configs,
-        };
-        plan.lower()
+        pod.lower((self.owner, self.uid), port, self.images, self.configs)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::fission::kinds::function::{
     DEFAULT_CONCURRENCY, DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS,
 };
 use crate::kubernetes::Metadata;
-use crate::status::{Reason, Truth, Verdict};
+use crate::status::Verdict;
 
 const DEFAULT_IDLE_SECONDS: u64 = 120;
 const DEFAULT_CONTAINER_IDLE_SECONDS: u64 = 60;
@@ -34,16 +34,7 @@ static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
 
 /// Fails every request of a Function that has no version to serve, for the reason in `verdict`.
 pub fn unavailable_target(function: &Metadata, verdict: &Verdict) -> Target {
-    let reason = match verdict.reason {
-        Reason::RuntimeUnavailable => hearth_model::Reason::RuntimeUnavailable,
-        Reason::LoadTimedOut => hearth_model::Reason::SpecializationTimeout,
-        _ => hearth_model::Reason::SpecializationFailed,
-    };
-    let detail = match verdict.status {
-        Truth::Unknown => format!("it is not ready yet, so try again shortly: {}", verdict.message),
-        _ => verdict.message.clone(),
-    };
-    target(function, poolmgr_policy(&Function::default()), Err(Failure::new(reason, detail)))
+    target(function, poolmgr_policy(&Function::default()), Err(verdict.as_failure()))
 }
 
 pub(super) fn target(

@@ -3,10 +3,7 @@
 use hearth_model::KindInfo;
 use serde_json::Value;
 
-use crate::columns::{Column, READY_PATH, REASON_PATH, at, column, copied, wide};
-use crate::status::{Condition, readiness};
-
-const LONGEST_MESSAGE: usize = 160;
+use crate::columns::{Column, READINESS, at, column, copied, wide};
 
 pub fn columns(kind: &KindInfo) -> Vec<Column> {
     let own = match kind.kind {
@@ -22,15 +19,6 @@ pub fn columns(kind: &KindInfo) -> Vec<Column> {
     };
     [own, READINESS].concat()
 }
-
-/// What was said of an earlier spec is not shown as if it were about this one.
-const READINESS: &[Column] = &[
-    column("Ready", READY_PATH, |it| format!("{:?}", ready(it).status)),
-    column("Reason", REASON_PATH, |it| ready(it).reason),
-    wide(column("Message", r#".status.conditions[?(@.type=="Ready")].message"#, |it| {
-        ready(it).message.lines().take(1).flat_map(str::chars).take(LONGEST_MESSAGE).collect()
-    })),
-];
 
 const ITS_ENVIRONMENT: Column = copied!("Environment", ".spec.environment.name");
 
@@ -89,10 +77,6 @@ const CANARY: &[Column] = &[
 pub(super) fn executor(function: &Value) -> &str {
     let named = function["spec"]["InvokeStrategy"]["ExecutionStrategy"]["ExecutorType"].as_str();
     named.filter(|name| !name.is_empty()).unwrap_or("poolmgr")
-}
-
-fn ready(object: &Value) -> Condition {
-    readiness(object).map(|it| it.ready).unwrap_or_default()
 }
 
 fn joined(texts: impl IntoIterator<Item = String>) -> String {

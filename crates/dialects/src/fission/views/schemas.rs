@@ -8,36 +8,11 @@ use crate::Place;
 use crate::fission::kinds::{canary, environment, event_trigger, function, package, trigger};
 use crate::fission::package_status;
 use crate::kubernetes::glossary::KUBERNETES;
-use crate::shape::Shape::{Count, Flag, List, Object, Text};
-use crate::shape::schema::{self, Glossary};
+use crate::shape::Shape::Text;
+use crate::shape::schema::{self, Glossary, STATUS};
 use crate::shape::{Field, field};
 
 const GLOSSARIES: &[Glossary] = &[FISSION, KUBERNETES];
-
-const CONDITION: &[Field] = &[
-    field("type", Text),
-    field("status", Text),
-    field("reason", Text),
-    field("message", Text),
-    field("observedGeneration", Count),
-    field("lastTransitionTime", Text),
-];
-
-const INPUT: &[Field] = &[
-    field("resource", Text),
-    field("namespace", Text),
-    field("name", Text),
-    field("uid", Text),
-    field("generation", Count),
-    field("resourceVersion", Text),
-    field("missing", Flag),
-];
-
-const STATUS: &[Field] = &[
-    field("observedGeneration", Count),
-    field("conditions", List(&Object(CONDITION))),
-    field("inputs", List(&Object(INPUT))),
-];
 
 /// The fields of a kind's spec, and those of its status that other kinds lack.
 fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {

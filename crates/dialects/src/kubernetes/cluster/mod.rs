@@ -2,6 +2,7 @@
 
 mod addresses;
 pub(crate) mod check;
+pub(crate) mod main_container;
 mod mentions;
 pub(crate) mod pod_spec;
 

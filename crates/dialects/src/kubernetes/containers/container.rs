@@ -45,7 +45,7 @@ pub(crate) const CONTAINER: Shape = Object(&[
     field("terminationMessagePolicy", Text),
 ]);
 
-const PROBE: Shape = Object(&[
+pub(crate) const PROBE: Shape = Object(&[
     field(
         "httpGet",
         Object(&[

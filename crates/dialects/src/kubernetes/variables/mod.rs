@@ -97,9 +97,14 @@ struct Selector {
 }
 
 impl EnvVar {
+    /// `value` may refer to earlier variables.
+    pub fn new(name: &str, value: &str) -> Self {
+        Self { name: name.to_owned(), value: value.to_owned(), value_from: None }
+    }
+
     /// `value` is taken as it is, with no reference to another variable.
     pub fn literal(name: &str, value: &str) -> Self {
-        Self { name: name.to_owned(), value: value.replace('$', "$$"), value_from: None }
+        Self::new(name, &value.replace('$', "$$"))
     }
 
     fn key_selector(&self) -> Option<(&'static str, &KeySelector)> {
@@ -221,4 +226,13 @@ pub(crate) fn references(env: &[EnvVar], env_from: &[EnvFromSource], namespace: 
     let wholes =
         env_from.iter().filter_map(EnvFromSource::selector).map(|(resource, all)| (resource, &all.name));
     keys.chain(wholes).map(|(resource, name)| ObjectRef::new(resource, namespace, name)).collect()
+}
+
+/// Removes those that only the kubelet can work out, and adds their names to `unknown`.
+pub(crate) fn leave_to_kubelet(env: &mut Vec<EnvVar>, unknown: &mut Vec<String>) {
+    env.retain(|variable| {
+        let is_unknown = variable.is_about_pod(unknown);
+        unknown.extend(is_unknown.then(|| variable.name.clone()));
+        !is_unknown
+    });
 }

@@ -76,7 +76,7 @@ impl Settings {
     }
 
     fn read(&mut self, config_map: &Value) -> Findings {
-        let (metadata, mut keys) = (&config_map["metadata"], Keys::of(config_map));
+        let (metadata, mut keys) = (&config_map["metadata"], Keys::of(config_map, keys::former_spelling));
         if metadata["namespace"] != SETTINGS_NAMESPACE {
             return Findings::default();
         }
@@ -87,6 +87,6 @@ impl Settings {
             }
             None => return Findings::default(),
         }
-        keys.finish()
+        keys.finish("today's Knative")
     }
 }

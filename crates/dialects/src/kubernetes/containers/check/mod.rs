@@ -1,8 +1,10 @@
 //! What every dialect asks of containers and their volumes.
 
+mod pod;
 mod volumes;
 
 use hearth_model::ImageReference;
+pub(crate) use pod::{Main, Provided, check_pod, check_pull_secret};
 pub(crate) use volumes::{check_mount, check_volume, check_volume_name};
 
 use super::container::Identity;

@@ -1,0 +1,100 @@
+//! Where a Function's code is, and how it becomes the content of `/kubeless`.
+
+use hearth_model::Digest;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::Archive;
+use crate::kubernetes::decode_base64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub archive: Archive,
+    pub form: Form,
+    pub dependencies: Dependencies,
+    /// Such as `package.json`. Empty for a runtime that has none.
+    pub dependency_file: String,
+    /// The handler's.
+    pub module: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Form {
+    /// With the path that it gets.
+    File(String),
+    Zip,
+    /// Its content tells how it is compressed.
+    Tar,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Dependencies {
+    /// Nothing is installed.
+    None,
+    /// The text of the dependency file, which replaces the archive's.
+    Given(String),
+    /// They are installed if the archive has a dependency file.
+    InArchive,
+}
+
+/// A source that has been made into a zip, and what decides whether that needs a build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prepared {
+    pub artifact: Digest,
+    pub has_dependencies: bool,
+    pub is_typescript: bool,
+}
+
+impl Source {
+    /// Sources with one key are prepared alike.
+    pub fn key(&self) -> Digest {
+        let Self { archive, form, dependencies, dependency_file, module } = self;
+        Digest::of(
+            json!([archive.identity(), form, dependencies, dependency_file, module]).to_string().as_bytes(),
+        )
+    }
+
+    /// `has_file` says whether there is a file at a path in `artifact`.
+    pub fn prepared(&self, artifact: Digest, has_file: impl Fn(&str) -> bool) -> Prepared {
+        let has_module = |suffix: &str| has_file(&format!("{}.{suffix}", self.module));
+        Prepared {
+            artifact,
+            has_dependencies: self.dependencies != Dependencies::None && has_file(&self.dependency_file),
+            // A bundler may have left its output beside the source.
+            is_typescript: has_module("ts") && !has_module("js"),
+        }
+    }
+}
+
+/// How `spec.function` holds the code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Transport {
+    Base64,
+    Url,
+    Text,
+}
+
+impl Transport {
+    /// Kubeless looks for each word anywhere in the content type, in this order.
+    pub fn of(content_type: &str) -> Option<Self> {
+        let words = [("base64", Self::Base64), ("url", Self::Url), ("text", Self::Text)];
+        let named = words.into_iter().find(|(word, _)| content_type.contains(word));
+        named.map(|(_, transport)| transport).or(content_type.is_empty().then_some(Self::Text))
+    }
+
+    /// `None` for a URL, and for what is not base64.
+    pub fn decode(self, function: &str) -> Option<Vec<u8>> {
+        match self {
+            Self::Base64 => decode_base64(function.trim()),
+            Self::Text => Some(function.as_bytes().to_vec()),
+            Self::Url => None,
+        }
+    }
+}
+
+/// The code in a Function, if it has this digest.
+pub fn literal_of(function: &Value, digest: Digest) -> Option<Vec<u8>> {
+    let spec = &function["spec"];
+    let transport = Transport::of(spec["function-content-type"].as_str().unwrap_or_default())?;
+    transport.decode(spec["function"].as_str()?).filter(|code| Digest::of(code) == digest)
+}

@@ -1,0 +1,62 @@
+//! The pods of pools, builders and Functions on a cluster, under the labels that Kubeless gives them.
+
+use hearth_model::Template;
+use serde_json::{Value, json};
+
+use crate::kubeless::kinds::API_VERSION;
+use crate::kubeless::{Setup, Worker};
+use crate::kubernetes::Metadata;
+use crate::kubernetes::cluster::Marks;
+use crate::kubernetes::cluster::pod_spec::{self, overlay};
+
+const POOLED_CONTAINER: &str = "function";
+/// Kubernetes' own. A pod's requests have ended before it is stopped.
+const GRACE_SECONDS: u64 = 30;
+
+pub(super) fn of_pool(worker: &Worker) -> Template {
+    ownerless(format!("kubeless-{}", worker.family), plain_pod(POOLED_CONTAINER, &worker.image))
+}
+
+pub(super) fn of_builder(worker: &Worker) -> Template {
+    ownerless(format!("builder-kubeless-{}", worker.family), plain_pod("builder", &worker.builder_image))
+}
+
+pub(super) fn of_function(metadata: &Metadata, setup: &Setup) -> Option<Box<Template>> {
+    let (name, own) = (&*metadata.name.name, setup.on_cluster.as_ref()?);
+    let mut spec = match setup.runner.as_worker() {
+        // A worker is told its variables when it loads.
+        Some(worker) if own.is_pooled => {
+            let (mut spec, main) = (plain_pod(POOLED_CONTAINER, &worker.image), &own.spec["containers"][0]);
+            overlay(&mut spec["containers"][0], &json!({"env": main["env"], "envFrom": main["envFrom"]}));
+            spec
+        }
+        _ => own.spec.clone(),
+    };
+    match setup.worker() {
+        Some(_) => spec["containers"][0]["imagePullPolicy"] = "IfNotPresent".into(),
+        None => overlay(&mut spec["containers"][0], &json!({"env": setup.added_variables()})),
+    }
+    pod_spec::finish(&mut spec, setup.service.target_port, GRACE_SECONDS);
+    let Marks { labels, annotations } =
+        own.marks.clone().labelled(&[("created-by", "kubeless"), ("function", name)]);
+    Some(Box::new(Template {
+        owner_reference: metadata.as_owner(API_VERSION, "Function"),
+        labels,
+        annotations,
+        is_pooled: own.is_pooled,
+        autoscaler: own.autoscaler.clone(),
+        ..ownerless(name.to_owned(), spec)
+    }))
+}
+
+fn plain_pod(container: &str, image: &str) -> Value {
+    let mut spec =
+        json!({"containers": [{"name": container, "image": image, "imagePullPolicy": "IfNotPresent"}]});
+    pod_spec::finish(&mut spec, 0, GRACE_SECONDS);
+    spec
+}
+
+fn ownerless(stem: String, spec: Value) -> Template {
+    let main = spec["containers"][0]["name"].as_str().unwrap_or_default().to_owned();
+    Template { stem, main, spec, ..Template::default() }
+}

@@ -1,0 +1,22 @@
+//! Kubeless's API, `kubeless.io/v1beta1`.
+
+mod admission;
+mod kinds;
+mod lowering;
+mod runner;
+mod settings;
+pub mod status;
+pub mod views;
+
+pub use admission::{admit, read_event_trigger, read_function, read_trigger};
+pub use kinds::event_trigger::{EventTrigger, Functions, Selector};
+pub use kinds::function::{CODE_FOLDER, Function, Handler, Setup};
+pub use kinds::service::Service;
+pub use kinds::source::{Dependencies, Form, Prepared, Source, literal_of};
+pub use kinds::trigger::HttpTrigger;
+pub use kinds::{
+    CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS, KINDS, NATS_TRIGGERS,
+};
+pub use lowering::{Version, unavailable_target};
+pub use runner::{Phases, Runner, Worker};
+pub use settings::{Catalogue, Phase, SETTINGS_NAME, SETTINGS_NAMESPACE, Settings};

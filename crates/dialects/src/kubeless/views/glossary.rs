@@ -1,0 +1,51 @@
+//! What Kubeless's kinds and fields mean. A field that admission warns of or refuses needs no entry.
+
+use crate::shape::schema::Glossary;
+
+pub(super) const KUBELESS: Glossary = &[
+    ("Function", "Code, and the runtime that calls it for each request."),
+    ("runtime", "An ID and a version from the catalogue in kubeless-config, such as python3.8 or nodejs14."),
+    ("handler", "module.function, such as handler.hello or src/api/user.get."),
+    ("function", "The code as text, in base64, or by its URL."),
+    ("function-content-type", "text, base64 or url. Add +zip or +compressedtar, and +deps, for an archive."),
+    (
+        "checksum",
+        "sha256: and the sum of the code, after decoding or download. A new one fetches a URL anew.",
+    ),
+    ("deps", "The text of the dependency file, such as requirements.txt or package.json."),
+    ("timeout", "Seconds for each request, as a string. By default \"180\"."),
+    ("deployment", "An apps/v1 Deployment, for variables, resources, volumes, replicas or an image."),
+    ("service", "The spec of the Function's Service. It counts only if it has ports."),
+    ("horizontalPodAutoscaler", "An autoscaling/v2beta1 object. It counts if it and its target have names."),
+    ("buildstatus", "pending, running, succeeded or failed, or none if there is nothing to build."),
+    ("buildlog", "The end of what the latest build printed."),
+    ("preparedFrom", "A hash of the source that was last unpacked."),
+    ("prepared", "The checksum of the archive that it became."),
+    ("hasDependencies", "Whether that archive has dependencies to install."),
+    ("isTypeScript", "Whether the handler's module in that archive is TypeScript."),
+    ("builtBy", "The key of the latest build that succeeded."),
+    ("built", "The checksum of that build's result."),
+    //
+    ("HTTPTrigger", "A public route to a Function."),
+    ("function-name", "The Function to call, in the same namespace."),
+    ("host-name", "The host that requests must name. If it is empty or an IP address, any will do."),
+    ("HTTPTrigger.spec.path", "The path that requests must start with. It needs no leading slash."),
+    ("gateway", "The class of its Ingress on a cluster, such as nginx or traefik."),
+    ("tls", "If true, its Ingress asks for a certificate by ACME."),
+    ("tls-secret", "The Secret with the certificate for its Ingress, in place of tls."),
+    ("basic-auth-secret", "A Secret with an htpasswd file under the key auth. Callers must log in."),
+    ("cors-enable", "If true, pages of any origin may call it."),
+    //
+    ("CronJobTrigger", "Calls a Function on a schedule."),
+    ("CronJobTrigger.spec.schedule", "Five fields of cron, or a word such as @hourly."),
+    ("payload", "Any JSON, as the body of each call."),
+    ("KafkaTrigger", "Calls Functions for each message in a Kafka topic."),
+    ("NATSTrigger", "Calls Functions for each message on a NATS subject."),
+    ("topic", "The topic or subject to listen to."),
+    ("functionSelector", "The Functions to call, by their labels. They are in the same namespace."),
+    ("matchLabels", "Labels that a Function must have."),
+    ("matchExpressions", "Further conditions, which must all hold."),
+    ("matchExpressions.key", "A label's key."),
+    ("operator", "In, NotIn, Exists or DoesNotExist."),
+    ("values", "The values, for In and NotIn."),
+];
