@@ -71,7 +71,7 @@ mod tests {
     fn parse(path: &str) -> Option<String> {
         let segments = segments(path);
         let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
-        let target = Target::parse(&Registry::new(Vec::new(), None).unwrap(), &segments)?;
+        let target = Target::parse(&Registry::new(Vec::new(), &[]).unwrap(), &segments)?;
         Some(format!("{} {:?} {:?}", target.resource.kind.plural, target.namespace, target.object))
     }
 
