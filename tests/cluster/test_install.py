@@ -1,5 +1,6 @@
 """`hearth install` and `uninstall`, the Helm chart, and what the controller does for the installation."""
 
+import base64
 import json
 import ssl
 import subprocess
@@ -14,6 +15,8 @@ CONTROLLER = f"system:serviceaccount:{SYSTEM}:hearth-controller"
 HELLO = "def main():\n    return 'hello'\n"
 HUB_PORT, WEBHOOK_PORT = 8443, 9443
 TIME_TRIGGERS = "timetriggers.fission.io"
+KUBELESS_FUNCTIONS = "functions.kubeless.io"
+MONITORS = "servicemonitors.monitoring.coreos.com"
 
 
 def output(*command, stdin: str = "") -> str:
@@ -55,6 +58,7 @@ def test_the_chart_has_the_present_kinds(hearth_binary):
             "domain": "example.com",
             "logLevel": "debug",
             "gateways": 3,
+            "serviceMonitor": {"labels": {"release": "prometheus"}},
             "service": {"type": "NodePort", "nodePort": 30080, "annotations": {"a": "b: {{ c }}"}},
             "storage": {"s3": {"bucket": "code", "endpoint": "http://s3.test", "secret": "login"}},
         },
@@ -154,6 +158,68 @@ def test_certificates_that_are_due_are_renewed_with_no_restart(hearth):
     # A new pod's agent has to trust the hub.
     hearth.apply(knative.service("app"))
     assert (hearth.controller(), hearth.controller().restarts) == (controller, controller.restarts)
+
+
+def test_a_service_monitor_is_added_where_its_kind_exists_and_leads_to_metrics(hearth, name):
+    keeps_all = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "monitoring.coreos.com",
+        "scope": "Namespaced",
+        "names": {"kind": "ServiceMonitor", "plural": "servicemonitors"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": keeps_all}],
+    }
+    kind = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    hearth.create(kind | {"metadata": {"name": MONITORS}, "spec": spec})
+    try:
+        wait_until(lambda: hearth.condition("crd", MONITORS, "Established").get("status") == "True")
+        hearth.run("install")
+        monitor = hearth.system.get("servicemonitor", "hearth")["spec"]
+        flags = ["--set=image=example.com/hearth:1", "--api-versions=monitoring.coreos.com/v1/ServiceMonitor"]
+        by_helm = objects_in(output("helm", "template", "hearth", CHART, f"--namespace={SYSTEM}", *flags))
+        assert by_helm["ServiceMonitor", SYSTEM, "hearth"]["spec"] == monitor
+    finally:
+        hearth.kubectl("delete", "crd", MONITORS)
+
+    hearth.apply(knative.service("app"))
+    assert web.request(hearth.url("app")).status == 200
+    selector = ",".join(map("=".join, monitor["selector"]["matchLabels"].items()))
+    [service], [endpoint] = hearth.system.items("services", selector), monitor["endpoints"]
+    [port] = (it["port"] for it in service["spec"]["ports"] if it["name"] == endpoint["port"])
+    login = endpoint["authorization"]["credentials"]
+    token = base64.b64decode(hearth.system.get("secret", login["name"])["data"][login["key"]]).decode()
+    url = f"http://{service['spec']['clusterIP']}:{port}{endpoint['path']}"
+    labels = f'resource="revisions.serving.knative.dev",namespace="{name}",name="app-00001"'
+    headers = {"Authorization": f"Bearer {token}"}
+    wait_until(lambda: f"hearth_requests_total{{{labels}}} 1\n" in web.request(url, headers=headers).text)
+
+
+def test_a_definition_that_prunes_is_named_and_then_repaired(hearth):
+    function = {
+        "apiVersion": "kubeless.io/v1beta1",
+        "kind": "Function",
+        "metadata": {"name": "f"},
+        "spec": {"runtime": "node14", "handler": "a.b", "function": "exports.b = () => 'OK'"},
+    }
+    schema = {"openAPIV3Schema": {"type": "object", "format": "{}"}}
+    versions = [{"name": "v1beta1", "served": True, "storage": True, "schema": schema}]
+    patch = json.dumps({"spec": {"versions": versions}})
+    complaint = f"the CRD {KUBELESS_FUNCTIONS} makes Kubernetes drop"
+
+    def attempt() -> subprocess.CompletedProcess:
+        return send(hearth, function, "--validate=false", "--dry-run=server", "--output=json")
+
+    hearth.kubectl("patch", "crd", KUBELESS_FUNCTIONS, "--type=merge", f"--patch={patch}")
+    try:
+        wait_until(lambda: complaint in attempt().stderr)
+        old = hearth.controller()
+        hearth.system.kubectl("delete", "pod", old.name)
+        hearth.await_installation()
+        assert complaint in hearth.controller().log() and "`hearth install`" in hearth.controller().log()
+    finally:
+        repair = hearth.run("install")
+    assert f"{KUBELESS_FUNCTIONS} dropped the fields" in repair.stderr
+    wait_until(lambda: attempt().returncode == 0)
+    assert json.loads(attempt().stdout)["spec"] == function["spec"]
 
 
 @pytest.mark.disruptive

@@ -38,6 +38,17 @@ def test_objects_written_through_the_api_serve_as_soon_as_they_are_ready(probe):
     assert probe.get()["version"] == "first"
 
 
+def test_metrics_count_a_functions_requests(probe):
+    server = probe.server
+    server.apply(*probe.objects(manifests.environment(probe.name, probe.language, poolsize=0)))
+    probe.get()
+    url = f"{server.internal}/hearth/v1/metrics"
+    labels = f'resource="functions.fission.io",namespace="default",name="{probe.name}"'
+    lines = web.request(url, headers=server.authorization).text.splitlines()
+    assert {f"hearth_requests_total{{{labels}}} 1", "# TYPE hearth_instances gauge"} <= set(lines)
+    assert web.request(url).status == 401
+
+
 def test_a_watch_shows_a_change_as_it_happens(server, name):
     api = server.kubernetes()
     with web.Connection(api.url, api.tls) as connection:

@@ -8,7 +8,7 @@ imagePullSecrets: []
 # Of the controller and the gateways. If empty, the controller follows config-logging.
 logLevel: ""
 
-dialects: [fission, knative]
+dialects: [fission, knative, kubeless]
 # The namespaces to serve. If empty, all of them.
 namespaces: []
 
@@ -75,3 +75,9 @@ service:
   # With 0, Kubernetes chooses.
   nodePort: 0
   annotations: {}
+
+# Made only where the Prometheus operator's CRD exists.
+serviceMonitor:
+  enabled: true
+  # Those by which your Prometheus selects its ServiceMonitors.
+  labels: {}

@@ -24,6 +24,7 @@ pub const LEASE: Kind = Kind("coordination.k8s.io/v1", "Lease");
 pub const POD: Kind = Kind("v1", "Pod");
 pub const SECRET: Kind = Kind("v1", "Secret");
 pub const SERVICE: Kind = Kind("v1", "Service");
+pub const SERVICE_MONITOR: Kind = Kind("monitoring.coreos.com/v1", "ServiceMonitor");
 pub const WEBHOOKS: [Kind; 2] = [
     Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
     Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
@@ -86,13 +87,15 @@ impl Api {
     }
 
     /// With no namespace, those of all. `selector` is `labelSelector` or `fieldSelector`, and its value.
+    /// A kind that the cluster lacks has none.
     pub async fn list(&self, kind: Kind<'_>, namespace: &str, selector: (&str, &str)) -> Result<Vec<Value>> {
         let (mut found, mut position) = (Vec::new(), String::new());
         loop {
             let pairs = [selector, ("continue", &position)];
             let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
             let request = Request::get(format!("{}?limit={PAGE_SIZE}&{query}", kind.path(namespace)));
-            let page = self.call(format!("list the objects of kind {}", kind.1), request, None).await?;
+            let page = self.call(format!("list the objects of kind {}", kind.1), request, None).await;
+            let page = if_present(page)?.unwrap_or_default();
             for mut item in items(&page, "/items").iter().cloned() {
                 (item["apiVersion"], item["kind"]) = (kind.0.into(), kind.1.into());
                 found.push(item);

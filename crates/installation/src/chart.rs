@@ -6,25 +6,41 @@ use gotmpl::{Template, TemplateError, Value as Datum};
 use serde_json::{Value, json};
 
 use crate::Values;
-use crate::api::Name;
+use crate::api::{Kind, Name, SERVICE_MONITOR};
 use crate::definitions::{Definition, definitions_template};
 use crate::error::{Error, Result};
 
 /// In the order in which their objects are applied.
-const TEMPLATES: [&str; 6] = [
+const TEMPLATES: [&str; 7] = [
     include_str!("../chart/templates/_shared.tpl"),
     include_str!("../chart/templates/settings.yaml"),
     include_str!("../chart/templates/rbac.yaml"),
     include_str!("../chart/templates/webhooks.yaml"),
     include_str!("../chart/templates/controller.yaml"),
     include_str!("../chart/templates/gateway.yaml"),
+    include_str!("../chart/templates/monitoring.yaml"),
 ];
 
+/// What a cluster has that an installation makes use of.
+#[derive(Clone, Copy, Default)]
+pub struct Abilities {
+    pub has_service_monitors: bool,
+}
+
 /// Every object of an installation, each after those that it needs.
-pub fn manifests(namespace: &str, values: &Values, definitions: &[Definition]) -> Result<Vec<Value>> {
+pub fn manifests(
+    namespace: &str,
+    values: &Values,
+    definitions: &[Definition],
+    abilities: Abilities,
+) -> Result<Vec<Value>> {
     let failure = |cause: &dyn std::fmt::Display| Error::new(format!("cannot render the chart: {cause}"));
     let source = definitions_template(definitions) + &TEMPLATES.concat();
-    let input = datum(&json!({"Release": {"Namespace": namespace}, "Values": values}));
+    let Kind(version, kind) = SERVICE_MONITOR;
+    let kinds = Vec::from_iter(abilities.has_service_monitors.then(|| format!("{version}/{kind}")));
+    let input = datum(
+        &json!({"Release": {"Namespace": namespace}, "Capabilities": {"APIVersions": kinds}, "Values": values}),
+    );
     let text = with_helm_functions(Template::new("hearth"))
         .parse(&source)
         .and_then(|template| template.execute_to_string(&input))
@@ -100,20 +116,24 @@ fn json_of(datum: &Datum) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use hearth_apiserver::Kind;
     use hearth_dialects::knative::{self, domain_claim};
 
     use super::*;
     use crate::api::{items, text};
+    use crate::values::DIALECTS;
 
     fn render(layer: Value) -> Vec<Value> {
+        render_for(layer, Abilities::default())
+    }
+
+    fn render_for(layer: Value, abilities: Abilities) -> Vec<Value> {
         let definitions = hearth_dialects::kinds().iter().chain([&domain_claim::KIND]).map(|it| Definition {
-            dialect: if it.group == "fission.io" { "fission" } else { "knative" },
-            kind: Kind::custom(it.group, it.version, it.kind, it.plural),
+            dialect: DIALECTS.into_iter().find(|dialect| it.group.contains(dialect)).unwrap(),
+            kind: hearth_apiserver::Kind::custom(it.group, it.version, it.kind, it.plural),
             columns: Vec::new(),
         });
         let values = Values::of(&[json!({"image": "example.com/hearth:1"}), layer]).unwrap();
-        manifests("home", &values, &Vec::from_iter(definitions)).unwrap()
+        manifests("home", &values, &Vec::from_iter(definitions), abilities).unwrap()
     }
 
     fn find<'a>(objects: &'a [Value], name: &str) -> Option<&'a Value> {
@@ -134,9 +154,21 @@ mod tests {
 
     #[test]
     fn a_dialect_that_is_not_served_leaves_no_trace() {
-        for (served, other) in [("fission", "knative"), ("knative", "fission")] {
-            assert!(!json!(render(json!({"dialects": [served]}))).to_string().contains(other), "{other}");
+        for served in DIALECTS {
+            let text = json!(render(json!({"dialects": [served]}))).to_string();
+            assert_eq!(Vec::from_iter(DIALECTS.into_iter().filter(|it| text.contains(it))), [served]);
         }
+    }
+
+    #[test]
+    fn a_service_monitor_comes_only_where_its_kind_exists_and_it_is_wanted() {
+        let monitor = |layer, has_service_monitors| {
+            let objects = render_for(json!({"serviceMonitor": layer}), Abilities { has_service_monitors });
+            find(&objects, "ServiceMonitor home/hearth").map(|it| it["metadata"]["labels"].clone())
+        };
+        let labels = json!({"app.kubernetes.io/name": "hearth", "release": "on"});
+        assert_eq!(monitor(json!({"labels": {"release": "on"}}), true), Some(labels));
+        assert_eq!((monitor(json!({}), false), monitor(json!({"enabled": false}), true)), (None, None));
     }
 
     #[test]

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use hearth_apiserver::Kind;
 use serde_json::{Value, json};
 
-const KEEPS_FIELDS: &str = "x-kubernetes-preserve-unknown-fields";
+use crate::pruning::KEEPS_FIELDS;
+
 const HEADER: &str =
     "{{- /* Generated from the kinds' tables by `hearth install --print-definitions`. */ -}}\n";
 

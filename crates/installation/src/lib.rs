@@ -8,13 +8,15 @@ mod chart;
 pub mod controller;
 mod definitions;
 mod error;
+mod pruning;
 mod setup;
 mod values;
 
-pub use chart::{manifests, to_yaml};
+pub use chart::{Abilities, manifests, to_yaml};
 pub use definitions::{Definition, PrinterColumn, definitions_template};
 pub use error::Error;
-pub use setup::{Installed, Progress, find, install, uninstall};
+pub use pruning::InstalledDefinitions;
+pub use setup::{Installed, Progress, abilities, find, install, uninstall};
 pub use values::Values;
 
 pub const DEFAULT_NAMESPACE: &str = "hearth-system";

@@ -12,7 +12,7 @@ use crate::api::text;
 use crate::error::{Error, Result};
 
 const DEFAULTS: &str = include_str!("../chart/values.yaml");
-const DIALECTS: [&str; 2] = ["fission", "knative"];
+pub const DIALECTS: [&str; 3] = ["fission", "knative", "kubeless"];
 const LOG_LEVELS: [&str; 5] = ["error", "warn", "info", "debug", "trace"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,7 @@ pub struct Values {
     pub gateways: NonZeroU16,
     gateway: Pods,
     service: Service,
+    service_monitor: ServiceMonitor,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,6 +107,13 @@ struct Service {
     r#type: String,
     node_port: u16,
     annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ServiceMonitor {
+    enabled: bool,
+    labels: BTreeMap<String, String>,
 }
 
 impl Values {

@@ -4,6 +4,7 @@ mod access;
 mod archive_users;
 mod archives;
 mod images;
+mod metrics;
 mod targets;
 
 use std::sync::Arc;
@@ -50,8 +51,10 @@ pub fn operator_api(
         let guard = middleware::from_fn_with_state(access, access::authenticate);
         routes.method_not_allowed_fallback(wrong_method).route_layer(guard)
     };
-    let live =
-        Router::new().route("/hearth/v1/targets", get(targets::list).with_state(engine.clone())).route(
+    let live = Router::new()
+        .route("/hearth/v1/targets", get(targets::list).with_state(engine.clone()))
+        .route("/hearth/v1/metrics", get(metrics::scrape).with_state(engine.clone()))
+        .route(
             "/hearth/v1/logs/{resource}/{namespace}/{name}",
             get(targets::logs).with_state((engine, logs)),
         );

@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, hide = true, exclusive = true)]
     pub print_definitions: bool,
 
-    /// The APIs to serve [default: fission,knative]
+    /// The APIs to serve [default: fission,knative,kubeless]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = SERVING)]
     dialects: Option<Vec<String>>,
     /// Serve only these namespaces, with no rights in others. '' serves all again

@@ -3,7 +3,7 @@
 mod args;
 
 use anyhow::{Context, bail};
-use hearth_installation::{DEFAULT_NAMESPACE, Installed, Progress, Values};
+use hearth_installation::{Abilities, DEFAULT_NAMESPACE, Installed, Progress, Values};
 use serde_json::Value;
 
 use crate::progress::StderrProgress;
@@ -22,8 +22,12 @@ pub async fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
     };
     let namespace = namespace(globals, installed.as_ref())?;
     let values = values(args, installed.as_ref())?;
-    let Some(client) = client.filter(|_| !args.dry_run) else {
-        let manifests = hearth_installation::manifests(namespace, &values, &definitions)?;
+    let Some(client) = client.clone().filter(|_| !args.dry_run) else {
+        let abilities = match client {
+            Some(client) => hearth_installation::abilities(client).await?,
+            None => Abilities::default(),
+        };
+        let manifests = hearth_installation::manifests(namespace, &values, &definitions, abilities)?;
         return output::print(hearth_installation::to_yaml(&manifests)?).map(drop);
     };
     let progress = StderrProgress::new();

@@ -11,10 +11,10 @@ use hearth_artifacts::{BucketSettings, Store};
 use hearth_backend_kube::{AgentSettings, Cluster};
 use hearth_control::{Builds, Control, Scope, Seal, operator_api};
 use hearth_dialects::Place;
-use hearth_installation::Values;
 use hearth_installation::controller::{
     Admission, Keys, Lease, Renewer, follow_settings, serve_health, serve_webhook,
 };
+use hearth_installation::{InstalledDefinitions, Values};
 use hearth_model::Sensitive;
 use hearth_telemetry::Logs;
 use hearth_wire::Signer;
@@ -103,7 +103,10 @@ async fn serve(
         admit: kinds::admit_by_user(settings.subscribe()),
         settings: settings.listeners().map(|it| it.1).into(),
     };
-    let webhook = tokio::spawn(serve_webhook(listen(WEBHOOK_PORT).await?, identity.clone(), admission));
+    let definitions = InstalledDefinitions::new(client.clone());
+    definitions.report(&admission.kinds).await;
+    let listener = listen(WEBHOOK_PORT).await?;
+    let webhook = tokio::spawn(serve_webhook(listener, identity.clone(), admission, definitions));
 
     let (logs, signer) = (Logs::default(), Signer::new(keys.signing_key.reveal().as_bytes()));
     let backend = backend_settings(args, values);

@@ -11,6 +11,23 @@
   - apiGroups: [fission.io]
     resources: {{ template "hearth.finalizers.fission.io" }}
     verbs: [update]
+{{- end }}
+{{- if has "kubeless" .Values.dialects }}
+  - apiGroups: [kubeless.io]
+    resources: {{ template "hearth.resources.kubeless.io" }}
+    verbs: [get, list, watch, patch]
+  # These go with their Function.
+  - apiGroups: [kubeless.io]
+    resources: [httptriggers, cronjobtriggers]
+    verbs: [delete]
+  - apiGroups: [kubeless.io]
+    resources: {{ template "hearth.status.kubeless.io" }}
+    verbs: [patch]
+  - apiGroups: [kubeless.io]
+    resources: {{ template "hearth.finalizers.kubeless.io" }}
+    verbs: [update]
+{{- end }}
+{{- if or (has "fission" .Values.dialects) (has "kubeless" .Values.dialects) }}
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list, watch, create, delete]
@@ -73,6 +90,35 @@
     resources: {{ template "hearth.resources.serving.knative.dev" }}
     verbs: {{ index . 1 }}
 {{- end }}
+{{- if has "kubeless" (index . 0) }}
+  - apiGroups: [kubeless.io]
+    resources: {{ template "hearth.resources.kubeless.io" }}
+    verbs: {{ index . 1 }}
+{{- end }}
+{{- end }}
+
+{{- /* Takes the top level, a namespace that holds settings, and the verbs. */ -}}
+{{- define "hearth.settingsRole" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hearth-settings
+  namespace: {{ index . 1 }}
+  labels: {{ template "hearth.labels" "controller" }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: {{ index . 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hearth-settings
+  namespace: {{ index . 1 }}
+  labels: {{ template "hearth.labels" "controller" }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hearth-settings}
+subjects: [{{ template "hearth.controller" (index . 0) }}]
 {{- end }}
 ---
 apiVersion: v1
@@ -100,6 +146,10 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [hearth]
     verbs: [get, patch]
+  # To say so if one of them drops fields.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
 {{- if and (has "knative" .Values.dialects) (not .Values.namespaces) }}
   - apiGroups: [networking.internal.knative.dev]
     resources: {{ template "hearth.resources.networking.internal.knative.dev" }}
@@ -172,26 +222,10 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hearth-controller}
 subjects: [{{ template "hearth.controller" . }}]
 {{- if has "knative" .Values.dialects }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: hearth-settings
-  namespace: knative-serving
-  labels: {{ template "hearth.labels" "controller" }}
-rules:
-  - apiGroups: [""]
-    resources: [configmaps]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: hearth-settings
-  namespace: knative-serving
-  labels: {{ template "hearth.labels" "controller" }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hearth-settings}
-subjects: [{{ template "hearth.controller" . }}]
+{{- template "hearth.settingsRole" list . "knative-serving" "[list, watch]" }}
+{{- end }}
+{{- if has "kubeless" .Values.dialects }}
+{{- template "hearth.settingsRole" list . "kubeless" "[get, list, watch, create]" }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,5 @@
 {{- range .Values.namespaces }}
-{{- if not (has . (list $.Release.Namespace "default" "fission" "knative-serving")) }}
+{{- if not (has . (list $.Release.Namespace "default" "fission" "knative-serving" "kubeless")) }}
 {{- template "hearth.namespace" . }}
 {{- end }}
 {{- end }}
@@ -8,6 +8,9 @@
 {{- end }}
 {{- if and (ne .Release.Namespace "knative-serving") (or (has "knative" .Values.dialects) (has "knative-serving" .Values.namespaces)) }}
 {{- template "hearth.namespace" "knative-serving" }}
+{{- end }}
+{{- if and (ne .Release.Namespace "kubeless") (or (has "kubeless" .Values.dialects) (has "kubeless" .Values.namespaces)) }}
+{{- template "hearth.namespace" "kubeless" }}
 {{- end }}
 ---
 # For clients, and for the next `hearth install`.

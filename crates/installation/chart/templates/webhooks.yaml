@@ -28,6 +28,12 @@
         resources: {{ template "hearth.resources.networking.internal.knative.dev" }}
         operations: [CREATE, UPDATE]
 {{- end }}
+{{- if has "kubeless" .Values.dialects }}
+      - apiGroups: [kubeless.io]
+        apiVersions: ["*"]
+        resources: {{ template "hearth.resources.kubeless.io" }}
+        operations: [CREATE, UPDATE]
+{{- end }}
 {{- end }}
 
 {{- define "hearth.usersWrites" }}
@@ -88,4 +94,19 @@ webhooks:
         expression: >-
           request.name.startsWith('config-') && has(object.data)
           && (request.operation == 'CREATE' || object.?data != oldObject.?data)
+{{- end }}
+{{- if has "kubeless" .Values.dialects }}
+  - name: kubeless-settings.hearth.internal
+    {{- template "hearth.webhook" list .Release.Namespace "/settings" }}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: kubeless}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}
+    failurePolicy: Fail
+    matchConditions:
+      - name: not-by-hearth
+        expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:hearth-controller'
+      - name: new-settings
+        expression: >-
+          request.name == 'kubeless-config' && (request.operation == 'CREATE' || object.?data != oldObject.?data)
 {{- end }}

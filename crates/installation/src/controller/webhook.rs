@@ -22,6 +22,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::admission::{Admission, Stage};
+use crate::InstalledDefinitions;
 
 const MAX_CONNECTIONS: usize = 1024;
 /// A review holds an object twice.
@@ -37,11 +38,12 @@ pub async fn serve_webhook(
     listener: TcpListener,
     mut identity: watch::Receiver<Identity>,
     admission: Admission,
+    definitions: InstalledDefinitions,
 ) -> io::Result<()> {
     let routes = Router::new()
         .route("/{stage}", post(answer))
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
-        .with_state(Arc::new(admission));
+        .with_state((Arc::new(admission), definitions));
     let mut tls = acceptor(&identity.borrow_and_update())?;
     let mut connections = JoinSet::new();
     loop {
@@ -62,11 +64,13 @@ pub async fn serve_webhook(
 }
 
 async fn answer(
-    State(admission): State<Arc<Admission>>,
+    State((admission, definitions)): State<(Arc<Admission>, InstalledDefinitions)>,
     Path(stage): Path<Stage>,
     Json(review): Json<Value>,
 ) -> Json<Value> {
-    Json(admission.answer(stage, &review))
+    let mut answer = admission.answer(stage, &review);
+    definitions.explain_refusal(&review["request"], &mut answer["response"]).await;
+    Json(answer)
 }
 
 fn acceptor(identity: &Identity) -> io::Result<TlsAcceptor> {

@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 use super::Progress;
 use crate::api::{Api, Name, items, text};
 use crate::error::{Error, Result};
+use crate::pruning::{KEEPS_FIELDS, prunes};
 
 pub async fn adopt(api: &Api, definition: &Value, progress: &dyn Progress) -> Result<()> {
     let name = Name::of(definition);
     let Some(present) = api.get(name).await? else { return api.apply(definition).await.map(drop) };
     let definition = successor(definition, &present)?;
     let is_foreign = present["metadata"]["labels"]["app.kubernetes.io/name"] != "hearth";
-    if is_foreign || present["spec"]["conversion"]["strategy"] == "Webhook" {
+    if is_foreign || prunes(&present) || present["spec"]["conversion"]["strategy"] == "Webhook" {
         // An apply cannot remove what others have set.
         let mut spec = definition["spec"].clone();
         spec["conversion"] = json!({"strategy": "None", "webhook": null});
@@ -31,7 +32,7 @@ fn successor(definition: &Value, present: &Value) -> Result<Value> {
             Name::of(present)
         )));
     }
-    let keeps_all = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let keeps_all = json!({"type": "object", KEEPS_FIELDS: true});
     let older = older_versions(definition, present).map(
         |name| json!({"name": name, "served": false, "storage": false, "schema": {"openAPIV3Schema": keeps_all}}),
     );
@@ -47,14 +48,7 @@ fn older_versions<'a>(definition: &'a Value, present: &'a Value) -> impl Iterato
 }
 
 fn remarks(definition: &Value, present: &Value) -> Vec<String> {
-    let keeps_spec = |version: &Value| {
-        let schema = &version["schema"]["openAPIV3Schema"];
-        let spec = schema.pointer("/properties/spec").unwrap_or(schema);
-        spec["x-kubernetes-preserve-unknown-fields"] == true
-    };
-    let prunes = present["spec"]["preserveUnknownFields"] != true
-        && !items(present, "/spec/versions").iter().filter(|it| it["storage"] == true).all(keeps_spec);
-    let pruned = prunes.then(|| {
+    let pruned = prunes(present).then(|| {
         "dropped the fields that it did not know, and no longer does; apply again any object that lost some".into()
     });
     let unconverted = older_versions(definition, present).map(|version| {

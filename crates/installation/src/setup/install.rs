@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::rollout::{self, Waiter};
-use super::{GATEWAY, LABELS, MANAGER, POLL_PERIOD, Progress, address, adoption, removal, rivals};
+use super::{GATEWAY, LABELS, MANAGER, POLL_PERIOD, Progress, abilities, address, adoption, removal, rivals};
 use crate::api::{Api, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, WEBHOOKS, text};
 use crate::error::{Error, Result};
 use crate::{CONTROLLER, Definition, Values, manifests};
@@ -24,9 +24,9 @@ pub async fn install(
     timeout: Duration,
     progress: &dyn Progress,
 ) -> Result<Vec<String>> {
-    let api = Api::new(client, MANAGER);
+    let api = Api::new(client.clone(), MANAGER);
     let deadline = Instant::now() + timeout;
-    let objects = manifests(namespace, values, definitions)?;
+    let objects = manifests(namespace, values, definitions, abilities(client).await?)?;
     progress.step("checking the cluster");
     check_cluster(&api, namespace, values).await?;
 

@@ -14,9 +14,9 @@ pub use install::install;
 pub use removal::uninstall;
 use serde_json::Value;
 
-use crate::Values;
-use crate::api::{Api, CONFIG_MAP, Name, text};
+use crate::api::{Api, CONFIG_MAP, DEFINITION, Name, text};
 use crate::error::{Error, Result};
+use crate::{Abilities, Values};
 
 const MANAGER: &str = "hearth-install";
 const GATEWAY: &str = "hearth-gateway";
@@ -36,6 +36,11 @@ pub struct Installed {
     /// A layer for [`Values::of`].
     pub values: Value,
     pub helm_release: Option<String>,
+}
+
+pub async fn abilities(client: kube::Client) -> Result<Abilities> {
+    let monitors = DEFINITION.named("", "servicemonitors.monitoring.coreos.com");
+    Ok(Abilities { has_service_monitors: Api::new(client, MANAGER).get(monitors).await?.is_some() })
 }
 
 /// A cluster has at most one, as its CRDs and webhooks have no namespace.

@@ -6,7 +6,9 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{LABELS, MANAGER, OWN, POLL_PERIOD, Progress, is_going, is_kept};
-use crate::api::{Api, CONFIG_MAP, DEPLOYMENT, Kind, LEASE, Name, POD, SECRET, SERVICE, WEBHOOKS, text};
+use crate::api::{
+    Api, CONFIG_MAP, DEPLOYMENT, Kind, LEASE, Name, POD, SECRET, SERVICE, SERVICE_MONITOR, WEBHOOKS, text,
+};
 use crate::error::{Error, Result};
 use crate::{CONTROLLER, Values};
 
@@ -15,8 +17,9 @@ pub const BINDING: Kind = Kind(RBAC, "ClusterRoleBinding");
 
 /// Of the installation's own objects, but for its Deployments and webhooks. The binding is last, since an
 /// uninstall that was interrupted finds the namespace by it.
-const OWN_KINDS: [Kind; 10] = [
+const OWN_KINDS: [Kind; 11] = [
     SERVICE,
+    SERVICE_MONITOR,
     Kind("policy/v1", "PodDisruptionBudget"),
     SECRET,
     LEASE,
@@ -65,7 +68,7 @@ pub async fn prune(api: &Api, wanted: &[Value], values: &Values) -> Result<()> {
     let is_wanted = |object: &Value| wanted.iter().any(|it| Name::of(it) == Name::of(object));
     let home = wanted.iter().map(Name::of).find(|it| it.name == CONTROLLER && it.kind == DEPLOYMENT);
     let home = home.map_or("", |it| it.namespace);
-    let optional = [SERVICE, Kind(RBAC, "RoleBinding"), Kind(RBAC, "Role")];
+    let optional = [SERVICE, SERVICE_MONITOR, Kind(RBAC, "RoleBinding"), Kind(RBAC, "Role")];
     delete(api, &optional, OWN, |it| is_own(it, home) && !is_wanted(it)).await?;
     if !values.namespaces.is_empty() {
         delete(api, &MADE_KINDS, MADE, |it| !values.serves(text(it, "/metadata/namespace"))).await?;

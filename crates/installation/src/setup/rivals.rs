@@ -1,4 +1,4 @@
-//! Finds the parts of Fission and Knative that would act on the same objects as hearth.
+//! Finds the parts of Fission, Knative and Kubeless that would act on the same objects as hearth.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +19,7 @@ struct Platform {
     domain: &'static str,
 }
 
-const PLATFORMS: [Platform; 2] = [
+const PLATFORMS: [Platform; 3] = [
     Platform {
         dialect: "fission",
         title: "Fission",
@@ -35,6 +35,14 @@ const PLATFORMS: [Platform; 2] = [
         programs: &["knative.dev/serving/cmd/controller", "knative.dev/serving/cmd/webhook"],
         labels: &[("app.kubernetes.io/name", "knative-serving")],
         domain: ".knative.dev",
+    },
+    Platform {
+        dialect: "kubeless",
+        title: "Kubeless",
+        group: "kubeless.io",
+        programs: &["kubeless/function-controller", "kubeless/http-trigger-controller"],
+        labels: &[("kubeless", "controller")],
+        domain: ".kubeless.io",
     },
 ];
 
@@ -62,7 +70,7 @@ impl Platform {
             names.any(|name| self.programs.iter().any(|program| name.contains(program)))
         };
         let name = Name::of(object);
-        let is_labelled = ["controller", "webhook"].contains(&name.name)
+        let is_labelled = ["controller", "webhook", "kubeless-controller-manager"].contains(&name.name)
             && self.labels.iter().any(|(key, value)| object["metadata"]["labels"][key] == *value);
         name.kind == DEPLOYMENT
             && object["spec"]["replicas"] != 0
@@ -106,6 +114,9 @@ mod tests {
         assert_eq!(objection(deployment(0, mirrored.clone()), "fission"), None);
         assert_eq!(objection(deployment(1, mirrored), "knative"), None);
         assert_eq!(objection(deployment(1, json!({"image": "fission/python-env"})), "fission"), None);
+        let kubeless = |image: &str| objection(deployment(1, json!({"image": image})), "kubeless");
+        assert!(kubeless("kubeless/function-controller:v1.0.8").is_some_and(|it| it.contains("Kubeless is")));
+        assert_eq!(kubeless("kubeless/nodejs:14"), None);
     }
 
     #[test]
