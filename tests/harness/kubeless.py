@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 
 from harness import web
 from harness.namespace import Namespace
@@ -9,6 +10,7 @@ from harness.paths import Files, as_bytes, zipped
 from harness.waiting import wait_until
 
 API_VERSION = "kubeless.io/v1beta1"
+FUNCTIONS = "functions.kubeless.io"
 RUNTIMES = {"python": "python3.8", "node": "nodejs14"}
 # The file of the default handler, `main.handle`.
 MODULES = {"python": "main.py", "node": "main.js"}
@@ -110,3 +112,16 @@ class Home(Namespace):
 
     def call(self, function: str, method: str = "GET", **details) -> web.Reply:
         return web.request(self.url(function), method, **details)
+
+    def observation(self, function: str) -> dict:
+        """Its live counts, from the operator's API."""
+        targets = web.get(
+            f"{self.server.internal}/hearth/v1/targets", headers=self.server.authorization
+        ).json()
+        name = {"resource": FUNCTIONS, "namespace": self.name, "name": function}
+        return next(it["observation"] for it in targets if it["name"] == name)
+
+    def log(self, function: str) -> str:
+        url = f"{self.server.internal}/hearth/v1/logs/{FUNCTIONS}/{self.name}/{function}"
+        lines = web.get(url, headers=self.server.authorization).text.splitlines()
+        return "\n".join(json.loads(line)["text"] for line in lines)

@@ -4,15 +4,13 @@ import base64
 import collections
 import contextlib
 import http.server
-import io
 import json
 import os
-import tarfile
 import threading
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from harness.paths import Files, as_bytes, zipped
+from harness.paths import tarred, zipped
 from harness.waiting import PATIENCE
 
 Handler = http.server.BaseHTTPRequestHandler
@@ -62,7 +60,7 @@ class Origin(http.server.ThreadingHTTPServer):
 
     def publish_module(self, name: str, version: str, code: str, **fields: object) -> None:
         about = {"name": name, "version": version, **fields}
-        tarball = _tarball({"package/package.json": json.dumps(about), "package/index.js": code})
+        tarball = tarred({"package/package.json": json.dumps(about), "package/index.js": code}, "gz")
         release = about | {"dist": {"tarball": self.put(f"/npm/{name}/-/{name}.tgz", tarball)}}
         listing = {"name": name, "dist-tags": {"latest": version}, "versions": {version: release}}
         self.put(f"/npm/{name.replace('/', '%2f')}", json.dumps(listing).encode())
@@ -88,16 +86,6 @@ def reply(handler: Handler, status: int, body: bytes = b"", **headers: str) -> N
         handler.end_headers()
         if handler.command != "HEAD":
             handler.wfile.write(body)
-
-
-def _tarball(files: Files) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(as_bytes(content))
-            archive.addfile(entry, io.BytesIO(as_bytes(content)))
-    return buffer.getvalue()
 
 
 class _Handler(Handler):

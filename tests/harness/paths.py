@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import tarfile
 import textwrap
 import zipfile
 from collections.abc import Mapping
@@ -50,6 +51,16 @@ def zipped(files: Files) -> bytes:
         for name, content in files.items():
             # ZipInfo has a fixed date, so equal files make equal archives.
             archive.writestr(zipfile.ZipInfo(name), as_bytes(content), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def tarred(files: Files, compression: str) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode=f"w:{compression}") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(as_bytes(content))
+            archive.addfile(entry, io.BytesIO(as_bytes(content)))
     return buffer.getvalue()
 
 

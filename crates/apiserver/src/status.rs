@@ -143,9 +143,14 @@ impl ApiError {
         Self::new(StatusCode::GONE, "Expired", message)
     }
 
-    pub fn too_large(what: &str, limit: usize) -> Self {
-        let message =
-            format!("{what} is larger than the limit of {} MiB; keep bulk data outside the API", limit / MIB);
+    pub fn too_large(what: &str, limit: usize, size: Option<usize>) -> Self {
+        // Rounded up, so that it never seems to be within the limit.
+        let tenths = size.map(|size| (size * 10).div_ceil(MIB));
+        let size = tenths.map(|it| format!(", with {}.{} MiB", it / 10, it % 10)).unwrap_or_default();
+        let message = format!(
+            "{what} is larger than the limit of {} MiB{size}; keep bulk data outside the API",
+            limit / MIB
+        );
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "RequestEntityTooLarge", message)
     }
 

@@ -9,11 +9,12 @@ use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
 use hearth_model::ObjectRef;
 use kube::api::{
     Api, ApiResource, DeleteParams, GroupVersionKind, ObjectMeta, Patch, PatchParams, PostParams,
+    Preconditions,
 };
 use kube::core::{DynamicResourceScope, Status};
 use kube::{Client, Resource};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const REVISIONS: &str = "controllerrevisions.apps";
 
@@ -131,6 +132,8 @@ pub enum Call {
     Apply(Value),
     PatchStatus(Value),
     Delete,
+    /// Only the object that has this uid.
+    DeleteIf(String),
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -163,8 +166,37 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
                 api.patch_status(&name, &patching, &Patch::Merge(patch)).await.map(Value::from)
             }
             Call::Delete => api.delete(&name, &DeleteParams::default()).await.map(|_| Value::Null),
+            Call::DeleteIf(uid) => {
+                let only = Preconditions { uid: Some(uid), resource_version: None };
+                api.delete(&name, &DeleteParams::default().preconditions(only)).await.map(|_| Value::Null)
+            }
         }
     };
+    send(format!("{} {object}", kind.api.kind), request).await
+}
+
+/// One that exists already is as good.
+pub async fn create_namespace(client: Client, name: &str) -> Result<(), CallError> {
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", "Namespace"));
+    let object = Raw::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+    let request = async move {
+        Api::<Raw>::all_with(client, &kind).create(&PostParams::default(), &object).await.map(Value::from)
+    };
+    unless_overtaken(send(format!("Namespace {name}"), request).await)
+}
+
+/// A write has nothing left to do if its object has changed or gone.
+pub fn unless_overtaken(outcome: Result<Value, CallError>) -> Result<(), CallError> {
+    match outcome {
+        Ok(_) | Err(CallError::Conflict | CallError::NotFound) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+async fn send(
+    about: String,
+    request: impl Future<Output = kube::Result<Value>> + Send + 'static,
+) -> Result<Value, CallError> {
     let cause = match tokio::spawn(tokio::time::timeout(CALL_TIMEOUT, request)).await {
         Ok(Ok(Ok(reply))) => return Ok(reply),
         Ok(Ok(Err(kube::Error::Api(status)))) if is_gone(&status) => return Err(CallError::NotFound),
@@ -174,7 +206,7 @@ pub async fn call(client: Client, object: ObjectRef, call: Call) -> Result<Value
         Ok(Err(_)) => format!("the API server did not answer within {} s", CALL_TIMEOUT.as_secs()),
         Err(panic) => panic.to_string(),
     };
-    tracing::warn!("an API call for {} {object} failed and will be repeated: {cause}", kind.api.kind);
+    tracing::warn!("an API call for {about} failed and will be repeated: {cause}");
     Err(CallError::Other(cause))
 }
 

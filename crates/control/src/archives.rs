@@ -95,6 +95,10 @@ impl Archives {
         self.checks.cancel(owner);
     }
 
+    pub fn has_failed(&self, owner: &ObjectRef) -> bool {
+        self.checks.outcome(owner).is_some_and(|(_, outcome)| !matches!(outcome, Ok(Ok(_))))
+    }
+
     /// Whether the last check found that the store lacks this archive.
     pub fn is_missing(&self, owner: &ObjectRef, archive: &Archive) -> bool {
         let outcome = self.checks.outcome(owner).filter(|(check, _)| check.archive == *archive);

@@ -28,6 +28,19 @@ impl Dependencies {
         }
     }
 
+    /// Like `set`. Returns what `object` was the last to depend on.
+    pub fn replace(&mut self, object: &ObjectRef, needs: Vec<ObjectRef>) -> Vec<ObjectRef> {
+        let mut former = self.needs(object).to_vec();
+        self.set(object, needs);
+        former.retain(|need| !self.dependants.contains_key(need));
+        former
+    }
+
+    /// All that anything depends on.
+    pub fn needed(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.dependants.keys()
+    }
+
     pub fn needs(&self, object: &ObjectRef) -> &[ObjectRef] {
         self.needs.get(object).map_or(&[], Vec::as_slice)
     }
@@ -46,7 +59,8 @@ mod tests {
         let [user, old, new] = ["user", "old", "new"].map(|name| ObjectRef::new("things", "default", name));
         let mut index = Dependencies::default();
         index.set(&user, vec![old.clone(), old.clone()]);
-        index.set(&user, vec![new.clone()]);
+        assert_eq!(index.replace(&user, vec![new.clone(), old.clone()]), []);
+        assert_eq!(index.replace(&user, vec![new.clone()]), std::slice::from_ref(&old));
         assert_eq!(index.dependants(&old).count(), 0);
         assert_eq!(index.dependants(&new).collect::<Vec<_>>(), [&user]);
         index.set(&user, Vec::new());

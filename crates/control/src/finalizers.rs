@@ -3,7 +3,7 @@
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use hearth_dialects::kubernetes::Metadata;
-use hearth_dialects::{fission, knative};
+use hearth_dialects::{Place, fission, knative, kubeless};
 use hearth_model::ObjectRef;
 use kube::Client;
 use serde_json::{Value, json};
@@ -12,29 +12,32 @@ use crate::api::{self, Call, CallError};
 use crate::controller::Controller;
 use crate::jobs::{Jobs, Lane, Pace};
 
-const GROUPS: [&str; 2] = [fission::GROUP, knative::GROUP];
-
 pub struct Finalizers {
     client: Client,
+    groups: &'static [&'static str],
     jobs: Jobs,
     writes: Lane<Value, (), CallError>,
 }
 
 impl Finalizers {
-    pub fn new(client: Client) -> Self {
-        Self { client, jobs: Jobs::default(), writes: Lane::new(Pace::API_WRITES) }
+    pub fn new(client: Client, place: &Place) -> Self {
+        let groups: &[_] = match place {
+            // Its manifests are passed around with their finalizers.
+            Place::Machine => &[kubeless::GROUP],
+            Place::Cluster(_) => &[fission::GROUP, knative::GROUP, kubeless::GROUP],
+        };
+        Self { client, groups, jobs: Jobs::default(), writes: Lane::new(Pace::API_WRITES) }
     }
 }
 
 impl Controller for Finalizers {
     fn applied(&mut self, metadata: &Metadata, object: &Value) {
-        let Some(patch) = release(metadata, object) else { return self.writes.cancel(&metadata.name) };
+        let Some(patch) = release(self.groups, metadata, object) else {
+            return self.writes.cancel(&metadata.name);
+        };
         let (client, name) = (self.client.clone(), metadata.name.clone());
         self.writes.ensure(&mut self.jobs, &metadata.name, patch.clone(), move || {
-            api::call(client.clone(), name.clone(), Call::Patch(patch.clone())).map(|outcome| match outcome {
-                Ok(_) | Err(CallError::Conflict | CallError::NotFound) => Ok(()),
-                Err(error) => Err(error),
-            })
+            api::call(client.clone(), name.clone(), Call::Patch(patch.clone())).map(api::unless_overtaken)
         });
     }
 
@@ -54,9 +57,9 @@ impl Controller for Finalizers {
 }
 
 /// The patch that takes away the finalizers of the object's own platform, once it is being deleted.
-fn release(metadata: &Metadata, object: &Value) -> Option<Value> {
+fn release(groups: &[&str], metadata: &Metadata, object: &Value) -> Option<Value> {
     object["metadata"]["deletionTimestamp"].as_str()?;
-    let group = GROUPS.into_iter().find(|group| metadata.name.resource.ends_with(group))?;
+    let group = *groups.iter().find(|group| metadata.name.resource.ends_with(**group))?;
     // Such as `domainmappings.serving.knative.dev`, or a name under `fission.io/`.
     let is_left = |it: &&Value| {
         let domain = it.as_str().and_then(|name| name.split('/').next()).unwrap_or_default();

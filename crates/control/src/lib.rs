@@ -14,6 +14,7 @@ mod finalizers;
 mod fission;
 mod jobs;
 mod knative;
+mod kubeless;
 mod objects;
 mod operator;
 mod pools;
@@ -75,6 +76,7 @@ pub struct Control {
     pub cross_namespace_references: bool,
     /// A change reaches each controller before anything more is reconciled. Their place never changes.
     pub settings: tokio::sync::watch::Receiver<Arc<Settings>>,
+    pub kubeless_settings: tokio::sync::watch::Receiver<Arc<hearth_dialects::kubeless::Settings>>,
 }
 
 impl Control {
@@ -85,7 +87,7 @@ impl Control {
     /// Runs until it is dropped. `restored` fires once all that served before a restart is published
     /// again, which waits for no trial load and no toolchain.
     pub async fn run(self, restored: oneshot::Sender<()>) {
-        let (changes, mut unlisted) = watch::all(&self.client, &self.scope, &self.place());
+        let (changes, mut unlisted) = watch::all(&self);
         let mut changes = changes.ready_chunks(MAX_CHANGES_AT_ONCE);
         let views = self.views.clone();
         let mut collector = collector::Collector::new(self.artifacts.clone(), self.keep_unused);
@@ -93,8 +95,11 @@ impl Control {
         let mut present = settings.borrow().clone();
         let urls = UrlSpace::new(self.routes.clone());
         let mut others = knative::controllers(&self, &urls);
+        if self.scope.serves(hearth_dialects::kubeless::GROUP) {
+            others.push(Box::new(kubeless::Controller::new(&self, urls.clone())));
+        }
+        others.push(Box::new(finalizers::Finalizers::new(self.client.clone(), &self.place())));
         if self.place().is_cluster() {
-            others.push(Box::new(finalizers::Finalizers::new(self.client.clone())));
             others.push(Box::new(recorder::Recorder::new(&self)));
         }
         let mut fission = fission::Controller::new(self, urls.clone());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
 use hearth_dialects::kubernetes::Metadata;
-use hearth_dialects::{fission, knative};
+use hearth_dialects::{fission, knative, kubeless};
 use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
@@ -72,7 +72,7 @@ impl Recorder {
 
 impl Controller for Recorder {
     fn applied(&mut self, metadata: &Metadata, object: &Value) {
-        if [fission::FUNCTIONS, knative::REVISIONS].contains(&&*metadata.name.resource) {
+        if [fission::FUNCTIONS, knative::REVISIONS, kubeless::FUNCTIONS].contains(&&*metadata.name.resource) {
             self.owners.insert(metadata.name.clone(), metadata.clone());
         }
         if let Some(event) = self.events.observe(metadata, object, Timestamp::now()) {

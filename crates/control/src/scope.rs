@@ -1,6 +1,6 @@
 //! The part of a cluster that hearth serves.
 
-use hearth_dialects::{fission, knative};
+use hearth_dialects::{fission, knative, kubeless};
 use kube::{Api, Client};
 
 use crate::api::Kind;
@@ -8,7 +8,7 @@ use crate::api::Kind;
 /// An empty list stands for all.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// Each is `fission` or `knative`.
+    /// Each is `fission`, `knative` or `kubeless`.
     pub dialects: Vec<String>,
     pub namespaces: Vec<String>,
 }
@@ -18,6 +18,7 @@ impl Scope {
         let dialect = match group {
             fission::GROUP => "fission",
             knative::GROUP => "knative",
+            kubeless::GROUP => "kubeless",
             // Only a ClusterRole could allow them to be read.
             _ if group == knative::domain_claim::KIND.group && !self.namespaces.is_empty() => return false,
             _ if group == knative::domain_claim::KIND.group => "knative",
@@ -46,14 +47,15 @@ mod tests {
 
     #[test]
     fn no_kind_is_asked_for_that_may_be_absent_or_forbidden() {
-        let groups = [fission::GROUP, knative::GROUP, knative::domain_claim::KIND.group, "apps"];
+        let groups =
+            [fission::GROUP, knative::GROUP, knative::domain_claim::KIND.group, "apps", kubeless::GROUP];
         let served = |dialects: &[&str], namespaces: &[&str]| {
             let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
             let scope = Scope { dialects: owned(dialects), namespaces: owned(namespaces) };
             groups.map(|group| scope.serves(group))
         };
-        assert_eq!(served(&[], &[]), [true; 4]);
-        assert_eq!(served(&["fission"], &[]), [true, false, false, true]);
-        assert_eq!(served(&["knative"], &["shop"]), [false, true, false, true]);
+        assert_eq!(served(&[], &[]), [true; 5]);
+        assert_eq!(served(&["fission"], &[]), [true, false, false, true, false]);
+        assert_eq!(served(&["knative"], &["shop"]), [false, true, false, true, false]);
     }
 }

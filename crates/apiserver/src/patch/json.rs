@@ -26,6 +26,7 @@ pub fn apply(target: &mut Value, patch: Value) -> Result<()> {
                 return Err(ApiError::too_large(
                     "what the patch adds, copies and moves",
                     limits::OBJECT_BYTES,
+                    None,
                 ));
             }
             if operation.path().count() + depth(value) > limits::OBJECT_DEPTH {

@@ -228,9 +228,10 @@ fn accept(
         namespace::set_phase(&mut object);
     }
     // Marking an object for deletion can take it past the limit, and its last finalizer must still come off.
-    if !deletion::is_released(&object) && object.to_bytes()?.len() > limits::OBJECT_BYTES {
+    let size = object.to_bytes()?.len();
+    if !deletion::is_released(&object) && size > limits::OBJECT_BYTES {
         let what = format!("{} {:?}", resource.kind.kind, object.metadata.name);
-        return Err(ApiError::too_large(&what, limits::OBJECT_BYTES));
+        return Err(ApiError::too_large(&what, limits::OBJECT_BYTES, Some(size)));
     }
     Ok(Accepted { object, warnings })
 }

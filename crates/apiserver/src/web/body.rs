@@ -88,7 +88,8 @@ async fn collect(mut body: Body) -> Result<Bytes> {
         }
     }
     if received > limits::BODY_BYTES {
-        return Err(ApiError::too_large("the request body", limits::BODY_BYTES));
+        let size = Some(received).filter(|received| *received <= DISCARDED_BYTES);
+        return Err(ApiError::too_large("the request body", limits::BODY_BYTES, size));
     }
     Ok(collected.into())
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hearth_dialects::fission::PACKAGES;
+use hearth_dialects::kubeless;
 use hearth_dialects::kubernetes::{Metadata, decode_base64};
 use hearth_dispatch::Engine;
 use hearth_model::Digest;
@@ -16,7 +17,7 @@ use crate::api::{Kind, REVISIONS, Raw};
 /// A page of Packages holds their literals.
 const PAGE_SIZE: u32 = 100;
 
-/// The first Package, recorded version or running version that needs it, as it is named in a sentence.
+/// The first Package, Kubeless Function, recorded version or running version that needs it, as it is named in a sentence.
 pub async fn find(
     client: &Client,
     scope: &Scope,
@@ -24,8 +25,10 @@ pub async fn find(
     archive: Digest,
 ) -> kube::Result<Option<String>> {
     let sum = archive.to_string();
-    let kinds =
-        Vec::from_iter(Kind::all().filter(|kind| [PACKAGES, REVISIONS].contains(&kind.resource.as_str())));
+    let kinds = Vec::from_iter(
+        Kind::all()
+            .filter(|kind| [PACKAGES, kubeless::FUNCTIONS, REVISIONS].contains(&kind.resource.as_str())),
+    );
     let apis_of = |kind| scope.apis::<Raw>(client, kind).into_iter().map(move |api| (kind, api));
     for (kind, api) in Vec::from_iter(kinds.iter().flat_map(apis_of)) {
         let mut next = Some(ListParams::default().limit(PAGE_SIZE));

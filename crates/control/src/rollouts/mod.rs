@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dispatch::Engine;
-use hearth_model::{Failure, ObjectRef, Route, RouteSink, Target};
+use hearth_model::{Failure, ObjectRef, Target};
 use hearth_telemetry::Logs;
 pub use plan::{Offer, Plan, Progress, Subject, Wanted, plan};
 pub use release::{Release, Revision};
@@ -31,7 +31,6 @@ pub struct Rollouts<V> {
     /// The resource whose objects are the functions.
     functions: &'static str,
     engine: Arc<dyn Engine>,
-    routes: Arc<dyn RouteSink>,
     logs: Logs,
     revisions: Revisions<Revision<V>>,
     trials: Lane<Release<V>, (), Failure>,
@@ -47,7 +46,6 @@ impl<V: Clone + PartialEq + Serialize + DeserializeOwned> Rollouts<V> {
         Self {
             functions,
             engine: control.engine.clone(),
-            routes: control.routes.clone(),
             logs: control.logs.clone(),
             revisions: Revisions::new(control.client.clone()),
             trials: Lane::new(TRIALS),
@@ -90,20 +88,13 @@ impl<V: Clone + PartialEq + Serialize + DeserializeOwned> Rollouts<V> {
         }
     }
 
-    /// Does all but write the status. `own_route` makes the route that a function has without a trigger.
-    pub fn carry_out(
-        &mut self,
-        jobs: &mut Jobs,
-        function: &Metadata,
-        plan: &Plan<V>,
-        own_route: fn(&Metadata) -> Option<Route>,
-    ) {
+    /// Does all but write the status. Returns whether the function had no target until now.
+    pub fn carry_out(&mut self, jobs: &mut Jobs, function: &Metadata, plan: &Plan<V>) -> bool {
         let name = &function.name;
+        let is_new = !self.published.contains_key(name);
         if self.published.get(name) != Some(&plan.target) {
             self.engine.publish(plan.target.clone());
-            if self.published.insert(name.clone(), plan.target.clone()).is_none() {
-                self.routes.set_routes(name, Vec::from_iter(own_route(function)));
-            }
+            self.published.insert(name.clone(), plan.target.clone());
         }
         match &plan.trial {
             Some(release) => self.ensure_trial(jobs, release.clone()),
@@ -113,6 +104,7 @@ impl<V: Clone + PartialEq + Serialize + DeserializeOwned> Rollouts<V> {
             self.revisions.record(jobs, function, proved);
             self.proved.insert(name.clone(), proved.clone());
         }
+        is_new
     }
 
     /// The versions that may yet be served, besides the one that the spec asks for.
@@ -127,7 +119,6 @@ impl<V: Clone + PartialEq + Serialize + DeserializeOwned> Rollouts<V> {
         self.published.remove(name);
         self.proved.remove(name);
         self.revisions.owner_deleted(name);
-        self.routes.set_routes(name, Vec::new());
         self.engine.remove(name);
         self.logs.remove(name);
     }

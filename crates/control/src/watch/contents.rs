@@ -1,16 +1,20 @@
 //! Reads only the Secrets and ConfigMaps that some object names. A cluster has many that are others'.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
+use hearth_dialects::kubeless;
 use hearth_dialects::kubernetes::cluster::mentioned_configs;
 use hearth_dialects::kubernetes::{CONFIG_MAPS, Metadata, SECRETS};
 use hearth_model::ObjectRef;
 use kube::Client;
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::Change;
+use crate::Control;
 use crate::api::{self, Call, CallError};
 use crate::dependencies::Dependencies;
 
@@ -18,13 +22,19 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// `changes` has only the metadata of Secrets and ConfigMaps. In the result, each comes whole before the first
 /// object that names it, so that none is taken for missing, and is deleted after the last.
-pub fn with_contents(
-    client: Client,
-    changes: impl Stream<Item = Change> + Unpin,
-) -> impl Stream<Item = Change> {
-    let contents = Contents { client, mentions: Dependencies::default(), versions: HashMap::new() };
+pub fn with_contents<S: Stream<Item = Change> + Unpin>(
+    control: &Control,
+    changes: S,
+) -> impl Stream<Item = Change> + use<S> {
+    let (client, settings) = (control.client.clone(), control.kubeless_settings.clone());
+    let (mentions, versions, heirs) = Default::default();
+    let contents = Contents { client, mentions, versions, settings, heirs };
     let passed = stream::unfold((changes, contents), |(mut changes, mut contents)| async move {
-        let passed = contents.pass(changes.next().await?).await;
+        let passed = tokio::select! {
+            biased;
+            Ok(()) = contents.settings.changed() => contents.follow_settings().await,
+            change = changes.next() => contents.pass(change?).await,
+        };
         Some((stream::iter(passed), (changes, contents)))
     });
     passed.flatten()
@@ -35,6 +45,9 @@ struct Contents {
     mentions: Dependencies,
     /// The resourceVersion of each that has been passed on.
     versions: HashMap<ObjectRef, String>,
+    settings: watch::Receiver<Arc<kubeless::Settings>>,
+    /// Kubeless's Functions also read what the settings name. Each is here with what it names itself.
+    heirs: HashMap<ObjectRef, Vec<ObjectRef>>,
 }
 
 impl Contents {
@@ -52,19 +65,41 @@ impl Contents {
             Change::Deleted(name) => (name.clone(), Vec::new()),
             Change::Listed => return vec![change],
         };
+        match &change {
+            Change::Applied(..) if &*name.resource == kubeless::FUNCTIONS => {
+                self.heirs.insert(name.clone(), mentioned.clone())
+            }
+            _ => self.heirs.remove(&name),
+        };
+        self.mention(&name, mentioned, Some(change)).await
+    }
+
+    async fn follow_settings(&mut self) -> Vec<Change> {
+        let mut passed = Vec::new();
+        for (name, own) in self.heirs.clone() {
+            passed.extend(self.mention(&name, own, None).await);
+        }
+        passed
+    }
+
+    async fn mention(
+        &mut self,
+        name: &ObjectRef,
+        mut mentioned: Vec<ObjectRef>,
+        change: Option<Change>,
+    ) -> Vec<Change> {
+        if self.heirs.contains_key(name) {
+            mentioned.extend(self.settings.borrow().mentioned_configs(&name.namespace));
+        }
         let mut passed = Vec::new();
         for config in &mentioned {
             if !self.is_named(config) {
                 passed.extend(self.read(config).await);
             }
         }
-        passed.push(change);
-        let former = self.mentions.needs(&name).to_vec();
-        self.mentions.set(&name, mentioned);
-        for config in former {
-            if !self.is_named(&config) {
-                passed.extend(self.forget(&config));
-            }
+        passed.extend(change);
+        for config in self.mentions.replace(name, mentioned) {
+            passed.extend(self.forget(&config));
         }
         passed
     }

@@ -8,16 +8,15 @@ use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
 use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, INGRESSES, MANAGED_BY};
 use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, Metadata, SECRETS, SERVICE_ACCOUNTS};
-use hearth_dialects::{Place, fission, knative};
+use hearth_dialects::{Place, fission, knative, kubeless};
 use hearth_model::ObjectRef;
-use kube::Client;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use serde_json::{Value, json};
 
-use crate::Scope;
 use crate::api::{Kind, REVISIONS, Raw};
+use crate::{Control, Scope};
 
 /// A page of Packages holds their literals.
 const PAGE_SIZE: u32 = 100;
@@ -32,7 +31,8 @@ pub enum Change {
 }
 
 /// The changes of all that is served, and how many times [`Change::Listed`] will come.
-pub fn all(client: &Client, scope: &Scope, place: &Place) -> (BoxStream<'static, Change>, usize) {
+pub fn all(control: &Control) -> (BoxStream<'static, Change>, usize) {
+    let (client, scope, place) = (&control.client, &control.scope, &control.place());
     let mut watches = Vec::new();
     for kind in Kind::all() {
         for selector in selectors(&kind.resource, scope, place) {
@@ -54,7 +54,7 @@ pub fn all(client: &Client, scope: &Scope, place: &Place) -> (BoxStream<'static,
     let (count, changes) = (watches.len(), stream::select_all(watches));
     match place {
         Place::Machine => (changes.boxed(), count),
-        Place::Cluster(_) => (contents::with_contents(client.clone(), changes).boxed(), count),
+        Place::Cluster(_) => (contents::with_contents(control, changes).boxed(), count),
     }
 }
 
@@ -64,8 +64,9 @@ fn selectors(resource: &str, scope: &Scope, place: &Place) -> Vec<Option<String>
     let of_triggers = scope.serves(fission::GROUP).then(|| format!("{own},{}", fission::TRIGGER_LABEL));
     // Also those that Knative made, before hearth took its place.
     let of_routes = scope.serves(knative::GROUP).then(|| knative::names::ROUTE.to_owned());
+    let keeps_versions = scope.serves(fission::GROUP) || scope.serves(kubeless::GROUP);
     match (resource, place) {
-        (REVISIONS, _) => Vec::from_iter(scope.serves(fission::GROUP).then_some(Some(own))),
+        (REVISIONS, _) => Vec::from_iter(keeps_versions.then_some(Some(own))),
         (CORE_SERVICES | INGRESSES, Place::Machine) | (SERVICE_ACCOUNTS, Place::Cluster(_)) => Vec::new(),
         (CORE_SERVICES, _) => of_triggers.into_iter().chain(of_routes).map(Some).collect(),
         (INGRESSES, _) => of_triggers.into_iter().map(Some).collect(),

@@ -11,7 +11,7 @@ use crate::status::{Input, READY, Reason, Report, Status, Truth, Verdict};
 pub use crate::verdicts::{build_failed, building, built, queued};
 
 pub const BUILD_STATUS: &str = "buildstatus";
-const BUILD_LOG: &str = "buildlog";
+pub(crate) const BUILD_LOG: &str = "buildlog";
 const UPDATED: &str = "lastUpdateTimestamp";
 const FETCHED_FROM: &str = "fetchedFrom";
 const FETCHED_SUM: &str = "fetchedSum";
@@ -158,6 +158,6 @@ impl Standing {
     }
 }
 
-fn text<'a>(status: &'a Status, field: &str) -> &'a str {
+pub(crate) fn text<'a>(status: &'a Status, field: &str) -> &'a str {
     status.fields.get(field).and_then(Value::as_str).unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! Kubeless's API, `kubeless.io/v1beta1`.
 
 mod admission;
+pub mod code_status;
 mod kinds;
 mod lowering;
 mod runner;
@@ -15,7 +16,8 @@ pub use kinds::service::Service;
 pub use kinds::source::{Dependencies, Form, Prepared, Source, literal_of};
 pub use kinds::trigger::HttpTrigger;
 pub use kinds::{
-    CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS, KINDS, NATS_TRIGGERS,
+    BUILDS, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS, KINDS,
+    NATS_TRIGGERS,
 };
 pub use lowering::{Version, unavailable_target};
 pub use runner::{Phases, Runner, Worker};

@@ -144,6 +144,7 @@ async fn serve(
         languages: hearth_runtimes::languages(),
         cross_namespace_references: values.cross_namespace_references,
         settings: settings.subscribe(),
+        kubeless_settings: settings.kubeless(),
         scope,
     };
 

@@ -130,6 +130,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         languages,
         cross_namespace_references: true,
         settings: knative.subscribe(),
+        kubeless_settings: knative.kubeless(),
     };
     let (restored, is_restored) = oneshot::channel();
     let run_control = async {

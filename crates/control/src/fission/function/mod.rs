@@ -21,7 +21,11 @@ impl Controller {
         let Some(function) = function else { return };
 
         let plan = plan(&self.objects, function, &self.rollouts.progress(&function.metadata));
-        self.rollouts.carry_out(&mut self.jobs, &function.metadata, &plan, fission::invocation_route);
+        if self.rollouts.carry_out(&mut self.jobs, &function.metadata, &plan) {
+            self.control
+                .routes
+                .set_routes(name, Vec::from_iter(fission::invocation_route(&function.metadata)));
+        }
         if let Some(images) = &mut self.images {
             let versions = self.rollouts.good_versions(&function.metadata);
             images.keep(name, versions.flat_map(|version| version.images.values()));
@@ -38,6 +42,7 @@ impl Controller {
     }
 
     pub(super) fn remove_function(&mut self, name: &ObjectRef) {
+        self.control.routes.set_routes(name, Vec::new());
         self.rollouts.remove(name);
         // Its revisions are left to be pruned.
         self.mark(name);

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use hearth_dialects::fission::package_status::{self, Request};
 use hearth_dialects::fission::{self, Archive, Environment, Package, status};
 use hearth_dialects::status::{Status, Truth, Verdict};
@@ -189,13 +190,7 @@ impl Controller {
         let failure = writes.outcome(name).and_then(|(_, outcome)| outcome.err());
         let (client, package) = (self.control.client.clone(), name.clone());
         writes.ensure(&mut self.jobs, name, version, move || {
-            let write = api::call(client.clone(), package.clone(), Call::Patch(patch.clone()));
-            async {
-                match write.await {
-                    Ok(_) | Err(CallError::Conflict | CallError::NotFound) => Ok(()),
-                    Err(error) => Err(error),
-                }
-            }
+            api::call(client.clone(), package.clone(), Call::Patch(patch.clone())).map(api::unless_overtaken)
         });
         failure.map_or_else(package_status::building, |error| package_status::unrecorded(&error.to_string()))
     }

@@ -13,6 +13,8 @@ use hearth_model::KindInfo;
 pub const GROUP: &str = "kubeless.io";
 pub(super) const API_VERSION: &str = "kubeless.io/v1beta1";
 
+/// No kind: it names a Function's build, whose log is not the Function's own.
+pub const BUILDS: &str = "builds.kubeless.io";
 pub const FUNCTIONS: &str = "functions.kubeless.io";
 pub const HTTP_TRIGGERS: &str = "httptriggers.kubeless.io";
 pub const CRON_TRIGGERS: &str = "cronjobtriggers.kubeless.io";

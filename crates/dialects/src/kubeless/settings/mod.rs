@@ -4,11 +4,12 @@ mod catalogue;
 mod default_catalogue;
 mod documents;
 
-use hearth_model::Findings;
+use hearth_model::{Findings, ObjectRef};
 use serde_json::{Value, json};
 
 use super::kinds::service::{NO_ADDRESS, SERVICE_TYPES};
 use crate::Place;
+use crate::kubernetes::cluster::mentioned_configs;
 use crate::kubernetes::is_dns_label;
 use crate::kubernetes::keys::{Keys, boolean, one_of, such_that, text};
 pub use catalogue::{Catalogue, Phase};
@@ -86,6 +87,11 @@ impl Settings {
             "metadata": {"name": SETTINGS_NAME, "namespace": SETTINGS_NAMESPACE},
             "data": {"runtime-images": format!("{:#}\n", json!(Catalogue::default()))},
         })
+    }
+
+    /// At least the Secrets and ConfigMaps that they add to what a Function in `namespace` names itself.
+    pub fn mentioned_configs(&self, namespace: &str) -> Vec<ObjectRef> {
+        mentioned_configs(namespace, &json!({"spec": [self.deployment, self.catalogue]}))
     }
 
     /// Whether Functions in a namespace are run.
