@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hearth_dialects::kubernetes::cluster::{Address, CORE_SERVICES, INGRESSES};
+use hearth_dialects::kubernetes::cluster::{Address, CORE_SERVICES, ENDPOINTS, INGRESSES};
 use hearth_dialects::kubernetes::{Metadata, Packed};
 use hearth_model::{Digest, ObjectRef};
 use kube::Client;
@@ -52,7 +52,7 @@ impl Addresses {
 
     /// Returns the object that this is an address of, or was until now.
     pub fn applied(&mut self, name: &ObjectRef, object: &Value) -> Option<ObjectRef> {
-        if ![CORE_SERVICES, INGRESSES].contains(&&*name.resource) {
+        if ![CORE_SERVICES, ENDPOINTS, INGRESSES].contains(&&*name.resource) {
             return None;
         }
         let owner = controller_of(object).and_then(|reference| {
@@ -116,6 +116,10 @@ fn controller_of(object: &Value) -> Option<&Value> {
     object["metadata"]["ownerReferences"].as_array()?.iter().find(|it| it["controller"] == true)
 }
 
+fn has_owner(object: &Value, uid: &str) -> bool {
+    object["metadata"]["ownerReferences"].as_array().into_iter().flatten().any(|it| it["uid"] == uid)
+}
+
 /// Whether `stored` says all that `wanted` does. The API server adds defaults.
 fn holds(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
@@ -148,6 +152,13 @@ async fn write(
     Address { name, manifest }: Address,
 ) -> Result<(), CallError> {
     let call = match api::call(client.clone(), name.clone(), Call::Get).await {
+        // They go with the Service of their name, which has just been written.
+        Ok(_) if &*name.resource == ENDPOINTS => Call::Apply(manifest),
+        // Kubeless left it. Changed in place, a Service would go on leading to the pods that it once selected.
+        Ok(stored) if controller_of(&stored).is_none() && has_owner(&stored, owner_uid) => {
+            api::call(client.clone(), name.clone(), Call::Delete).await?;
+            Call::Apply(manifest)
+        }
         Ok(stored) if controller_of(&stored).is_none_or(|it| it["uid"] != owner_uid) => {
             return Err(CallError::Other(
                 "it exists and is another's; delete it, or choose another name".into(),

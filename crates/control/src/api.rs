@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use hearth_dialects::knative::domain_claim;
-use hearth_dialects::kubernetes::cluster::CORE_SERVICES;
+use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, ENDPOINTS};
 use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS};
 use hearth_model::ObjectRef;
 use kube::api::{
@@ -40,6 +40,7 @@ impl Kind {
             ("", "v1", "PersistentVolumeClaim", CLAIMS),
             ("apps", "v1", "ControllerRevision", "controllerrevisions"),
             ("", "v1", "Service", CORE_SERVICES),
+            ("", "v1", "Endpoints", ENDPOINTS),
             ("networking.k8s.io", "v1", "Ingress", "ingresses"),
         ];
         dialects.chain(built_in).map(|(group, version, kind, plural)| Self {

@@ -26,6 +26,7 @@ mod scope;
 mod seal;
 mod statuses;
 mod supplies;
+mod triggers;
 mod troubles;
 mod url_space;
 mod views;

@@ -14,6 +14,7 @@ pub mod kubernetes;
 pub mod merging;
 mod place;
 mod review;
+pub mod routes;
 mod shape;
 pub mod status;
 #[cfg(test)]

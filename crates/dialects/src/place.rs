@@ -3,6 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hearth_model::ObjectRef;
+
+use crate::kubernetes::cluster::ENDPOINTS;
+
+const PRIVATE_SERVICE: &str = "hearth-private";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Place {
     #[default]
@@ -62,7 +68,12 @@ impl Cluster {
 
     /// Where they serve the cluster's own workloads.
     pub(crate) fn private_host(&self) -> String {
-        self.host_of("hearth-private")
+        self.host_of(PRIVATE_SERVICE)
+    }
+
+    /// The Endpoints in which Kubernetes lists the gateways that are ready.
+    pub fn gateway_list(&self) -> ObjectRef {
+        ObjectRef::new(ENDPOINTS, &self.namespace, PRIVATE_SERVICE)
     }
 
     fn host_of(&self, service: &str) -> String {

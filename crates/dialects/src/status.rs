@@ -203,6 +203,7 @@ pub enum Reason {
     ImageUnavailable,
     PodsUnavailable,
     IngressFailed,
+    ServiceFailed,
     ArchiveUnusable,
     FetchFailed,
     NoBuilder,

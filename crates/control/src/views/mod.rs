@@ -11,6 +11,7 @@ use hearth_dialects::fission::{ENVIRONMENTS, FUNCTIONS};
 use hearth_dialects::knative::REVISIONS;
 use hearth_dialects::knative::plans::CoreServices;
 use hearth_dialects::knative::views::RevisionView;
+use hearth_dialects::kubeless;
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
@@ -38,6 +39,7 @@ struct Known {
     environments: HashMap<ObjectRef, Arc<EnvironmentView>>,
     functions: HashMap<ObjectRef, Arc<FunctionView>>,
     revisions: HashMap<ObjectRef, Arc<RevisionView>>,
+    kubeless: HashMap<ObjectRef, Arc<kubeless::views::FunctionView>>,
 }
 
 impl Views {
@@ -60,7 +62,8 @@ impl Views {
             function.pods(known.environment_of(function), &self.engine.instances(name))
         });
         let containers = known.revisions.iter().flat_map(|(name, it)| it.pods(&self.engine.instances(name)));
-        pooled.chain(instances).chain(containers).collect()
+        let kubeless = known.kubeless.iter().flat_map(|(name, it)| it.pods(&self.engine.instances(name)));
+        pooled.chain(instances).chain(containers).chain(kubeless).collect()
     }
 
     pub fn deployments(&self) -> Vec<Value> {
@@ -76,12 +79,25 @@ impl Views {
             let fleet = self.engine.watch_fleet(name)?.borrow().clone();
             Some(revision.deployment(fleet.desired, fleet.ready))
         });
-        pools.chain(functions).chain(revisions).chain(views::own_deployments(self.started)).collect()
+        let kubeless = known.kubeless.iter().map(|(name, it)| it.deployment(&self.engine.instances(name)));
+        pools
+            .chain(functions)
+            .chain(revisions)
+            .chain(kubeless)
+            .chain(views::own_deployments(self.started))
+            .collect()
     }
 
     pub fn services(&self) -> Vec<Value> {
         let routes: Vec<_> = self.core_services.lock().values().cloned().collect();
-        routes.iter().flat_map(|it| it.objects()).chain(views::services(self.started)).collect()
+        let kubeless: Vec<_> = self.known.lock().kubeless.values().cloned().collect();
+        let all =
+            routes.iter().flat_map(|it| it.objects()).chain(kubeless.iter().filter_map(|it| it.service()));
+        all.chain(views::services(self.started)).collect()
+    }
+
+    pub(crate) fn show_kubeless(&self, view: kubeless::views::FunctionView) {
+        self.known.lock().kubeless.insert(view.function.metadata.name.clone(), Arc::new(view));
     }
 
     pub(crate) fn show_core_services(&self, route: &ObjectRef, mut services: CoreServices) {
@@ -93,6 +109,7 @@ impl Views {
     pub fn events(&self) -> Vec<Value> {
         let (mut all, known) = (self.events.lock().all(), self.known.lock().clone());
         let functions = known.functions.values().map(|it| &it.metadata);
+        let functions = functions.chain(known.kubeless.values().map(|it| &it.function.metadata));
         for owner in functions.chain(known.revisions.values().map(|it| &it.metadata)) {
             let incidents = self.engine.incidents(&owner.name).into_iter();
             all.extend(incidents.map(|incident| events::Event::of_incident(owner, incident)));
@@ -135,6 +152,7 @@ impl Views {
         known.environments.remove(name);
         known.functions.remove(name);
         known.revisions.remove(name);
+        known.kubeless.remove(name);
     }
 }
 

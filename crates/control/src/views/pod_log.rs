@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures::stream::{self, BoxStream, StreamExt};
 use hearth_dialects::fission::FUNCTIONS;
 use hearth_dialects::fission::views::FunctionView;
+use hearth_dialects::kubeless;
 use hearth_model::ObjectRef;
 use hearth_telemetry::LogLine;
 
@@ -69,8 +70,11 @@ impl Views {
         let of_revision = self.known.lock().revisions.iter().find_map(|(name, revision)| {
             Some((name.clone(), revision.instance_of(pod).filter(|_| *name.namespace == *namespace)?))
         });
-        let log = match of_revision {
-            Some((revision, instance)) => self.instance_log(revision, instance),
+        let of_kubeless = kubeless::views::FunctionView::parse_pod_name(pod)
+            .map(|(function, instance)| (ObjectRef::new(kubeless::FUNCTIONS, namespace, function), instance))
+            .filter(|(function, _)| self.known.lock().kubeless.contains_key(function));
+        let log = match of_revision.or(of_kubeless) {
+            Some((owner, instance)) => self.instance_log(owner, instance),
             None => FunctionView::parse_pod_name(pod).and_then(|(function, instance)| {
                 self.instance_log(ObjectRef::new(FUNCTIONS, namespace, function), instance)
             }),

@@ -6,13 +6,14 @@ use std::collections::{HashMap, HashSet};
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
-use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, INGRESSES, MANAGED_BY};
+use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, ENDPOINTS, INGRESSES, MANAGED_BY};
 use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, Metadata, SECRETS, SERVICE_ACCOUNTS};
 use hearth_dialects::{Place, fission, knative, kubeless};
 use hearth_model::ObjectRef;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
+use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use crate::api::{Kind, REVISIONS, Raw};
@@ -51,6 +52,14 @@ pub fn all(control: &Control) -> (BoxStream<'static, Change>, usize) {
             }
         }
     }
+    if let Some(list) =
+        place.as_cluster().filter(|_| scope.serves(kubeless::GROUP)).map(|it| it.gateway_list())
+        && let Some(kind) = Kind::of(&list)
+    {
+        let api = Api::<Raw>::namespaced_with(client.clone(), &list.namespace, &kind.api);
+        let config = watcher::Config::default().fields(&format!("metadata.name={}", list.name));
+        watches.push(changes(&kind, watcher::watcher(api, config).default_backoff(), |it| it).boxed());
+    }
     let (count, changes) = (watches.len(), stream::select_all(watches));
     match place {
         Place::Machine => (changes.boxed(), count),
@@ -64,12 +73,17 @@ fn selectors(resource: &str, scope: &Scope, place: &Place) -> Vec<Option<String>
     let of_triggers = scope.serves(fission::GROUP).then(|| format!("{own},{}", fission::TRIGGER_LABEL));
     // Also those that Knative made, before hearth took its place.
     let of_routes = scope.serves(knative::GROUP).then(|| knative::names::ROUTE.to_owned());
+    let (label, value) = kubeless::CREATED_BY;
+    let of_kubeless = scope.serves(kubeless::GROUP).then(|| format!("{own},{label}={value}"));
     let keeps_versions = scope.serves(fission::GROUP) || scope.serves(kubeless::GROUP);
     match (resource, place) {
         (REVISIONS, _) => Vec::from_iter(keeps_versions.then_some(Some(own))),
-        (CORE_SERVICES | INGRESSES, Place::Machine) | (SERVICE_ACCOUNTS, Place::Cluster(_)) => Vec::new(),
-        (CORE_SERVICES, _) => of_triggers.into_iter().chain(of_routes).map(Some).collect(),
-        (INGRESSES, _) => of_triggers.into_iter().map(Some).collect(),
+        (CORE_SERVICES | ENDPOINTS | INGRESSES, Place::Machine) | (SERVICE_ACCOUNTS, Place::Cluster(_)) => {
+            Vec::new()
+        }
+        (CORE_SERVICES, _) => of_triggers.into_iter().chain(of_routes).chain(of_kubeless).map(Some).collect(),
+        (INGRESSES, _) => of_triggers.into_iter().chain(of_kubeless).map(Some).collect(),
+        (ENDPOINTS, _) => of_kubeless.into_iter().map(Some).collect(),
         _ => vec![None],
     }
 }

@@ -1,6 +1,6 @@
 //! What the status of each Fission kind says.
 
-use hearth_model::{Failure, Methods, ObjectRef, Route};
+use hearth_model::{Failure, ObjectRef};
 
 use super::{EventTrigger, PAUSE_ANNOTATION};
 use crate::kubernetes::PinnedImages;
@@ -10,7 +10,6 @@ use crate::verdicts::{of_newest, title};
 
 const PACKAGE_READY: &str = "PackageReady";
 const BUILDER_AVAILABLE: &str = "BuilderAvailable";
-const ROUTE_ADMITTED: &str = "RouteAdmitted";
 
 pub fn forbidden(object: &ObjectRef, from: &ObjectRef) -> Verdict {
     let message = format!(
@@ -52,38 +51,12 @@ pub fn environment_report(
     Report { conditions: [(READY, ready)].into_iter().chain(builder).collect(), inputs, fields: Vec::new() }
 }
 
-/// For an HTTPTrigger whose route is served, but not through its Ingress.
-pub fn add_ingress_failure(report: &mut Report, cause: &str) {
-    let ready = report.conditions.iter_mut().filter(|(kind, it)| *kind == READY && it.status != Truth::False);
-    ready.for_each(|(_, verdict)| *verdict = Verdict::new(Reason::IngressFailed, cause));
-}
-
 /// `ready` is about the newest version; `older_serves` says that another answers in its place.
 pub fn function_report(ready: Verdict, older_serves: bool, package: Verdict, inputs: Vec<Input>) -> Report {
     let ready = of_newest(ready, older_serves);
     Report { conditions: vec![(READY, ready), (PACKAGE_READY, package)], inputs, fields: Vec::new() }
 }
 
-/// `lost` says why the route is not in force. `function` is true if some version of each one serves.
-pub fn trigger_report(route: &Route, lost: Option<Verdict>, function: Verdict, inputs: Vec<Input>) -> Report {
-    let matches_nothing = route.methods == Methods::Only(Vec::new());
-    let no_methods = || Verdict::new(Reason::InvalidSpec, "spec.methods is empty, so no request matches");
-    if let Some(cause) = lost.or_else(|| matches_nothing.then(no_methods)) {
-        return unrouted_trigger_report(cause, inputs);
-    }
-    let ready = match function.status {
-        Truth::True => serving(&[]),
-        Truth::Unknown => function,
-        Truth::False => Verdict::new(Reason::FunctionNotServing, function.message),
-    };
-    let admitted = Verdict::new(Reason::RouteAdmitted, "the route is in force");
-    Report { conditions: vec![(READY, ready), (ROUTE_ADMITTED, admitted)], inputs, fields: Vec::new() }
-}
-
 pub fn event_trigger_report(trigger: Result<&EventTrigger, &Verdict>) -> Report {
     crate::events::report(trigger.map(|it| &it.source))
-}
-
-pub fn unrouted_trigger_report(cause: Verdict, inputs: Vec<Input>) -> Report {
-    Report { conditions: vec![(READY, cause.clone()), (ROUTE_ADMITTED, cause)], inputs, fields: Vec::new() }
 }

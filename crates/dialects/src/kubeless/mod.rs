@@ -14,11 +14,14 @@ pub use kinds::event_trigger::{EventTrigger, Functions, Selector};
 pub use kinds::function::{CODE_FOLDER, Function, Handler, Setup};
 pub use kinds::service::Service;
 pub use kinds::source::{Dependencies, Form, Prepared, Source, literal_of};
-pub use kinds::trigger::HttpTrigger;
+pub use kinds::trigger::{HttpTrigger, METHODS_ANNOTATION};
 pub use kinds::{
-    BUILDS, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS, KINDS,
+    BUILDS, CREATED_BY, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS, KINDS,
     NATS_TRIGGERS,
 };
-pub use lowering::{Version, unavailable_target};
+pub use lowering::{
+    Labelled, ServiceRoute, Version, add_service_failure, function_routes, gateway_addresses,
+    invocation_path, trigger_route, unavailable_target,
+};
 pub use runner::{Phases, Runner, Worker};
 pub use settings::{Catalogue, Phase, SETTINGS_NAME, SETTINGS_NAMESPACE, Settings};

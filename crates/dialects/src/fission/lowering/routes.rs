@@ -1,7 +1,8 @@
-use hearth_model::{Destination, Methods, PathMatch, PathRewrite, PathTemplate, Route, Visibility};
+use hearth_model::{Methods, PathTemplate, Route, Visibility};
 
 use crate::fission::{HttpTrigger, invocation_path};
 use crate::kubernetes::Metadata;
+use crate::routes::own_route;
 
 pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
     Route {
@@ -23,18 +24,5 @@ pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
 /// The route that a Function has without a trigger. `None` if its name cannot be part of a path.
 pub fn invocation_route(function: &Metadata) -> Option<Route> {
     let name = &function.name;
-    Some(Route {
-        owner: name.clone(),
-        created: function.created,
-        visibility: Visibility::Private,
-        host: None,
-        path: PathMatch::Prefix(PathTemplate::parse(&invocation_path(&name.namespace, &name.name)).ok()?),
-        methods: Methods::Any,
-        rewrite: PathRewrite::StripMatched,
-        destinations: vec![Destination { target: name.clone(), weight: 1 }],
-        cors: None,
-        choice: None,
-        request_headers: Vec::new(),
-        auth: None,
-    })
+    Some(own_route(function, PathTemplate::parse(&invocation_path(&name.namespace, &name.name)).ok()?))
 }

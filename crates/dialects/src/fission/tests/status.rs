@@ -78,7 +78,7 @@ fn a_trigger_is_ready_when_its_route_is_in_force_and_its_function_serves() {
             &Metadata::of(HTTP_TRIGGERS, &trigger),
             &read_trigger(&mut trigger, MACHINE).unwrap(),
         );
-        let report = says::trigger_report(&route, lost, function, Vec::new());
+        let report = crate::routes::trigger_report(&route, lost, function, &[], Vec::new());
         assert_eq!(report.conditions.iter().map(|(_, verdict)| verdict.status).collect::<Vec<_>>(), expected);
     }
 }

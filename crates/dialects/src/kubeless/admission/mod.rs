@@ -9,6 +9,7 @@ mod scaling;
 mod service;
 mod source;
 mod trigger;
+mod trigger_annotations;
 
 use hearth_model::{Findings, KindInfo, Language};
 use serde_json::Value;

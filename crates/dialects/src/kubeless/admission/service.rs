@@ -40,6 +40,13 @@ pub(super) fn check(
         }
         Some(kind) => check_choice(kind, &SERVICE_TYPES, "spec.service.type", review),
     }
+    if review.place.is_cluster() && spec["clusterIP"] == "None" {
+        review.warn(
+            "spec.service.clusterIP",
+            "has no effect: the Service needs an address, to lead to the gateways",
+        );
+        retain(&mut spec, |field, _| field != "clusterIP");
+    }
     if items(&spec["ports"]).count() > 1 {
         review.warn("spec.service.ports", "has several, and only the first gets requests");
     }

@@ -1,7 +1,9 @@
 use std::net::IpAddr;
 
+use hearth_model::PathTemplate;
 use serde_json::Value;
 
+use super::trigger_annotations::Annotations;
 use super::{check_function_name, secret_name};
 use crate::kubeless::HttpTrigger;
 use crate::kubeless::kinds::trigger::{SPEC, TriggerSpec};
@@ -18,18 +20,20 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
             "asks for a new certificate, and so cannot be combined with tls-secret; remove one of them";
         review.refuse("spec.tls", message);
     }
-    let Marks { labels, annotations } = Marks::of(object);
+    let mut annotations = Annotations::of(object);
     Some(HttpTrigger {
         host: check_host(&spec.host_name, review),
         path: check_path(&spec.path, review),
+        methods: annotations.methods(review),
+        rewrite: annotations.rewrite(&spec),
+        guard: annotations.guard(&spec, review),
+        cors: annotations.cors(&spec, review),
+        annotations: annotations.rest(review),
+        labels: Marks::of(object).labels,
         tls_secret: secret_name(spec.tls_secret, "spec.tls-secret", review),
-        basic_auth_secret: secret_name(spec.basic_auth_secret, "spec.basic-auth-secret", review),
         function: spec.function_name,
         gateway: spec.gateway,
         tls: spec.tls,
-        cors_enable: spec.cors_enable,
-        labels,
-        annotations,
     })
 }
 
@@ -59,10 +63,15 @@ fn check_host(host: &str, review: &mut Review) -> Option<String> {
     Some(host)
 }
 
-fn check_path(path: &str, review: &mut Review) -> String {
+fn check_path(path: &str, review: &mut Review) -> PathTemplate {
     let is_odd = |c: char| c.is_control() || c.is_whitespace() || "?#".contains(c);
     if path.contains(is_odd) || path.split('/').any(|segment| [".", ".."].contains(&segment)) {
         review.refuse("spec.path", "must be a path such as api/users, with no space, query or \"..\"");
     }
-    format!("/{}", path.trim_start_matches('/'))
+    if !path.contains('{') && path.contains(['*', '(']) {
+        review
+            .warn("spec.path", "is matched as it is written, not as a pattern; all below it matches anyway");
+    }
+    let template = PathTemplate::parse(&format!("/{}", path.trim_matches('/')));
+    template.map_err(|why| review.refuse("spec.path", why)).unwrap_or_else(|()| PathTemplate::root())
 }

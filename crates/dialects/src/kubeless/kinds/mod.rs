@@ -15,6 +15,9 @@ pub(super) const API_VERSION: &str = "kubeless.io/v1beta1";
 
 /// No kind: it names a Function's build, whose log is not the Function's own.
 pub const BUILDS: &str = "builds.kubeless.io";
+/// A label of all that is made for a Function or a trigger.
+pub const CREATED_BY: (&str, &str) = ("created-by", "kubeless");
+
 pub const FUNCTIONS: &str = "functions.kubeless.io";
 pub const HTTP_TRIGGERS: &str = "httptriggers.kubeless.io";
 pub const CRON_TRIGGERS: &str = "cronjobtriggers.kubeless.io";

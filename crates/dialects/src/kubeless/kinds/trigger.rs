@@ -1,18 +1,36 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use hearth_model::{Cors, Destination, Methods, ObjectRef, PathRewrite, PathTemplate};
+use http::Method;
 use serde::Deserialize;
 
-use super::RETIRED;
+use super::{FUNCTIONS, RETIRED};
+use crate::kubernetes::SECRETS;
 use crate::shape::Shape::{Any, Flag, Text};
-use crate::shape::{Field, field, warned};
+use crate::shape::{Field, field, warned, warned_locally};
+
+pub const METHODS_ANNOTATION: &str = "hearth/methods";
+pub(crate) const METHODS: [Method; 8] = [
+    Method::GET,
+    Method::HEAD,
+    Method::POST,
+    Method::PUT,
+    Method::PATCH,
+    Method::DELETE,
+    Method::OPTIONS,
+    Method::TRACE,
+];
+pub(crate) const NO_TLS: &str =
+    "has no effect on one machine, where the gateway speaks plain HTTP; put a proxy with TLS in front of it";
 
 pub(crate) const SPEC: &[Field] = &[
     field("function-name", Text),
     field("host-name", Text),
     field("path", Text),
     field("gateway", Text),
-    field("tls", Flag),
-    field("tls-secret", Text),
+    warned_locally("tls", Flag, NO_TLS),
+    warned_locally("tls-secret", Text, NO_TLS),
     field("basic-auth-secret", Text),
     field("cors-enable", Flag),
     warned("ingress-enabled", Any, RETIRED),
@@ -31,19 +49,41 @@ pub(crate) struct TriggerSpec {
     pub cors_enable: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct HttpTrigger {
     /// In the trigger's own namespace, as its Secrets are.
     pub function: String,
     /// `None` for any.
     pub host: Option<String>,
-    /// It starts with a slash.
-    pub path: String,
-    pub gateway: String,
-    pub tls: bool,
-    pub tls_secret: Option<String>,
-    pub basic_auth_secret: Option<String>,
-    pub cors_enable: bool,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
+    pub path: PathTemplate,
+    pub(crate) methods: Methods,
+    pub(crate) rewrite: PathRewrite,
+    pub(crate) guard: Option<Guard>,
+    pub(crate) cors: Option<Arc<Cors>>,
+    /// From here on they are for its Ingress.
+    pub(crate) gateway: String,
+    pub(crate) tls: bool,
+    pub(crate) tls_secret: Option<String>,
+    pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) annotations: BTreeMap<String, String>,
+}
+
+/// Basic authentication.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Guard {
+    pub secret: String,
+    pub realm: String,
+    pub passes_credentials: bool,
+}
+
+impl HttpTrigger {
+    /// `name` is the trigger's own, here and below.
+    pub fn destination(&self, name: &ObjectRef) -> Destination {
+        Destination { target: ObjectRef::new(FUNCTIONS, &name.namespace, &self.function), weight: 1 }
+    }
+
+    /// The one with its htpasswd file.
+    pub fn secret(&self, name: &ObjectRef) -> Option<ObjectRef> {
+        self.guard.as_ref().map(|guard| ObjectRef::new(SECRETS, &name.namespace, &guard.secret))
+    }
 }

@@ -62,6 +62,8 @@ impl Setup {
             queue_timeout: timeout.max(Policy::PLAIN.start_timeout),
             request_timeout: timeout,
             stop_grace: self.image_pod().map_or(WORKER_STOP_GRACE, |pod| pod.stop_grace()),
+            // The Serverless plugin waits to see it.
+            keeps_trial_pod: true,
             ..Policy::PLAIN
         }
     }

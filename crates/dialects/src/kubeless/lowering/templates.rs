@@ -3,7 +3,7 @@
 use hearth_model::Template;
 use serde_json::{Value, json};
 
-use crate::kubeless::kinds::API_VERSION;
+use crate::kubeless::kinds::{API_VERSION, CREATED_BY};
 use crate::kubeless::{Setup, Worker};
 use crate::kubernetes::Metadata;
 use crate::kubernetes::cluster::Marks;
@@ -37,8 +37,7 @@ pub(super) fn of_function(metadata: &Metadata, setup: &Setup) -> Option<Box<Temp
         None => overlay(&mut spec["containers"][0], &json!({"env": setup.added_variables()})),
     }
     pod_spec::finish(&mut spec, setup.service.target_port, GRACE_SECONDS);
-    let Marks { labels, annotations } =
-        own.marks.clone().labelled(&[("created-by", "kubeless"), ("function", name)]);
+    let Marks { labels, annotations } = own.marks.clone().labelled(&[CREATED_BY, ("function", name)]);
     Some(Box::new(Template {
         owner_reference: metadata.as_owner(API_VERSION, "Function"),
         labels,

@@ -34,6 +34,7 @@ pub(super) const KUBELESS: Glossary = &[
     ("tls", "If true, its Ingress asks for a certificate by ACME."),
     ("tls-secret", "The Secret with the certificate for its Ingress, in place of tls."),
     ("basic-auth-secret", "A Secret with an htpasswd file under the key auth. Callers must log in."),
+    ("url", "Where it answers. Empty for any host on a cluster."),
     ("cors-enable", "If true, pages of any origin may call it."),
     //
     ("CronJobTrigger", "Calls a Function on a schedule."),

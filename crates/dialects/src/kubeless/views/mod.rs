@@ -2,7 +2,9 @@
 
 mod columns;
 mod glossary;
+mod running;
 mod schemas;
 
 pub use columns::columns;
+pub use running::FunctionView;
 pub use schemas::schema;

@@ -28,11 +28,13 @@ const FUNCTION_STATUS: &[Field] = &[
     field("built", Text),
 ];
 
+const TRIGGER_STATUS: &[Field] = &[field("url", Text)];
+
 /// In OpenAPI v3, less the fields that every kind has.
 pub fn schema(kind: &KindInfo, place: &Place) -> Value {
     let (spec, status) = match kind.kind {
         "Function" => (FUNCTION_SPEC, FUNCTION_STATUS),
-        "HTTPTrigger" => (trigger::SPEC, &[][..]),
+        "HTTPTrigger" => (trigger::SPEC, TRIGGER_STATUS),
         "CronJobTrigger" => (event_trigger::CRON_SPEC, &[][..]),
         _ => (event_trigger::TOPIC_SPEC, &[][..]),
     };

@@ -10,6 +10,7 @@ use crate::kubernetes::{CONFIG_MAPS, SECRETS, is_dns_subdomain};
 pub fn mentioned_configs(namespace: &str, object: &Value) -> Vec<ObjectRef> {
     let mut found = BTreeSet::new();
     ["spec", "data"].into_iter().for_each(|part| collect(&object[part], None, &mut found));
+    collect(&object["metadata"]["annotations"], None, &mut found);
     found.into_iter().map(|(resource, name)| ObjectRef::new(resource, namespace, name)).collect()
 }
 
@@ -27,6 +28,11 @@ fn collect<'a>(
         match value.as_str() {
             Some(name) if ["name", "secretname"].contains(&key.as_str()) && is_dns_subdomain(name) => {
                 found.extend(resource.map(|resource| (resource, name)));
+            }
+            Some(named) if key.ends_with("auth-secret") => {
+                found.extend(
+                    named.rsplit('/').next().filter(|it| is_dns_subdomain(it)).map(|it| (SECRETS, it)),
+                );
             }
             Some(_) => {}
             None if key.starts_with("secret") => collect(value, Some(SECRETS), found),

@@ -8,7 +8,7 @@ pub(crate) mod pod_spec;
 
 use std::collections::BTreeMap;
 
-pub use addresses::{Address, CORE_SERVICES, INGRESSES, MANAGED_BY};
+pub use addresses::{Address, CORE_SERVICES, ENDPOINTS, INGRESSES, MANAGED_BY};
 pub use mentions::mentioned_configs;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
