@@ -183,6 +183,7 @@ pub enum Reason {
     NoBuildRequired,
     RouteAdmitted,
     RolledOut,
+    Pushed,
 
     PreparingRuntime,
     PullingImage,
@@ -194,6 +195,7 @@ pub enum Reason {
     Recording,
     InProgress,
     Paused,
+    Pushing,
 
     InvalidSpec,
     ReferenceMissing,
@@ -208,6 +210,7 @@ pub enum Reason {
     FetchFailed,
     NoBuilder,
     BuildFailed,
+    PushFailed,
     LoadFailed,
     LoadTimedOut,
     RouteConflict,
@@ -225,8 +228,8 @@ impl Reason {
             Self::PreparingRuntime | Self::CheckingArchive | Self::Loading | Self::Recording => {
                 Truth::Unknown
             }
-            Self::RolledOut => Truth::True,
-            Self::InProgress | Self::Paused | Self::PullingImage => Truth::Unknown,
+            Self::RolledOut | Self::Pushed => Truth::True,
+            Self::InProgress | Self::Paused | Self::PullingImage | Self::Pushing => Truth::Unknown,
             Self::BuildSucceeded | Self::NoBuildRequired => Truth::True,
             Self::FetchingArchive | Self::BuildPending | Self::BuildRunning => Truth::Unknown,
             _ => Truth::False,

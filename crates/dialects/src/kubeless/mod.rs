@@ -2,6 +2,7 @@
 
 mod admission;
 pub mod code_status;
+pub mod export;
 mod kinds;
 mod lowering;
 mod runner;
@@ -10,6 +11,7 @@ pub mod status;
 pub mod views;
 
 pub use admission::{admit, read_event_trigger, read_function, read_trigger};
+pub use export::Export;
 pub use kinds::event_trigger::{EventTrigger, Functions, Selector};
 pub use kinds::function::{CODE_FOLDER, Function, Handler, Setup};
 pub use kinds::service::Service;

@@ -67,6 +67,8 @@ pub struct Phases {
     pub pull_secrets: Vec<String>,
     /// Null for Kubeless's usual one.
     pub(crate) liveness_probe: Value,
+    /// Of the containers that build, as the Function wrote them.
+    pub(crate) build_resources: Value,
 }
 
 impl Runner {
@@ -201,6 +203,7 @@ fn phases(entry: &Entry, version: &str) -> Option<Phases> {
         dependency_file: entry.dep_name.clone(),
         pull_secrets: secrets.filter(|name| !name.is_empty()).collect(),
         liveness_probe: entry.liveness_probe_info.clone(),
+        build_resources: Value::Null,
     })
 }
 

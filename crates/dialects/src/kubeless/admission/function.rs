@@ -10,7 +10,7 @@ use crate::kubeless::kinds::function::{
     DEFAULT_TIMEOUT_SECONDS, FunctionSpec, IDLE_ANNOTATION, SPEC, SPEC_WITH_IMAGES,
 };
 use crate::kubeless::runner::{self, AS_IT_IS, Choice, Unsupported};
-use crate::kubeless::{Function, Handler, Runner, Settings, Setup};
+use crate::kubeless::{Export, Function, Handler, Runner, Settings, Setup};
 use crate::kubernetes::is_dns_label;
 use crate::kubernetes::volumes::is_relative;
 use crate::review::{Reading, Review, remove_nulls};
@@ -32,6 +32,7 @@ pub(super) fn check(
     let is_sandboxed = has_worker && !review.place.is_cluster();
     let spec: FunctionSpec = review.read_spec(object, if is_sandboxed { SPEC } else { SPEC_WITH_IMAGES })?;
 
+    let written = settings.enable_build_step.then(|| Export::tag(&spec.function, &spec.deps));
     let has_own_image = matches!(choice, Ok(None));
     let is_optional = has_own_image && spec.handler.is_empty();
     let handler = if is_optional { Handler::default() } else { check_handler(&spec.handler, review) };
@@ -61,6 +62,9 @@ pub(super) fn check(
     let deployment = deployment_of(object, &defaults);
     let mut pod_spec = deployment.pointer(POD).cloned().unwrap_or_else(|| json!({}));
     let service = service::check(&object["spec"]["service"], &pod_spec, object, settings, review);
+    if let Runner::Phases(phases) = &mut runner {
+        phases.build_resources = pod_spec["initContainers"][0]["resources"].clone();
+    }
     let build_limits = pod::take_build_limits(&mut pod_spec, review);
     pod::complete(&mut pod_spec, metadata(object, "name"), &runner, service.target_port, review);
     let pod = pod::check(&pod_spec, &mut runner, review)?;
@@ -86,7 +90,8 @@ pub(super) fn check(
     if review.place.is_cluster() {
         setup.on_cluster = Some(cluster::place(&setup, object, &deployment, pod_spec, autoscaler, review));
     }
-    Some(Function { source, setup: Arc::new(setup) })
+    let export = written.filter(|_| source.is_some()).map(|tag| Export::new(tag, &setup, settings).into());
+    Some(Function { source, export, setup: Arc::new(setup) })
 }
 
 /// `None` for the Function's own image. It decides which fields take effect, and so is read from a copy

@@ -8,7 +8,7 @@ use super::autoscaler::{AUTOSCALER, Scaling};
 use super::deployment::{ClusterPod, FOR_IMAGE, FOR_WORKER};
 use super::service::{SERVICE, Service};
 use super::source::Source;
-use crate::kubeless::Runner;
+use crate::kubeless::{Export, Runner};
 use crate::kubernetes::containers::Container;
 use crate::kubernetes::variables::EnvVar;
 use crate::kubernetes::{ImagePod, SECRETS};
@@ -60,6 +60,8 @@ pub struct Function {
     /// `None` where its own image runs.
     pub source: Option<Source>,
     pub setup: Arc<Setup>,
+    /// With `enable-build-step`.
+    pub export: Option<Box<Export>>,
 }
 
 /// All of a Function but its code, with what it takes from the settings.
@@ -146,7 +148,7 @@ impl Setup {
         added.push(EnvVar::literal("FUNC_PORT", &self.service.target_port.to_string()));
         added.push(EnvVar::literal("KUBELESS_INSTALL_VOLUME", CODE_FOLDER));
         if let Runner::Phases(phases) = &self.runner {
-            added.extend(phases.runtime.env.iter().map(|(name, value)| EnvVar::new(name, value)));
+            added.extend(phases.runtime.variables());
         }
         added
     }

@@ -10,16 +10,18 @@ use crate::kubernetes::{Configs, Metadata, PinnedImages, secret_values};
 use crate::status::Verdict;
 
 impl Setup {
-    /// `None` if the prepared code runs as it is.
+    /// `None` if the prepared code runs as it is. `images` are those of its [`Self::build_pod`].
     pub fn build(
         &self,
-        name: &ObjectRef,
+        function: &Metadata,
         prepared: &Prepared,
         images: &PinnedImages,
         configs: &Configs,
     ) -> Result<Option<Build>, Verdict> {
         let worker = match &self.runner {
-            Runner::Phases(phases) => return phases::build(self, phases, name, prepared, images, configs),
+            Runner::Phases(phases) => {
+                return phases::build(self, phases, function, prepared, images, configs);
+            }
             Runner::Worker(worker) => worker,
             Runner::Image => return Ok(None),
         };
@@ -27,6 +29,7 @@ impl Setup {
         if !prepared.has_dependencies && !is_bundled {
             return Ok(None);
         }
+        let name = &function.name;
         let sources = variables::references(self.own_variables(), &self.main().env_from, &name.namespace);
         Ok(Some(Build {
             toolchain: Toolchain::Language(worker.runtime.clone()),

@@ -9,6 +9,7 @@ use crate::kubernetes::containers::Probe;
 use crate::kubernetes::containers::check::{check_image, check_probe, check_pull_secret};
 use crate::kubernetes::containers::container::PROBE;
 use crate::kubernetes::is_dns_subdomain;
+use crate::kubernetes::variables::EnvVar;
 use crate::kubernetes::volumes::is_relative;
 use crate::review::Review;
 use crate::shape::Shape::{Any, Flag, List, Map, Object, Text};
@@ -108,6 +109,12 @@ pub struct Phase {
     /// Its values may refer to earlier variables, as `$(NAME)`.
     pub env: BTreeMap<String, String>,
     pub secrets: Vec<String>,
+}
+
+impl Phase {
+    pub(crate) fn variables(&self) -> impl Iterator<Item = EnvVar> {
+        self.env.iter().map(|(name, value)| EnvVar::new(name, value))
+    }
 }
 
 impl Catalogue {

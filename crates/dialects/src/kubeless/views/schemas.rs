@@ -26,6 +26,8 @@ const FUNCTION_STATUS: &[Field] = &[
     field("isTypeScript", Flag),
     field("builtBy", Text),
     field("built", Text),
+    field("image", Text),
+    field("pushedBy", Text),
 ];
 
 const TRIGGER_STATUS: &[Field] = &[field("url", Text)];
