@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use hearth_dialects::fission::{PACKAGES, package_status};
+use hearth_dialects::kubeless::BUILDS;
 use hearth_dialects::status::{Status, Truth};
 use hearth_model::ObjectRef;
 use http::StatusCode;
 
 use crate::object::{FUNCTION, Key, PACKAGE};
-use crate::{Error, LogStream, Result, Server, verdict};
+use crate::{Error, LogStream, Result, Server, named, verdict};
 
 const STATUS_POLLS: u32 = 20;
 const POLL: Duration = Duration::from_millis(100);
@@ -16,7 +17,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub enum BuildLog {
     /// With `follow`, it lasts until the build ends.
     Running(Box<LogStream>),
-    /// The end of it, as the Package's status keeps it.
+    /// The end of it, as the status keeps it.
     Stored(Vec<String>),
 }
 
@@ -28,9 +29,10 @@ pub async fn build_log(
     follow: bool,
     tail: Option<usize>,
 ) -> Result<BuildLog> {
-    let key = package_of(server, namespace, name).await?;
+    let key = built_for(server, namespace, name).await?;
+    let owner = if key.kind == PACKAGE { PACKAGES } else { BUILDS };
     loop {
-        match server.internal.logs(&ObjectRef::new(PACKAGES, &key.namespace, &key.name), follow, tail).await {
+        match server.internal.logs(&ObjectRef::new(owner, &key.namespace, &key.name), follow, tail).await {
             Err(error) if error.has_status(StatusCode::NOT_FOUND) => {}
             body => {
                 return Ok(BuildLog::Running(Box::new(LogStream::new(server, body?, Default::default()))));
@@ -58,7 +60,7 @@ pub async fn build_log(
 
 /// A followed log also ends when the server stops, and that must not pass for the end of the build.
 pub async fn confirm_build_end(server: &Server, namespace: &str, name: &str) -> Result<()> {
-    let key = package_of(server, namespace, name).await?;
+    let key = built_for(server, namespace, name).await?;
     for _ in 0..STATUS_POLLS {
         if server
             .api
@@ -73,9 +75,12 @@ pub async fn confirm_build_end(server: &Server, namespace: &str, name: &str) -> 
     Ok(())
 }
 
-async fn package_of(server: &Server, namespace: &str, name: &str) -> Result<Key> {
-    Ok(match server.api.get(&Key::new(FUNCTION, namespace, name)).await? {
+/// The object whose status speaks of the build: a Package, or a Kubeless Function itself.
+async fn built_for(server: &Server, namespace: &str, name: &str) -> Result<Key> {
+    let key = named::identify_function(server, namespace, name).await?;
+    Ok(match server.api.get(&key).await? {
+        _ if key.kind != FUNCTION => key,
         Some(function) => Key::referenced(PACKAGE, &function, "/spec/package/packageref"),
-        None => Key::new(PACKAGE, namespace, name),
+        None => Key { kind: PACKAGE, ..key },
     })
 }

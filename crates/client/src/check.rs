@@ -1,13 +1,11 @@
 //! Judges what `apply` would be given, with no server.
 
-use std::path::{Path, PathBuf};
-
 use hearth_dialects::fission::differences;
 use serde::Serialize;
 
 use crate::manifest::Manifest;
 use crate::object::{CONFIG_MAP, NAMESPACE, SECRET};
-use crate::{KnativeSettings, Manifests, Place, Problem, Severity};
+use crate::{Input, Manifests, Place, Problem, ServerSettings, Severity};
 
 /// Scripts read this as the JSON of `hearth check`.
 #[derive(Debug, Serialize)]
@@ -47,10 +45,10 @@ pub struct Difference {
     pub places: Vec<Place>,
 }
 
-/// Blocks. `data_dir` need not exist; if it does, it is not read as input.
-pub fn check(paths: &[PathBuf], namespace: &str, data_dir: &Path, settings: KnativeSettings) -> Report {
-    let place = settings.current.place.clone();
-    let manifests = Manifests::judge(paths, namespace, data_dir, settings);
+/// Blocks.
+pub fn check(input: &Input, settings: ServerSettings) -> Report {
+    let place = settings.place().clone();
+    let manifests = Manifests::judge(input, settings);
     let findings: Vec<_> = manifests.problems.iter().map(finding).collect();
     let errors = findings.iter().filter(|finding| finding.severity == Level::Error).count();
     Report {
@@ -79,7 +77,7 @@ fn all_differences(manifests: &Manifests, place: &hearth_dialects::Place) -> Vec
         Some(known) => known.places.push(place),
         None => all.push(Difference { subject, message: message.to_owned(), places: vec![place] }),
     };
-    for manifest in manifests.objects.iter().filter(|manifest| manifest.is_sound) {
+    for manifest in manifests.objects.iter().filter(|it| it.is_sound && !it.key.is_of_kubeless()) {
         for difference in differences(&manifest.object, &languages, place) {
             add(difference.subject, &difference.message, manifest.origin.place(difference.field));
         }

@@ -1,6 +1,6 @@
 //! Removes a function or a Service, and what exists only for its sake.
 
-use crate::object::{DOMAIN_MAPPING, HTTP_TRIGGER, Key, SERVICE};
+use crate::object::{DOMAIN_MAPPING, HTTP_TRIGGER, KUBELESS_HTTP_TRIGGER, Key, SERVICE};
 use crate::{Progress, Result, Server, deploy, event_triggers, named, routes, service};
 
 /// If it is interrupted, running it again finishes the job.
@@ -9,6 +9,8 @@ pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn
     let (mut doomed, packages) = if key.kind == SERVICE {
         let mappings = service::mappings(server, &key).await?;
         (mappings.iter().map(|mapping| Key::of(DOMAIN_MAPPING, mapping)).collect(), Vec::new())
+    } else if key.is_of_kubeless() {
+        (triggers(server, &key, progress).await?, Vec::new())
     } else {
         (triggers(server, &key, progress).await?, deploy::packages_made_for(server, &key).await?)
     };
@@ -31,8 +33,9 @@ pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn
 /// Those that lead to nothing else.
 async fn triggers(server: &Server, function: &Key, progress: &dyn Progress) -> Result<Vec<Key>> {
     let (Key { namespace, name, .. }, mut doomed) = (function, Vec::new());
-    for trigger in server.api.list(HTTP_TRIGGER, Some(namespace)).await? {
-        let (key, functions) = (Key::of(HTTP_TRIGGER, &trigger), routes::functions(&trigger));
+    let kind = if function.is_of_kubeless() { KUBELESS_HTTP_TRIGGER } else { HTTP_TRIGGER };
+    for trigger in server.api.list(kind, Some(namespace)).await? {
+        let (key, functions) = (Key::of(kind, &trigger), routes::functions(&trigger));
         if functions.iter().all(|other| other == function) && !functions.is_empty() {
             doomed.push(key);
         } else if functions.contains(function) {

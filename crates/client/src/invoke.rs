@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::object::{Key, SERVICE, items, text};
-use crate::{Error, Progress, Result, Server, function, named, url, verdict};
+use crate::{Error, Progress, Result, Server, function, kubeless, named, url, verdict};
 
 const REASON_HEADER: &str = "x-hearth-reason";
 const MAX_FAILURE_BYTES: usize = 1 << 20;
@@ -39,17 +39,23 @@ pub async fn invoke(
     invocation: Invocation,
     progress: &dyn Progress,
 ) -> Result<Reply> {
-    let (method, headers) = (invocation.method()?, invocation.headers()?);
+    let (method, mut headers) = (invocation.method()?, invocation.headers()?);
     let (key, object) = named::find(server, namespace, name).await?;
     let (name, target) = (&key.name, invocation.target());
     let request = if key.kind == SERVICE {
         let target = format!("/{}", target.strip_prefix('/').unwrap_or(&target));
         server.internal.request(method, &target).header(HOST, private_host(&key, &object, &headers)?)
+    } else if key.is_of_kubeless() {
+        kubeless::add_event_headers(&mut headers, invocation.data.as_deref());
+        server
+            .internal
+            .request(method, &(hearth_dialects::kubeless::invocation_path(namespace, name) + &target))
     } else {
         server
             .internal
             .request(method, &(hearth_dialects::fission::invocation_path(namespace, name) + &target))
     };
+    invocation.add_content_type(&mut headers);
     let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
     let (head, body) =
         server.internal.invoke(request, invocation.data.unwrap_or_default().into()).await?.into_parts();
@@ -138,6 +144,10 @@ impl Invocation {
             let value = HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| invalid())?;
             headers.try_append(name, value).map_err(|_| invalid())?;
         }
+        Ok(headers)
+    }
+
+    fn add_content_type(&self, headers: &mut HeaderMap) {
         if let Some(data) = &self.data {
             // A bare number or string is valid JSON too, but Express refuses it as a JSON body.
             let is_json =
@@ -145,7 +155,6 @@ impl Invocation {
             let content_type = if is_json { "application/json" } else { "text/plain; charset=utf-8" };
             headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
         }
-        Ok(headers)
     }
 }
 
@@ -162,9 +171,14 @@ mod tests {
     fn data_makes_a_post_with_a_fitting_type() {
         assert_eq!(Invocation::default().method().unwrap(), Method::GET);
         assert_eq!(with("", &[]).method().unwrap(), Method::POST);
-        assert_eq!(with(" {}", &[]).headers().unwrap()[CONTENT_TYPE], "application/json");
-        assert_eq!(with("{oops", &[]).headers().unwrap()[CONTENT_TYPE], "text/plain; charset=utf-8");
-        assert_eq!(with("{}", &["content-type: a/b"]).headers().unwrap()[CONTENT_TYPE], "a/b");
+        let content_type = |invocation: Invocation| {
+            let mut headers = invocation.headers().unwrap();
+            invocation.add_content_type(&mut headers);
+            headers[CONTENT_TYPE].clone()
+        };
+        assert_eq!(content_type(with(" {}", &[])), "application/json");
+        assert_eq!(content_type(with("{oops", &[])), "text/plain; charset=utf-8");
+        assert_eq!(content_type(with("{}", &["content-type: a/b"])), "a/b");
     }
 
     #[test]

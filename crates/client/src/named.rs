@@ -1,28 +1,65 @@
 //! Finds the Function or the Service that a command names.
 
+use futures::future::try_join_all;
+use hearth_model::KindInfo;
 use serde_json::Value;
 
-use crate::object::{FUNCTION, Key, SERVICE};
+use crate::object::{FUNCTION, FUNCTIONS, KUBELESS_FUNCTION, Key, SERVICE};
 use crate::{Error, Result, Server};
 
+const KINDS: [KindInfo; 3] = [FUNCTION, KUBELESS_FUNCTION, SERVICE];
 /// Below this likeness, a suggestion would be a wild guess.
 const MIN_LIKENESS: f64 = 0.7;
 
-/// `name` may start with its kind, as in `service/shop`, and must if there is one of each. What does not
-/// exist is taken for a Function.
+/// `name` may start with its kind or dialect, as in `service/shop`, and must if several have it. What does
+/// not exist is taken for the first kind that it could be.
 pub async fn identify(server: &Server, namespace: &str, name: &str) -> Result<Key> {
-    if let Some(key) = with_kind(namespace, name) {
-        return Ok(key);
+    identify_among(server, &KINDS, namespace, name).await
+}
+
+pub async fn identify_function(server: &Server, namespace: &str, name: &str) -> Result<Key> {
+    identify_among(server, &FUNCTIONS, namespace, name).await
+}
+
+async fn identify_among(server: &Server, usual: &[KindInfo], namespace: &str, name: &str) -> Result<Key> {
+    let (kinds, name) = with_kinds(name).unwrap_or((usual, name));
+    let first = Key::new(kinds.first().copied().unwrap_or(FUNCTION), namespace, name);
+    if kinds.len() == 1 {
+        return Ok(first);
     }
-    let [function, service] = [FUNCTION, SERVICE].map(|kind| Key::new(kind, namespace, name));
-    match futures::try_join!(server.api.get(&function), server.api.get(&service))? {
-        (Some(_), Some(_)) => Err(Error::input(
-            format!("{name:?} is both a function and a Service in namespace {namespace}"),
-            format!("name it as function/{name} or as service/{name}"),
-        )),
-        (_, None) => Ok(function),
-        (None, Some(_)) => Ok(service),
+    let mut found = existing(server, kinds, &first).await?;
+    if found.len() < 2 {
+        return Ok(found.pop().unwrap_or(first));
     }
+    let what = match found.iter().all(|key| key.kind != SERVICE) {
+        true => "a Fission and a Kubeless function",
+        false => "a function and a Service",
+    };
+    Err(Error::input(
+        format!("{name:?} is both {what} in namespace {namespace}"),
+        format!("name it as {}", spellings(&found).join(" or as ")),
+    ))
+}
+
+/// Those of `kinds` that have the name of `key`.
+async fn existing(server: &Server, kinds: &[KindInfo], key: &Key) -> Result<Vec<Key>> {
+    let look = async |kind: &KindInfo| {
+        let key = Key { kind: *kind, ..key.clone() };
+        Ok::<_, Error>(server.api.look_for(&key).await?.map(|_| key))
+    };
+    Ok(try_join_all(kinds.iter().map(look)).await?.into_iter().flatten().collect())
+}
+
+/// How commands tell `namesakes` apart.
+fn spellings(namesakes: &[Key]) -> Vec<String> {
+    let spelling = |key: &Key| match key.kind {
+        SERVICE => format!("service/{}", key.name),
+        _ if namesakes.iter().filter(|it| it.kind != SERVICE).count() == 1 => {
+            format!("function/{}", key.name)
+        }
+        _ => format!("{}/{}", key.dialect(), key.name),
+    };
+    namesakes.iter().map(spelling).collect()
 }
 
 pub async fn find(server: &Server, namespace: &str, name: &str) -> Result<(Key, Value)> {
@@ -33,34 +70,38 @@ pub async fn find(server: &Server, namespace: &str, name: &str) -> Result<(Key, 
     }
 }
 
-/// With the names that kubectl has for the two kinds.
-fn with_kind(namespace: &str, name: &str) -> Option<Key> {
+/// With the names that kubectl has for the kinds, and those of the dialects.
+fn with_kinds(name: &str) -> Option<(&'static [KindInfo], &str)> {
     let (kind, name) = name.split_once('/')?;
-    let kind = match kind.to_ascii_lowercase().as_str() {
-        "function" | "functions" | "fn" => FUNCTION,
-        "service" | "services" | "ksvc" | "kservice" => SERVICE,
+    let kinds: &[_] = match kind.to_ascii_lowercase().as_str() {
+        "function" | "functions" | "fn" => &FUNCTIONS,
+        "fission" | "function.fission.io" | "functions.fission.io" => &[FUNCTION],
+        "kubeless" | "function.kubeless.io" | "functions.kubeless.io" => &[KUBELESS_FUNCTION],
+        "knative" | "service" | "services" | "ksvc" | "kservice" => &[SERVICE],
         _ => return None,
     };
-    Some(Key::new(kind, namespace, name))
+    Some((kinds, name))
 }
 
-/// For one who is about to make `key`.
+/// For one who has just made `key`.
 pub async fn namesake(server: &Server, key: &Key) -> Result<Option<String>> {
-    let other = Key { kind: if key.kind == SERVICE { FUNCTION } else { SERVICE }, ..key.clone() };
-    let name = &key.name;
-    let warning = |_| format!("{other} exists too, so commands need function/{name} or service/{name}");
-    Ok(server.api.get(&other).await?.map(warning))
+    let all = existing(server, &KINDS, key).await?;
+    let warning = |other| format!("{other} exists too, so commands need {}", spellings(&all).join(" or "));
+    Ok(all.iter().find(|other| *other != key).map(warning))
 }
 
 pub async fn not_found(server: &Server, key: &Key) -> Error {
     let mut known = Vec::new();
-    for kind in [SERVICE, FUNCTION] {
+    for kind in KINDS.into_iter().rev() {
         let objects = server.api.list(kind, None).await.unwrap_or_default();
         known.extend(objects.iter().map(|object| Key::of(kind, object)));
     }
     let hint = match nearest(key, &known) {
         Some(other) if other.namespace != key.namespace => {
             format!("did you mean {} -n {}?", other.name, other.namespace)
+        }
+        Some(other) if other.name == key.name && FUNCTIONS.contains(&other.kind) && key.kind != SERVICE => {
+            format!("did you mean {}/{}?", other.dialect(), other.name)
         }
         Some(other) if other.name == key.name => format!("did you mean the {other}?"),
         Some(other) => format!("did you mean {}?", other.name),

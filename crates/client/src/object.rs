@@ -4,12 +4,16 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use hearth_dialects::knative;
+use hearth_dialects::{knative, kubeless};
 use hearth_model::{KindInfo, ObjectRef};
 use serde_json::Value;
 
 const fn kind(group: &'static str, kind: &'static str, plural: &'static str) -> KindInfo {
     KindInfo { group, version: "v1", kind, plural, short_names: &[], categories: &[] }
+}
+
+const fn of_kubeless(name: &'static str, plural: &'static str) -> KindInfo {
+    KindInfo { version: "v1beta1", ..kind(kubeless::GROUP, name, plural) }
 }
 
 pub const NAMESPACE: KindInfo = kind("", "Namespace", "namespaces");
@@ -28,6 +32,14 @@ pub const CONFIGURATION: KindInfo = kind(knative::GROUP, "Configuration", "confi
 pub const REVISION: KindInfo = kind(knative::GROUP, "Revision", "revisions");
 pub const DOMAIN_MAPPING: KindInfo =
     KindInfo { version: "v1beta1", ..kind(knative::GROUP, "DomainMapping", "domainmappings") };
+pub const KUBELESS_FUNCTION: KindInfo = of_kubeless("Function", "functions");
+pub const KUBELESS_HTTP_TRIGGER: KindInfo = of_kubeless("HTTPTrigger", "httptriggers");
+pub const CRON_TRIGGER: KindInfo = of_kubeless("CronJobTrigger", "cronjobtriggers");
+pub const KAFKA_TRIGGER: KindInfo = of_kubeless("KafkaTrigger", "kafkatriggers");
+pub const NATS_TRIGGER: KindInfo = of_kubeless("NATSTrigger", "natstriggers");
+
+pub const FUNCTIONS: [KindInfo; 2] = [FUNCTION, KUBELESS_FUNCTION];
+pub const HTTP_TRIGGERS: [KindInfo; 2] = [HTTP_TRIGGER, KUBELESS_HTTP_TRIGGER];
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 
@@ -102,6 +114,15 @@ impl Key {
 
     pub fn is_knatives(&self) -> bool {
         self.kind.group == knative::GROUP
+    }
+
+    pub fn is_of_kubeless(&self) -> bool {
+        self.kind.group == kubeless::GROUP
+    }
+
+    /// As a user names it: `fission`, `knative` or `kubeless`.
+    pub fn dialect(&self) -> &'static str {
+        self.kind.group.rsplit('.').nth(1).unwrap_or_default()
     }
 
     /// An object with this name and nothing else.

@@ -3,14 +3,20 @@
 use hearth_dialects::status::Truth;
 use serde_json::Value;
 
-use crate::object::{FUNCTION, Key, items, text};
-use crate::{url, verdict};
+use crate::object::{FUNCTION, KUBELESS_FUNCTION, Key, annotation, items, text};
+use crate::{kubeless, url, verdict};
 
 /// The methods that an HTTPTrigger can name.
 pub const ALL_METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
 
 pub fn functions(trigger: &Value) -> Vec<Key> {
+    if kubeless::is_its(trigger) {
+        let name = kubeless::triggered(trigger);
+        return Vec::from_iter(
+            name.map(|it| Key::new(KUBELESS_FUNCTION, text(trigger, "/metadata/namespace"), it)),
+        );
+    }
     let reference = &trigger["spec"]["functionref"];
     let names = match reference["functionweights"].as_object() {
         Some(weights) if reference["type"] == "function-weights" => {
@@ -28,16 +34,23 @@ pub fn is_in_force(trigger: &Value) -> bool {
 }
 
 pub fn is_prefix(trigger: &Value) -> bool {
-    !text(trigger, "/spec/prefix").is_empty()
+    kubeless::is_its(trigger) || !text(trigger, "/spec/prefix").is_empty()
 }
 
 pub fn path(trigger: &Value) -> &str {
+    if kubeless::is_its(trigger) {
+        return text(trigger, "/spec/path");
+    }
     text(trigger, if is_prefix(trigger) { "/spec/prefix" } else { "/spec/relativeurl" })
 }
 
 pub fn methods(trigger: &Value) -> Vec<&'static str> {
     let named = items(trigger, "/spec/methods").iter().chain([&trigger["spec"]["method"]]);
-    let named: Vec<_> = named.filter_map(Value::as_str).collect();
+    let named: Vec<_> = match annotation(trigger, kubeless::METHODS_ANNOTATION) {
+        _ if !kubeless::is_its(trigger) => named.filter_map(Value::as_str).collect(),
+        Some(list) => list.split(',').map(str::trim).collect(),
+        None => ALL_METHODS.into(),
+    };
     ALL_METHODS
         .into_iter()
         .filter(|method| named.iter().any(|named| named.eq_ignore_ascii_case(method)))
@@ -48,8 +61,9 @@ pub fn methods(trigger: &Value) -> Vec<&'static str> {
 pub fn url(gateway: &str, trigger: &Value) -> String {
     let path = url::route(path(trigger));
     let slash = if path.starts_with('/') { "" } else { "/" };
-    match (text(trigger, "/spec/host"), gateway.parse::<http::Uri>()) {
-        (host, Ok(base)) if !host.is_empty() => {
+    let host = text(trigger, if kubeless::is_its(trigger) { "/spec/host-name" } else { "/spec/host" });
+    match (host, gateway.parse::<http::Uri>()) {
+        (host, Ok(base)) if !host.is_empty() && !kubeless::is_address(host) => {
             let port = base.port().map(|port| format!(":{port}")).unwrap_or_default();
             format!("{}://{host}{port}{slash}{path}", base.scheme_str().unwrap_or("http"))
         }

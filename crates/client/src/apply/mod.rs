@@ -6,6 +6,7 @@ mod ownership;
 mod pause;
 mod replacement;
 mod series;
+mod services;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -14,17 +15,20 @@ use canaries::Canaries;
 use hearth_dialects::status::Truth;
 use ownership::Stale;
 use serde_json::Value;
+use services::Leftovers;
 
 use crate::leaving::Leaving;
 use crate::manifest::Manifest;
-use crate::object::{FUNCTION, HTTP_TRIGGER, Key, NAMESPACE, has_verdict, rank};
+use crate::object::{
+    FUNCTION, FUNCTIONS, HTTP_TRIGGERS, KUBELESS_FUNCTION, Key, NAMESPACE, has_verdict, rank,
+};
 use crate::server::{Change, Mode};
 use crate::{Error, Manifests, Problem, Progress, Refusal, Result, Server, Severity, routes, verdict, wait};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ApplyOptions {
     pub timeout: Duration,
-    /// Delete what a spec folder once made and no longer holds.
+    /// Delete what a spec folder or a serverless.yml once made and no longer holds.
     pub prune: bool,
     /// Let a spec folder replace objects that it did not make.
     pub adopt: bool,
@@ -38,7 +42,10 @@ pub async fn apply(
     progress: &dyn Progress,
 ) -> Result<Vec<String>> {
     manifests.objects.iter().try_for_each(|it| server.api.require(it.key.kind, &it.key.namespace))?;
-    let stale = if options.prune { Stale::find(server, manifests).await? } else { Stale::default() };
+    let prunes_specs = options.prune && (manifests.services.is_empty() || !manifests.spec_folders.is_empty());
+    let mut stale = if prunes_specs { Stale::find(server, manifests).await? } else { Stale::default() };
+    let leftovers = Leftovers::find(server, manifests, options.prune).await?;
+    stale.keys.extend(leftovers.once_ready.iter().cloned());
     let new_namespaces = missing_namespaces(server, &manifests.objects).await?;
     let canaries = Canaries::find(server, &manifests.objects).await?;
     let (mut problems, mut expected) = (Vec::new(), Vec::new());
@@ -47,7 +54,7 @@ pub async fn apply(
         // A server refuses even a dry run in a namespace that does not exist yet. But all there is
         // new, and so was judged in full when it was read.
         // Nor can it judge by settings that it does not have yet.
-        let awaits_settings = manifests.changes_settings && manifest.key.is_knatives();
+        let awaits_settings = manifests.changed_settings.contains(&manifest.key.kind.group);
         if !new_namespaces.contains(manifest.key.namespace.as_str()) && !awaits_settings {
             match dry_run(server, manifest, &canaries, options).await {
                 Ok(change) => expected.push((manifest.key.clone(), change)),
@@ -64,15 +71,14 @@ pub async fn apply(
 
     let warnings = manifests.problems.iter().filter(|problem| problem.severity == Severity::Warning);
     warnings.for_each(|warning| progress.warn(&warning.to_string()));
-    for manifest in &manifests.objects {
-        upload(server, manifest, progress).await?;
-    }
+    upload(server, &manifests.objects, progress).await?;
     for name in new_namespaces {
         if !manifests.objects.iter().any(|manifest| manifest.key == Key::new(NAMESPACE, "", name)) {
             ensure_namespace(server, name, progress).await?;
         }
     }
-    let functions = server.api.list(FUNCTION, None).await?;
+    let functions = server.api.list_all(&FUNCTIONS, None).await?;
+    leftovers.clear(server, progress).await?;
     pause::pause(server, &expected).await?;
     let last: HashMap<_, _> = manifests.objects.iter().enumerate().map(|(at, it)| (&it.key, at)).collect();
     let (mut changes, mut repeated) = (Vec::new(), HashSet::new());
@@ -114,7 +120,10 @@ async fn settle(
         return wait::until_ready(server, awaited.to_vec(), timeout, progress).await;
     }
     let started = Instant::now();
-    let (code, routes) = awaited.iter().cloned().partition(|key| rank(key.kind) <= rank(FUNCTION));
+    let (code, routes) = awaited
+        .iter()
+        .cloned()
+        .partition(|key| rank(key.kind) <= rank(FUNCTION) || key.kind == KUBELESS_FUNCTION);
     if let Err(error) = wait::until_ready(server, code, timeout, progress).await {
         progress.warn("nothing is pruned until the functions are ready");
         return Err(error);
@@ -172,16 +181,18 @@ fn doomed(manifest: &Manifest, live: &Value) -> Option<Problem> {
     Some(manifest.origin.error("", format!("{fate}; {advice}")))
 }
 
-/// A Package that is ready with the same archive proves that the server has that.
-async fn upload(server: &Server, package: &Manifest, progress: &dyn Progress) -> Result<()> {
-    for upload in &package.uploads {
-        let is_there = server.api.get(&package.key).await?.is_some_and(|live| {
-            live["spec"][upload.field] == package.object["spec"][upload.field]
+/// An object that is ready with the same archive proves that the server has that.
+async fn upload(server: &Server, manifests: &[Manifest], progress: &dyn Progress) -> Result<()> {
+    let mut seen = HashSet::new();
+    let uploads = manifests.iter().flat_map(|user| user.uploads.iter().map(move |upload| (user, upload)));
+    for (user, upload) in uploads.filter(|(_, upload)| seen.insert(upload.digest)) {
+        let is_there = server.api.get(&user.key).await?.is_some_and(|live| {
+            live["spec"][upload.field] == user.object["spec"][upload.field]
                 && verdict::unchecked(&live).status == Truth::True
         });
         if !is_there {
             let mebibytes = upload.content.len() as f64 / f64::from(1 << 20);
-            progress.step(&format!("{}: uploading {mebibytes:.1} MiB", package.key));
+            progress.step(&format!("{}: uploading {mebibytes:.1} MiB", user.key));
             server.internal.upload(upload.content.clone(), upload.digest).await?;
         }
     }
@@ -200,7 +211,7 @@ async fn write(
         match server.api.put(&manifest.key, Mode::Store, |live| canaries.replacement(manifest, live)).await {
             Err(Error::Refused(refusal)) => {
                 return Err(Error::input(
-                    manifest.origin.error("", refusal.message).to_string(),
+                    manifest.origin.error("", explained(&refusal)).to_string(),
                     "the objects before this one were applied; run this again for the rest",
                 ));
             }
@@ -215,20 +226,32 @@ async fn write(
 
 fn placed(manifest: &Manifest, refusal: &Refusal) -> Vec<Problem> {
     if refusal.causes.is_empty() {
-        return vec![manifest.origin.error("", &refusal.message)];
+        return vec![manifest.origin.error("", explained(refusal))];
     }
     refusal.causes.iter().map(|cause| manifest.origin.error(&cause.field, &cause.message)).collect()
 }
 
+/// Only a CRD that does not keep every field finds `spec` unknown.
+fn explained(Refusal { message, .. }: &Refusal) -> String {
+    match message.contains(r#"unknown field "spec""#) {
+        true => {
+            format!("{message}; the cluster's CRD for this kind drops it, and `hearth install` repairs that")
+        }
+        false => message.clone(),
+    }
+}
+
 /// `functions` are as they were before the changes. Beside a Function, only what changed counts, and only
 /// for those that worked: someone else's broken function on a shared Environment is not this command's failure.
-fn dependent_functions(changes: &[(Key, Change)], functions: &[Value]) -> Vec<Key> {
-    let has_function = changes.iter().any(|(key, _)| key.kind == FUNCTION);
+fn dependent_functions(changes: &[(Key, Change)], functions: &[(Key, Value)]) -> Vec<Key> {
+    let has_function = changes.iter().any(|(key, _)| FUNCTIONS.contains(&key.kind));
     let counts = |(_, change): &&(Key, Change)| !has_function || *change != Change::Unchanged;
     let applied: HashSet<_> = changes.iter().filter(counts).map(|(key, _)| key).collect();
-    let depends = |function: &&Value| verdict::inputs(function).iter().any(|input| applied.contains(input));
-    let counts = |function: &&Value| !has_function || verdict::unchecked(function).status != Truth::False;
-    functions.iter().filter(counts).filter(depends).map(|function| Key::of(FUNCTION, function)).collect()
+    let depends =
+        |(_, function): &&(Key, Value)| verdict::inputs(function).iter().any(|input| applied.contains(input));
+    let counts =
+        |(_, function): &&(Key, Value)| !has_function || verdict::unchecked(function).status != Truth::False;
+    functions.iter().filter(counts).filter(depends).map(|(key, _)| key.clone()).collect()
 }
 
 /// Of the triggers among `keys`, and of those that lead to the functions among them.
@@ -236,9 +259,9 @@ async fn urls(server: &Server, keys: &[Key], progress: &dyn Progress) -> Result<
     let wanted: HashSet<_> = keys.iter().collect();
     let mut accounted_for = HashSet::new();
     let mut urls = Vec::new();
-    for trigger in server.api.list(HTTP_TRIGGER, None).await? {
+    for (key, trigger) in server.api.list_all(&HTTP_TRIGGERS, None).await? {
         let functions = routes::functions(&trigger);
-        let is_wanted = wanted.contains(&Key::of(HTTP_TRIGGER, &trigger))
+        let is_wanted = wanted.contains(&key)
             || (routes::is_in_force(&trigger) && functions.iter().any(|function| wanted.contains(function)));
         let url = routes::url(&server.gateway, &trigger);
         if is_wanted && !urls.contains(&url) {
@@ -246,7 +269,8 @@ async fn urls(server: &Server, keys: &[Key], progress: &dyn Progress) -> Result<
         }
         accounted_for.extend(functions);
     }
-    for key in keys.iter().filter(|key| key.kind == FUNCTION && accounted_for.insert((*key).clone())) {
+    for key in keys.iter().filter(|key| FUNCTIONS.contains(&key.kind) && accounted_for.insert((*key).clone()))
+    {
         progress.note(&format!("{key} has no route; call it with `hearth invoke {}`", key.arguments()));
     }
     Ok(urls)
@@ -265,12 +289,15 @@ mod tests {
         let (secret, user, other) =
             (Key::new(SECRET, "a", "s"), Key::new(FUNCTION, "a", "f"), Key::new(FUNCTION, "a", "g"));
         let inputs = json!([{"resource": "secrets", "namespace": "a", "name": "s", "missing": true}]);
-        let functions = [judged(&user, "False", "", inputs.clone()), judged(&other, "True", "", json!([]))];
+        let functions = [
+            (user.clone(), judged(&user, "False", "", inputs.clone())),
+            (other.clone(), judged(&other, "True", "", json!([]))),
+        ];
         let awaited = |changes: &[(Key, Change)]| dependent_functions(changes, &functions);
         assert_eq!(awaited(&[(secret.clone(), Change::Unchanged)]), std::slice::from_ref(&user));
         let beside_function = |change| [(secret.clone(), change), (other.clone(), Change::Created)];
         assert_eq!(awaited(&beside_function(Change::Configured)), []);
-        let working = [judged(&user, "True", "", inputs)];
+        let working = [(user.clone(), judged(&user, "True", "", inputs))];
         assert_eq!(dependent_functions(&beside_function(Change::Configured), &working), [user]);
         assert_eq!(dependent_functions(&beside_function(Change::Unchanged), &working), []);
     }

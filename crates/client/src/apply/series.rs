@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hearth_dialects::knative::names::{CONFIGURATION_UID, SERVICE_UID};
 use hearth_dialects::knative::status::Status;
+use hearth_dialects::status::Truth;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -13,7 +14,7 @@ use super::replacement::replacement;
 use crate::manifest::Manifest;
 use crate::object::{CONFIGURATION, Key, REVISION, SERVICE, items, text};
 use crate::server::{Change, Mode};
-use crate::{Error, Progress, Result, Server, wait};
+use crate::{Error, Progress, Result, Server, verdict, wait};
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -40,14 +41,14 @@ pub async fn make_revision(
     if key.kind == SERVICE && server.api.get(key).await?.is_some_and(|live| serves(&live)) {
         // In a write of its own: a Service passes a new template on before it does new traffic.
         server.api.put(key, Mode::Store, |live| held(live.unwrap_or(&manifest.object), live)).await?;
-        until(server, key, timeout, |service| is_passed_on(service, "RoutesReady")).await?;
+        until(server, key, key, timeout, |service| is_passed_on(service, "RoutesReady")).await?;
     }
     let written = server.api.put(key, Mode::Store, |live| held(&manifest.object, live)).await?;
     if written.change == Change::Created {
         progress.note(&format!("{key} {}", written.change));
     }
     // A template that is replaced before the server has seen it makes no Revision.
-    until(server, &revision, timeout, |_| true).await?;
+    until(server, key, &revision, timeout, |_| true).await?;
     progress.note(&format!("{revision} {}", Change::Created));
     Ok(())
 }
@@ -68,7 +69,7 @@ pub async fn prepare_last(
         return Ok(());
     }
     server.api.put(key, Mode::Store, |live| held(&manifest.object, live)).await?;
-    until(server, key, timeout, |service| is_passed_on(service, "ConfigurationsReady")).await?;
+    until(server, key, key, timeout, |service| is_passed_on(service, "ConfigurationsReady")).await?;
     let configuration = Key { kind: CONFIGURATION, ..key.clone() };
     wait::until_ready(server, vec![configuration], timeout, progress).await.inspect_err(|_| {
         progress.warn(&format!(
@@ -123,9 +124,26 @@ fn is_within(given: &Value, stored: &Value) -> bool {
     }
 }
 
-async fn until(server: &Server, key: &Key, timeout: Duration, holds: impl Fn(&Value) -> bool) -> Result<()> {
-    let started = Instant::now();
+/// Gives up once `owner`, which is to bring that about, has gone or has failed for good.
+async fn until(
+    server: &Server,
+    owner: &Key,
+    key: &Key,
+    timeout: Duration,
+    holds: impl Fn(&Value) -> bool,
+) -> Result<()> {
+    let (started, mut last_hope) = (Instant::now(), Instant::now());
     while !server.api.get(key).await?.is_some_and(|object| holds(&object)) {
+        match server.api.get(owner).await?.map_or(Some(wait::DELETED.to_owned()), |it| failure(&it)) {
+            None => last_hope = Instant::now(),
+            Some(cause) if last_hope.elapsed() >= wait::TIME_TO_RECOVER => {
+                return Err(Error::NotReady {
+                    causes: vec![format!("{owner} is not ready: {cause}")],
+                    hint: None,
+                });
+            }
+            Some(_) => {}
+        }
         if started.elapsed() >= timeout {
             return Err(Error::Timeout {
                 timeout,
@@ -135,4 +153,13 @@ async fn until(server: &Server, key: &Key, timeout: Duration, holds: impl Fn(&Va
         sleep(POLL).await;
     }
     Ok(())
+}
+
+/// A Service's traffic may well name a Revision that is yet to be made, so its routes do not count.
+fn failure(owner: &Value) -> Option<String> {
+    let ready = Some(verdict::unchecked(owner)).filter(|it| it.status == Truth::False)?;
+    match Status::of(owner).condition("ConfigurationsReady") {
+        Some(state) => state.is_false().then(|| state.message.clone()),
+        None => Some(ready.message),
+    }
 }

@@ -17,8 +17,11 @@ const USUAL_NAMESPACE: &str = "hearth-system";
 const RECORD: &str = "hearth";
 const TOKEN: &str = "hearth-token";
 /// By API group: the name in `--dialects`, and the title.
-const DIALECTS: [(&str, &str, &str); 2] =
-    [("fission.io", "fission", "Fission"), (hearth_dialects::knative::GROUP, "knative", "Knative")];
+const DIALECTS: [(&str, &str, &str); 3] = [
+    ("fission.io", "fission", "Fission"),
+    (hearth_dialects::knative::GROUP, "knative", "Knative"),
+    (hearth_dialects::kubeless::GROUP, "kubeless", "Kubeless"),
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,5 +1,6 @@
 //! What `list` and `describe` show.
 
+mod kubeless;
 pub(crate) mod settings;
 
 use std::collections::HashMap;
@@ -9,10 +10,10 @@ use hearth_model::Observation;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, SERVICE};
+use crate::object::{ENVIRONMENT, FUNCTIONS, HTTP_TRIGGER, HTTP_TRIGGERS, Key, SERVICE};
 use crate::{
-    Result, Server, ServiceDescription, environment, event_triggers, function, named, routes, service,
-    verdict, wait,
+    Result, Server, ServerSettings, ServiceDescription, environment, event_triggers, function, named, routes,
+    service, verdict, wait,
 };
 
 /// Scripts read this as the JSON of `hearth list`.
@@ -22,7 +23,8 @@ pub struct Summary {
     pub name: String,
     pub namespace: String,
     pub kind: &'static str,
-    pub language: Option<&'static str>,
+    pub dialect: &'static str,
+    pub language: Option<String>,
     /// Only a Service and a container function have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
@@ -74,19 +76,19 @@ pub struct RouteDescription {
 
 /// With no namespace, the functions and Services of all.
 pub async fn list(server: &Server, namespace: Option<&str>) -> Result<Vec<Summary>> {
-    let functions = server.api.list(FUNCTION, namespace).await?;
-    let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, namespace).await?);
+    let functions = server.api.list_all(&FUNCTIONS, namespace).await?;
+    let triggers = triggers_by_function(server.api.list_all(&HTTP_TRIGGERS, namespace).await?);
     let environments = server.api.list(ENVIRONMENT, None).await?;
     let environments: HashMap<_, _> =
         environments.iter().map(|object| (Key::of(ENVIRONMENT, object), object)).collect();
     let observations = server.internal.observations().await?;
-    let summary = |function: &Value| {
-        let key = Key::of(FUNCTION, function);
+    let summary = |(key, function): &(Key, Value)| {
         let facts = Facts {
+            key,
             function,
             verdict: verdict::unchecked(function),
             environment: environments.get(&environment_of(function)).copied(),
-            triggers: triggers.get(&key).map_or(&[], Vec::as_slice),
+            triggers: triggers.get(key).map_or(&[], Vec::as_slice),
             observation: observations.get(&key.to_ref()).cloned().unwrap_or_default(),
         };
         facts.summary(&server.gateway)
@@ -113,24 +115,31 @@ async fn describe_function(server: &Server, key: Key) -> Result<Description> {
         key if key.name.is_empty() => None,
         key => server.api.get(&key).await?,
     };
-    let triggers = triggers_by_function(server.api.list(HTTP_TRIGGER, Some(&key.namespace)).await?);
+    let triggers = triggers_by_function(server.api.list_all(&HTTP_TRIGGERS, Some(&key.namespace)).await?);
     let facts = Facts {
+        key: &key,
         function,
         verdict: verdict::current(function, &snapshot),
         environment: environment.as_ref(),
         triggers: triggers.get(&key).map_or(&[], Vec::as_slice),
         observation: server.internal.observations().await?.remove(&key.to_ref()).unwrap_or_default(),
     };
+    let mut others = event_triggers::beside(server, &key).await?;
+    others.retain(|(own, it)| routes::functions(it).contains(&key) || kubeless::selects(own, it, function));
     Ok(Description {
         summary: facts.summary(&server.gateway),
-        settings: settings::of(function, facts.environment, &server.place()),
+        settings: match key.is_of_kubeless() {
+            true => kubeless::settings(function, &ServerSettings::of_kubeless(server).await?.kubeless),
+            false => settings::of(function, facts.environment, &server.place()),
+        },
         routes: facts.triggers.iter().map(|trigger| route(&server.gateway, trigger)).collect(),
-        event_triggers: event_triggers::leading_to(server, &key).await?.iter().map(event_trigger).collect(),
+        event_triggers: others.iter().map(event_trigger).collect(),
         last_failure: last_failure(&facts.observation).map(|text| function::in_user_terms(function, &text)),
     })
 }
 
 struct Facts<'a> {
+    key: &'a Key,
     function: &'a Value,
     verdict: Condition,
     environment: Option<&'a Value>,
@@ -142,11 +151,18 @@ impl Facts<'_> {
     fn summary(&self, gateway: &str) -> Summary {
         let in_force = self.triggers.iter().filter(|trigger| routes::is_in_force(trigger));
         let urls = in_force.map(|trigger| routes::url(gateway, trigger)).collect();
+        let (language, image) = match self.key.is_of_kubeless() {
+            true => kubeless::language_or_image(self.function),
+            false => (
+                self.environment.and_then(environment::language).map(|it| it.name.to_owned()),
+                function::image(self.function),
+            ),
+        };
         Summary {
-            language: self.environment.and_then(environment::language).map(|language| language.name),
-            image: function::image(self.function),
+            language,
+            image,
             message: function::in_user_terms(self.function, &self.verdict.message),
-            ..Summary::new(Key::of(FUNCTION, self.function), self.verdict.clone(), &self.observation, urls)
+            ..Summary::new(self.key.clone(), self.verdict.clone(), &self.observation, urls)
         }
     }
 }
@@ -155,6 +171,7 @@ impl Summary {
     pub(crate) fn new(key: Key, verdict: Condition, observation: &Observation, urls: Vec<String>) -> Self {
         let Observation { instances, in_flight, waiting, requests, cold_starts, .. } = *observation;
         Self {
+            dialect: key.dialect(),
             name: key.name,
             namespace: key.namespace,
             kind: key.kind.kind,
@@ -184,9 +201,9 @@ fn environment_of(function: &Value) -> Key {
     Key::referenced(ENVIRONMENT, function, "/spec/environment")
 }
 
-fn triggers_by_function(triggers: Vec<Value>) -> HashMap<Key, Vec<Value>> {
+fn triggers_by_function(triggers: Vec<(Key, Value)>) -> HashMap<Key, Vec<Value>> {
     let mut by_function = HashMap::<_, Vec<_>>::new();
-    for trigger in triggers {
+    for (_, trigger) in triggers {
         for function in routes::functions(&trigger) {
             by_function.entry(function).or_default().push(trigger.clone());
         }

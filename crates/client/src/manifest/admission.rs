@@ -1,12 +1,11 @@
 //! Makes one object what a server is sent, and judges it as that server will.
 
 use hearth_dialects::fission::spec_folder::{NAME_ANNOTATION, UID_ANNOTATION};
-use hearth_dialects::knative::Settings;
 use serde_json::{Value, json};
 
 use super::identity::Identified;
 use super::origin::Origin;
-use super::{Manifest, references};
+use super::{Manifest, ServerSettings, references};
 use crate::event_triggers::is_event_trigger;
 use crate::object::{Key, NAMESPACE, PACKAGE, patched};
 use crate::spec_folder::{Archives, SpecFolder};
@@ -15,15 +14,12 @@ use crate::{Problem, Severity};
 pub fn admit(
     identified: Identified,
     spec_folder: Option<SpecFolder>,
-    settings: &Settings,
+    settings: &ServerSettings,
     archives: &mut Archives,
     problems: &mut Vec<Problem>,
 ) -> Manifest {
     let Identified { key, mut object, origin, names_namespace, reading } = identified;
-    let languages = hearth_runtimes::languages();
-    let judge = |object: &mut Value| {
-        hearth_dialects::admit_manifest(&key.kind, object, &languages, reading, settings)
-    };
+    let judge = |object: &mut Value| settings.admit(&key, object, reading);
 
     // The first round also corrects the keys, by which the steps below find their fields.
     let mut findings = judge(&mut object);

@@ -17,23 +17,32 @@ const MAX_NODES: usize = 2_000_000;
 #[derive(Clone, Debug)]
 pub struct Node {
     pub line: Option<u64>,
-    content: Content,
+    pub content: Content,
 }
 
 #[derive(Clone, Debug)]
-enum Content {
+pub enum Content {
     Scalar(Value),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
 }
 
+/// Whose rules say what a word without quotes means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schema {
+    Kubectl,
+    /// `NO` and `0123` are text.
+    Serverless,
+}
+
 /// The documents of one file, without the empty ones.
-pub fn parse(file: &str, text: &str) -> Result<Vec<Node>, Problem> {
+pub fn parse(file: &str, text: &str, schema: Schema) -> Result<Vec<Node>, Problem> {
     let problem = |line: Option<u64>, message| match line.and_then(|line| syntax::likely_cause(text, line)) {
         Some((line, advice)) => Problem::in_file(file, Some(line), format!("{message}; {advice}")),
         None => Problem::in_file(file, line, message),
     };
-    let documents = match serde_saphyr::from_multiple_with_options::<Spanned<Content>>(text, options()) {
+    let documents = match serde_saphyr::from_multiple_with_options::<Spanned<Content>>(text, options(schema))
+    {
         Ok(documents) => documents.into_iter().map(Node::from).collect(),
         // Several JSON objects in a row are not YAML.
         Err(_) if text.trim_start().starts_with('{') => serde_json::Deserializer::from_str(text)
@@ -49,7 +58,7 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Node>, Problem> {
     Ok(documents.into_iter().filter(|node| !node.is_null()).collect())
 }
 
-fn options() -> Options {
+fn options(schema: Schema) -> Options {
     let mut budget = Budget::default();
     budget.enforce_alias_anchor_ratio = false;
     budget.max_documents = MAX_DOCUMENTS;
@@ -59,6 +68,8 @@ fn options() -> Options {
     options.budget = Some(budget);
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
     options.legacy_octal_numbers = true;
+    options.strict_booleans = schema == Schema::Serverless;
+    options.leading_zero_numbers_as_strings = schema == Schema::Serverless;
     // Otherwise a few dozen in a row exhaust a budget.
     options.emit_comments = false;
     // A snippet could show a Secret's value.
@@ -172,11 +183,55 @@ impl Node {
         fields.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, node)| node)
     }
 
-    fn is_null(&self) -> bool {
+    /// By its exact key.
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        self.entries().iter().rfind(|(key, _)| key == name).map(|(_, node)| node)
+    }
+
+    /// Empty for anything but a map.
+    pub fn entries(&self) -> &[(String, Self)] {
+        if let Content::Map(entries) = &self.content { entries } else { &[] }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Content::Scalar(value) = &self.content { value.as_str() } else { None }
+    }
+
+    /// Of a string, a number or a boolean.
+    pub fn to_text(&self) -> Option<String> {
+        match &self.content {
+            Content::Scalar(Value::String(text)) => Some(text.clone()),
+            Content::Scalar(value) if !value.is_null() => Some(value.to_string()),
+            _ => None,
+        }
+    }
+
+    /// Roughly, in bytes.
+    pub fn size(&self) -> usize {
+        let inner = match &self.content {
+            Content::Scalar(value) => value.as_str().map_or(0, str::len),
+            Content::List(items) => items.iter().map(Self::size).sum(),
+            Content::Map(entries) => entries.iter().map(|(key, node)| key.len() + node.size()).sum(),
+        };
+        size_of::<Self>() + inner
+    }
+
+    pub fn without_lines(self) -> Self {
+        let content = match self.content {
+            Content::List(items) => Content::List(items.into_iter().map(Self::without_lines).collect()),
+            Content::Map(entries) => {
+                Content::Map(entries.into_iter().map(|(key, node)| (key, node.without_lines())).collect())
+            }
+            scalar => scalar,
+        };
+        Self { line: None, content }
+    }
+
+    pub fn is_null(&self) -> bool {
         matches!(self.content, Content::Scalar(Value::Null))
     }
 
-    fn from_json(value: Value) -> Self {
+    pub fn from_json(value: Value) -> Self {
         let content = match value {
             Value::Array(items) => Content::List(items.into_iter().map(Self::from_json).collect()),
             Value::Object(fields) => {
@@ -264,7 +319,7 @@ mod tests {
     use super::*;
 
     fn values(text: &str) -> Vec<Value> {
-        parse("f", text).unwrap().iter().map(Node::to_json).collect()
+        parse("f", text, Schema::Kubectl).unwrap().iter().map(Node::to_json).collect()
     }
 
     #[test]
@@ -285,7 +340,7 @@ mod tests {
     #[test]
     fn a_field_is_found_on_its_line() {
         let text = "a: 1\n---\nspec:\n  Methods:\n    - GET\n    - FETCH\n  data:\n    a.b: 1\n";
-        let document = &parse("f", text).unwrap()[1];
+        let document = &parse("f", text, Schema::Kubectl).unwrap()[1];
         let lines = ["spec.methods[1]", "spec.data[a.b]", "spec.absent", "other"]
             .map(|field| document.line_of(field));
         assert_eq!(lines, [6, 8, 3, 3].map(Some));
@@ -293,7 +348,7 @@ mod tests {
 
     #[test]
     fn a_syntax_error_has_a_line_and_quotes_nothing() {
-        let problem = parse("f", "a: 1\npassword: hunter2\n  b: [\n").unwrap_err();
+        let problem = parse("f", "a: 1\npassword: hunter2\n  b: [\n", Schema::Kubectl).unwrap_err();
         assert_eq!(problem.place.line, Some(3));
         assert!(!problem.message.contains("hunter2"), "{problem}");
     }

@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use ignore::WalkBuilder;
 
-use crate::Problem;
 use crate::spec_folder::{self, CONFIG_FILE};
+use crate::{Problem, serverless};
 
 const STANDARD_INPUT: &str = "-";
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -21,12 +21,14 @@ pub fn has_manifest_extension(path: &Path) -> bool {
 pub fn is_manifests(path: &Path, data_dir: &Path) -> bool {
     if path.is_dir() {
         return spec_folder::locate(path).is_some()
+            || serverless::locate(path).is_some()
             || (!crate::source::holds_code(path) && find(path, data_dir).is_ok());
     }
     path == Path::new(STANDARD_INPUT) || has_manifest_extension(path)
 }
 
-/// A file is taken unless it is code. A folder gives its manifests in order, and a project its specs.
+/// A file is taken unless it is code. A folder gives its manifests in order, a project its specs, and a
+/// service its serverless.yml.
 pub fn find(path: &Path, data_dir: &Path) -> Result<Vec<PathBuf>, Problem> {
     let extension = path.extension().unwrap_or_default();
     let source_extensions = hearth_runtimes::languages().into_iter().flat_map(|language| language.extensions);
@@ -41,7 +43,9 @@ pub fn find(path: &Path, data_dir: &Path) -> Result<Vec<PathBuf>, Problem> {
     if !path.is_dir() || path == Path::new(STANDARD_INPUT) {
         return Ok(vec![path.to_owned()]);
     }
-    let folder = spec_folder::locate(path).unwrap_or_else(|| path.to_owned());
+    let specs = spec_folder::locate(path);
+    let may_hold_services = specs.is_none();
+    let folder = specs.unwrap_or_else(|| path.to_owned());
     let problem = |message| Problem::in_file(&label(&folder), None, message);
     let data_dir = data_dir.canonicalize().ok();
     let walk = WalkBuilder::new(&folder)
@@ -54,12 +58,19 @@ pub fn find(path: &Path, data_dir: &Path) -> Result<Vec<PathBuf>, Problem> {
             !is_passed_over(entry.path()) && !is_data_dir()
         })
         .build();
-    let mut files = Vec::new();
+    let (mut files, mut service_folder) = (Vec::new(), None);
     for entry in walk {
         let file = entry.map_err(|error| problem(format!("cannot read it: {error}")))?.into_path();
-        if has_manifest_extension(&file) && !file.is_dir() {
-            files.push(file.strip_prefix(".").map_or_else(|_| file.clone(), Path::to_owned));
+        if service_folder.as_ref().is_some_and(|folder| file.starts_with(folder)) {
+            continue;
         }
+        let found = if file.is_dir() {
+            let service = may_hold_services.then(|| serverless::locate(&file)).flatten();
+            service.inspect(|_| service_folder = Some(file))
+        } else {
+            Some(file).filter(|file| has_manifest_extension(file))
+        };
+        files.extend(found.map(|file| file.strip_prefix(".").map_or_else(|_| file.clone(), Path::to_owned)));
     }
     if files.is_empty() {
         return Err(problem(
@@ -106,6 +117,10 @@ pub fn read(path: &Path) -> io::Result<String> {
     if input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
+    to_text(bytes)
+}
+
+pub fn to_text(bytes: Vec<u8>) -> io::Result<String> {
     decode(bytes).ok_or_else(|| io::Error::other("it is not text in UTF-8 or UTF-16; save it as UTF-8"))
 }
 

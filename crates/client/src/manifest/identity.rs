@@ -7,8 +7,8 @@ use hearth_dialects::kubernetes::correct_spelling;
 use hearth_model::KindInfo;
 use serde_json::{Value, json};
 
-use super::knative;
 use super::origin::Origin;
+use super::{knative, kubeless};
 use crate::Problem;
 use crate::object::{Key, api_version, items, kinds, patched, text};
 
@@ -33,6 +33,7 @@ pub fn identify(
     let mut object = origin.to_json();
     let kind = kind_of(&origin, &object, in_spec_folder).map_err(|problem| problems.push(problem)).ok()?;
     let reading = if in_spec_folder { Reading::SpecFolder } else { Reading::Api };
+    problems.extend(kubeless::drop_label(kind, &mut object, &origin));
     let spelling = correct_spelling(kind.kind, &mut object, reading);
     let (name, namespace) = (text(&object, "/metadata/name"), text(&object, "/metadata/namespace"));
     let names_namespace = !namespace.is_empty();
@@ -56,7 +57,7 @@ pub fn identify(
     Some(Identified { object: patched(object, &key.blank()), key, origin, names_namespace, reading })
 }
 
-fn check_key(key: &Key, origin: &Origin) -> Option<Problem> {
+pub fn check_key(key: &Key, origin: &Origin) -> Option<Problem> {
     if key.name.is_empty() {
         return Some(origin.error("metadata.name", "is required"));
     }
@@ -105,8 +106,11 @@ fn kind_of(origin: &Origin, object: &Value, in_spec_folder: bool) -> Result<Kind
     if let Some(kind) = knative::kind_of(origin, in_spec_folder) {
         return kind;
     }
+    if let Some(kind) = kubeless::kind_of(origin) {
+        return kind;
+    }
     // Other APIs have a Service and a Route too, so Knative's are known only by their group.
-    let by_name = || kinds().filter(|kind| !knative::is_its(*kind));
+    let by_name = || kinds().filter(|kind| ["", GROUP].contains(&kind.group));
     if let Some(kind) = by_name().find(|kind| kind.kind == name) {
         let served = api_version(kind);
         return match version {
@@ -137,7 +141,7 @@ fn kind_of(origin: &Origin, object: &Value, in_spec_folder: bool) -> Result<Kind
         _ => origin.error(
             "kind",
             format!(
-                "hearth does not serve {name}; it serves {}, and Knative Serving's kinds",
+                "hearth does not serve {name}; it serves {}, and Knative Serving's kinds and Kubeless's",
                 served.join(", ")
             ),
         ),

@@ -1,10 +1,11 @@
 //! Reads and judges manifests. Nothing here needs a server.
 
 mod admission;
-mod document;
+pub(crate) mod document;
 mod files;
 mod identity;
 mod knative;
+mod kubeless;
 pub(crate) mod origin;
 mod reader;
 mod references;
@@ -12,19 +13,32 @@ mod relations;
 mod settings;
 mod syntax;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-pub(crate) use files::clean;
+pub(crate) use files::{clean, to_text};
 pub use files::{has_manifest_extension, is_manifests, read as read_text};
 use origin::Origin;
 pub(crate) use references::references;
 use serde_json::Value;
-pub use settings::KnativeSettings;
+pub use settings::ServerSettings;
 pub use syntax::first_flaw;
 
 use crate::object::Key;
+use crate::serverless::{Options, Service};
 use crate::spec_folder::{Archives, SpecFolder, Upload};
 use crate::{Error, Problem, Result};
+
+/// What a command is given to read.
+#[derive(Debug, Default)]
+pub struct Input {
+    pub paths: Vec<PathBuf>,
+    /// For objects that name none.
+    pub namespace: String,
+    /// It need not exist. If it does, it is neither read nor packed.
+    pub data_dir: PathBuf,
+    /// For the variables of a serverless.yml.
+    pub options: Options,
+}
 
 /// All that some paths hold, and all that can be said about it offline.
 #[derive(Debug, Default)]
@@ -32,13 +46,14 @@ pub struct Manifests {
     /// Each after those that it may refer to.
     pub(crate) objects: Vec<Manifest>,
     pub(crate) spec_folders: Vec<SpecFolder>,
+    pub(crate) services: Vec<Service>,
     pub(crate) archives: Archives,
     /// By file and line.
     pub(crate) problems: Vec<Problem>,
     pub(crate) files: usize,
     pub(crate) documents: usize,
-    /// Whether Knative's settings will be others once this is applied.
-    pub(crate) changes_settings: bool,
+    /// The API groups whose settings will be others once this is applied.
+    pub(crate) changed_settings: Vec<&'static str>,
 }
 
 #[derive(Debug)]
@@ -57,26 +72,16 @@ pub(crate) struct Manifest {
 }
 
 impl Manifests {
-    /// Blocks. Objects that name no namespace get `namespace`. The error lists every problem.
-    pub fn load(
-        paths: &[PathBuf],
-        namespace: &str,
-        data_dir: &Path,
-        settings: KnativeSettings,
-    ) -> Result<Self> {
-        let manifests = reader::read(paths, namespace, data_dir, settings);
+    /// Blocks. The error lists every problem.
+    pub fn load(input: &Input, settings: ServerSettings) -> Result<Self> {
+        let manifests = reader::read(input, settings);
         let errors: Vec<_> = manifests.problems.iter().filter(|it| it.stops_apply()).cloned().collect();
         if errors.is_empty() { Ok(manifests) } else { Err(Error::Manifests(errors)) }
     }
 
     /// Like [`Self::load`], but the problems are part of the result.
-    pub(crate) fn judge(
-        paths: &[PathBuf],
-        namespace: &str,
-        data_dir: &Path,
-        settings: KnativeSettings,
-    ) -> Self {
-        reader::read(paths, namespace, data_dir, settings)
+    pub(crate) fn judge(input: &Input, settings: ServerSettings) -> Self {
+        reader::read(input, settings)
     }
 }
 
@@ -93,11 +98,12 @@ mod tests {
         for (name, text) in ["a.yaml", "b.yaml"].iter().zip(files) {
             std::fs::write(folder.path().join(name), text).unwrap();
         }
-        Manifests::load(&[folder.path().to_owned()], "default", Path::new("data"), KnativeSettings::default())
-            .map_err(|error| {
-                let text = error.to_string().replace(&format!("{}/", folder.path().display()), "");
-                text.lines().skip(1).map(str::to_owned).collect()
-            })
+        let input =
+            Input { paths: vec![folder.path().into()], namespace: "default".into(), ..Input::default() };
+        Manifests::load(&input, ServerSettings::default()).map_err(|error| {
+            let text = error.to_string().replace(&format!("{}/", folder.path().display()), "");
+            text.lines().skip(1).map(str::to_owned).collect()
+        })
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! Where a document came from, so that what is said about it has a file and a line.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hearth_model::Findings;
 use serde_json::Value;
 
-use super::document::{self, Node};
+use super::document::{self, Node, Schema};
 use super::files;
-use crate::{Place, Problem, Severity};
+use crate::{Place, Problem, Severity, serverless};
 
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -16,7 +17,30 @@ pub struct Origin {
     /// What the document describes, once that is known.
     pub title: Option<String>,
     file: String,
-    node: Node,
+    node: Arc<Node>,
+    /// For an object that was made from the document, and so has other fields than that.
+    sources: Vec<Source>,
+}
+
+/// The key of a document that a field of an object was made from.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub field: String,
+    pub key: String,
+    /// Whether what lies beneath the two has the same names.
+    pub is_copy: bool,
+}
+
+impl Source {
+    pub fn new(field: &str, key: &str) -> Self {
+        Self { field: field.to_owned(), key: key.to_owned(), is_copy: false }
+    }
+
+    fn key_of(&self, field: &str) -> Option<String> {
+        let rest = field.strip_prefix(&self.field)?;
+        let is_within = self.field.is_empty() || rest.is_empty() || rest.starts_with(['.', '[']);
+        is_within.then(|| format!("{}{}", self.key, if self.is_copy { rest } else { "" }))
+    }
 }
 
 /// The documents of a file, with lists opened.
@@ -25,11 +49,42 @@ pub fn read(path: &Path) -> Result<Vec<Origin>, Problem> {
     let text = files::read(path)
         .map_err(|error| Problem::in_file(&file, None, format!("cannot read it: {error}")))?;
     let folder = files::folder_of(path);
-    let nodes = document::parse(&file, &text)?.into_iter().flat_map(Node::into_objects);
-    Ok(nodes.map(|node| Origin { folder: folder.clone(), title: None, file: file.clone(), node }).collect())
+    let mut nodes = document::parse(&file, &text, Schema::Kubectl)?;
+    if nodes.iter().any(serverless::is_service) {
+        let again = document::parse(&file, &text, Schema::Serverless)?;
+        nodes
+            .iter_mut()
+            .zip(again)
+            .filter(|(_, it)| serverless::is_service(it))
+            .for_each(|(it, again)| *it = again);
+    }
+    let origin = |node: Node| Origin {
+        folder: folder.clone(),
+        title: None,
+        file: file.clone(),
+        node: node.into(),
+        sources: Vec::new(),
+    };
+    Ok(nodes.into_iter().flat_map(Node::into_objects).map(origin).collect())
 }
 
 impl Origin {
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.file.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn with_node(&self, node: Node) -> Self {
+        Self { node: node.into(), ..self.clone() }
+    }
+
+    pub fn with_sources(&self, sources: Vec<Source>) -> Self {
+        Self { sources, ..self.clone() }
+    }
+
     pub fn to_json(&self) -> Value {
         self.node.to_json()
     }
@@ -41,6 +96,9 @@ impl Origin {
 
     /// With an empty `field`, of the whole document.
     pub fn place(&self, field: &str) -> Place {
+        let keys = self.sources.iter().filter_map(|it| Some((it.field.len(), it.key_of(field)?)));
+        let key = keys.max_by_key(|(closeness, _)| *closeness).map(|(_, key)| key);
+        let field = key.as_deref().unwrap_or(field);
         Place {
             file: self.file.clone(),
             line: self.node.line_of(field),

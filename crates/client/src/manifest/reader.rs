@@ -1,18 +1,21 @@
 //! From paths to judged objects: files, then spec folders, archives, each object, and their relations.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use hearth_dialects::Reading;
 use hearth_dialects::fission::spec_folder::{ARCHIVE_UPLOAD_SPEC, DEPLOYMENT_CONFIG};
 
+use super::identity::Identified;
 use super::origin::{self, Origin};
-use super::settings::{self, KnativeSettings};
-use super::{Manifest, Manifests, admission, files, identity, knative, relations};
+use super::settings::{self, ServerSettings};
+use super::{Input, Manifest, Manifests, admission, files, identity, knative, relations};
 use crate::object::{CONFIG_MAP, DEFAULT_NAMESPACE, Key, NAMESPACE, rank};
-use crate::spec_folder::{CONFIG_FILE, SpecFolder, SpecFolders};
-use crate::{Problem, Severity};
+use crate::spec_folder::{CONFIG_FILE, SpecFolder, SpecFolders, Upload};
+use crate::{Problem, Severity, serverless};
 
-pub fn read(paths: &[PathBuf], namespace: &str, data_dir: &Path, settings: KnativeSettings) -> Manifests {
+pub fn read(input: &Input, settings: ServerSettings) -> Manifests {
+    let Input { paths, namespace, data_dir, .. } = input;
     let mut reader =
         Reader { namespace, settings, read: Manifests::default(), places: HashMap::new(), has_gaps: false };
     let documents = reader.read_files(paths, data_dir);
@@ -28,9 +31,17 @@ pub fn read(paths: &[PathBuf], namespace: &str, data_dir: &Path, settings: Knati
         let folder = folders.around(&origin, problems);
         archives.declare(origin, folder, data_dir, problems);
     }
+    let mut used_options = BTreeSet::new();
     for origin in objects {
-        let folder = folders.around(&origin, &mut reader.read.problems);
-        reader.add_object(origin, folder);
+        match folders.around(&origin, &mut reader.read.problems) {
+            None if serverless::is_service(origin.node()) => {
+                used_options.extend(reader.add_service(&origin, input))
+            }
+            folder => reader.add_document(origin, folder),
+        }
+    }
+    if !reader.has_gaps {
+        reader.read.problems.extend(idle_options(input, &used_options));
     }
     reader.read.spec_folders = folders.into_vec();
     reader.finish()
@@ -44,6 +55,17 @@ fn split(documents: Vec<Origin>, kind: &str) -> (Vec<Origin>, Vec<Origin>) {
     documents.into_iter().partition(|it| it.text("kind") == kind && is_ours(it))
 }
 
+/// Whoever passes `--stage` may expect a second copy of the service, and get the first one replaced.
+fn idle_options(input: &Input, used: &BTreeSet<String>) -> Vec<Problem> {
+    let file = input.paths.first().map(|path| files::label(path)).unwrap_or_default();
+    let warning = |name: &String| {
+        let flag = if name == "stage" { "--stage".to_owned() } else { format!("--opt {name}") };
+        let message = format!("{flag} has no effect, since no ${{opt:{name}}} in a serverless.yml reads it");
+        Problem { severity: Severity::Warning, ..Problem::in_file(&file, None, message) }
+    };
+    input.options.keys().filter(|name| !used.contains(*name)).map(warning).collect()
+}
+
 /// A failed export leaves an empty file. Without its DeploymentConfig a spec folder would lose its objects.
 fn emptiness(file: &Path, documents: &[Origin]) -> Option<Problem> {
     let problem = |message: String| Problem::in_file(&files::label(file), None, message);
@@ -55,7 +77,7 @@ fn emptiness(file: &Path, documents: &[Origin]) -> Option<Problem> {
 
 struct Reader<'a> {
     namespace: &'a str,
-    settings: KnativeSettings,
+    settings: ServerSettings,
     read: Manifests,
     places: HashMap<Key, usize>,
     /// Whether something could not be read. What seems absent may then be in there.
@@ -91,15 +113,48 @@ impl Reader<'_> {
         self.read.problems.push(problem);
     }
 
-    fn add_object(&mut self, origin: Origin, folder: Option<SpecFolder>) {
-        let Manifests { archives, problems, objects, changes_settings, .. } = &mut self.read;
-        let Some(identified) = identity::identify(origin, self.namespace, folder.is_some(), problems) else {
-            self.has_gaps |= problems.last().is_some_and(Problem::stops_apply);
-            return;
+    /// Returns the options that its variables have read.
+    fn add_service(&mut self, origin: &Origin, input: &Input) -> BTreeSet<String> {
+        let Input { namespace, data_dir, options, .. } = input;
+        let context = serverless::Context {
+            namespace,
+            data_dir,
+            options,
+            catalogue: &self.settings.kubeless.catalogue,
         };
+        let Some(translation) = serverless::translate(origin, &context, &mut self.read.problems) else {
+            self.has_gaps = true;
+            return BTreeSet::new();
+        };
+        self.read.documents = self.read.documents - 1 + translation.drafts.len();
+        for serverless::Draft { key, object, sources, upload } in translation.drafts {
+            let origin = translation.origin.with_sources(sources);
+            match identity::check_key(&key, &origin) {
+                Some(problem) => self.give_up(problem),
+                None => {
+                    let identified =
+                        Identified { key, object, origin, names_namespace: true, reading: Reading::Api };
+                    self.add_object(identified, None, upload);
+                }
+            }
+        }
+        self.read.services.push(translation.service);
+        translation.used_options
+    }
+
+    fn add_document(&mut self, origin: Origin, folder: Option<SpecFolder>) {
+        match identity::identify(origin, self.namespace, folder.is_some(), &mut self.read.problems) {
+            Some(identified) => self.add_object(identified, folder, None),
+            None => self.has_gaps |= self.read.problems.last().is_some_and(Problem::stops_apply),
+        }
+    }
+
+    fn add_object(&mut self, identified: Identified, folder: Option<SpecFolder>, upload: Option<Upload>) {
+        let Manifests { archives, problems, objects, changed_settings, .. } = &mut self.read;
         problems.extend(settings::astray(&identified));
-        let manifest = admission::admit(identified, folder, &self.settings.current, archives, problems);
-        *changes_settings |= self.settings.take(&manifest.key, &manifest.object);
+        let mut manifest = admission::admit(identified, folder, &self.settings, archives, problems);
+        manifest.uploads.extend(upload);
+        changed_settings.extend(self.settings.take(&manifest.key, &manifest.object));
         let Manifest { key, origin, .. } = &manifest;
         if key.kind != NAMESPACE && key.namespace != self.namespace && self.namespace != DEFAULT_NAMESPACE {
             let (own, given) = (&key.namespace, self.namespace);
@@ -120,7 +175,7 @@ impl Reader<'_> {
     fn finish(self) -> Manifests {
         let mut read = self.read;
         read.objects.sort_by_cached_key(|manifest| rank(manifest.key.kind));
-        read.problems.extend(relations::contradictions(&mut read.objects, &self.settings.current.place));
+        read.problems.extend(relations::contradictions(&mut read.objects, self.settings.place()));
         if !self.has_gaps {
             read.problems.extend(relations::absences(&read.objects));
             read.problems.extend(read.archives.mismatches());

@@ -3,7 +3,9 @@
 use hearth_model::KindInfo;
 use serde_json::Value;
 
-use crate::object::{CLAIM, CONFIG_MAP, ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SECRET, text};
+use crate::object::{
+    CLAIM, CONFIG_MAP, CRON_TRIGGER, ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SECRET, text,
+};
 use crate::routes;
 
 pub struct Reference {
@@ -22,11 +24,16 @@ pub fn references(kind: KindInfo, object: &Value) -> Vec<Reference> {
             finder.add(kind, &format!("spec.{key}[{index}]"), mount);
         }
     }
-    finder.add_variables("spec", spec);
+    if kind != CRON_TRIGGER {
+        // Its payload is the user's data.
+        finder.add_variables("spec", spec);
+    }
     for function in routes::functions(object) {
-        finder.add(FUNCTION, "spec.functionref", &function.name.into());
+        let field = if function.is_of_kubeless() { "spec.function-name" } else { "spec.functionref" };
+        finder.add(function.kind, field, &function.name.into());
     }
     let by_name: &[_] = match kind.kind {
+        "HTTPTrigger" => &[(SECRET, "basic-auth-secret"), (SECRET, "tls-secret")],
         "MessageQueueTrigger" => &[(SECRET, "secret")],
         "CanaryConfig" => &[(HTTP_TRIGGER, "trigger"), (FUNCTION, "newfunction"), (FUNCTION, "oldfunction")],
         _ => &[],

@@ -109,6 +109,21 @@ impl Api {
         self.list_at(kind, namespace.unwrap_or_default(), "").await
     }
 
+    /// With their keys. One who uses no Kubeless function need not be allowed to look for them.
+    pub async fn list_all(&self, kinds: &[KindInfo], namespace: Option<&str>) -> Result<Vec<(Key, Value)>> {
+        let mut all = Vec::new();
+        for kind in kinds {
+            let objects = unless_hidden(*kind, self.list(*kind, namespace).await)?;
+            all.extend(objects.into_iter().map(|object| (Key::of(*kind, &object), object)));
+        }
+        Ok(all)
+    }
+
+    /// Likewise.
+    pub async fn look_for(&self, key: &Key) -> Result<Option<Value>> {
+        unless_hidden(key.kind, self.get(key).await)
+    }
+
     pub async fn list_selected(&self, kind: KindInfo, namespace: &str, selector: &str) -> Result<Vec<Value>> {
         self.list_at(kind, namespace, &format!("?labelSelector={}", url::segment(selector))).await
     }
@@ -246,6 +261,15 @@ impl Api {
 fn is_same(one: &Value, other: &Value) -> bool {
     let bookkeeping = serde_json::json!({"metadata": {"resourceVersion": null, "managedFields": null}});
     patched(one.clone(), &bookkeeping) == patched(other.clone(), &bookkeeping)
+}
+
+fn unless_hidden<T: Default>(kind: KindInfo, result: Result<T>) -> Result<T> {
+    let is_hidden =
+        |error: &Error| [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].iter().any(|it| error.has_status(*it));
+    match result {
+        Err(error) if kind.group == hearth_dialects::kubeless::GROUP && is_hidden(&error) => Ok(T::default()),
+        result => result,
+    }
 }
 
 fn found(result: Result<Reply>) -> Result<Option<Reply>> {

@@ -15,7 +15,7 @@ use crate::deploy::variables::Variables;
 use crate::leaving::Leaving;
 use crate::object::{Key, SERVICE, items, text};
 use crate::server::Mode;
-use crate::{Error, KnativeSettings, Progress, Result, Server, deploy, named, source, wait};
+use crate::{Error, Progress, Result, Server, ServerSettings, deploy, named, source, wait};
 
 #[derive(Clone, Debug)]
 pub struct ImageDeployment {
@@ -44,7 +44,7 @@ pub async fn deploy_image(
     let service = Key::new(SERVICE, &namespace, &choose_name(name, &reference)?);
     server.api.require(SERVICE, &namespace)?;
     let plan = Plan { service, image, port, port_name, variables: Variables(variables), pull_secrets };
-    let (key, settings) = (&plan.service, KnativeSettings::of(server).await?.current);
+    let (key, settings) = (&plan.service, ServerSettings::of(server).await?.current);
     let live = server.api.get(key).await?;
     let live = live.as_ref();
     Leaving::refuse(key, live)?;

@@ -13,7 +13,7 @@ use crate::inspect::settings::{Setting, limit, listed, variables};
 use crate::inspect::{Summary, last_failure};
 use crate::object::{DOMAIN_MAPPING, Key, REVISION, SERVICE, items, text};
 use crate::verdict::{self, Snapshot};
-use crate::{KnativeSettings, Result, Server};
+use crate::{Result, Server, ServerSettings};
 
 type Observations = BTreeMap<ObjectRef, Observation>;
 
@@ -86,7 +86,7 @@ pub async fn describe(server: &Server, key: &Key, service: &Value) -> Result<Ser
     Ok(ServiceDescription {
         summary: summary(service, &revisions, &mappings, &observations),
         address: service["status"]["address"]["url"].as_str().map(str::to_owned),
-        settings: settings(service, &KnativeSettings::of(server).await?.current),
+        settings: settings(service, &ServerSettings::of(server).await?.knative),
         traffic: items(service, "/status/traffic").iter().map(traffic).collect(),
         revisions: revisions.iter().map(revision).collect(),
         domains: mappings.iter().map(domain).collect(),

@@ -58,14 +58,17 @@ fn walk(root: &Path, data_dir: PathBuf) -> ignore::Walk {
         .git_global(in_repository)
         .add_custom_ignore_filename(IGNORE_FILE)
         .sort_by_file_name(Ord::cmp)
-        .filter_entry(move |entry| entry.path() != data_dir && !is_never_packed(entry))
+        .filter_entry(move |entry| {
+            entry.path() != data_dir
+                && !is_private(entry.path(), entry.file_type().is_some_and(|it| it.is_dir()))
+        })
         .build()
 }
 
-fn is_never_packed(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-    let holds = |file| is_folder && entry.path().join(file).exists();
+/// Whether it belongs to the developer's machine, and not to the code.
+pub fn is_private(path: &Path, is_folder: bool) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let holds = |file| is_folder && path.join(file).exists();
     let is_virtual_environment = holds("pyvenv.cfg");
     let is_another_data_folder = holds("endpoints.json") && holds("kubeconfig");
     matches!(&*name, ".git" | ".env" | "__pycache__" | ".DS_Store")

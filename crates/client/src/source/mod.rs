@@ -1,5 +1,6 @@
 //! Reads a file, folder or zip as a function's code. Nothing here needs a server.
 
+mod archive;
 mod dependencies;
 mod detect;
 mod folder;
@@ -16,7 +17,8 @@ use std::path::Path;
 use bytes::Bytes;
 use hearth_model::{Digest, Language, MAX_ARCHIVE_BYTES};
 
-pub use folder::entry_options;
+pub use archive::{Entries, read_within_limit, zip_files};
+pub use folder::is_private;
 pub use name::{MAX_NAME_LENGTH, check_name, valid_name};
 use outline::Outline;
 

@@ -25,7 +25,7 @@ const STAND_IN: &[u8] = b"absent";
 /// An archive that is too large for a literal.
 #[derive(Clone, Debug)]
 pub struct Upload {
-    /// `source` or `deployment`.
+    /// The field of the spec that names it.
     pub field: &'static str,
     pub content: Bytes,
     pub digest: Digest,

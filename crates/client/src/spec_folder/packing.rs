@@ -1,19 +1,15 @@
 //! Makes an ArchiveUploadSpec's archive, whose bytes depend only on names, contents and execute bits.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Cursor};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hearth_dialects::fission::spec_folder::ArchiveUploadSpec;
-use hearth_model::MAX_ARCHIVE_BYTES;
 use walkdir::WalkDir;
-use zip::ZipWriter;
 
 use super::globs::Pattern;
 use crate::manifest::clean;
 use crate::manifest::origin::Origin;
-use crate::source::entry_options;
+use crate::source::{Entries, read_within_limit, zip_files};
 use crate::{Problem, Severity};
 
 /// With `None`, one of `problems` says why.
@@ -36,9 +32,6 @@ struct Packer<'a> {
     problems: &'a mut Vec<Problem>,
 }
 
-/// By their names in the zip, where a folder's ends with a slash.
-type Entries = BTreeMap<String, PathBuf>;
-
 impl Packer<'_> {
     fn pack(&mut self, spec: &ArchiveUploadSpec) -> Result<Vec<u8>, Problem> {
         let exclude = self.patterns("exclude", &spec.exclude)?;
@@ -58,7 +51,7 @@ impl Packer<'_> {
             [only] if only.is_file() => {
                 read_within_limit(only).map_err(|error| self.unreadable(only, &error))?
             }
-            _ => self.zip(&entries)?,
+            _ => zip_files(&entries).map_err(|(path, error)| self.unreadable(path, &error))?,
         };
         if content.is_empty() {
             return Err(self.origin.error("include", "matches one file, and that is empty"));
@@ -156,14 +149,6 @@ impl Packer<'_> {
         Ok(())
     }
 
-    fn zip(&self, entries: &Entries) -> Result<Vec<u8>, Problem> {
-        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-        for (name, path) in entries {
-            add_entry(&mut zip, name, path).map_err(|error| self.unreadable(path, &error))?;
-        }
-        Ok(zip.finish().map_err(|error| self.unreadable(self.root, &error.into()))?.into_inner())
-    }
-
     fn unreadable(&self, path: &Path, error: &io::Error) -> Problem {
         self.origin.error("include", format!("cannot pack {}: {error}", shown(path)))
     }
@@ -182,27 +167,6 @@ fn insert(entries: &mut Entries, name: &str, path: &Path, is_folder: bool) -> Re
     }
     entries.insert(if is_folder { as_folder } else { name.to_owned() }, path.to_owned());
     Ok(())
-}
-
-fn add_entry(zip: &mut ZipWriter<Cursor<Vec<u8>>>, name: &str, path: &Path) -> io::Result<()> {
-    let metadata = fs::metadata(path)?;
-    if metadata.is_dir() {
-        return Ok(zip.add_directory(name, entry_options(&metadata))?);
-    }
-    zip.start_file(name, entry_options(&metadata))?;
-    io::copy(&mut File::open(path)?, zip)?;
-    check_size(zip.get_ref().map_or(0, Cursor::position))
-}
-
-fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {
-    check_size(fs::metadata(path)?.len())?;
-    fs::read(path)
-}
-
-fn check_size(bytes: u64) -> io::Result<()> {
-    let too_large =
-        || io::Error::other(format!("the archive would have more than {} MiB", MAX_ARCHIVE_BYTES >> 20));
-    (bytes <= MAX_ARCHIVE_BYTES).then_some(()).ok_or_else(too_large)
 }
 
 fn left_out(origin: &Origin, path: &Path, why: &str) -> Problem {

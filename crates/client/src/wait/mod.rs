@@ -13,6 +13,7 @@ use crate::object::Key;
 use crate::verdict::{self, Snapshot};
 use crate::{Error, Progress, Result, Server, service};
 use tally::Tally;
+pub use tally::{DELETED, TIME_TO_RECOVER};
 
 const QUICK_POLL: Duration = Duration::from_millis(5);
 const CLUSTER_POLL: Duration = Duration::from_millis(50);

@@ -7,13 +7,15 @@ use hearth_dialects::status::{Condition, Truth};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::object::{FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SERVICE, rank};
+use crate::leaving::Leaving;
+use crate::object::{FUNCTION, FUNCTIONS, HTTP_TRIGGER, KUBELESS_HTTP_TRIGGER, Key, PACKAGE, SERVICE, rank};
 use crate::verdict::{self, Snapshot};
 use crate::{Error, builds, function, routes, service};
 
 /// Knative's status does not say what it was reached from, so a failure may be one that this very command
 /// has mended. It counts once it has lasted this long, as with `kn`.
-const TIME_TO_RECOVER: Duration = Duration::from_secs(2);
+pub const TIME_TO_RECOVER: Duration = Duration::from_secs(2);
+pub const DELETED: &str = "it was deleted in the meantime";
 
 pub struct Tally(Vec<Entry>);
 
@@ -43,8 +45,10 @@ impl Tally {
         let pending: HashSet<_> = self.pending().into_iter().collect();
         let mut blamed = Vec::new();
         for entry in self.0.iter_mut().filter(|entry| pending.contains(&entry.key)) {
-            let Some(object) = snapshot.get(&entry.key) else {
-                let message = "it was deleted in the meantime".to_owned();
+            // A finalizer may keep one for long, and nothing will come of it.
+            let Some(object) = snapshot.get(&entry.key).filter(|it| Leaving::of(&entry.key, it).is_none())
+            else {
+                let message = DELETED.to_owned();
                 entry.verdict = Condition { status: Truth::False, message, ..Condition::default() };
                 continue;
             };
@@ -83,8 +87,9 @@ impl Tally {
             .roots(Truth::False)
             .map(|entry| format!("{} is not ready: {}", entry.key, entry.verdict.message))
             .collect();
-        let function =
-            self.roots(Truth::False).find(|entry| entry.key.kind == FUNCTION && entry.printed_something());
+        let function = self
+            .roots(Truth::False)
+            .find(|entry| FUNCTIONS.contains(&entry.key.kind) && entry.printed_something());
         let hint =
             function.map(|entry| format!("`hearth logs {}` shows what it printed", entry.key.arguments()));
         let build = self.roots(Truth::False).find(|entry| builds::has_failed(&entry.verdict));
@@ -154,7 +159,7 @@ impl Entry {
 
     /// Not if it has not been read or judged yet, or only repeats what another entry is being asked.
     fn has_news(&self) -> bool {
-        let is_about_package = self.key.kind != PACKAGE && builds::is_about_package(&self.verdict);
+        let is_about_package = self.key.kind == FUNCTION && builds::is_about_package(&self.verdict);
         self.failing_since.is_none()
             && !self.verdict.message.is_empty()
             && !verdict::is_unseen(&self.verdict)
@@ -172,8 +177,12 @@ fn upstream(key: &Key, object: &Value, verdict: &Condition) -> Vec<Key> {
     match key.kind {
         _ if key.is_knatives() => service::status::upstream(object),
         // A route that loses to another has a cause of its own.
-        HTTP_TRIGGER if verdict.status == Truth::False && !verdict::blames_function(verdict) => Vec::new(),
-        HTTP_TRIGGER => routes::functions(object),
+        HTTP_TRIGGER | KUBELESS_HTTP_TRIGGER
+            if verdict.status == Truth::False && !verdict::blames_function(verdict) =>
+        {
+            Vec::new()
+        }
+        HTTP_TRIGGER | KUBELESS_HTTP_TRIGGER => routes::functions(object),
         kind => verdict::inputs(object).into_iter().filter(|input| rank(input.kind) < rank(kind)).collect(),
     }
 }
@@ -183,7 +192,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::object::{PACKAGE, patched};
+    use crate::object::{KUBELESS_FUNCTION, PACKAGE, patched};
     use crate::verdict::tests::judged;
 
     type Object = (Key, Value);
@@ -267,6 +276,26 @@ mod tests {
         let (key, object) = function("f", "True");
         let tally = tally(&[(key, patched(object, &json!({"metadata": {"generation": 2}})))]);
         assert_eq!((tally.activity(), tally.activities().len()), (None, 1));
+    }
+
+    #[test]
+    fn a_kubeless_function_that_failed_to_build_ends_the_wait_for_its_trigger() {
+        let [function, trigger] =
+            [KUBELESS_FUNCTION, KUBELESS_HTTP_TRIGGER].map(|it| Key::new(it, "default", "f"));
+        let waiting =
+            patched(judged(&trigger, "Unknown", "", json!([])), &json!({"spec": {"function-name": "f"}}));
+        let tally = tally(&[
+            (function.clone(), judged(&function, "False", "BuildFailed", json!([]))),
+            (trigger, waiting),
+        ]);
+        assert_eq!((failure(&tally).as_str(), tally.pending()), ("Function f is not ready: why", vec![]));
+    }
+
+    #[test]
+    fn an_object_that_only_a_finalizer_keeps_is_not_waited_for() {
+        let (key, object) = function("f", "Unknown");
+        let tally = tally(&[(key, patched(object, &json!({"metadata": {"deletionTimestamp": "now"}})))]);
+        assert!(failure(&tally).ends_with(DELETED));
     }
 
     #[test]

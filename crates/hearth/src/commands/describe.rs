@@ -29,6 +29,9 @@ fn render_function(description: &Description) -> Vec<String> {
         row("Ready:", readiness(summary)),
         row("Status:", &summary.message),
     ];
+    if summary.dialect == "kubeless" {
+        lines.insert(2, row("Kind:", "Kubeless Function"));
+    }
     lines.extend(render_settings(summary, settings));
     lines.push(if routes.is_empty() { "\nRoutes: none" } else { "\nRoutes:" }.into());
     lines.extend(routes.iter().map(route));

@@ -34,13 +34,21 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             ));
             Ok(())
         }
-        Format::Table => output::print_lines([table(HEADER, functions.iter().map(row))]).map(drop),
+        Format::Table => {
+            output::print_lines([table(HEADER, functions.iter().map(|it| row(it, &functions)))]).map(drop)
+        }
     }
 }
 
-fn row(function: &Summary) -> [String; 6] {
+/// A name that two functions share is shown as commands need it. `all` are sorted by namespace and name.
+fn row(function: &Summary, all: &[Summary]) -> [String; 6] {
+    let Summary { name, namespace, kind, dialect, .. } = function;
+    let first = all.partition_point(|it| (&it.namespace, &it.name) < (namespace, name));
+    let mut namesakes =
+        all.iter().skip(first).take_while(|it| (&it.namespace, &it.name) == (namespace, name));
+    let is_shared = namesakes.any(|it| it.kind == *kind && it.dialect != *dialect);
     [
-        function.name.clone(),
+        if is_shared { format!("{dialect}/{name}") } else { name.clone() },
         function.namespace.clone(),
         language(function).to_owned(),
         readiness(function),
@@ -56,8 +64,8 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [Stri
     table.trim_fmt()
 }
 
-pub fn language(function: &Summary) -> &'static str {
-    function.language.unwrap_or(if function.image.is_some() { "container" } else { "-" })
+pub fn language(function: &Summary) -> &str {
+    function.language.as_deref().unwrap_or(if function.image.is_some() { "container" } else { "-" })
 }
 
 pub fn readiness(function: &Summary) -> String {

@@ -6,6 +6,7 @@ mod deploy;
 mod describe;
 mod env;
 mod image;
+mod input;
 mod invoke;
 mod list;
 mod logs;
@@ -22,9 +23,9 @@ use crate::{Globals, output};
 pub enum Command {
     /// Turn a file, folder or zip into a function with a URL, or an image into a Service
     Deploy(deploy::Args),
-    /// Create or update the objects in Fission or Knative manifests, and wait until they are ready
+    /// Create or update the objects in Fission, Knative or Kubeless manifests or a serverless.yml, and wait until they are ready
     Apply(apply::Args),
-    /// Judge Fission or Knative manifests offline: errors, warnings, and where hearth differs from Fission
+    /// Judge what apply takes, offline: errors, warnings, and where hearth differs from Fission
     Check(check::Args),
     /// Call a function or Service and print its reply
     Invoke(invoke::Args),
@@ -54,7 +55,7 @@ impl Command {
         match self {
             Self::Deploy(args) => deploy::run(args, globals).await,
             Self::Apply(args) => apply::run(args, globals).await,
-            Self::Check(args) => check::run(&args, globals),
+            Self::Check(args) => check::run(args, globals),
             Self::Invoke(args) => invoke::run(args, globals).await,
             Self::Logs(args) => logs::run(args, globals).await,
             Self::List(args) => list::run(args, globals).await,

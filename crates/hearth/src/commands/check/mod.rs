@@ -1,14 +1,12 @@
 mod text;
 
-use std::path::PathBuf;
-
+use super::input;
 use crate::{Globals, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// YAML or JSON files, folders of them, Fission spec folders, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    input: input::Args,
     /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -23,11 +21,11 @@ enum Format {
     Json,
 }
 
-pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
+pub fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     // Checking must work where there is no home folder.
     let data_dir = globals.data_dir().map(|folder| folder.root().to_owned()).unwrap_or_default();
-    let settings = hearth_client::KnativeSettings::offline(globals.names_cluster());
-    let report = hearth_client::check(&args.paths, &globals.namespace, &data_dir, settings);
+    let settings = hearth_client::ServerSettings::offline(globals.names_cluster());
+    let report = hearth_client::check(&args.input.into_input(&globals.namespace, data_dir), settings);
     let width = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
     output::print_lines(match args.output {
         Format::Json => vec![serde_json::to_string_pretty(&report)?],

@@ -1,0 +1,88 @@
+//! Removes what a serverless.yml once made and no longer holds, so that no route stays open unseen.
+
+use std::collections::HashSet;
+
+use hearth_dialects::kubeless::GROUP;
+use serde_json::Value;
+
+use crate::object::{KUBELESS_FUNCTION, KUBELESS_HTTP_TRIGGER, Key, annotation, kinds, text};
+use crate::serverless::{CLASS_ANNOTATION, SERVICE_ANNOTATION, queue_trigger_name};
+use crate::{Manifests, Progress, Result, Server, routes};
+
+#[derive(Default)]
+pub struct Leftovers {
+    at_once: Vec<Key>,
+    /// Their function has left the file, and so may have been renamed. They serve until the new one can.
+    pub once_ready: Vec<Key>,
+    warnings: Vec<String>,
+}
+
+impl Leftovers {
+    /// Looks only in each service's own namespaces, since another stage of it may be in another.
+    pub async fn find(server: &Server, manifests: &Manifests, prune: bool) -> Result<Self> {
+        let wanted: HashSet<_> = manifests.objects.iter().map(|manifest| &manifest.key).collect();
+        let kinds: Vec<_> = kinds().filter(|kind| kind.group == GROUP).collect();
+        let mut found = Self::default();
+        for service in &manifests.services {
+            let is_own = |object: &Value| annotation(object, SERVICE_ANNOTATION) == Some(&service.name);
+            let own: HashSet<_> =
+                manifests.objects.iter().filter(|it| is_own(&it.object)).map(|it| &it.key).collect();
+            for namespace in &service.namespaces {
+                let objects = server.api.list_all(&kinds, Some(namespace)).await?.into_iter().rev();
+                for (key, object) in objects.filter(|(key, _)| !wanted.contains(key)) {
+                    let function = routes::functions(&object).pop().filter(|function| own.contains(function));
+                    match function {
+                        Some(_) if is_own(&object) => found.at_once.push(key),
+                        Some(function) if looks_like_the_plugins(&key, &object, &function) => {
+                            found.add_doubtful(key, &function)
+                        }
+                        None if is_own(&object) => found.add_orphan(key, &service.name, prune),
+                        _ => {}
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Only an HTTPTrigger shows beyond doubt that the plugin made it.
+    fn add_doubtful(&mut self, key: Key, function: &Key) {
+        match key.kind {
+            KUBELESS_HTTP_TRIGGER => self.at_once.push(key),
+            _ => self.warnings.push(format!(
+                "{key} leads to {}, and is not among its events; hearth did not make it, so add it there or delete it with kubectl",
+                function.name
+            )),
+        }
+    }
+
+    fn add_orphan(&mut self, key: Key, service: &str, prune: bool) {
+        if key.kind != KUBELESS_FUNCTION || prune {
+            return self.once_ready.push(key);
+        }
+        let advice = format!("delete it with --prune, or with `hearth delete {}`", key.arguments());
+        self.warnings.push(format!("{key} has left the service {service} and loses its triggers; {advice}"));
+    }
+
+    /// Before anything is written, as a new trigger may want the path of an old one.
+    pub async fn clear(&self, server: &Server, progress: &dyn Progress) -> Result<()> {
+        self.warnings.iter().for_each(|warning| progress.warn(warning));
+        for key in &self.at_once {
+            if server.api.delete(key).await? {
+                progress.note(&format!("{key} pruned"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The plugin leaves no mark of its own, but its names and labels are fixed.
+fn looks_like_the_plugins(key: &Key, trigger: &Value, function: &Key) -> bool {
+    let name = match text(trigger, "/spec/topic") {
+        "" => function.name.clone(),
+        topic => queue_trigger_name(&function.name, topic),
+    };
+    key.name == name
+        && trigger["metadata"]["labels"]["created-by"] == "kubeless"
+        && (key.kind != KUBELESS_HTTP_TRIGGER || annotation(trigger, CLASS_ANNOTATION).is_some())
+}
