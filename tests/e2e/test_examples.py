@@ -64,3 +64,10 @@ def test_split(make_server):
     assert (web.get(main).status, web.get(new).status) == (200, 200)
     rows = [line.split() for line in server.run("describe", "split").stdout.splitlines()]
     assert ["80%", "split-old"] in rows
+
+
+def test_todos(make_server):
+    url = make_server().run("apply", EXAMPLES / "todos", "--stage", "prod").stdout.strip()
+    added = web.request(url, "POST", body=b'{"do": "shop"}', headers={"Content-Type": "application/json"})
+    assert (added.status, added.json()) == (201, {"stage": "prod", "todos": [{"do": "shop"}]})
+    assert web.get(url).status == 200

@@ -71,3 +71,12 @@ def test_the_traffic_stays_where_it_was_if_the_last_document_fails(server, serve
         assert "cannot go on like this" in failed.stderr
     server.apply(document(name, "between"), document(name, "mended"))
     assert web.get(url).text == "mended"
+
+
+def test_a_revision_that_will_never_be_made_is_not_waited_for(server, server_image, name):
+    squatter = document(name, "squatter") | {"kind": "Configuration"}
+    squatter["spec"] = {"template": squatter["spec"]["template"]}
+    server.apply(squatter)
+    failed = server.apply(document(name, "old"), document(name, "new"), check=False)
+    assert failed.returncode == 1
+    assert f"Service {name} is not ready: " in failed.stderr

@@ -45,7 +45,7 @@ pub fn add(draft: &mut Draft, entry: &Entry, archive: Option<Archive>, catalogue
 fn missing_module(archive: &Archive, runtime: &str, handler: &str) -> Option<String> {
     let (_, endings) = MODULE_ENDINGS.into_iter().find(|(start, _)| runtime.starts_with(start))?;
     // Any other form is for admission to judge.
-    let (module, _) = handler.split_once('.').filter(|(_, function)| !function.contains('.'))?;
+    let (module, _) = handler.rsplit_once('.').filter(|(module, _)| !module.is_empty())?;
     let is_module = |name: &str| name.strip_prefix(module).is_some_and(|ending| endings.contains(&ending));
     let wanted =
         Vec::from_iter(endings.iter().take(2).map(|ending| format!("{module}{ending}"))).join(" or ");
