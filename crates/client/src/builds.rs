@@ -1,12 +1,13 @@
-//! What commands need to know of a Package's build.
+//! What commands need to know of the build of a Package or a Kubeless Function.
 
 use hearth_dialects::fission::package_status::{self, BUILD_STATUS};
 use hearth_dialects::status::{Condition, Reason, Status};
 use serde_json::{Value, json};
 
+use crate::kubeless;
 use crate::object::patched;
 
-/// Writing a Package that has failed tries it again: the cause may have been elsewhere, and be gone.
+/// Writing one that has failed tries it again: the cause may have been elsewhere, and be gone.
 pub fn retrying(object: Value, live: Option<&Value>) -> Value {
     match live.filter(|live| live["status"][BUILD_STATUS] == "failed") {
         Some(_) => patched(object, &json!({"status": {BUILD_STATUS: "pending"}})),
@@ -14,11 +15,19 @@ pub fn retrying(object: Value, live: Option<&Value>) -> Value {
     }
 }
 
-/// A cluster ignores the status in such a write. This is the Package to send to `/status` after it.
-pub fn retried(sent: &Value, live: &Value, stored: &Value) -> Option<Value> {
-    let is_retry = sent["status"][BUILD_STATUS] == "pending" && live["status"][BUILD_STATUS] == "failed";
-    let status = is_retry.then(|| package_status::on_write(stored, &sent["status"], Some(live)))??;
-    Some(patched(stored.clone(), &json!({ "status": status })))
+/// What to send to `/status` after such a write. Only the embedded server heeds the status in the write
+/// itself, and only a Package's.
+pub fn retried(sent: &Value, live: &Value, stored: &Value, on_cluster: bool) -> Option<Value> {
+    if sent["status"][BUILD_STATUS] != "pending" || live["status"][BUILD_STATUS] != "failed" {
+        return None;
+    }
+    let status = match kubeless::is_its(stored) {
+        true => {
+            (stored["spec"] == live["spec"]).then(|| json!({BUILD_STATUS: "pending", "conditions": null}))
+        }
+        false => on_cluster.then(|| package_status::on_write(stored, &sent["status"], Some(live)))?,
+    };
+    Some(patched(stored.clone(), &json!({ "status": status? })))
 }
 
 /// A Function's verdict with such a reason repeats its Package's, which can change by itself.

@@ -187,7 +187,7 @@ impl Api {
         let object = patched(object, &serde_json::json!({"metadata": {"resourceVersion": version}}));
         match self.call(Method::PUT, &(object_path(key) + write_query(mode)), Some(&object)).await {
             Ok(Reply { body, warnings }) => {
-                let retry = self.installation.as_ref().and_then(|_| builds::retried(&object, live, &body));
+                let retry = builds::retried(&object, live, &body, self.installation.is_some());
                 if let Some(retry) = retry.as_ref().filter(|_| mode == Mode::Store) {
                     let written = self.call(Method::PUT, &(object_path(key) + "/status"), Some(retry)).await;
                     // The controller has then seen a new spec, and builds anyway.

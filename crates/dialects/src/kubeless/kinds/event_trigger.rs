@@ -65,6 +65,22 @@ pub(crate) struct Requirement {
     pub values: Vec<String>,
 }
 
+impl Selector {
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let holds = |Requirement { key, operator, values }: &Requirement| {
+            let is_listed = labels.get(key).is_some_and(|value| values.contains(value));
+            match operator.as_str() {
+                "Exists" => labels.contains_key(key),
+                "DoesNotExist" => !labels.contains_key(key),
+                "NotIn" => !is_listed,
+                _ => is_listed,
+            }
+        };
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(holds)
+    }
+}
+
 /// As `kubectl --selector` takes it.
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
