@@ -14,6 +14,7 @@ class Language:
     title: str
     # The Environment that `hearth deploy` writes.
     environment: str
+    kubeless_runtime: str
     suffix: str
     # Processes beside the pool's workers, from which those are forked.
     templates: int
@@ -29,7 +30,7 @@ class Language:
 
 
 PYTHON = Language(
-    "Python", "python", ".py", 1, ("python3", "-ISc", "import sys; print(sys._base_executable)")
+    "Python", "python", "python3.8", ".py", 1, ("python3", "-ISc", "import sys; print(sys._base_executable)")
 )
-NODE = Language("Node", "node", ".js", 0, ("node", "-p", "process.execPath"))
+NODE = Language("Node", "node", "nodejs14", ".js", 0, ("node", "-p", "process.execPath"))
 LANGUAGES = (PYTHON, NODE)

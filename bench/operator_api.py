@@ -32,6 +32,10 @@ class OperatorApi:
         authority = base64.b64decode(_scalar(kubeconfig, "certificate-authority-data"))
         self._tls = ssl.create_default_context(cadata=authority.decode())
 
+    @property
+    def gateway_port(self) -> int:
+        return int(self._endpoints["gateway"].rpartition(":")[2])
+
     def counts(self) -> dict[str, Counts]:
         """By the name of a function or a revision."""
         targets = self._call("internal", "GET", "/hearth/v1/targets")

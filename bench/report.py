@@ -41,7 +41,10 @@ def _spread(estimate: Estimate, unit: str) -> str:
 def _verdict(result: Result) -> str:
     if result.is_met is None:
         return ""
-    target = f"{result.at_least:g}x" if result.under is None else f"under {result.under:g} {result.unit}"
+    if result.under is not None:
+        target = f"under {result.under:g} {result.unit}"
+    else:
+        target = f"{result.at_least:g}x" if result.at_most is None else f"at most {result.at_most:g}x"
     return f"{target}: {'met' if result.is_met else 'MISSED'}"
 
 
@@ -61,7 +64,8 @@ def record(result: Result) -> dict[str, object]:
         found["baseline"] = {"name": comparison.baseline, **_series_record(comparison.series)}
         found["ratio"] = {"reads": comparison.ratio.value, **asdict(ratio)}
     if result.is_met is not None:
-        target = {"ratio_at_least": result.at_least} if result.under is None else {"under": result.under}
+        bounds = {"ratio_at_least": result.at_least, "ratio_at_most": result.at_most, "under": result.under}
+        target = {name: bound for name, bound in bounds.items() if bound is not None}
         found["target"] = {**target, "met": result.is_met}
     return found
 

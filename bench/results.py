@@ -21,6 +21,7 @@ class Comparison:
     series: Series
     ratio: Ratio
     at_least: float | None = None
+    at_most: float | None = None
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,16 @@ class Result:
         return self.comparison.at_least if self.comparison else None
 
     @property
+    def at_most(self) -> float | None:
+        return self.comparison.at_most if self.comparison else None
+
+    @property
     def is_met(self) -> bool | None:
         """None if there is no target."""
         if self.under is not None:
             return self.hearth.median().value < self.under
         if self.at_least is not None and self.ratio:
             return self.ratio.value >= self.at_least
+        if self.at_most is not None and self.ratio:
+            return self.ratio.value <= self.at_most
         return None

@@ -17,6 +17,9 @@ from bench.languages import Language
 from bench.operator_api import OperatorApi
 from bench.processes import output_of, running, say
 
+# hearth fixes it.
+KUBELESS_POOL_SIZE = 3
+
 
 @dataclass(frozen=True)
 class Function:
@@ -30,6 +33,23 @@ def knative_service(name: str, **scaling: str) -> dict[str, object]:
     template = {"metadata": {"annotations": annotations}, "spec": {"containers": [{"image": image.NAME}]}}
     identity = {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": name}}
     return {**identity, "spec": {"template": template}}
+
+
+def kubeless_objects(name: str, language: Language, module: str, idle_seconds: int) -> dict[str, object]:
+    """A Function, and an HTTPTrigger for `/name`."""
+    metadata = {"name": name, "annotations": {"hearth/idle-timeout": str(idle_seconds)}}
+    source = language.source(module).read_text()
+    function = {"runtime": language.kubeless_runtime, "handler": f"{module}.main", "function": source}
+    trigger = {"function-name": name, "path": name, "gateway": "nginx"}
+    items = [
+        {"kind": "Function", "metadata": metadata, "spec": function},
+        {"kind": "HTTPTrigger", "metadata": {"name": name}, "spec": trigger},
+    ]
+    return {
+        "apiVersion": "v1",
+        "kind": "List",
+        "items": [{"apiVersion": "kubeless.io/v1beta1", **it} for it in items],
+    }
 
 
 class Server:
@@ -49,6 +69,13 @@ class Server:
             self.api.change("functions", name, spec)
         self._pool_sizes[language] = self.api.read("environments", language.environment)["spec"]["poolsize"]
         return Function(name, Endpoint(url.port, url.path))
+
+    def deploy_kubeless(self, language: Language, function: str, idle_seconds: int) -> Function:
+        """Deploys the function's twin in Kubeless's convention. The server must have no Fission function."""
+        name = f"{function}-{language.environment}"
+        self.apply(kubeless_objects(name, language, f"{function}_kubeless", idle_seconds))
+        self._pool_sizes[language] = KUBELESS_POOL_SIZE
+        return Function(name, Endpoint(self.api.gateway_port, f"/{name}"))
 
     def apply(self, manifest: Mapping[str, object]) -> None:
         path = self._scratch / "manifest.json"

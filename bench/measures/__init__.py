@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from bench.measures import burst, cluster, cold, containers, crowd, memory, stream, warm
+from bench.measures import burst, cluster, cold, containers, crowd, kubeless, memory, stream, warm
 from bench.plan import Plan
 from bench.results import Result
 
 MEASURES: dict[str, Callable[[Plan], list[Result]]] = {
     "cold": cold.measure,
     "warm": warm.measure,
+    "kubeless": kubeless.measure,
     "containers": containers.measure,
     "crowd": crowd.measure,
     "memory": memory.measure,

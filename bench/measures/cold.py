@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bench.client import greet
@@ -27,7 +27,6 @@ class ColdFunction:
 
 
 def measure(plan: Plan) -> list[Result]:
-    series: defaultdict[ColdFunction | Baseline, Series] = defaultdict(Series)
     with plan.server() as with_pools, plan.server() as without_pools:
         pooled = {language: _deploy(with_pools, language) for language in LANGUAGES}
         unpooled = {language: _deploy(without_pools, language) for language in LANGUAGES}
@@ -36,13 +35,7 @@ def measure(plan: Plan) -> list[Result]:
         with_pools.wait_until_cold()
         without_pools.wait_until_cold()
 
-        contenders: list[ColdFunction | Baseline] = [FUNCTIONS_FRAMEWORK, EXPRESS, BARE_NODE]
-        contenders += [*pooled.values(), *unpooled.values()]
-        # Unrecorded, so that everyone's files are in the page cache and everyone's bytecode is compiled.
-        for contender in contenders:
-            _start_milliseconds(contender)
-        for round_number, contender in plan.interleave(contenders * SAMPLES_PER_ROUND):
-            series[contender].add(round_number, _start_milliseconds(contender))
+        series = race(plan, [FUNCTIONS_FRAMEWORK, EXPRESS, BARE_NODE, *pooled.values(), *unpooled.values()])
 
     def compare(is_pooled: bool, baseline: Baseline, ratio: Ratio, target: float | None = None) -> Result:
         language = baseline.language
@@ -58,6 +51,16 @@ def measure(plan: Plan) -> list[Result]:
         compare(False, EXPRESS, Ratio.FASTER),
         compare(False, BARE_NODE, Ratio.AS_LONG),
     ]
+
+
+def race(plan: Plan, contenders: Sequence[ColdFunction | Baseline]) -> dict[ColdFunction | Baseline, Series]:
+    series: defaultdict[ColdFunction | Baseline, Series] = defaultdict(Series)
+    # Unrecorded, so that everyone's files are in the page cache and everyone's bytecode is compiled.
+    for contender in contenders:
+        _start_milliseconds(contender)
+    for round_number, contender in plan.interleave([*contenders] * SAMPLES_PER_ROUND):
+        series[contender].add(round_number, _start_milliseconds(contender))
+    return series
 
 
 def _deploy(server: Server, language: Language) -> ColdFunction:

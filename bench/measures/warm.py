@@ -79,11 +79,17 @@ def race(plan: Plan, contenders: list[Contender]) -> None:
 
 
 def compare(
-    subject: str, hearth: Contender, baseline: str, other: Contender, target: float | None = None
+    subject: str,
+    hearth: Contender,
+    baseline: str,
+    other: Contender,
+    target: float | None = None,
+    most_cost: float | None = None,
 ) -> list[Result]:
+    """`target` is the least ratio of the rates, and `most_cost` the greatest of latency and of CPU time."""
     rate = Comparison(baseline, other.per_second, Ratio.AS_MANY, target)
-    latency = Comparison(baseline, other.p50_us, Ratio.AS_LONG)
-    cpu = Comparison(baseline, other.cpu_us, Ratio.AS_MUCH)
+    latency = Comparison(baseline, other.p50_us, Ratio.AS_LONG, at_most=most_cost)
+    cpu = Comparison(baseline, other.cpu_us, Ratio.AS_MUCH, at_most=most_cost)
     return [
         Result(f"{subject} warm, {CONNECTIONS} connections", "req/s", hearth.per_second, rate),
         Result(f"{subject} warm, CPU per request", "µs", hearth.cpu_us, cpu),

@@ -45,3 +45,13 @@ def test_a_missed_target_shows_in_the_table_and_in_the_json() -> None:
     cells = [cell.strip() for cell in table([result]).splitlines()[-1].strip("|").split("|")]
     assert cells == ["start", "5.00 ms", "other 220 ms", "44.0x faster", "40.0-50.0x", "75x: MISSED"]
     assert record(result)["target"] == {"ratio_at_least": 75, "met": False}
+
+
+def test_a_ratio_can_have_an_upper_target() -> None:
+    def start(value: float) -> Result:
+        return Result(
+            "start", "ms", series([value]), Comparison("other", series([2]), Ratio.AS_LONG, at_most=1.5)
+        )
+
+    assert record(start(3))["target"] == {"ratio_at_most": 1.5, "met": True}
+    assert table([start(3.1)]).endswith("| at most 1.5x: MISSED |")

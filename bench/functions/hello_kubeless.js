@@ -1,0 +1,1 @@
+module.exports = { main: async (event) => "hello " + event.extensions.request.get("x-name") };
