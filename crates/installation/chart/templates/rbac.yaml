@@ -26,6 +26,10 @@
   - apiGroups: [kubeless.io]
     resources: {{ template "hearth.finalizers.kubeless.io" }}
     verbs: [update]
+  # A Function's Service lists the gateways, which no selector can reach from its namespace.
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [get, list, watch, create, patch]
 {{- end }}
 {{- if or (has "fission" .Values.dialects) (has "kubeless" .Values.dialects) }}
   - apiGroups: [apps]
@@ -212,6 +216,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
+{{- if has "kubeless" .Values.dialects }}
+  # To see which gateways are ready.
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [list, watch]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
