@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::limits;
 use crate::table::Column;
 
 /// A kind of object to serve, in one version.
@@ -23,6 +24,8 @@ pub struct Kind {
     /// Whether a PUT of the object may name an old version, if only the status has changed since.
     /// A cluster answers 409, but nothing is lost, as such a PUT does not write the status.
     pub forgives_missed_status: bool,
+    /// Of an object, and of the body that writes it.
+    pub max_bytes: usize,
     pub admit: Option<Admit>,
     /// For a kind whose clients expect a webhook's refusal: a 400 with this message, in place of a 422.
     pub refusal_wording: Option<fn(&[FieldIssue]) -> String>,
@@ -91,6 +94,7 @@ impl Kind {
             merging: Merging::default(),
             status_subresource: true,
             forgives_missed_status: false,
+            max_bytes: limits::OBJECT_BYTES,
             admit: None,
             refusal_wording: None,
             columns: vec![Column::NAME, Column::AGE],

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 pub const MIB: usize = 1 << 20;
 
-pub const BODY_BYTES: usize = 3 * MIB;
+/// Of an object and of a request's body, unless its kind says otherwise.
 pub const OBJECT_BYTES: usize = 3 * MIB;
+/// What a status may add beyond that, so that an object which was just accepted can still get one.
+pub const STATUS_BYTES: usize = MIB / 4;
 /// As on a cluster, so that a Secret or ConfigMap accepted here is accepted there.
 pub const DATA_BYTES: usize = MIB;
 /// serde_json reads 128 levels, and lists and events wrap an object in a few more.

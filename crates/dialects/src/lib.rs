@@ -49,6 +49,12 @@ pub fn status_on_write(kind: &KindInfo) -> Option<StatusOnWrite> {
     }
 }
 
+/// For a kind whose objects may be larger than others on one machine.
+pub fn max_bytes(kind: &KindInfo) -> Option<usize> {
+    // The Serverless plugin puts a whole service into each Function.
+    ((kind.group, kind.kind) == (kubeless::GROUP, "Function")).then_some(8 << 20)
+}
+
 /// Judges an object that is about to be stored in place of `old`. Keys get their proper letter case
 /// and unknown fields are removed; only Knative fills in defaults. Kinds of no dialect pass untouched.
 pub fn admit(

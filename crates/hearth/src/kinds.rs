@@ -124,11 +124,13 @@ fn of_domain_claims() -> Kind {
 
 fn named(info: &KindInfo) -> Kind {
     let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+    let plain = Kind::custom(info.group, info.version, info.kind, info.plural);
     Kind {
+        max_bytes: hearth_dialects::max_bytes(info).unwrap_or(plain.max_bytes),
         short_names: owned(info.short_names),
         categories: owned(info.categories),
         status_on_write: hearth_dialects::status_on_write(info),
-        ..Kind::custom(info.group, info.version, info.kind, info.plural)
+        ..plain
     }
 }
 

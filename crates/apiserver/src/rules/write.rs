@@ -110,7 +110,7 @@ pub fn create(resource: &Resource, mut object: Object, uid: String, terms: &Term
     let mut object = admit(resource, object, None, &mut verdict)?;
     amend_status(&resource.kind, &mut object, sent_status, None)?;
     managers::settle(resource, Part::Main, None, &mut object, sent_records, terms)?;
-    accept(resource, object, verdict, terms.validation)
+    accept(resource, Part::Main, object, verdict, terms.validation)
 }
 
 /// A PUT of a custom resource has to say which version it replaces.
@@ -165,7 +165,7 @@ pub fn update(
         }
     }
     managers::settle(resource, part, Some(old), &mut object, sent_records, terms)?;
-    accept(resource, object, verdict, terms.validation)
+    accept(resource, part, object, verdict, terms.validation)
 }
 
 /// An empty `uid` or `version` sets no condition.
@@ -219,6 +219,7 @@ fn amend_status(kind: &Kind, object: &mut Object, sent: Option<Value>, old: Opti
 
 fn accept(
     resource: &Resource,
+    part: Part,
     mut object: Object,
     verdict: Verdict,
     validation: FieldValidation,
@@ -229,9 +230,10 @@ fn accept(
     }
     // Marking an object for deletion can take it past the limit, and its last finalizer must still come off.
     let size = object.to_bytes()?.len();
-    if !deletion::is_released(&object) && size > limits::OBJECT_BYTES {
+    let room = if part == Part::Status { limits::STATUS_BYTES } else { 0 };
+    if !deletion::is_released(&object) && size > resource.kind.max_bytes + room {
         let what = format!("{} {:?}", resource.kind.kind, object.metadata.name);
-        return Err(ApiError::too_large(&what, limits::OBJECT_BYTES, Some(size)));
+        return Err(ApiError::too_large(&what, resource.kind.max_bytes, Some(size)));
     }
     Ok(Accepted { object, warnings })
 }

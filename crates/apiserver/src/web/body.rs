@@ -27,18 +27,18 @@ pub fn media_type(headers: &HeaderMap) -> String {
         .to_ascii_lowercase()
 }
 
-pub async fn read(body: Body) -> Result<Bytes> {
+pub async fn read(body: Body, max_bytes: usize) -> Result<Bytes> {
     let too_slow = |_| ApiError::timeout("the request body took too long to arrive; send it again");
-    timeout(limits::BODY_WAIT, collect(body)).await.map_err(too_slow)?
+    timeout(limits::BODY_WAIT, collect(body, max_bytes)).await.map_err(too_slow)?
 }
 
 /// The body of anything but a patch, as JSON.
-pub async fn read_json(headers: &HeaderMap, body: Body) -> Result<Bytes> {
-    let body = read(body).await?;
+pub async fn read_json(headers: &HeaderMap, body: Body, max_bytes: usize) -> Result<Bytes> {
+    let body = read(body, max_bytes).await?;
     match media_type(headers).as_str() {
         _ if body.is_empty() => Ok(body),
         "" | "application/json" => Ok(body),
-        "application/yaml" => yaml_as_json(body).await,
+        "application/yaml" => yaml_as_json(body, max_bytes).await,
         protobuf::MEDIA_TYPE => blocking(move || Ok(protobuf::to_json(&body)?.to_string().into())).await,
         other => {
             Err(ApiError::unsupported_media_type(format!("cannot read {other:?}; send application/json")))
@@ -46,7 +46,7 @@ pub async fn read_json(headers: &HeaderMap, body: Body) -> Result<Bytes> {
     }
 }
 
-pub async fn yaml_as_json(body: Bytes) -> Result<Bytes> {
+pub async fn yaml_as_json(body: Bytes, max_bytes: usize) -> Result<Bytes> {
     blocking(move || {
         // Most clients send JSON under YAML's name.
         if serde_json::from_slice::<IgnoredAny>(&body).is_ok() {
@@ -55,7 +55,7 @@ pub async fn yaml_as_json(body: Bytes) -> Result<Bytes> {
         let mut budget = Budget::default();
         budget.enforce_alias_anchor_ratio = false;
         // Aliases count each time that they are expanded.
-        budget.max_total_scalar_bytes = limits::BODY_BYTES;
+        budget.max_total_scalar_bytes = max_bytes;
         let mut options = Options::default();
         options.budget = Some(budget);
         options.legacy_octal_numbers = true;
@@ -72,9 +72,9 @@ pub async fn yaml_as_json(body: Bytes) -> Result<Bytes> {
     .await
 }
 
-async fn collect(mut body: Body) -> Result<Bytes> {
+async fn collect(mut body: Body, max_bytes: usize) -> Result<Bytes> {
     // A client that is cut off while it sends sees a reset, not the refusal: so some excess is discarded.
-    const DISCARDED_BYTES: usize = 10 * limits::BODY_BYTES;
+    const DISCARDED_BYTES: usize = 10 * limits::OBJECT_BYTES;
     let (mut collected, mut received) = (Vec::new(), 0);
     while received <= DISCARDED_BYTES
         && let Some(frame) = body.frame().await
@@ -83,13 +83,13 @@ async fn collect(mut body: Body) -> Result<Bytes> {
             frame.map_err(|error| ApiError::bad_request(format!("the request body broke off: {error}")))?;
         let Some(data) = frame.data_ref() else { continue };
         received += data.len();
-        if received <= limits::BODY_BYTES {
+        if received <= max_bytes {
             collected.extend_from_slice(data);
         }
     }
-    if received > limits::BODY_BYTES {
+    if received > max_bytes {
         let size = Some(received).filter(|received| *received <= DISCARDED_BYTES);
-        return Err(ApiError::too_large("the request body", limits::BODY_BYTES, size));
+        return Err(ApiError::too_large("the request body", max_bytes, size));
     }
     Ok(collected.into())
 }

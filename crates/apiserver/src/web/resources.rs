@@ -3,6 +3,7 @@
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
+use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 
 use super::query::Query;
@@ -44,20 +45,21 @@ pub async fn handle(server: &ApiServer, target: Target, request: Request) -> Res
 
 impl Call<'_> {
     async fn create(self, body: Body) -> Result<Response> {
-        let body = body::read_json(&self.headers, body).await?;
+        let body = self.read_json(body).await?;
         self.write(move |write, transaction| write.create(transaction, &body)).await
     }
 
     async fn replace(self, name: String, part: Part, body: Body) -> Result<Response> {
-        let body = body::read_json(&self.headers, body).await?;
+        let body = self.read_json(body).await?;
         self.write(move |write, transaction| write.replace(transaction, &name, part, &body)).await
     }
 
     async fn patch(self, name: String, part: Part, body: Body) -> Result<Response> {
-        let body = body::read(body).await?;
+        let body = body::read(body, self.max_bytes()).await?;
         let media_type = body::media_type(&self.headers);
         if media_type == patch::APPLY {
-            let (force, body) = (self.query.apply_force()?, body::yaml_as_json(body).await?);
+            let (force, body) =
+                (self.query.apply_force()?, body::yaml_as_json(body, self.max_bytes()).await?);
             return self
                 .write(move |write, transaction| write.apply(transaction, &name, part, force, &body))
                 .await;
@@ -69,16 +71,22 @@ impl Call<'_> {
 
     async fn delete(self, name: &str, body: Body) -> Result<Response> {
         let (key, view) = (self.key(name), self.view);
-        let delete =
-            self.query.deletion(self.target.resource, &body::read_json(&self.headers, body).await?)?;
+        let delete = self.query.deletion(self.target.resource.clone(), &self.read_json(body).await?)?;
         self.server.store.write(move |transaction| delete.one(transaction, &key, view)).await.map(ok)
     }
 
     async fn delete_collection(self, body: Body) -> Result<Response> {
         let selector = self.query.selector(&self.target)?;
-        let delete =
-            self.query.deletion(self.target.resource, &body::read_json(&self.headers, body).await?)?;
+        let delete = self.query.deletion(self.target.resource.clone(), &self.read_json(body).await?)?;
         delete.collection(&self.server.store, selector, self.view).await.map(ok)
+    }
+
+    fn max_bytes(&self) -> usize {
+        self.target.resource.kind.max_bytes
+    }
+
+    async fn read_json(&self, body: Body) -> Result<Bytes> {
+        body::read_json(&self.headers, body, self.max_bytes()).await
     }
 
     async fn write(

@@ -43,7 +43,7 @@ pub fn admit(
     }
 
     let mut found = origin.problems(findings);
-    let general = hearth_apiserver::judge_offline(&object);
+    let general = hearth_apiserver::judge_offline(&object, hearth_dialects::max_bytes(&key.kind));
     let unknown = general.unknown_fields.iter().map(|it| origin.error(&it.field, "unknown field"));
     for problem in unknown.chain(general.errors.iter().map(|it| origin.error(&it.field, &it.message))) {
         // Both judge the name.
