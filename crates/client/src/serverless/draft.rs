@@ -68,7 +68,7 @@ impl Draft {
 /// An index past the end of a list adds an item.
 fn step<'a>(value: &'a mut Value, segment: &str) -> &'a mut Value {
     let Some((name, index)) = segment.split_once('[') else { return &mut value[segment] };
-    let (list, index) = (&mut value[name], index.trim_end_matches(']').parse().unwrap_or_default());
+    let (list, index) = (&mut value[name], index.trim_end_matches(']').parse::<usize>().unwrap_or_default());
     let mut items = list.as_array_mut().map(std::mem::take).unwrap_or_default();
     items.resize(items.len().max(index + 1), Value::Null);
     *list = items.into();

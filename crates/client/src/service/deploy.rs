@@ -44,7 +44,7 @@ pub async fn deploy_image(
     let service = Key::new(SERVICE, &namespace, &choose_name(name, &reference)?);
     server.api.require(SERVICE, &namespace)?;
     let plan = Plan { service, image, port, port_name, variables: Variables(variables), pull_secrets };
-    let (key, settings) = (&plan.service, ServerSettings::of(server).await?.current);
+    let (key, settings) = (&plan.service, ServerSettings::of(server).await?.knative);
     let live = server.api.get(key).await?;
     let live = live.as_ref();
     Leaving::refuse(key, live)?;

@@ -6,7 +6,11 @@ mod event_trigger;
 mod function;
 mod objects;
 mod orphans;
+mod ports;
+mod pushes;
 mod runtimes;
+mod services;
+mod trigger;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,11 +24,14 @@ use hearth_model::{Digest, ObjectRef};
 use hearth_telemetry::Logs;
 use objects::Objects;
 use orphans::Orphans;
+use pushes::Pushes;
 use runtimes::Runtimes;
 use serde_json::Value;
+use services::Services;
 use tokio::sync::watch;
 
 use crate::Control;
+use crate::addresses::Addresses;
 use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
 use crate::jobs::Jobs;
@@ -47,10 +54,14 @@ pub struct Controller {
     rollouts: Rollouts<Version>,
     /// `None` on a cluster.
     images: Option<Supplies>,
+    pushes: Pushes,
     troubles: Troubles,
     orphans: Orphans,
     logs: Logs,
     urls: UrlSpace,
+    services: Services,
+    ingresses: Addresses,
+    public_port: u16,
 }
 
 /// The order of reconciling: a trigger sees its Function settled.
@@ -89,9 +100,13 @@ impl Controller {
             runtimes: Runtimes::new(control),
             rollouts: Rollouts::new(control, FUNCTIONS),
             images: Supplies::new(control),
+            pushes: Pushes::new(control.artifacts.clone()),
             troubles: Troubles::new(&*control.engine),
             orphans: Orphans::new(control.client.clone()),
             logs: control.logs.clone(),
+            services: Services::new(control, urls.clone()),
+            ingresses: Addresses::new(control.client.clone(), HTTP_TRIGGERS),
+            public_port: control.settings.borrow().public_port,
             urls,
         }
     }
@@ -103,11 +118,19 @@ impl Controller {
     /// What was read of the object is not what it was.
     fn spec_changed(&mut self, name: &ObjectRef) {
         if Stage::of(name) == Some(Stage::Function) {
-            self.images.iter_mut().for_each(|images| images.release(name));
+            self.release_images(name);
             self.code.forget_failure(name);
         }
         self.pending.extend(Stage::entry(name));
         self.mark_dependants(name);
+    }
+
+    /// Those that a Function runs and builds on are looked up again.
+    fn release_images(&mut self, function: &ObjectRef) {
+        if let Some(images) = &mut self.images {
+            images.release(function);
+            images.release(&code::build_of(function));
+        }
     }
 
     fn take_up_settings(&mut self) {
@@ -132,6 +155,10 @@ impl crate::controller::Controller for Controller {
             self.statuses.observe(metadata, object);
             self.mark(name);
         }
+        let mut addressed = self.services.applied(metadata, object);
+        addressed.extend(self.ingresses.applied(name, object));
+        self.pending.extend(addressed.iter().filter_map(Stage::entry));
+        self.pushes.applied(metadata, object);
         let logged_in = self.images.as_mut().map(|images| images.applied(metadata, object));
         logged_in.iter().flatten().for_each(|owner| self.mark(owner));
         if self.objects.insert(metadata, object) {
@@ -145,7 +172,10 @@ impl crate::controller::Controller for Controller {
             return self.rollouts.observe(name, None).iter().for_each(|owner| self.mark(owner));
         }
         self.objects.remove(name);
+        let addressed = [self.services.deleted(name), self.ingresses.deleted(name)];
+        self.pending.extend(addressed.iter().flatten().filter_map(Stage::entry));
         self.images.iter_mut().for_each(|images| images.deleted(name));
+        self.pushes.deleted(name);
         self.statuses.forget(name);
         self.orphans.spare(name);
         self.dependencies.set(name, Vec::new());
@@ -182,7 +212,7 @@ impl crate::controller::Controller for Controller {
         let Some((stage, name)) = self.pending.pop_first() else { return false };
         match stage {
             Stage::Function => self.reconcile_function(&name),
-            Stage::Trigger => {}
+            Stage::Trigger => self.reconcile_trigger(&name),
             Stage::EventTrigger => self.reconcile_event_trigger(&name),
         }
         true

@@ -22,6 +22,9 @@ impl Orphans {
 
     /// A deletion names the trigger's uid, so one that is made anew meanwhile stays.
     pub fn delete(&mut self, jobs: &mut Jobs, function: &ObjectRef, objects: &Objects) {
+        if !objects.settings.watches(&function.namespace) {
+            return;
+        }
         for Metadata { name, uid, .. } in triggers_of(function, objects) {
             let (client, trigger, call) = (self.client.clone(), name.clone(), Call::DeleteIf(uid.clone()));
             self.deletions.ensure(jobs, name, (), move || {

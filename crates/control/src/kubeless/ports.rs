@@ -28,7 +28,8 @@ impl Ports {
         if !self.by_owner.contains_key(owner) {
             let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(uid);
             let first = RANGE.start + (hash % RANGE.len() as u64) as u16;
-            let free = (first..RANGE.end).chain(RANGE.start..first).find(|port| !self.taken.contains(port))?;
+            let free =
+                (first..RANGE.end).chain(RANGE.start..first).find(|port| !self.taken.contains(port))?;
             self.recall(owner, free);
         }
         self.by_owner.get(owner).copied()
@@ -47,7 +48,9 @@ mod tests {
     fn a_port_is_kept_across_a_restart_but_never_shared_or_one_of_the_gateways_own() {
         let [a, b, c] = ["a", "b", "c"].map(|name| ObjectRef::new("functions", "default", name));
         let mut ports = Ports::default();
-        [(&a, 20_000), (&b, 20_000), (&c, 8081)].into_iter().for_each(|(owner, port)| ports.recall(owner, port));
+        [(&a, 20_000), (&b, 20_000), (&c, 8081)]
+            .into_iter()
+            .for_each(|(owner, port)| ports.recall(owner, port));
         let given = [&a, &b, &c].map(|owner| ports.assign(owner, "same").unwrap());
         assert_eq!((given[0], HashSet::from(given).len()), (20_000, 3));
         assert!(given.iter().all(|port| RANGE.contains(port)));

@@ -68,14 +68,29 @@ impl Services {
     }
 
     /// `setup` is `None` for a Function that has never had a valid spec.
-    pub fn keep(&mut self, jobs: &mut Jobs, name: &ObjectRef, setup: Option<&Setup>, ready: Option<Condition>) -> Standing {
+    pub fn keep(
+        &mut self,
+        jobs: &mut Jobs,
+        name: &ObjectRef,
+        setup: Option<&Setup>,
+        ready: Option<Condition>,
+    ) -> Standing {
         let Some(function) = self.functions.get(name) else { return Standing::There };
         let (metadata, service) = (&function.metadata, setup.map(|setup| &setup.service));
         if let Some(views) = &self.views {
             let runtime = setup.map(|setup| setup.runtime.clone()).unwrap_or_default();
-            views.show_kubeless(FunctionView { function: function.clone(), runtime, service: service.cloned(), ready });
+            views.show_kubeless(FunctionView {
+                function: function.clone(),
+                runtime,
+                service: service.cloned(),
+                ready,
+            });
             self.urls.claim(name, kubeless::function_routes(metadata, Some(ServiceRoute::Hosts)));
-            return self.urls.losses(name).pop().map_or(Standing::There, |loss| Standing::Refused(loss.verdict.message));
+            return self
+                .urls
+                .losses(name)
+                .pop()
+                .map_or(Standing::There, |loss| Standing::Refused(loss.verdict.message));
         }
         let port = service.and_then(|_| self.ports.assign(name, &metadata.uid));
         self.urls.claim(name, kubeless::function_routes(metadata, port.map(ServiceRoute::Port)));

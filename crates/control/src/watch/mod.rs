@@ -13,7 +13,7 @@ use hearth_model::ObjectRef;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client};
+use kube::Api;
 use serde_json::{Value, json};
 
 use crate::api::{Kind, REVISIONS, Raw};

@@ -22,6 +22,7 @@ use crate::Control;
 use crate::archives::Archives;
 use crate::builds::{Progress, Runs};
 use crate::jobs::{Lane, Pace};
+use crate::supplies::supply;
 
 const PREPARATIONS: Pace =
     Pace { parallel: 4, first_delay: Duration::from_millis(500), longest_delay: Duration::from_secs(30) };
@@ -39,7 +40,7 @@ pub struct State {
 }
 
 /// The name of a Function's build, whose log is not the Function's.
-fn build_of(function: &ObjectRef) -> ObjectRef {
+pub fn build_of(function: &ObjectRef) -> ObjectRef {
     ObjectRef::new(BUILDS, &function.namespace, &function.name)
 }
 
@@ -120,14 +121,16 @@ impl Controller {
         function: &Metadata,
         setup: &Setup,
         source: &Source,
-        images: &Result<PinnedImages, Verdict>,
         runtime: Option<&Verdict>,
     ) -> Standing {
         let name = &function.name;
         self.code.forget_what_is_lost(name);
         let wanted = self.prepared(name, source, setup.worker().is_some()).and_then(|prepared| {
-            let images = images.as_ref().map_err(Clone::clone)?;
-            Ok((prepared.artifact, setup.build(name, &prepared, images, &self.objects.configs)?))
+            let images = match setup.build_pod(&prepared) {
+                Some(pod) => supply(self.images.as_mut(), &build_of(name), &pod)?,
+                None => PinnedImages::new(),
+            };
+            Ok((prepared.artifact, setup.build(function, &prepared, &images, &self.objects.configs)?))
         });
         let (standing, builder) = match wanted {
             Ok((_, Some(build))) => self.build(function, setup, build, runtime),
