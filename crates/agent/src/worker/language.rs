@@ -79,7 +79,7 @@ impl Language {
         }
         Err(unavailable(format!(
             "the image has {}, and hearth's worker needs {minimum} or later; use a later image, or annotate \
-             the Environment with `hearth/runtime: image` to run the image's own server",
+             the Environment or Kubeless Function with `hearth/runtime: image` to run an image's own server",
             self.report.toolchain
         )))
     }

@@ -2,7 +2,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use hearth_model::{Failure, HttpConventions, Policy, Reason, Target, Workload};
-use http::{HeaderName, StatusCode};
+use http::header::ACCESS_CONTROL_ALLOW_ORIGIN;
+use http::{HeaderName, HeaderValue, StatusCode};
 
 use crate::kubeless::Setup;
 use crate::kubeless::kinds::autoscaler::Scaling;
@@ -22,21 +23,36 @@ static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     })
 });
 
+/// Kubeless's server for Node.js lets any origin read its replies, a 500 or 408 too.
+static NODE_CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
+    Arc::new(HttpConventions {
+        failure_headers: vec![(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"))],
+        ..HttpConventions::clone(&CONVENTIONS)
+    })
+});
+
 /// Fails every request of a Function that has no version to serve, for the reason in `verdict`.
 pub fn unavailable_target(function: &Metadata, verdict: &Verdict) -> Target {
-    target(function, Policy::PLAIN, Err(verdict.as_failure()))
+    target(function, Policy::PLAIN, &CONVENTIONS, Err(verdict.as_failure()))
 }
 
-pub(super) fn target(
+fn target(
     metadata: &Metadata,
     policy: Policy,
+    conventions: &Arc<HttpConventions>,
     workload: Result<Arc<Workload>, Failure>,
 ) -> Target {
-    let (name, conventions) = (metadata.name.clone(), CONVENTIONS.clone());
+    let (name, conventions) = (metadata.name.clone(), conventions.clone());
     Target { name, workload, policy, request_headers: Vec::new(), conventions }
 }
 
 impl Setup {
+    pub(super) fn target(&self, function: &Metadata, workload: Workload) -> Target {
+        let is_node = self.runner.as_worker().is_some_and(|it| it.family == "node");
+        let conventions = if is_node { &NODE_CONVENTIONS } else { &CONVENTIONS };
+        target(function, self.policy(), conventions, Ok(Arc::new(workload)))
+    }
+
     pub fn policy(&self) -> Policy {
         let (worker, timeout) = (self.runner.as_worker(), Duration::from_secs(self.timeout_seconds));
         let (min_instances, max_instances, cpu_target_millis) = match self.scaling {

@@ -4,7 +4,6 @@ use hearth_model::{Code, Digest, Handler, Limits, Pod, Program, Target, Workload
 use serde::{Deserialize, Serialize};
 
 use super::pool::pool_name;
-use super::target::target;
 use super::{phases, templates};
 use crate::kubeless::{CODE_FOLDER, Runner, Setup, Worker};
 use crate::kubernetes::{Configs, Metadata, PinnedImages, volumes};
@@ -38,7 +37,7 @@ impl Version {
             (_, None) => return Err(Verdict::new(Reason::InvalidSpec, "it has neither code nor an image")),
         };
         let id = workload.id();
-        Ok((target(metadata, self.setup.policy(), Ok(Arc::new(workload))), id))
+        Ok((self.setup.target(metadata, workload), id))
     }
 
     /// Differences from what was asked for, for the status.
