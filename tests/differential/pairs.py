@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-SERVERS_OWN_HEADERS = {"date", "server", "connection", "transfer-encoding", "x-fission-request-id"}
+SERVERS_OWN_HEADERS = {"date", "server", "connection", "transfer-encoding"}
+REQUEST_IDS = {"x-fission-request-id", "x-request-id"}
 
 JSON = ("Content-Type", "application/json")
 FORM = ("Content-Type", "application/x-www-form-urlencoded")
@@ -55,7 +56,7 @@ def fetch(base: str, target: str, method: str = "GET", headers=(), body=None) ->
         response = connection.getresponse()
         received: dict[str, list[str]] = {}
         for name, value in response.getheaders():
-            if name.lower() not in SERVERS_OWN_HEADERS:
+            if name.lower() not in SERVERS_OWN_HEADERS | REQUEST_IDS:
                 received.setdefault(name.lower(), []).append(value)
         # Both frameworks list methods in the order of a set.
         if "allow" in received:

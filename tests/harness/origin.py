@@ -21,9 +21,9 @@ class Origin(http.server.ThreadingHTTPServer):
 
     daemon_threads = True
 
-    def __init__(self, login: str = ""):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.address = f"127.0.0.1:{self.server_address[1]}"
+    def __init__(self, login: str = "", host: str = "127.0.0.1"):
+        super().__init__((host, 0), _Handler)
+        self.address = f"{host}:{self.server_address[1]}"
         self.url, self.login = f"http://{self.address}", login
         # A path's content, or a function that answers.
         self.paths: dict[str, bytes | Callable[[Handler], None]] = {}

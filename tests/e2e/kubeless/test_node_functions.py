@@ -1,66 +1,40 @@
-"""Kubeless's Node.js functions through the whole of hearth: replies, dependencies and TypeScript."""
+"""What only Kubeless's Node.js functions have, through the whole of hearth: TypeScript and CloudEvents."""
 
 import json
 
-import pytest
 from harness import wait_until
-from harness.kubeless import Home, deployment, function
-from harness.origin import Origin, tarball
+from harness.kubeless import function
 
 TYPESCRIPT = """
-    type Event = { data: { fail?: boolean }; extensions: { response: any } };
+    type Event = { data: { fail?: boolean } };
 
-    export const handle = async ({ data, extensions }: Event): Promise<string> => {
+    export const handle = async ({ data }: Event): Promise<string> => {
       if (data.fail) throw new RangeError("boom");
-      extensions.response.status(403).set("X-Why", "no");
-      return "forbidden";
+      return "typed";
     };
 """
 
 
-@pytest.mark.both_backends
-def test_typescript_is_bundled_and_dependencies_are_installed(home):
-    package = {"package/package.json": '{"version": "1.0.0"}', "package/index.js": "exports.text = 'hello';"}
-    files = {
-        "src/api/user.ts": "import { text } from 'greeting'; export const get = (): string => text;",
-        "greeting.tgz": tarball(package),
-    }
-    deps = json.dumps({"dependencies": {"greeting": "file:greeting.tgz"}})
-    home.deploy(
-        function("lone", "node", {"main.ts": TYPESCRIPT}),
-        function("whole", "node", files, handler="src/api/user.get", deps=deps),
-    )
-    assert home.call("whole").text == "hello"
-    reply = home.call("lone")
-    assert (reply.status, reply.headers["x-why"], reply.text) == (403, "no", "forbidden")
-
-
-def test_an_exception_is_a_500_that_any_origin_may_read_and_its_stack_names_the_typescript(home):
+def test_typescript_is_bundled_and_its_errors_name_its_lines(home):
     home.deploy(function("it", "node", {"src/main.ts": TYPESCRIPT}, handler="src/main.handle"))
+    assert home.call("it").text == "typed"
     reply = home.call("it", "POST", body=b'{"fail": true}', headers={"Content-Type": "application/json"})
-    assert (reply.status, reply.headers["access-control-allow-origin"]) == (500, "*")
-    assert "boom" not in reply.text
-    wait_until(lambda: "RangeError: boom (src/main.ts, line 4)" in home.server.logs("it", home.name))
+    assert reply.status == 500
+    wait_until(lambda: "RangeError: boom (src/main.ts, line 4)" in home.log("it"))
 
-
-def test_a_compile_error_is_in_the_status(home):
     ready = home.outcome(function("it", "node", {"main.ts": "// a\nconst a: = 1;"}))
     assert (ready["status"], ready["reason"]) == ("False", "BuildFailed")
-    assert "main.ts:2:10: error: " in home.get("Function", "it")["status"]["buildlog"]
+    for text in (ready["message"], home.get("Function", "it")["status"]["buildlog"]):
+        assert 'main.ts:2:10: error: Unexpected "="' in text
+    assert home.call("it").text == "typed"
 
 
-def test_the_function_s_variables_choose_its_registry(make_server):
-    with Origin() as registry:
-        registry.publish_module("greeting", "1.0.0", "module.exports = 'hello';")
-        home = Home(make_server("--host-port", str(registry.server_address[1])), "own")
-        own = deployment(env=[{"name": "NPM_REGISTRY", "value": f"{registry.url}/npm"}])
-        code, deps = "exports.handle = () => require('greeting');", '{"dependencies": {"greeting": "1"}}'
-        home.deploy(function("it", "node", code, deps=deps, deployment=own))
-    assert home.call("it").text == "hello"
-
-
-def test_the_runtime_for_cloud_events_gets_one(home):
+def test_each_runtime_gets_its_kind_of_event(home):
     code = "exports.handle = (event, context) => [event.eventID, event.data, context.runtime];"
-    home.deploy(function("it", "nodejsCE8", code))
-    reply = home.call("it", "POST", body=b"text", headers={"CE-EventID": "7", "Content-Type": "text/plain"})
-    assert json.loads(reply.text) == ["7", "text", "nodejsCE8"]
+    home.deploy(function("cloud", "nodejsCE8", code), function("plain", "nodejs_distroless8", code))
+    headers = {"CE-EventID": "7", "Content-Type": "text/plain"}
+    replies = [home.call(it, "POST", body=b"text", headers=headers) for it in ("cloud", "plain")]
+    assert [json.loads(it.text) for it in replies] == [
+        ["7", "text", "nodejsCE8"],
+        [None, "text", "nodejs_distroless8"],
+    ]
