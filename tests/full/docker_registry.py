@@ -36,19 +36,18 @@ def docker_registry(storage: Path, folder: Path, **settings: dict) -> Iterator[s
         subprocess.Popen([binary, "serve", config], stdout=out, stderr=out, env={}) as it,
     ):
         try:
-            found = wait_until(lambda: re.search(r"listening on ([\d.:]+)", log.read_text()) or it.poll())
+            found = wait_until(lambda: re.search(r"listening on ([\d.:\[\]]+)", log.read_text()) or it.poll())
             assert it.poll() is None, log.read_text()
             yield found[1]
         finally:
             it.kill()
 
 
-def push(address: str, repository: str, top: Blob) -> None:
-    """As the tag `latest`."""
+def push(address: str, repository: str, top: Blob, tag: str = "latest") -> None:
     base = f"http://{address}/v2/{repository}"
     for blob in top.with_all_parts():
         if blob.parts:
-            url, media_type = f"{base}/manifests/{'latest' if blob is top else blob.digest}", blob.media_type
+            url, media_type = f"{base}/manifests/{tag if blob is top else blob.digest}", blob.media_type
         else:
             upload = web.request(f"{base}/blobs/uploads/", "POST").headers["Location"]
             url, media_type = f"{upload}&digest={blob.digest}", "application/octet-stream"

@@ -1,7 +1,7 @@
 //! Brings the images that objects ask for, and keeps them from a prune for as long as they are asked for.
 
 mod fetch;
-mod logins;
+pub mod logins;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
-use hearth_dialects::kubeless;
+use hearth_dialects::kubeless::{self, export};
 use hearth_dialects::kubernetes::cluster::mentioned_configs;
 use hearth_dialects::kubernetes::{CONFIG_MAPS, Metadata, SECRETS};
 use hearth_model::ObjectRef;
@@ -46,8 +46,16 @@ struct Contents {
     /// The resourceVersion of each that has been passed on.
     versions: HashMap<ObjectRef, String>,
     settings: watch::Receiver<Arc<kubeless::Settings>>,
-    /// Kubeless's Functions also read what the settings name. Each is here with what it names itself.
-    heirs: HashMap<ObjectRef, Vec<ObjectRef>>,
+    /// Kubeless's Functions also read what the settings name.
+    heirs: HashMap<ObjectRef, Heir>,
+}
+
+/// What a Function names itself.
+#[derive(Clone)]
+struct Heir {
+    own: Vec<ObjectRef>,
+    /// The kubelet's to read, unless images are pushed.
+    pull_secrets: Vec<String>,
 }
 
 impl Contents {
@@ -66,8 +74,9 @@ impl Contents {
             Change::Listed => return vec![change],
         };
         match &change {
-            Change::Applied(..) if &*name.resource == kubeless::FUNCTIONS => {
-                self.heirs.insert(name.clone(), mentioned.clone())
+            Change::Applied(_, object) if &*name.resource == kubeless::FUNCTIONS => {
+                let pull_secrets = export::pull_secrets_of(&object["spec"]["deployment"]);
+                self.heirs.insert(name.clone(), Heir { own: mentioned.clone(), pull_secrets })
             }
             _ => self.heirs.remove(&name),
         };
@@ -76,7 +85,7 @@ impl Contents {
 
     async fn follow_settings(&mut self) -> Vec<Change> {
         let mut passed = Vec::new();
-        for (name, own) in self.heirs.clone() {
+        for (name, Heir { own, .. }) in self.heirs.clone() {
             passed.extend(self.mention(&name, own, None).await);
         }
         passed
@@ -88,8 +97,10 @@ impl Contents {
         mut mentioned: Vec<ObjectRef>,
         change: Option<Change>,
     ) -> Vec<Change> {
-        if self.heirs.contains_key(name) {
-            mentioned.extend(self.settings.borrow().mentioned_configs(&name.namespace));
+        if let Some(heir) = self.heirs.get(name) {
+            let settings = self.settings.borrow().clone();
+            mentioned.extend(settings.mentioned_configs(&name.namespace));
+            mentioned.extend(export::mentioned_logins(name, &heir.pull_secrets, &settings));
         }
         let mut passed = Vec::new();
         for config in &mentioned {

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use hearth_model::{Digest, ImageReference, ObjectRef};
+use serde_json::{Value, json};
 
 use super::{Runner, Settings, Setup};
 use crate::fission::package_status::text;
+use crate::kubernetes::cluster::pod_spec::items;
 use crate::kubernetes::variables::Resolver;
-use crate::kubernetes::{Configs, SECRETS};
-use crate::status::{Reason, Report, Status, Verdict};
+use crate::kubernetes::{Configs, SECRETS, is_dns_subdomain};
+use crate::status::{Reason, Report, Status, Truth, Verdict};
 
 /// In each Function's namespace.
-pub const CREDENTIALS: &str = "kubeless-registry-credentials";
+const CREDENTIALS: &str = "kubeless-registry-credentials";
 /// Of the files in the image. Kubeless's runtimes run as this user.
 pub const OWNER: u32 = 1000;
 
@@ -32,7 +34,7 @@ pub struct Base {
     pub image: ImageReference,
     /// Those that Kubeless adds. The user's may come from Secrets, and stay out.
     pub env: BTreeMap<String, String>,
-    pub pull_secrets: Vec<String>,
+    pull_secrets: Vec<String>,
 }
 
 /// An image in a registry, by its tag and its digest, and the key of what went into it.
@@ -52,7 +54,14 @@ impl Export {
         Self { tag, base: base_of(setup, settings), verifies_tls: settings.registry_tls_verify }
     }
 
-    /// `homes` has `<registry>/<user or path>` for each login among the [`CREDENTIALS`].
+    /// The Secrets that a push reads.
+    pub fn logins(&self, function: &ObjectRef) -> Vec<ObjectRef> {
+        let of_base = self.base.iter().flat_map(|base| &base.pull_secrets).filter(|name| !name.is_empty());
+        let of_base = of_base.map(|name| ObjectRef::new(SECRETS, &function.namespace, name));
+        of_base.chain([credentials(function)]).collect()
+    }
+
+    /// `homes` has `<registry>/<user or path>` for each login in the Function's [`credentials`].
     pub fn name(&self, function: &ObjectRef, homes: &[String]) -> Result<ImageReference, Verdict> {
         let secret = credentials(function);
         let [home] = homes else {
@@ -71,6 +80,14 @@ impl Export {
                  path, such as registry.example.com/team"
             ))
         })
+    }
+}
+
+impl Base {
+    /// Of all that goes into the image of this name.
+    pub fn key(&self, name: &ImageReference, artifact: Digest) -> Digest {
+        let parts = json!([name.to_string(), self.image.to_string(), self.env, artifact.to_string()]);
+        Digest::of(parts.to_string().as_bytes())
     }
 }
 
@@ -108,6 +125,25 @@ pub fn credentials(function: &ObjectRef) -> ObjectRef {
     ObjectRef::new(SECRETS, &function.namespace, CREDENTIALS)
 }
 
+/// The pull secrets in a Deployment, which need not be valid.
+pub fn pull_secrets_of(deployment: &Value) -> Vec<String> {
+    let listed = items(&deployment["spec"]["template"]["spec"]["imagePullSecrets"]);
+    listed.filter_map(|it| it["name"].as_str()).map(str::to_owned).collect()
+}
+
+/// At least the [`Export::logins`] of a Function whose own Deployment has these pull secrets.
+pub fn mentioned_logins(function: &ObjectRef, own: &[String], settings: &Settings) -> Vec<ObjectRef> {
+    if !settings.enable_build_step {
+        return Vec::new();
+    }
+    let releases = settings.catalogue.0.iter().flat_map(|entry| &entry.versions);
+    let of_catalogue = releases.flat_map(|it| &it.image_pull_secrets).map(|it| &it.image_secret);
+    let inherited = pull_secrets_of(&settings.deployment);
+    let names = own.iter().chain(&inherited).chain(of_catalogue).filter(|name| is_dns_subdomain(name));
+    let secrets = names.map(|name| ObjectRef::new(SECRETS, &function.namespace, name));
+    secrets.chain([credentials(function)]).collect()
+}
+
 impl Pushed {
     pub fn of(status: &Status) -> Option<Self> {
         Some(Self { image: text(status, IMAGE).to_owned(), key: text(status, PUSHED_BY).parse().ok()? })
@@ -118,20 +154,22 @@ pub fn pushing(name: &ImageReference) -> Verdict {
     Verdict::new(Reason::Pushing, format!("pushing {name}"))
 }
 
-pub fn unbuilt() -> Verdict {
-    Verdict::new(Reason::BuildPending, "the image is pushed once the code is ready")
+/// `code` says why there is none yet.
+pub fn unbuilt(code: &Verdict) -> Verdict {
+    match code.status {
+        Truth::False => failed("there is no code to push; the condition CodeReady says why"),
+        _ => Verdict::new(Reason::BuildPending, "the image is pushed once the code is ready"),
+    }
 }
 
 pub fn failed(cause: impl Into<String>) -> Verdict {
     Verdict::new(Reason::PushFailed, cause)
 }
 
-/// `None` if no image is wanted.
-pub fn add_outcome(report: &mut Report, outcome: Option<Result<Pushed, Verdict>>, stored: &Status) {
-    let pushed = outcome.clone().and_then(Result::ok);
-    if pushed.is_some() || stored.fields.contains_key(IMAGE) {
-        let (image, key) = pushed.map(|it| (it.image, String::from(it.key))).unwrap_or_default();
-        report.fields.extend([(IMAGE, image.into()), (PUSHED_BY, key.into())]);
+/// `None` if no image is wanted. The last one that was pushed stays in the status until there is another.
+pub fn add_outcome(report: &mut Report, outcome: Option<Result<Pushed, Verdict>>) {
+    if let Some(Ok(Pushed { image, key })) = &outcome {
+        report.fields.extend([(IMAGE, image.as_str().into()), (PUSHED_BY, String::from(*key).into())]);
     }
     let verdict =
         outcome.map(|it| it.map_or_else(|obstacle| obstacle, |it| Verdict::new(Reason::Pushed, it.image)));
@@ -144,7 +182,7 @@ mod tests {
 
     #[test]
     fn an_image_is_named_after_the_one_login_and_the_function() {
-        let export = Export { tag: Export::tag("code", "deps"), base: Err(unbuilt()), verifies_tls: true };
+        let export = Export { tag: Export::tag("code", "deps"), base: Err(failed("")), verifies_tls: true };
         let name = |homes: &[&str]| {
             let homes = Vec::from_iter(homes.iter().map(|it| it.to_string()));
             export.name(&ObjectRef::new("functions", "team", "hello"), &homes).map(String::from).ok()

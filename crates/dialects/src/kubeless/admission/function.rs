@@ -25,6 +25,13 @@ pub(super) fn check(
     languages: &[Language],
     review: &mut Review,
 ) -> Option<Function> {
+    if let Some(fault) = &settings.fault {
+        review.refuse(
+            "spec",
+            format_args!("cannot run until ConfigMap kubeless/kubeless-config is mended: {fault}"),
+        );
+        return None;
+    }
     check_name(metadata(object, "name"), review);
     let choice = choose_runner(object, settings, languages);
     let has_worker =

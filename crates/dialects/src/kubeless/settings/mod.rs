@@ -3,8 +3,10 @@
 mod catalogue;
 mod default_catalogue;
 mod documents;
+#[cfg(test)]
+mod tests;
 
-use hearth_model::{Findings, ObjectRef};
+use hearth_model::{FieldIssue, Findings, ObjectRef};
 use serde_json::{Value, json};
 
 use super::kinds::service::{NO_ADDRESS, SERVICE_TYPES};
@@ -27,6 +29,9 @@ const IDLE_KEYS: [(&str, &str); 4] = [
     ("builder-image-secret", "hearth makes and pushes images itself"),
 ];
 
+/// No default may stand in for these: it could run other images, or with more rights, than was meant.
+const DECISIVE_KEYS: [&str; 3] = ["data[runtime-images]", "data[deployment]", "data[functions-namespace]"];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// It comes from the server, not from the ConfigMap.
@@ -41,6 +46,8 @@ pub struct Settings {
     pub service_type: String,
     pub enable_build_step: bool,
     pub registry_tls_verify: bool,
+    /// What keeps every Function from a new version, in a map that was stored unjudged.
+    pub fault: Option<String>,
 }
 
 impl Default for Settings {
@@ -54,6 +61,7 @@ impl Default for Settings {
             service_type: SERVICE_TYPES[0].to_owned(),
             enable_build_step: false,
             registry_tls_verify: true,
+            fault: None,
         }
     }
 }
@@ -66,7 +74,9 @@ impl Settings {
     /// What the ConfigMap says. A value that is refused keeps its default.
     pub fn at(place: &Place, config_map: Option<&Value>) -> Self {
         let mut settings = Self { place: place.clone(), ..Self::default() };
-        config_map.into_iter().for_each(|config_map| _ = settings.read(config_map));
+        let errors = config_map.map(|config_map| settings.read(config_map).errors).unwrap_or_default();
+        let is_decisive = |error: &&FieldIssue| DECISIVE_KEYS.iter().any(|key| error.field.starts_with(key));
+        settings.fault = errors.iter().find(is_decisive).map(ToString::to_string);
         settings
     }
 

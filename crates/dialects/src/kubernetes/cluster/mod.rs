@@ -5,6 +5,7 @@ pub(crate) mod check;
 pub(crate) mod main_container;
 mod mentions;
 pub(crate) mod pod_spec;
+mod shadowed;
 
 use std::collections::BTreeMap;
 

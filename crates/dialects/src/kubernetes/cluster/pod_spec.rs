@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::shadowed;
 use crate::kubernetes::Quantity;
 use crate::kubernetes::containers::container::PROBES;
 use crate::review::remove_nulls;
@@ -55,6 +56,9 @@ pub(crate) fn finish(pod: &mut Value, serving_port: u16, grace_seconds: u64) {
 
 fn finish_container(container: &mut Value, serving_port: u16) {
     container["resources"] = amounts(&container["resources"]);
+    if let Some(Value::Array(env)) = container.get_mut("env") {
+        shadowed::rename_those_in_use(env);
+    }
     for (list, keys) in [("env", &["name"][..]), ("ports", &["containerPort", "protocol"])] {
         if let Some(Value::Array(items)) = container.get_mut(list) {
             keep_last(items, keys);
