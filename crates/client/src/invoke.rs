@@ -47,7 +47,7 @@ pub async fn invoke(
         server.internal.request(method, &target).header(HOST, private_host(&key, &object, &headers)?)
     } else if key.is_of_kubeless() {
         kubeless::add_event_headers(&mut headers, invocation.data.as_deref());
-        server.internal.request(method, &format!("/kubeless-function/{namespace}/{name}{target}"))
+        server.internal.request(method, &(kubeless::invocation_path(namespace, name) + &target))
     } else {
         server
             .internal

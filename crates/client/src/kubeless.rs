@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use hearth_dialects::kubeless::GROUP;
+pub use hearth_dialects::kubeless::{METHODS_ANNOTATION, invocation_path};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue};
 use k8s_openapi::jiff::Timestamp;
@@ -10,7 +11,6 @@ use serde_json::{Map, Value};
 
 use crate::object::text;
 
-pub const METHODS_ANNOTATION: &str = "hearth/methods";
 const EVENT_ID_LENGTH: usize = 15;
 
 pub fn is_its(object: &Value) -> bool {

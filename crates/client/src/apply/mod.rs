@@ -1,9 +1,11 @@
 //! Makes the server's objects match manifests.
 
+mod affected;
 mod canaries;
 mod knative;
 mod ownership;
 mod pause;
+mod rehearsal;
 mod replacement;
 mod series;
 mod services;
@@ -11,19 +13,16 @@ mod services;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use affected::{dependent_functions, urls};
 use canaries::Canaries;
 use hearth_dialects::status::Truth;
 use ownership::Stale;
-use serde_json::Value;
 use services::Leftovers;
 
-use crate::leaving::Leaving;
 use crate::manifest::Manifest;
-use crate::object::{
-    FUNCTION, FUNCTIONS, HTTP_TRIGGERS, KUBELESS_FUNCTION, Key, NAMESPACE, has_verdict, rank,
-};
+use crate::object::{FUNCTION, FUNCTIONS, KUBELESS_FUNCTION, Key, NAMESPACE, has_verdict, rank};
 use crate::server::{Change, Mode};
-use crate::{Error, Manifests, Problem, Progress, Refusal, Result, Server, Severity, routes, verdict, wait};
+use crate::{Error, Manifests, Problem, Progress, Result, Server, Severity, verdict, wait};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ApplyOptions {
@@ -48,26 +47,7 @@ pub async fn apply(
     stale.keys.extend(leftovers.once_ready.iter().cloned());
     let new_namespaces = missing_namespaces(server, &manifests.objects).await?;
     let canaries = Canaries::find(server, &manifests.objects).await?;
-    let (mut problems, mut expected) = (Vec::new(), Vec::new());
-    for manifest in &manifests.objects {
-        problems.extend(stale.needed_by(manifest));
-        // A server refuses even a dry run in a namespace that does not exist yet. But all there is
-        // new, and so was judged in full when it was read.
-        // Nor can it judge by settings that it does not have yet.
-        let awaits_settings = manifests.changed_settings.contains(&manifest.key.kind.group);
-        if !new_namespaces.contains(manifest.key.namespace.as_str()) && !awaits_settings {
-            match dry_run(server, manifest, &canaries, options).await {
-                Ok(change) => expected.push((manifest.key.clone(), change)),
-                Err(Error::Manifests(refusals)) => problems.extend(refusals),
-                Err(error) => return Err(error),
-            }
-        } else if awaits_settings {
-            problems.extend(server.api.get(&manifest.key).await?.and_then(|live| doomed(manifest, &live)));
-        }
-    }
-    if !problems.is_empty() {
-        return Err(Error::Manifests(problems));
-    }
+    let expected = rehearsal::run(server, manifests, &stale, &new_namespaces, &canaries, options).await?;
 
     let warnings = manifests.problems.iter().filter(|problem| problem.severity == Severity::Warning);
     warnings.for_each(|warning| progress.warn(&warning.to_string()));
@@ -153,34 +133,6 @@ async fn missing_namespaces<'a>(server: &Server, manifests: &'a [Manifest]) -> R
     Ok(names)
 }
 
-async fn dry_run(
-    server: &Server,
-    manifest: &Manifest,
-    canaries: &Canaries<'_>,
-    options: ApplyOptions,
-) -> Result<Change> {
-    if manifest.spec_folder.is_some()
-        && !options.adopt
-        && let Some(live) = server.api.get(&manifest.key).await?
-        && let Some(problem) = ownership::trespass(manifest, &live)
-    {
-        return Err(Error::Manifests(vec![problem]));
-    }
-    match server.api.put(&manifest.key, Mode::DryRun, |live| canaries.replacement(manifest, live)).await {
-        Err(Error::Refused(refusal)) => Err(Error::Manifests(placed(manifest, &refusal))),
-        Err(error) => Err(error),
-        Ok(written) => match doomed(manifest, &written.object) {
-            Some(problem) => Err(Error::Manifests(vec![problem])),
-            None => Ok(written.change),
-        },
-    }
-}
-
-fn doomed(manifest: &Manifest, live: &Value) -> Option<Problem> {
-    let Leaving { fate, advice } = Leaving::of(&manifest.key, live)?;
-    Some(manifest.origin.error("", format!("{fate}; {advice}")))
-}
-
 /// An object that is ready with the same archive proves that the server has that.
 async fn upload(server: &Server, manifests: &[Manifest], progress: &dyn Progress) -> Result<()> {
     let mut seen = HashSet::new();
@@ -211,7 +163,7 @@ async fn write(
         match server.api.put(&manifest.key, Mode::Store, |live| canaries.replacement(manifest, live)).await {
             Err(Error::Refused(refusal)) => {
                 return Err(Error::input(
-                    manifest.origin.error("", explained(&refusal)).to_string(),
+                    manifest.origin.error("", rehearsal::explained(&refusal)).to_string(),
                     "the objects before this one were applied; run this again for the rest",
                 ));
             }
@@ -222,83 +174,4 @@ async fn write(
     let warnings = written.warnings.iter().map(|warning| manifest.origin.remark(warning));
     warnings.filter(|warning| !said.contains(warning)).for_each(|it| progress.warn(&it.to_string()));
     Ok(written.change)
-}
-
-fn placed(manifest: &Manifest, refusal: &Refusal) -> Vec<Problem> {
-    if refusal.causes.is_empty() {
-        return vec![manifest.origin.error("", explained(refusal))];
-    }
-    refusal.causes.iter().map(|cause| manifest.origin.error(&cause.field, &cause.message)).collect()
-}
-
-/// Only a CRD that does not keep every field finds `spec` unknown.
-fn explained(Refusal { message, .. }: &Refusal) -> String {
-    match message.contains(r#"unknown field "spec""#) {
-        true => {
-            format!("{message}; the cluster's CRD for this kind drops it, and `hearth install` repairs that")
-        }
-        false => message.clone(),
-    }
-}
-
-/// `functions` are as they were before the changes. Beside a Function, only what changed counts, and only
-/// for those that worked: someone else's broken function on a shared Environment is not this command's failure.
-fn dependent_functions(changes: &[(Key, Change)], functions: &[(Key, Value)]) -> Vec<Key> {
-    let has_function = changes.iter().any(|(key, _)| FUNCTIONS.contains(&key.kind));
-    let counts = |(_, change): &&(Key, Change)| !has_function || *change != Change::Unchanged;
-    let applied: HashSet<_> = changes.iter().filter(counts).map(|(key, _)| key).collect();
-    let depends =
-        |(_, function): &&(Key, Value)| verdict::inputs(function).iter().any(|input| applied.contains(input));
-    let counts =
-        |(_, function): &&(Key, Value)| !has_function || verdict::unchecked(function).status != Truth::False;
-    functions.iter().filter(counts).filter(depends).map(|(key, _)| key.clone()).collect()
-}
-
-/// Of the triggers among `keys`, and of those that lead to the functions among them.
-async fn urls(server: &Server, keys: &[Key], progress: &dyn Progress) -> Result<Vec<String>> {
-    let wanted: HashSet<_> = keys.iter().collect();
-    let mut accounted_for = HashSet::new();
-    let mut urls = Vec::new();
-    for (key, trigger) in server.api.list_all(&HTTP_TRIGGERS, None).await? {
-        let functions = routes::functions(&trigger);
-        let is_wanted = wanted.contains(&key)
-            || (routes::is_in_force(&trigger) && functions.iter().any(|function| wanted.contains(function)));
-        let url = routes::url(&server.gateway, &trigger);
-        if is_wanted && !urls.contains(&url) {
-            urls.push(url);
-        }
-        accounted_for.extend(functions);
-    }
-    for key in keys.iter().filter(|key| FUNCTIONS.contains(&key.kind) && accounted_for.insert((*key).clone()))
-    {
-        progress.note(&format!("{key} has no route; call it with `hearth invoke {}`", key.arguments()));
-    }
-    Ok(urls)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::object::SECRET;
-    use crate::verdict::tests::judged;
-
-    #[test]
-    fn functions_that_use_what_was_applied_are_awaited() {
-        let (secret, user, other) =
-            (Key::new(SECRET, "a", "s"), Key::new(FUNCTION, "a", "f"), Key::new(FUNCTION, "a", "g"));
-        let inputs = json!([{"resource": "secrets", "namespace": "a", "name": "s", "missing": true}]);
-        let functions = [
-            (user.clone(), judged(&user, "False", "", inputs.clone())),
-            (other.clone(), judged(&other, "True", "", json!([]))),
-        ];
-        let awaited = |changes: &[(Key, Change)]| dependent_functions(changes, &functions);
-        assert_eq!(awaited(&[(secret.clone(), Change::Unchanged)]), std::slice::from_ref(&user));
-        let beside_function = |change| [(secret.clone(), change), (other.clone(), Change::Created)];
-        assert_eq!(awaited(&beside_function(Change::Configured)), []);
-        let working = [(user.clone(), judged(&user, "True", "", inputs))];
-        assert_eq!(dependent_functions(&beside_function(Change::Configured), &working), [user]);
-        assert_eq!(dependent_functions(&beside_function(Change::Unchanged), &working), []);
-    }
 }

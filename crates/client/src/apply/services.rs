@@ -29,7 +29,12 @@ impl Leftovers {
                 manifests.objects.iter().filter(|it| is_own(&it.object)).map(|it| &it.key).collect();
             for namespace in &service.namespaces {
                 let objects = server.api.list_all(&kinds, Some(namespace)).await?.into_iter().rev();
-                for (key, object) in objects.filter(|(key, _)| !wanted.contains(key)) {
+                for (key, object) in objects {
+                    if wanted.contains(&key) {
+                        let is_taken = own.contains(&key) && !is_own(&object);
+                        found.warnings.extend(takeover(&key, &object).filter(|_| is_taken));
+                        continue;
+                    }
                     let function = routes::functions(&object).pop().filter(|function| own.contains(function));
                     match function {
                         Some(_) if is_own(&object) => found.at_once.push(key),
@@ -74,6 +79,14 @@ impl Leftovers {
         }
         Ok(())
     }
+}
+
+/// A Function's name has no service in it, so two services may want the same one.
+fn takeover(key: &Key, live: &Value) -> Option<String> {
+    let other = annotation(live, SERVICE_ANNOTATION).filter(|_| key.kind == KUBELESS_FUNCTION)?;
+    Some(format!(
+        "{key} replaces that of the service {other}; to have both, give one another name or namespace, and apply both again"
+    ))
 }
 
 /// The plugin leaves no mark of its own, but its names and labels are fixed.

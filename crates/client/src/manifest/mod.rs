@@ -1,12 +1,14 @@
 //! Reads and judges manifests. Nothing here needs a server.
 
 mod admission;
+mod conflicts;
 pub(crate) mod document;
 mod files;
 mod identity;
 mod knative;
 mod kubeless;
 pub(crate) mod origin;
+pub(crate) mod parser;
 mod reader;
 mod references;
 mod relations;

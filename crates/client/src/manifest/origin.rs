@@ -6,8 +6,9 @@ use std::sync::Arc;
 use hearth_model::Findings;
 use serde_json::Value;
 
-use super::document::{self, Node, Schema};
+use super::document::Node;
 use super::files;
+use super::parser::{self, Schema};
 use crate::{Place, Problem, Severity, serverless};
 
 #[derive(Clone, Debug)]
@@ -49,9 +50,9 @@ pub fn read(path: &Path) -> Result<Vec<Origin>, Problem> {
     let text = files::read(path)
         .map_err(|error| Problem::in_file(&file, None, format!("cannot read it: {error}")))?;
     let folder = files::folder_of(path);
-    let mut nodes = document::parse(&file, &text, Schema::Kubectl)?;
+    let mut nodes = parser::parse(&file, &text, Schema::Kubectl)?;
     if nodes.iter().any(serverless::is_service) {
-        let again = document::parse(&file, &text, Schema::Serverless)?;
+        let again = parser::parse(&file, &text, Schema::Serverless)?;
         nodes
             .iter_mut()
             .zip(again)

@@ -3,19 +3,19 @@
 use std::collections::{HashMap, HashSet};
 
 use hearth_dialects::Place;
-use hearth_dialects::conflicts::Claims;
-use hearth_dialects::fission::{self, HTTP_TRIGGERS, PACKAGES};
+use hearth_dialects::fission::{self, PACKAGES};
 use hearth_dialects::kubernetes::Metadata;
 
-use super::{Manifest, references};
-use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, has_archive};
-use crate::{Problem, Severity, named};
+use super::{Manifest, conflicts, references};
+use crate::object::{ENVIRONMENT, FUNCTION, Key, PACKAGE, has_archive, text};
+use crate::{Problem, Severity, function, named};
 
 /// Also marks the objects that will be stored and do nothing.
 pub fn contradictions(objects: &mut [Manifest], place: &Place) -> Vec<Problem> {
     let mut problems = missing_workers(objects, place);
     problems.extend(missing_builders(objects, place));
-    problems.extend(route_conflicts(objects, place));
+    problems.extend(bad_entrypoints(objects, place));
+    problems.extend(conflicts::among_routes(objects, place));
     problems
 }
 
@@ -45,6 +45,27 @@ fn missing_workers(objects: &mut [Manifest], place: &Place) -> Vec<Problem> {
     problems
 }
 
+/// The server admits a Function without knowing its language, and so finds these only when it loads the code.
+fn bad_entrypoints(objects: &[Manifest], place: &Place) -> Vec<Problem> {
+    let languages = hearth_runtimes::languages();
+    let family = |manifest: &Manifest| {
+        let environment = fission::read_environment(&mut manifest.object.clone(), &languages, place).ok()?;
+        // Version 1 has no entrypoints.
+        let runtime =
+            environment.runtime(&languages).ok().filter(|_| manifest.object["spec"]["version"] != 1)?;
+        languages.iter().find(|it| it.name == runtime.language).map(|it| it.family)
+    };
+    let environments = objects.iter().filter(|it| it.key.kind == ENVIRONMENT);
+    let families: HashMap<_, _> = environments.filter_map(|it| Some((&it.key, family(it)?))).collect();
+    let problem = |Manifest { object, origin, .. }: &Manifest| {
+        let family = families.get(&Key::referenced(ENVIRONMENT, object, "/spec/environment"))?;
+        let flaw = fission::entrypoint_flaw(text(object, "/spec/package/functionName"), family)?;
+        Some(origin.error("spec.package.functionName", flaw))
+    };
+    let loads_code = |it: &&Manifest| it.key.kind == FUNCTION && function::image(&it.object).is_none();
+    objects.iter().filter(|it| it.is_sound).filter(loads_code).filter_map(problem).collect()
+}
+
 /// Only a warning: the Package is built as soon as its Environment gets a builder.
 fn missing_builders(objects: &[Manifest], place: &Place) -> Vec<Problem> {
     let languages = hearth_runtimes::languages();
@@ -60,30 +81,6 @@ fn missing_builders(objects: &[Manifest], place: &Place) -> Vec<Problem> {
         Some(manifest.origin.warning("spec.source", cause.message))
     };
     objects.iter().filter(|it| it.key.kind == PACKAGE && !it.is_dormant).filter_map(problem).collect()
-}
-
-/// By the server's own rules, as if the triggers were made in the order of the input.
-fn route_conflicts(objects: &[Manifest], place: &Place) -> Vec<Problem> {
-    let (mut claims, mut triggers) = (Claims::default(), HashMap::new());
-    for (created, manifest) in (0..).zip(objects.iter().filter(|it| it.key.kind == HTTP_TRIGGER)) {
-        let Ok(trigger) = fission::read_trigger(&mut manifest.object.clone(), place) else {
-            continue;
-        };
-        let metadata = Metadata { created, ..Metadata::of(HTTP_TRIGGERS, &manifest.object) };
-        claims.set(&metadata.name, Some(fission::trigger_route(&metadata, &trigger)));
-        triggers.insert(metadata.name, manifest);
-    }
-    let problems = triggers.iter().filter_map(|(name, loser)| {
-        let loss = claims.losses(name).next()?;
-        let field = match loss.verdict.reason {
-            hearth_dialects::status::Reason::HostClaimed => "spec.host",
-            _ if crate::routes::is_prefix(&loser.object) => "spec.prefix",
-            _ => "spec.relativeurl",
-        };
-        let position = triggers.get(&loss.winner)?.origin.place("").position();
-        Some(loser.origin.error(field, format!("{} (it is at {position})", loss.verdict.message)))
-    });
-    problems.collect()
 }
 
 /// References that lead out of the input, and Packages of a spec folder that nothing uses.

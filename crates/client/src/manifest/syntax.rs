@@ -24,6 +24,9 @@ fn flaw(line: &str) -> Option<&'static str> {
         _ if content.starts_with('\u{a0}') || content.contains(":\u{a0}") => {
             "replace the no-break space, as from a web page, with a plain one"
         }
+        _ if content.starts_with('\t') && !content.trim_start().starts_with(['"', '{', '}', '[', ']']) => {
+            "indent with spaces, not tabs"
+        }
         _ if content.contains("{{") => {
             "render the template first, as with `helm template`, or put the value in quotes"
         }

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hearth_dialects::fission::{MAX_LITERAL_BYTES, archive_url};
 use hearth_dialects::kubeless::Catalogue;
+use serde_json::Value;
 
 use super::draft::{Draft, Entry};
 use super::package::Archive;
@@ -14,23 +15,26 @@ use crate::spec_folder::Upload;
 const STAND_IN: &str = "UEsFBgAAAAAAAAAAAAAAAAAAAAAAAA==";
 /// The runtimes in which a handler's module is a path, by the start of their names, and its endings.
 const MODULE_ENDINGS: [(&str, &[&str]); 4] = [
-    ("node", &[".js", ".ts", ".cjs", ".mjs", ".tsx", ".mts", ".cts", "/index.js", "/package.json"]),
+    ("node", &[".js", ".ts", ".cjs", ".mjs"]),
     ("python", &[".py", "/__init__.py", ".pyc"]),
     ("ruby", &[".rb"]),
     ("php", &[".php"]),
 ];
+const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
 
 pub fn add(draft: &mut Draft, entry: &Entry, archive: Option<Archive>, catalogue: &Catalogue) {
     draft.put("spec.function-content-type", "base64+zip");
     let Some(archive) = archive else { return draft.put("spec.function", STAND_IN) };
     let runtime = text(&draft.object, "/spec/runtime").to_owned();
-    if let Some(message) = missing_module(&archive, &runtime, text(&draft.object, "/spec/handler")) {
-        entry.own.get("handler").say(Severity::Incomplete, message);
-    }
     let dependencies = catalogue.dependency_file(&runtime).and_then(|file| {
         archive.text(file).map_err(|error| entry.own.refuse(format!("cannot read {file}: {error}"))).ok()
     });
-    draft.put("spec.deps", dependencies.unwrap_or_default());
+    let dependencies = dependencies.unwrap_or_default();
+    let absence = missing_module(&archive, &runtime, text(&draft.object, "/spec/handler"));
+    if let Some(message) = absence.filter(|_| !may_make_files(&dependencies)) {
+        entry.own.get("handler").say(Severity::Incomplete, message);
+    }
+    draft.put("spec.deps", dependencies);
 
     let Archive { content, digest, .. } = archive;
     draft.put("spec.checksum", format!("sha256:{digest}"));
@@ -40,6 +44,12 @@ pub fn add(draft: &mut Draft, entry: &Entry, archive: Option<Archive>, catalogue
     draft.put("spec.function-content-type", "url+zip");
     draft.put("spec.function", archive_url(digest));
     draft.upload = Some(Upload { field: "function", content, digest });
+}
+
+/// Kubeless had no build for Node.js, so a package.json's scripts were used as one.
+fn may_make_files(dependencies: &str) -> bool {
+    let manifest: Value = serde_json::from_str(dependencies).unwrap_or_default();
+    INSTALL_SCRIPTS.iter().any(|name| manifest["scripts"][name].is_string())
 }
 
 fn missing_module(archive: &Archive, runtime: &str, handler: &str) -> Option<String> {

@@ -99,7 +99,9 @@ fn drafts<'a>(root: &Setting<'a>, packer: &mut Packer<'a>, context: &Context<'a>
         let entry = Entry { name, own, provider: root.get("provider"), default_namespace: context.namespace };
         let Some(mut function) = function::draft(&entry) else { continue };
         // An image of the function's own runs as it is, and would never see the code.
-        if !entry.inherited("image").is_set() {
+        if entry.inherited("image").is_set() {
+            entry.own.get("package").warn_if_set("has no effect, since the function's image runs as it is");
+        } else {
             code::add(&mut function, &entry, packer.archive(&entry.own.get("package")), context.catalogue);
         }
         drafts.push(function);

@@ -82,6 +82,11 @@ fn a_function_is_the_one_that_the_plugin_makes() {
 }
 
 #[test]
+fn sizes_draw_no_warning() {
+    assert_eq!(read_with(&format!("  memorySize: 128\n  cpu: 0.5\n{FUNCTION}"), &[]).1, [""; 0]);
+}
+
+#[test]
 fn every_event_gets_a_trigger() {
     let events = [
         "http: GET /a",
@@ -131,6 +136,10 @@ fn a_problem_is_at_the_key_that_the_user_wrote() {
         (
             "  g: {handler: src/absent.g}",
             "Incomplete 8: functions.g.handler: the service's zip has no src/absent.js",
+        ),
+        (
+            "    image: dev.local/f\n    package: {artifact: a.zip}",
+            "Warning 9: functions.f.package: has no effect",
         ),
         ("  Big: {handler: handler.g}", "Error 8: functions.Big: "),
         ("  g: {sequence: [f, f]}", "Warning 8: functions.g.sequence: is run only by"),

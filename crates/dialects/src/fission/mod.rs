@@ -2,6 +2,7 @@
 
 mod admission;
 mod differences;
+mod entrypoint;
 mod images;
 mod kinds;
 mod lowering;
@@ -18,6 +19,7 @@ pub(crate) use admission::admit;
 pub use admission::read_event_trigger;
 pub use admission::{read_canary, read_environment, read_function, read_package, read_trigger};
 pub use differences::{Difference, differences};
+pub use entrypoint::entrypoint_flaw;
 pub use images::{RUNTIME_ANNOTATION, builder_image, language_of_image};
 pub use kinds::KINDS;
 pub use kinds::event_trigger::{EVENT_TRIGGERS, EventTrigger};

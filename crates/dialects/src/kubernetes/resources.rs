@@ -58,9 +58,12 @@ impl Resources {
         }
         for (name, request) in &self.requests {
             let field = format_args!("{path}.requests.{name}");
-            if amount(&self.limits, name).is_some_and(|limit| *request > limit) {
+            let limit = amount(&self.limits, name);
+            // Kubeless's clients write one size as both, and Kubernetes does so for a limit alone.
+            let is_reservation = name != "cpu" && request.thousandths > 0 && limit != Some(*request);
+            if limit.is_some_and(|limit| *request > limit) {
                 review.refuse(field, format_args!("must not be more than {path}.limits.{name}"));
-            } else if name != "cpu" && request.thousandths > 0 && !review.place.is_cluster() {
+            } else if is_reservation && !review.place.is_cluster() {
                 review.warn(field, "has no effect: only a share of the CPU is reserved");
             }
         }

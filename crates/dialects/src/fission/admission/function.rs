@@ -4,7 +4,7 @@ use serde_json::Value;
 use super::executor::{self, EXECUTION};
 use super::{check_maximum, check_reference, cluster, container, metadata};
 use crate::fission::kinds::function::{DEFAULT_SPECIALIZATION_SECONDS, MAX_COUNT, MAX_SECONDS, Mount, SPEC};
-use crate::fission::{Function, PAUSE_ANNOTATION};
+use crate::fission::{Function, PAUSE_ANNOTATION, entrypoint};
 use crate::kubernetes::{CONFIG_MAPS, SECRETS, is_dns_subdomain, variables};
 use crate::review::Review;
 
@@ -16,6 +16,9 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Function>
     } else {
         check_reference(&function.environment, "spec.environment", review);
         check_reference(&function.package.packageref, "spec.package.packageref", review);
+        if let Some(flaw) = entrypoint::general_flaw(&function.package.function_name) {
+            review.refuse("spec.package.functionName", flaw);
+        }
     }
     check_scaling(&function, review);
     check_streaming(&function, review);
