@@ -62,7 +62,9 @@ impl ApiError {
     }
 
     pub fn no_such_path() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "NotFound", "the server could not find the requested resource")
+        // Clients look for either wording: an old Serverless plugin for the second, about its Ingress.
+        let message = "the server could not find the requested resource (path not found)";
+        Self::new(StatusCode::NOT_FOUND, "NotFound", message)
     }
 
     pub fn method_not_allowed(method: &http::Method) -> Self {

@@ -78,19 +78,15 @@ impl Services {
         let Some(function) = self.functions.get(name) else { return Standing::There };
         let (metadata, service) = (&function.metadata, setup.map(|setup| &setup.service));
         if let Some(views) = &self.views {
-            let runtime = setup.map(|setup| setup.runtime.clone()).unwrap_or_default();
+            self.urls.claim(name, kubeless::function_routes(metadata, Some(ServiceRoute::Hosts)));
+            let loss = self.urls.losses(name).into_iter().next();
             views.show_kubeless(FunctionView {
                 function: function.clone(),
-                runtime,
-                service: service.cloned(),
+                runtime: setup.map(|setup| setup.runtime.clone()).unwrap_or_default(),
+                service: service.filter(|_| loss.is_none()).cloned(),
                 ready,
             });
-            self.urls.claim(name, kubeless::function_routes(metadata, Some(ServiceRoute::Hosts)));
-            return self
-                .urls
-                .losses(name)
-                .pop()
-                .map_or(Standing::There, |loss| Standing::Refused(loss.verdict.message));
+            return loss.map_or(Standing::There, |loss| Standing::Refused(loss.verdict.message));
         }
         let port = service.and_then(|_| self.ports.assign(name, &metadata.uid));
         self.urls.claim(name, kubeless::function_routes(metadata, port.map(ServiceRoute::Port)));

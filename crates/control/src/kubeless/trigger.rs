@@ -12,7 +12,11 @@ impl Controller {
     pub(super) fn reconcile_trigger(&mut self, name: &ObjectRef) {
         let (objects, settings) = (&self.objects, &self.objects.settings);
         let Some(trigger) = objects.triggers.get(name) else { return };
-        let (mut report, needs) = match &trigger.spec {
+        let spec = match settings.watches(&name.namespace) {
+            true => trigger.spec.as_ref().map_err(Clone::clone),
+            false => Err(kubeless::code_status::unwatched(&name.namespace)),
+        };
+        let (mut report, needs) = match &spec {
             Ok(spec) => {
                 let (route, closure) = kubeless::trigger_route(&trigger.metadata, spec, &objects.configs);
                 self.urls.claim(name, Some(route.clone()));
@@ -29,11 +33,11 @@ impl Controller {
                 (routes::unrouted_trigger_report(cause.clone(), Vec::new()), Vec::new())
             }
         };
-        let url = trigger.spec.as_ref().map(|spec| spec.url(settings, self.public_port));
+        let url = spec.as_ref().map(|spec| spec.url(settings, self.public_port));
         report.fields.push(("url", url.unwrap_or_default().into()));
         self.dependencies.set(name, needs);
         if objects.place.is_cluster() {
-            let addresses = trigger.spec.iter().flat_map(|spec| spec.addresses(&trigger.metadata, settings));
+            let addresses = spec.iter().flat_map(|spec| spec.addresses(&trigger.metadata, settings));
             match self.ingresses.ensure(&mut self.jobs, &trigger.metadata, addresses.collect()) {
                 Standing::There => {}
                 Standing::Coming => return self.statuses.hold(name),

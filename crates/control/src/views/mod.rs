@@ -3,7 +3,7 @@
 pub(crate) mod events;
 mod pod_log;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use hearth_dialects::fission::views::{self, EnvironmentView, FunctionView};
@@ -13,6 +13,7 @@ use hearth_dialects::knative::plans::CoreServices;
 use hearth_dialects::knative::views::RevisionView;
 use hearth_dialects::kubeless;
 use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::kubernetes::cluster::CORE_SERVICES;
 use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
 use jiff::Timestamp;
@@ -92,8 +93,11 @@ impl Views {
         let routes: Vec<_> = self.core_services.lock().values().cloned().collect();
         let kubeless: Vec<_> = self.known.lock().kubeless.values().cloned().collect();
         let all =
-            routes.iter().flat_map(|it| it.objects()).chain(kubeless.iter().filter_map(|it| it.service()));
-        all.chain(views::services(self.started)).collect()
+            kubeless.iter().filter_map(|it| it.service()).chain(routes.iter().flat_map(|it| it.objects()));
+        // A Function shows its Service only while it has that name, which a Route may want too.
+        let mut names = HashSet::new();
+        let is_first = |it: &Value| names.insert(Metadata::of(CORE_SERVICES, it).name);
+        all.chain(views::services(self.started)).filter(is_first).collect()
     }
 
     pub(crate) fn show_kubeless(&self, view: kubeless::views::FunctionView) {

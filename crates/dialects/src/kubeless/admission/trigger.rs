@@ -20,9 +20,13 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
             "asks for a new certificate, and so cannot be combined with tls-secret; remove one of them";
         review.refuse("spec.tls", message);
     }
+    let host = check_host(&spec.host_name, review);
+    if spec.tls && host.is_none() && review.place.is_cluster() {
+        review.warn("spec.tls", "gets no certificate unless host-name is a name such as example.com");
+    }
     let mut annotations = Annotations::of(object);
     Some(HttpTrigger {
-        host: check_host(&spec.host_name, review),
+        host,
         path: check_path(&spec.path, review),
         methods: annotations.methods(review),
         rewrite: annotations.rewrite(&spec),

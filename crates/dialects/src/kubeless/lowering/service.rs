@@ -52,6 +52,10 @@ impl Service {
         let (mut service, mut endpoints) = (function.child("Service"), function.child("Endpoints"));
         service["spec"] = self.spec.clone();
         service["spec"]["ports"][0]["targetPort"] = gateway_port.into();
+        for field in ["loadBalancerIP", "loadBalancerSourceRanges"] {
+            // It is written as a merge patch, in which only a null takes a field away.
+            service["spec"][field] = self.spec[field].clone();
+        }
         let ports = json!([{"name": self.port_name, "port": gateway_port, "protocol": "TCP"}]);
         let subset = (!gateways.is_empty()).then(|| json!({"addresses": gateways, "ports": ports}));
         endpoints["subsets"] = Value::from_iter(subset);

@@ -1,0 +1,98 @@
+"""The Ingresses and Services of Kubeless's objects."""
+
+import pytest
+from harness import kubeless, wait_until, web
+from harness.kubeless import Home
+
+HELLO = kubeless.returning("node", "'hello'")
+
+
+@pytest.fixture
+def home(server, name):
+    with Home(server, name) as own:
+        yield own
+
+
+def answers(url: str, **details) -> bool:
+    try:
+        return web.request(url, **details).text == "hello"
+    except OSError:
+        return False
+
+
+def as_owner(stored: dict) -> list[dict]:
+    """As Kubeless writes it, with no `controller`."""
+    metadata = {key: stored["metadata"][key] for key in ("name", "uid")}
+    return [{"apiVersion": stored["apiVersion"], "kind": stored["kind"], **metadata}]
+
+
+def test_an_ingress_and_a_service_lead_to_the_gateways(home, server, name):
+    cluster, host = server.within(home.name), f"{name}.example"
+    service = {"type": "NodePort", "ports": [{"port": 80}]}
+    trigger = kubeless.http_trigger("it", host_name=host, path="hi", gateway="nginx", tls_secret="own")
+    home.deploy(kubeless.function("it", "node", HELLO, service=service), trigger)
+
+    ingress = cluster.get("ingress", "it")
+    [rule] = ingress["spec"]["rules"]
+    [path] = rule["http"]["paths"]
+    assert (rule["host"], path["path"]) == (host, "/hi")
+    assert ingress["spec"]["tls"] == [{"hosts": [host], "secretName": "own"}]
+    assert ingress["metadata"]["annotations"]["kubernetes.io/ingress.class"] == "nginx"
+    assert home.get("HTTPTrigger", "it")["status"]["url"] == f"https://{host}/hi"
+    backend = cluster.get("service", path["backend"]["service"]["name"])["spec"]["externalName"]
+    assert answers(f"http://{backend}/hi", headers={"Host": host})
+
+    def node_url() -> str:
+        return f"http://127.0.0.1:{cluster.get('service', 'it')['spec']['ports'][0]['nodePort']}"
+
+    wait_until(lambda: answers(node_url()))
+    # Its port is open to the outside, so it must lead to nothing else.
+    home.deploy(kubeless.function("other", "node", kubeless.returning("node", "'private'")))
+    assert answers(
+        f"{node_url()}/kubeless-function/{home.name}/other", headers={"Host": f"other.{home.name}"}
+    )
+
+    home.patch("Function", "it", spec={"service": {"type": "LoadBalancer", "loadBalancerIP": "192.0.2.7"}})
+    wait_until(lambda: "loadBalancerIP" in cluster.get("service", "it")["spec"])
+    home.patch("Function", "it", spec={"service": {"loadBalancerIP": None}})
+    wait_until(lambda: "loadBalancerIP" not in cluster.get("service", "it")["spec"])
+
+    cluster.kubectl("delete", "ingress/it", "service/it")
+    wait_until(lambda: len(cluster.items("ingress,service", "created-by=kubeless")) == 4)
+    wait_until(lambda: answers(node_url()))
+
+    home.delete("Function", "it")
+    wait_until(
+        lambda: [it["metadata"]["name"] for it in cluster.items("ingress,service,endpoints")] == ["other"] * 2
+    )
+
+
+def test_a_service_of_kubeless_s_making_is_taken_over_and_another_s_is_not(home, server):
+    cluster = server.within(home.name)
+    spec = {"selector": {"function": "it"}, "ports": [{"name": "http-function-port", "port": 8080}]}
+    cluster.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "it"}, "spec": spec})
+    home.deploy(kubeless.function("it", "node", HELLO))
+    assert "is another's" in cluster.condition("functions.kubeless.io", "it", "ServiceAvailable")["message"]
+
+    owned = {"metadata": {"ownerReferences": as_owner(home.get("Function", "it"))}}
+    home.api.call("PATCH", cluster.path("service", "it"), owned)
+    wait_until(lambda: not cluster.condition("functions.kubeless.io", "it", "ServiceAvailable"))
+    assert "selector" not in cluster.get("service", "it")["spec"]
+    wait_until(lambda: answers(f"http://it.{home.name}.svc.cluster.local:8080"))
+
+
+@pytest.mark.disruptive
+def test_a_service_follows_new_gateways_and_keeps_its_port_under_a_new_controller(home, server):
+    cluster = server.within(home.name)
+    home.deploy(kubeless.function("it", "node", HELLO))
+    before = cluster.get("service", "it")["spec"]
+    server.system.kubectl("rollout", "restart", "deployment")
+    server.await_installation()
+
+    def listed() -> set[str]:
+        subsets = cluster.get("endpoints", "it").get("subsets", [])
+        return {it["ip"] for subset in subsets for it in subset["addresses"]}
+
+    wait_until(lambda: listed() == {it.pod.ip for it in server.gateways()})
+    wait_until(lambda: answers(f"http://it.{home.name}.svc.cluster.local:8080"))
+    assert cluster.get("service", "it")["spec"] == before
