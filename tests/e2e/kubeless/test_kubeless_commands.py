@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import kubeless, manifests, wait_until, web
+from harness import apps, kubeless, manifests, wait_until, web
 from harness.kubeless import Home
 from harness.origin import Origin
 
@@ -15,11 +15,8 @@ ECHO = """
         del event["extensions"]
         return event | {"data": repr(event["data"])}
 """
-SNAKE = {"ID": "python", "depName": "requirements.txt", "fileNameSuffix": ".py"} | {
-    "versions": [
-        {"name": "snake", "version": "3.9", "images": [{"phase": "runtime", "image": "kubeless/python:3.9"}]}
-    ]
-}
+RUNTIME = {"phase": "runtime", "image": apps.SERVER_IMAGE, "env": {"PORT": "8080"}}
+SNAKE = {"ID": "snake", "fileNameSuffix": ".py", "versions": [{"version": "1", "images": [RUNTIME]}]}
 CONFIG = {
     "apiVersion": "v1",
     "kind": "ConfigMap",
@@ -139,8 +136,9 @@ def test_a_runtime_counts_if_the_server_s_catalogue_or_the_input_s_has_it(privat
     def check(*objects: dict) -> int:
         return private_home.server.run("check", "-", stdin=json.dumps(objects), check=False).returncode
 
-    first, second = (kubeless.function(it, "snake", HELLO) for it in ("first", "second"))
+    first, second = (kubeless.function(it, "snake1", HELLO) for it in ("first", "second"))
     assert (check(first), check(first, CONFIG)) == (1, 0)
+    apps.load(private_home.server)
     apply(private_home, first, CONFIG)
     apply(private_home, second)
     assert run(private_home, "invoke", "second").stdout == "hello"

@@ -56,6 +56,7 @@ def test_a_typescript_service_with_an_alias_an_address_and_plugins_answers(serve
         applied = server.run("apply", write_files(tmp_path, PORTAL_WORKER))
         assert applied.stdout.endswith("/healthcheck\n")
         assert web.get(f"{server.gateway}/healthcheck").text == "OK"
+        assert server.function("hello", "kubeless")["language"] == "node"
         for plugin in ("serverless-kubeless-offline", "serverless-webpack"):
             assert f"does not run the plugin {plugin};" in applied.stderr
     finally:
@@ -107,10 +108,26 @@ def test_what_leaves_the_file_is_closed(home, name, tmp_path):
     assert "old has left the service shop" in apply(home, folder).stderr
     assert home.names("HTTPTrigger") == ["by-hand", "f", "new"]
     assert home.names("CronJobTrigger") + home.names("KafkaTrigger") == []
-    statuses = [web.get(f"{home.server.gateway}/{name}/{path}").status for path in "abcd"]
+    statuses = [web.request(f"{home.server.gateway}/{name}/{path}").status for path in "abcd"]
     assert statuses == [404, 200, 200, 200]
     apply(home, folder, "--prune")
     assert home.names("Function") == ["f", "new"]
+
+
+def test_taking_over_another_service_s_function_is_said(home, tmp_path):
+    assert "replaces" not in apply(home, service(tmp_path, {"f": {}})).stderr
+    assert (
+        "replaces that of the service shop" in apply(home, service(tmp_path, {"f": {}}, service="bar")).stderr
+    )
+
+
+def test_an_install_script_may_make_the_handler(home, tmp_path):
+    files = {
+        "package.json": json.dumps({"scripts": {"postinstall": "cp main.txt main.js"}}),
+        "main.txt": kubeless.returning("node", "'made'"),
+    }
+    apply(home, service(tmp_path, {"f": {"runtime": "nodejs14"}}, files))
+    assert home.call("f").text == "made"
 
 
 def test_routes_may_change_places(home, name, tmp_path):
