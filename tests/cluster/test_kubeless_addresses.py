@@ -1,7 +1,7 @@
 """The Ingresses and Services of Kubeless's objects."""
 
 import pytest
-from harness import kubeless, wait_until, web
+from harness import kubeless, phases, wait_until, web
 from harness.kubeless import Home
 
 HELLO = kubeless.returning("node", "'hello'")
@@ -79,6 +79,22 @@ def test_a_service_of_kubeless_s_making_is_taken_over_and_another_s_is_not(home,
     wait_until(lambda: not cluster.condition("functions.kubeless.io", "it", "ServiceAvailable"))
     assert "selector" not in cluster.get("service", "it")["spec"]
     wait_until(lambda: answers(f"http://it.{home.name}.svc.cluster.local:8080"))
+
+
+def test_the_settings_choose_the_type_of_services_and_whether_there_are_ingresses(home, server, name):
+    cluster = server.within(home.name)
+
+    def state() -> tuple[str, int]:
+        return cluster.get("service", "it")["spec"]["type"], len(cluster.items("ingress"))
+
+    home.deploy(kubeless.function("it", "node", HELLO), kubeless.http_trigger("it", path=name))
+    assert state() == ("ClusterIP", 1)
+    with phases.settings_restored(home):
+        assert phases.configure(home, service_type="NodePort", ingress_enabled="false").status == 200
+        wait_until(lambda: state() == ("NodePort", 0))
+        wait_until(lambda: "ingress-enabled" in home.verdict("HTTPTrigger", "it")["message"])
+        assert answers(f"{server.gateway}/{name}")
+    wait_until(lambda: state() == ("ClusterIP", 1))
 
 
 @pytest.mark.disruptive

@@ -51,7 +51,7 @@ def test_an_idle_function_has_no_instance_and_every_command_still_works(project)
     assert "greeting Bob" in project.run("logs", "--function=nap")
     assert "Handler:  handler.greet" in project.run("info")
     assert "Function nap successfully deployed" in project.run("deploy", "--force")
-    assert home.observation("nap")["instances"] == 0
+    wait_until(lambda: home.observation("nap")["instances"] == 0)
     assert "hello Eve" in project.run("invoke", "--function=nap", "--data=Eve", "--log")
     project.run("remove")
     assert home.names("Function") == []

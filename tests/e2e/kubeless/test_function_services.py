@@ -96,6 +96,8 @@ def test_a_name_that_a_knative_service_has_is_left_to_it(home, server_image):
 
     assert "serves all paths of the host both." in complaints()[0]
     assert home.api.names(core(home, "services")) == ["both"]
+    proxied = home.api.request("POST", core(home, "services/both/proxy/protocols/echo"), {"to": "knative"})
+    assert proxied.json() == {"to": "knative"}
     home.api.call("DELETE", f"{services}/both")
     wait_until(lambda: not complaints())
     assert home.api.call("GET", core(home, "services/both:8080/proxy/"))["url"] == "/"

@@ -55,9 +55,17 @@ def test_a_path_takes_every_method_and_all_beneath_it_until_it_is_deleted(home, 
     wait_until(lambda: call(home, name).status == 404)
 
 
-@pytest.mark.parametrize(("gateway", "seen"), [("nginx", "/?a=1"), ("traefik", "/{}/7?a=1")])
-def test_only_nginx_rewrites_the_path(home, name, gateway, seen):
-    home.deploy(trigger(name, gateway=gateway))
+@pytest.mark.parametrize(
+    ("gateway", "annotations", "seen"),
+    [
+        ("nginx", {}, "/?a=1"),
+        ("traefik", {}, "/{}/7?a=1"),
+        ("traefik", {"traefik.ingress.kubernetes.io/rule-type": "PathPrefixStrip"}, "/7?a=1"),
+    ],
+    ids=["nginx", "traefik", "stripped"],
+)
+def test_the_path_is_rewritten_as_the_ingress_would(home, name, gateway, annotations, seen):
+    home.deploy(trigger(name, annotations, gateway=gateway))
     assert call(home, f"{name}/7?a=1").json()["url"] == seen.format(name)
 
 
