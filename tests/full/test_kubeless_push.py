@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import subprocess
 
 import pytest
 from full.docker_registry import HTPASSWD, LOGIN, docker_registry, push
@@ -61,6 +62,7 @@ def test_a_built_function_is_pushed_and_its_image_runs(home, registry):
     own = deployment(env=manifests.variables(PRIVATE="stays out"))
     home.deploy(function("it", "baked1", "code, ", deps="library", deployment=own))
     pushed(home, f"Secret {home.name}/{CREDENTIALS} does not exist", "False")
+    assert "not pushed" in home.server.run("describe", "it", "-n", home.name).stdout
 
     home.put(pull_secret(CREDENTIALS, f"https://{registry}/v2/", "ada:incorrect-horse"))
     assert "horse" not in str(pushed(home, "refused the user name or password", "False"))
@@ -68,6 +70,8 @@ def test_a_built_function_is_pushed_and_its_image_runs(home, registry):
 
     home.put(pull_secret(CREDENTIALS, f"https://{registry}/v2/", LOGIN))
     image = pushed(home, f"{registry}/ada/it:{tag('code, ', 'library')}@sha256:")["image"]
+
+    assert image in home.server.run("describe", "it", "-n", home.name).stdout
 
     nearby = registry.replace(node.ADDRESS, "127.0.0.1")
     copy = own_image("copy", image.replace(registry, nearby), pod={"imagePullSecrets": [{"name": "login"}]})
@@ -117,3 +121,21 @@ def test_a_workers_function_is_pushed_once_for_each_version(make_server, registr
     pushed(home, "no image of phase runtime for python3.13", "False")
     configure(home, enable_build_step="false")
     wait_until(lambda: "ImagePushed" not in str(home.get("Function", "it")["status"]))
+
+
+def test_a_certificate_is_verified_unless_the_settings_waive_that(home, registry, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=unknown"]
+    subprocess.run([*request, "-keyout", key, "-out", certificate], check=True)
+    http = {"addr": "127.0.0.1:0", "tls": {"certificate": str(certificate), "key": str(key)}}
+    (tmp_path / "secure").mkdir()
+    with docker_registry(tmp_path / "secure/storage", tmp_path / "secure", http=http) as secure:
+        configure(home, enable_build_step="true")
+        offer(home, entry("baked", serving(f"{registry}/base:1"), imagePullSecrets=[{"imageSecret": "pull"}]))
+        logins = pull_secret("pull", registry, LOGIN), pull_secret(CREDENTIALS, secure, LOGIN)
+        home.deploy(*logins, function("it", "baked1", "code"))
+        pushed(home, "certificate", "False")
+        configure(home, function_registry_tls_verify="false")
+        pushed(home, f"{secure}/ada/it:{tag('code')}@")
+    # The base's layer came from the other registry.
+    assert list((tmp_path / "secure").rglob(hashlib.sha256(apps.layer("server")).hexdigest()))

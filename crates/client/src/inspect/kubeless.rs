@@ -1,6 +1,10 @@
 //! What `list` and `describe` show of a Kubeless Function.
 
+use std::collections::BTreeSet;
+
+use hearth_dialects::kubeless::export::IMAGE_PUSHED;
 use hearth_dialects::kubeless::{self, Functions, Settings};
+use hearth_dialects::status::{Status, Truth};
 use serde_json::Value;
 
 use super::settings::{Setting, limit, listed, variables};
@@ -38,8 +42,10 @@ pub fn settings(function: &Value, operators: &Settings) -> Vec<Setting> {
         ]);
     }
     let used = references(KUBELESS_FUNCTION, function);
-    let names =
-        |kind| listed(used.iter().filter(|it| it.to.kind == kind).map(|it| it.to.name.clone()).collect());
+    let names = |kind| {
+        let names = used.iter().filter(|it| it.to.kind == kind).map(|it| it.to.name.clone());
+        listed(BTreeSet::from_iter(names).into_iter().collect())
+    };
     settings.extend([
         ("memory limit", limit("memory", [container])),
         ("cpu limit", limit("cpu", [container])),
@@ -47,6 +53,10 @@ pub fn settings(function: &Value, operators: &Settings) -> Vec<Setting> {
         ("secrets", names(SECRET)),
         ("configmaps", names(CONFIG_MAP)),
     ]);
+    settings.extend(Status::of(function).condition(IMAGE_PUSHED).map(|push| match push.status {
+        Truth::True => ("pushed as", push.message.clone()),
+        _ => ("not pushed", push.message.clone()),
+    }));
     settings
 }
 

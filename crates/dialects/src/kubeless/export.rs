@@ -17,7 +17,7 @@ const CREDENTIALS: &str = "kubeless-registry-credentials";
 /// Of the files in the image. Kubeless's runtimes run as this user.
 pub const OWNER: u32 = 1000;
 
-const IMAGE_PUSHED: &str = "ImagePushed";
+pub const IMAGE_PUSHED: &str = "ImagePushed";
 const IMAGE: &str = "image";
 const PUSHED_BY: &str = "pushedBy";
 

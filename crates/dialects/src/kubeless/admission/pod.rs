@@ -3,7 +3,8 @@
 use hearth_model::Limits;
 use serde_json::{Value, json};
 
-use crate::kubeless::kinds::deployment::fill_in;
+use super::scaling;
+use crate::kubeless::kinds::deployment::{CODE_VOLUME, fill_in};
 use crate::kubeless::{CODE_FOLDER, Runner, Worker};
 use crate::kubernetes::cluster::check as on_cluster;
 use crate::kubernetes::cluster::pod_spec::{items, retain};
@@ -24,7 +25,11 @@ const USUAL_USER: u64 = 1000;
 
 /// Removes the init containers, of which only the first one's resources count.
 pub(super) fn take_build_limits(pod: &mut Value, review: &mut Review) -> Limits {
-    let path = format!("{PATH}.initContainers[0].resources");
+    build_limits_at(pod, PATH, review)
+}
+
+fn build_limits_at(pod: &mut Value, path: &str, review: &mut Review) -> Limits {
+    let path = format!("{path}.initContainers[0].resources");
     let given = pod.pointer("/initContainers/0/resources").cloned();
     retain(pod, |field, _| field != "initContainers");
     let resources: Resources = given.and_then(|it| review.read(it, &path)).unwrap_or_default();
@@ -61,7 +66,7 @@ pub(super) fn complete(pod: &mut Value, name: &str, runner: &Runner, port: u16, 
 /// A worker is left with what it is told when it loads.
 pub(super) fn check(spec: &Value, runner: &mut Runner, review: &mut Review) -> Option<ImagePod> {
     if !matches!(runner, Runner::Image) {
-        check_code_folder(spec, review);
+        check_code_folder(spec, PATH, review);
     }
     let Runner::Worker(worker) = runner else { return check_images(spec, PATH, review) };
     let given = &spec["containers"][0];
@@ -84,12 +89,15 @@ pub(super) fn check(spec: &Value, runner: &mut Runner, review: &mut Review) -> O
 /// That of the settings, at `path`.
 pub(crate) fn check_default_deployment(deployment: &Value, path: &str, review: &mut Review) {
     on_cluster::check_annotations(&deployment["spec"]["template"], &format!("{path}.spec.template."), review);
+    scaling::count(&deployment["spec"]["replicas"], &format!("{path}.spec.replicas"), review);
     let Some(mut pod) = deployment.pointer(POD).filter(|it| it.is_object()).cloned() else { return };
+    let path = format!("{path}.spec.template.spec");
     remove_nulls(&mut pod);
-    retain(&mut pod, |field, _| field != "initContainers");
+    build_limits_at(&mut pod, &path, review);
+    check_code_folder(&pod, &path, review);
     fill_in(&mut pod, &json!({"containers": [{}]}));
     pod["containers"][0]["name"] = ANY_NAME.into();
-    check_images(&pod, &format!("{path}.spec.template.spec"), review);
+    check_images(&pod, &path, review);
 }
 
 fn check_images(spec: &Value, path: &str, review: &mut Review) -> Option<ImagePod> {
@@ -125,11 +133,15 @@ fn check_sandbox(spec: &Value, worker: &mut Worker, review: &mut Review) -> Opti
     Some(())
 }
 
-fn check_code_folder(spec: &Value, review: &mut Review) {
+fn check_code_folder(spec: &Value, path: &str, review: &mut Review) {
+    if let Some(index) = items(&spec["volumes"]).position(|volume| volume["name"] == CODE_VOLUME) {
+        let field = format_args!("{path}.volumes[{index}].name");
+        review.refuse(field, "is that of the volume which holds the code; choose another name");
+    }
     for (index, mount) in items(&spec["containers"][0]["volumeMounts"]).enumerate() {
         let place = format!("/{}", volumes::tidy(mount["mountPath"].as_str().unwrap_or_default()));
         if std::path::Path::new(&place).starts_with(CODE_FOLDER) {
-            let field = format_args!("{PATH}.containers[0].volumeMounts[{index}].mountPath");
+            let field = format_args!("{path}.containers[0].volumeMounts[{index}].mountPath");
             review.refuse(
                 field,
                 format_args!("overlaps {CODE_FOLDER}, which holds the code; choose another path"),

@@ -74,7 +74,7 @@ fn check_autoscaler(given: &Value, main: &Container, review: &mut Review) -> Opt
     Some((Scaling::Autoscaled { min, max, cpu_millis: targets.into_iter().min() }, spec))
 }
 
-fn count(value: &Value, field: &str, review: &mut Review) -> Option<u32> {
+pub(super) fn count(value: &Value, field: &str, review: &mut Review) -> Option<u32> {
     let count = value.as_u64()?;
     if count > MAX_REPLICAS.into() {
         review.refuse(field, format_args!("must be at most {MAX_REPLICAS}"));

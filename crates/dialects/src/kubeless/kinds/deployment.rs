@@ -11,6 +11,8 @@ use crate::kubernetes::{image_pod, pod};
 use crate::shape::Shape::{Any, Count, Flag, List, Map, Object, Text};
 use crate::shape::{Field, Shape, amended, field, refused, warned, warned_locally};
 
+pub(crate) const CODE_VOLUME: &str = "kubeless-code";
+
 const OWN_ROLLOUT: &str = "has no effect: hearth tries a new version, and then moves all requests to it";
 const OWN_NAME: &str = "has no effect: the Function gives its name and namespace to its instances";
 const GENERATED: &str =

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::templates;
+use crate::kubeless::kinds::deployment::CODE_VOLUME;
 use crate::kubeless::{CODE_FOLDER, Phase, Phases, Prepared, Runner, Setup};
 use crate::kubernetes::cluster::pod_spec::{items_mut, overlay};
 use crate::kubernetes::variables::EnvVar;
@@ -14,7 +15,6 @@ use crate::kubernetes::{Configs, ImagePod, Metadata, PinnedImages, secret_values
 use crate::review::remove_nulls;
 use crate::status::Verdict;
 
-const CODE_VOLUME: &str = "kubeless-code";
 const SECRETS_FOLDER: &str = "/var/run/secrets/kubeless.io";
 
 impl Setup {

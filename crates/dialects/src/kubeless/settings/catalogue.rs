@@ -255,6 +255,11 @@ impl Step {
             for (field, _) in unused.into_iter().filter(|(_, is_set)| *is_set) {
                 review.warn(at(field), "has no effect in phase runtime, as in Kubeless");
             }
+        } else if self.command.trim().is_empty() {
+            review.warn(
+                at("command"),
+                "is empty, so the phase does nothing: its image's entry point is not run",
+            );
         }
     }
 }

@@ -17,6 +17,26 @@ fn the_default_map_says_what_holds_without_one() {
 }
 
 #[test]
+fn a_default_deployment_that_would_stop_every_function_is_refused() {
+    let pod = |spec: Value| json!({"template": {"spec": spec}});
+    let mounted = |name: &str, path: &str| {
+        let container = json!({"volumeMounts": [{"name": name, "mountPath": path}]});
+        pod(json!({"volumes": [{"name": name, "emptyDir": {}}], "containers": [container]}))
+    };
+    let resources = json!({"limits": {"memory": "64Mi"}, "requests": {"memory": "1Gi"}});
+    for (spec, field) in [
+        (json!({"replicas": 100_000}), "spec.replicas"),
+        (pod(json!({"initContainers": [{"resources": resources}]})), "initContainers[0].resources"),
+        (mounted("a", "/kubeless/data"), "volumeMounts[0].mountPath"),
+        (mounted("kubeless-code", "/data"), "volumes[0].name"),
+    ] {
+        let map = map(json!({"deployment": json!({"spec": spec}).to_string()}));
+        let errors = Settings::judge_at(&Place::Machine, &map).errors;
+        assert!(matches!(&errors[..], [only] if only.field.contains(field)), "{field}: {errors:?}");
+    }
+}
+
+#[test]
 fn no_default_stands_in_for_a_stored_fault_that_decides_what_runs() {
     let outcome = |key: &str| {
         let settings = Settings::at(&Place::Machine, Some(&map(json!({key: "{ not right"}))));
