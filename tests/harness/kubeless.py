@@ -5,6 +5,7 @@ import hashlib
 import json
 
 from harness import web
+from harness.cluster import SYSTEM, Cluster
 from harness.namespace import Namespace
 from harness.paths import Files, as_bytes, zipped
 from harness.waiting import wait_until
@@ -107,8 +108,10 @@ class Home(Namespace):
             assert ready["status"] == "True", f"{manifest['metadata']['name']}: {ready}"
 
     def url(self, function: str) -> str:
-        """Where it answers with no trigger, on the internal side."""
-        return f"{self.server.internal}/kubeless-function/{self.name}/{function}"
+        """Where it answers with no trigger. A cluster's `internal` is the controller, which calls nothing."""
+        on_cluster = f"http://hearth-private.{SYSTEM}.svc.cluster.local"
+        side = on_cluster if isinstance(self.server, Cluster) else self.server.internal
+        return f"{side}/kubeless-function/{self.name}/{function}"
 
     def call(self, function: str, method: str = "GET", **details) -> web.Reply:
         return web.request(self.url(function), method, **details)
