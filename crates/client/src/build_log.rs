@@ -44,11 +44,21 @@ pub async fn build_log(
             Error::input(message, "`hearth list -A` shows all functions")
         })?;
         let status = Status::of(&package);
-        if package["status"][package_status::BUILD_STATUS] == "none" {
-            let message = format!("{key} has no build: its code was given ready to run");
+        let verdict = verdict::unchecked(&package);
+        let is_decided = verdict.status != Truth::Unknown;
+        let reason = match package["status"][package_status::BUILD_STATUS].as_str().unwrap_or_default() {
+            "none" => Some("its code was given ready to run"),
+            "" if key.is_of_kubeless() && verdict.status == Truth::True => {
+                Some("it has nothing to install or compile")
+            }
+            "" if key.is_of_kubeless() && is_decided => Some(verdict.message.as_str()),
+            _ => None,
+        };
+        if let Some(reason) = reason {
+            let message = format!("{key} has no build: {reason}");
             return Err(Error::input(message, "leave out --build to see what a function has printed"));
         }
-        if !follow || verdict::unchecked(&package).status != Truth::Unknown {
+        if !follow || is_decided {
             let lines: Vec<_> = package_status::log(&status).lines().map(str::to_owned).collect();
             return Ok(BuildLog::Stored(
                 lines[lines.len().saturating_sub(tail.unwrap_or(usize::MAX))..].into(),

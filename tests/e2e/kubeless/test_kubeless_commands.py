@@ -57,6 +57,7 @@ def test_a_function_is_applied_listed_described_invoked_and_deleted(home, name):
     event = json.loads(run(home, "invoke", "f", "--data", "[1]", "-H", "event-id: mine").stdout)
     assert (event["event-type"], event["event-id"]) == ("application/x-www-form-urlencoded", "mine")
     wait_until(lambda: "called with {'a': 1}" in home.server.logs("f", home.name))
+    assert "has no build" in run(home, "logs", "--build", "-f", "f", check=False).stderr
 
     run(home, "delete", "f")
     assert [home.names(it) for it in ("Function", "HTTPTrigger", "CronJobTrigger", "KafkaTrigger")] == [

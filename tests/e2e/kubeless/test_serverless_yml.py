@@ -169,6 +169,11 @@ def test_absent_code_is_a_warning_for_check_and_stops_apply(home, tmp_path):
     assert home.names("Function") == []
 
 
+def test_deploy_says_that_it_does_not_read_the_file(home, tmp_path):
+    deployed = home.server.run("deploy", "-n", home.name, service(tmp_path, {"f": {}}, {}), check=False)
+    assert "serverless.yml; `hearth apply` does" in deployed.stderr
+
+
 def test_another_provider_s_file_is_refused_for_that_alone(server, tmp_path):
     folder = service(tmp_path, {"f": {"role": "${aws:accountId}"}}, provider={"name": "aws"})
     [finding] = json.loads(server.run("check", folder, "-o", "json", check=False).stdout)["findings"]

@@ -17,7 +17,7 @@ use crate::leaving::Leaving;
 use crate::object::{ENVIRONMENT, FUNCTION, Key};
 use crate::server::{Change, Mode, Written};
 use crate::source::{self, Source};
-use crate::{Error, Progress, Result, Server, environment, named, routes, wait};
+use crate::{Error, Progress, Result, Server, environment, named, routes, serverless, wait};
 
 /// What the user asks for. Each deployment says all of it: nothing is carried over from the last.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,11 @@ pub async fn deploy(
         None => source::default_name(&deployment.path)?,
     };
     server.api.require(FUNCTION, &deployment.namespace)?;
+    if let Some(file) = serverless::locate(&deployment.path) {
+        let file = file.display();
+        progress
+            .warn(&format!("deploy makes a Fission function and does not read {file}; `hearth apply` does"));
+    }
     let source = read_source(server, &deployment, progress).await?;
     let environment = choose_environment(server, &deployment.namespace, &source).await?;
     let plan = Plan::new(deployment, &name, source, environment);

@@ -196,7 +196,7 @@ impl Api {
                         .or_else(|it| if it.has_status(StatusCode::CONFLICT) { Ok(()) } else { Err(it) })?;
                 }
                 // A dry run keeps the version, so that alone does not tell.
-                let change = if is_same(&body, live) && retry.is_none() {
+                let change = if is_same(&body, live, &object) && retry.is_none() {
                     Change::Unchanged
                 } else {
                     Change::Configured
@@ -257,9 +257,13 @@ impl Api {
     }
 }
 
-/// A cluster may store a new version in which only its own bookkeeping differs.
-fn is_same(one: &Value, other: &Value) -> bool {
-    let bookkeeping = serde_json::json!({"metadata": {"resourceVersion": null, "managedFields": null}});
+/// A cluster may store a new version in which only its own bookkeeping differs. A status that was not
+/// `sent` is the controller's news, which may come just before the write.
+fn is_same(one: &Value, other: &Value, sent: &Value) -> bool {
+    let mut bookkeeping = serde_json::json!({"metadata": {"resourceVersion": null, "managedFields": null}});
+    if sent["status"].is_null() {
+        bookkeeping["status"] = Value::Null;
+    }
     patched(one.clone(), &bookkeeping) == patched(other.clone(), &bookkeeping)
 }
 
@@ -320,6 +324,13 @@ mod tests {
         let path = object_path(&Key::new(FUNCTION, "a", "b/status?x"));
         assert_eq!(path, "/apis/fission.io/v1/namespaces/a/functions/b%2Fstatus%3Fx");
         assert_eq!(object_path(&Key::new(NAMESPACE, "default", "a")), "/api/v1/namespaces/a");
+    }
+
+    #[test]
+    fn a_new_status_is_a_change_only_if_it_was_sent() {
+        let [before, after] = ["failed", "pending"].map(|it| serde_json::json!({"status": it}));
+        assert!(is_same(&after, &before, &serde_json::json!({})));
+        assert!(!is_same(&after, &before, &after));
     }
 
     #[test]
