@@ -66,12 +66,12 @@ impl Review {
         if !shape::conform_object(object, spec, self) {
             return None;
         }
-        let spec = object["spec"].clone();
-        if spec.is_null() {
-            self.refuse("spec", "is required");
+        if object["spec"].is_null() {
+            let fields = shape::names_in_effect(spec, &self.place).join(", ");
+            self.refuse("spec", format_args!("is required; its fields are {fields}"));
             return None;
         }
-        self.read(spec, "spec")
+        self.read(object["spec"].clone(), "spec")
     }
 
     /// Nulls count as unset.

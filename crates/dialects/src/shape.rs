@@ -111,6 +111,13 @@ macro_rules! amended {
 }
 pub(crate) use amended;
 
+/// Of the fields that get neither a warning nor a refusal.
+pub(crate) fn names_in_effect(fields: &[Field], place: &Place) -> Vec<&'static str> {
+    let fields = fields.iter().filter_map(|field| field.at(place));
+    let is_idle = |field: &Field| matches!(field.treatment, Treatment::Warned(_) | Treatment::Refused(_));
+    fields.filter(|field| !is_idle(field)).map(|field| field.name).collect()
+}
+
 /// Corrects letter case and removes unknown fields. Returns whether every value has the right type.
 pub(crate) fn conform_object(object: &mut Value, spec: &'static [Field], review: &mut Review) -> bool {
     let fields = [

@@ -222,8 +222,12 @@ fn unknown(runtime: &str, catalogue: &Catalogue) -> Unsupported {
         choices.extend(unlisted.chain(further.clone()).map(|version| entry.runtime(version)));
     }
     let given = String::from_iter(runtime.chars().take(MAX_QUOTED));
-    let problem =
-        if given.is_empty() { "is required".to_owned() } else { format!("{given:?} is not a runtime") };
+    let problem = match given.as_str() {
+        "" => {
+            "is required unless spec.deployment.spec.template.spec.containers[0].image names an image".into()
+        }
+        _ => format!("{given:?} is not a runtime"),
+    };
     Unsupported::Runtime(format!("{problem}; use one of {}", choices.join(", ")))
 }
 

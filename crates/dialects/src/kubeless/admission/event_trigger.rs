@@ -2,6 +2,7 @@ use serde_json::Value;
 
 use super::check_function_name;
 use crate::EventSource;
+use crate::cron::Schedule;
 use crate::events::check_kafka_topic;
 use crate::kubeless::kinds::event_trigger::{CRON_SPEC, CronSpec, TOPIC_SPEC, TopicSpec};
 use crate::kubeless::{EventTrigger, Functions, Selector};
@@ -16,9 +17,11 @@ const LABEL_RULE: &str = "is not a label; use letters, digits, \"-\", \"_\" and 
 pub(super) fn check_cron(object: &mut Value, review: &mut Review) -> Option<EventTrigger> {
     let spec: CronSpec = review.read_spec(object, CRON_SPEC)?;
     check_function_name(&spec.function_name, review);
+    let is_descriptor = spec.schedule.contains('@');
     let source = EventSource::on_schedule(spec.schedule, SCHEDULE, review)?;
-    if matches!(&source, EventSource::Time { schedule: crate::cron::Schedule::Calendar(it), .. } if it.names_seconds)
-    {
+    let names_seconds =
+        matches!(&source, EventSource::Time { schedule: Schedule::Calendar(it), .. } if it.names_seconds);
+    if names_seconds && !is_descriptor {
         review.refuse(SCHEDULE, "must have five fields, of which the first is the minute, as in a CronJob");
     }
     review.warn(SCHEDULE, source.not_fired());
