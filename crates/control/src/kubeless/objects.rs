@@ -9,8 +9,8 @@ use hearth_dialects::kubeless::{
 };
 use hearth_dialects::kubernetes::{Configs, Metadata, Packed};
 use hearth_dialects::status::Input;
-use hearth_model::{Language, ObjectRef, Restrictions};
-use serde_json::Value;
+use hearth_model::{Digest, Language, ObjectRef, Restrictions};
+use serde_json::{Value, json};
 
 use crate::objects::{self, Object, observe_config, replace};
 use crate::rollouts::Offer;
@@ -29,8 +29,14 @@ pub struct Objects {
     pub configs: Configs,
     /// What each Function last offered to its triggers.
     pub offers: HashMap<ObjectRef, Offer>,
-    /// Each Function as it was written, to be read again when the settings change.
-    manifests: HashMap<ObjectRef, Packed>,
+    /// Each Function's [`edition`], and its text, to be read again when the settings change.
+    manifests: HashMap<ObjectRef, (Digest, Packed)>,
+}
+
+/// Changes whenever something does that is read of a Function.
+fn edition(object: &Value) -> Digest {
+    let parts = ["uid", "generation", "labels", "annotations"].map(|part| &object["metadata"][part]);
+    Digest::of(json!(parts).to_string().as_bytes())
 }
 
 impl Objects {
@@ -49,10 +55,15 @@ impl Objects {
     pub fn insert(&mut self, metadata: &Metadata, object: &Value) -> bool {
         match &*metadata.name.resource {
             FUNCTIONS => {
+                let edition = edition(object);
+                // It may hold megabytes of code, which a status write must not have decoded again.
+                if self.manifests.get(&metadata.name).is_some_and(|(known, _)| *known == edition) {
+                    return false;
+                }
                 let manifest =
                     ["apiVersion", "kind", "metadata", "spec"].map(|part| (part, object[part].clone()));
                 let manifest = Value::from_iter(manifest);
-                self.manifests.insert(metadata.name.clone(), Packed::of(&manifest));
+                self.manifests.insert(metadata.name.clone(), (edition, Packed::of(&manifest)));
                 self.read_function(manifest)
             }
             HTTP_TRIGGERS => {
@@ -71,7 +82,7 @@ impl Objects {
     pub fn read_by(&mut self, settings: Arc<Settings>) -> Vec<ObjectRef> {
         self.settings = settings;
         let manifests = std::mem::take(&mut self.manifests);
-        let changed = manifests.iter().filter(|(_, manifest)| self.read_function(manifest.unpack()));
+        let changed = manifests.iter().filter(|(_, (_, manifest))| self.read_function(manifest.unpack()));
         let changed = changed.map(|(name, _)| name.clone()).collect();
         self.manifests = manifests;
         changed
