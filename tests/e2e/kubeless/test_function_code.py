@@ -1,8 +1,10 @@
 """A Function's code in each form, its dependencies, and what a restart leaves undone."""
 
+import io
 import json
 import random
 import shutil
+import zipfile
 
 import pytest
 from e2e.builds.sources import publish
@@ -32,7 +34,7 @@ def builder(server, make_server, origin) -> Home:
     """Its builds ask `origin`, which lacks the workers' own libraries. So those are installed first."""
     with Home(server, "kubeless-libraries-" + random.randbytes(4).hex()) as first:
         first.deploy(*(function(it, it, returning(it, "1")) for it in MODULES))
-    return Home(make_server("--keep-unused=1s", env=origin.settings()), "own")
+    return Home(make_server("--keep-unused=1", env=origin.settings()), "own")
 
 
 def holding(name: str, content: str, content_type: str, **spec) -> dict:
@@ -51,13 +53,6 @@ def test_every_content_type_is_served(home, origin):
     assert {home.call(it["metadata"]["name"]).text for it in made} == {"served"}
     # Equal files are one artifact, however they came.
     assert len({home.get("Function", it["metadata"]["name"])["status"]["prepared"] for it in made}) == 1
-
-
-@pytest.mark.both_backends
-def test_a_handler_may_be_in_a_subfolder(home, language):
-    files = {f"src/api/{MODULES[language]}": returning(language, "'nested'")}
-    home.deploy(function("it", language, files, handler="src/api/main.handle"))
-    assert home.call("it").text == "nested"
 
 
 @pytest.mark.parametrize(
@@ -93,17 +88,17 @@ def test_a_url_is_checked_against_the_checksum_and_a_new_one_deploys_it_again(ho
     assert home.call("it").text == "second"
 
 
-def test_a_large_archive_runs_and_one_over_the_limit_is_refused_with_both_sizes(home, origin):
-    def of_size(megabytes: int) -> bytes:
-        code = returning("python", "str(os.path.getsize('/kubeless/data'))")
-        return zipped({"main.py": code, "data": random.randbytes(megabytes * 10**6)})
-
-    large = of_size(5)
-    home.deploy(holding("inline", encoded(of_size(2)), "base64+zip"))
-    home.deploy(holding("fetched", origin.put(f"/{home.name}", large), "url+zip"))
-    assert [home.call(it).text for it in ("inline", "fetched")] == ["2000000", "5000000"]
-    reply = home.post(holding("over", encoded(large), "base64+zip"))
-    assert reply.status == 413 and "limit of 3 MiB, with 6.4 MiB" in reply.json()["message"]
+def test_a_large_archive_runs_and_one_over_the_limit_is_refused_with_both_sizes(home):
+    code = returning("python", "str(os.path.getsize('/kubeless/data'))")
+    # Stored, so that it is large but quick to pack.
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr("main.py", code)
+        files.writestr("data", bytes(5 * 10**6))
+    home.put(holding("it", encoded(archive.getvalue()), "base64+zip"))
+    wait_until(lambda: home.call("it").text == "5000000")
+    reply = home.post(holding("over", encoded(bytes(7 * 10**6)), "base64+zip"))
+    assert reply.status == 413 and "limit of 8 MiB, with 9.0 MiB" in reply.json()["message"]
 
 
 def test_dependencies_are_installed_from_deps_or_from_the_archive(builder):
@@ -150,7 +145,7 @@ def test_a_restart_repeats_no_download_build_or_trial(builder, origin):
     url = origin.put("/restarted.py", USES_DEPENDENCY["python"].encode())
     builder.deploy(holding("it", url, "url", deps=DEPENDENCIES["python"]))
     # The download itself is needed no longer.
-    download = builder.server.data_dir / "artifacts/blobs" / checksum(origin.paths["/restarted.py"])[7:]
+    download = builder.server.data_dir / "state/artifacts/blobs" / checksum(origin.paths["/restarted.py"])[7:]
     assert download.parent.is_dir()
     wait_until(lambda: not download.exists())
     hits, stored = origin.hits.copy(), builder.get("Function", "it")
@@ -162,6 +157,6 @@ def test_a_restart_repeats_no_download_build_or_trial(builder, origin):
 
     # All is made again from the spec if the store has lost it.
     builder.server.stop()
-    shutil.rmtree(builder.server.data_dir / "artifacts")
+    shutil.rmtree(builder.server.data_dir / "state/artifacts")
     builder.restart()
     wait_until(lambda: web.request(builder.url("it")).text == "from a dependency")

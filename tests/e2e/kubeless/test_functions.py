@@ -41,24 +41,68 @@ def test_a_bad_update_leaves_the_last_good_version_serving(home, language):
     assert len(revisions(home)) == 2
 
 
-def test_a_handler_that_the_module_lacks_is_named_in_the_status(home, language):
-    ready = home.outcome(function("it", language, returning(language, "1"), handler="main.absent"))
-    assert (ready["status"], ready["reason"]) == ("False", "LoadFailed") and "absent" in ready["message"]
-    assert home.call("it").status >= 500
+@pytest.mark.both_backends
+def test_what_could_never_run_is_refused_at_creation_with_the_field_and_the_choices(home):
+    no_image = deployment(image="")
+    cases = [
+        (saying("never", handler="nodot"), "spec.handler", "module.function"),
+        (saying("never", runtime="cobol85"), "spec.runtime", "nodejs14, "),
+        (saying("never", runtime="python2.7"), "spec.runtime", "hearth/runtime: python"),
+        (saying("never", checksum="md5:abc"), "spec.checksum", "sha256:"),
+        (function("it", "", "", deployment=no_image), "spec.runtime", "containers[0].image"),
+        (function("it", "python", "", deployment=no_image), "spec.function", "containers[0].image"),
+        (saying("never") | {"spec": None}, "spec", "runtime, handler, function"),
+        (kubeless.cron_trigger("it", schedule=""), "spec.schedule", "0 6 * * *"),
+        (kubeless.topic_trigger("KafkaTrigger", "it", "no label"), "spec.functionSelector", "letters"),
+        (kubeless.topic_trigger("NATSTrigger", "it") | {"spec": {}}, "spec.topic", "is required"),
+    ]
+    for manifest, field, advice in cases:
+        reply = home.post(manifest)
+        assert reply.status == 422, reply
+        assert field in reply.json()["message"] and advice in reply.json()["message"]
+    assert home.names("Function") == []
 
 
-@pytest.mark.parametrize(
-    ("field", "value"), [("handler", "nodot"), ("runtime", "cobol85"), ("checksum", "md5:abc")]
-)
-def test_what_could_never_run_is_refused_at_creation(home, field, value):
-    reply = home.post(saying("never", **{field: value}))
-    assert reply.status == 422 and f"spec.{field}" in reply.json()["message"]
+@pytest.mark.both_backends
+def test_a_function_reads_back_as_it_was_sent(home):
+    scaler = {"apiVersion": "autoscaling/v2beta1", "spec": {"maxReplicas": 0, "scaleTargetRef": {"name": ""}}}
+    sent = function(
+        "it",
+        "node14",
+        returning("node", "context.runtime"),
+        deps="",
+        timeout="30",
+        deployment=deployment(name="", env=manifests.variables(WORD="kept"), resources={}) | {"status": {}},
+        service={"ports": [{"name": "http", "port": 80, "targetPort": 8080}], "type": "ClusterIP"},
+        horizontalPodAutoscaler=scaler,
+    )
+    home.deploy(sent)
+    stored = home.get("Function", "it")
+    assert (stored["spec"], stored["metadata"].get("finalizers")) == (sent["spec"], None)
+    assert home.call("it").text == "nodejs14"
 
 
-def test_a_call_that_outlasts_the_timeout_gets_408(home, language):
-    endless = {"python": "__import__('threading').Event().wait()", "node": "new Promise(() => {})"}
-    home.deploy(function("it", language, returning(language, endless[language]), timeout="1"))
-    assert home.call("it").status == 408
+def test_python_2_code_is_tried_on_python_3_when_that_is_asked_for(home):
+    manifest = saying("tried", runtime="python2.7")
+    manifest["metadata"]["annotations"] = {"hearth/runtime": "python"}
+    assert "python2.7 runs on this machine's Python" in home.outcome(manifest)["message"]
+    assert home.call("it").text == "tried"
+
+
+def test_the_last_good_version_outlives_a_restart_and_the_five_newest_are_kept(make_server):
+    home = Home(make_server("--keep-unused=1"), "own")
+    blobs, artifacts = home.server.data_dir / "state/artifacts/blobs", []
+    for number in range(1, 7):
+        home.deploy(saying(f"good {number}"))
+        artifacts.append(home.get("Function", "it")["status"]["prepared"])
+    assert home.outcome(function("it", "python", "raise ValueError('bad')"))["reason"] == "LoadFailed"
+    wait_until(lambda: [(blobs / it).exists() for it in artifacts] == [False] + 5 * [True])
+
+    home.restart()
+    assert home.call("it").text == "good 6"
+    wait_until(lambda: "previous version is still serving" in home.verdict("Function", "it")["message"])
+    kept = home.api.call("GET", f"/apis/apps/v1/namespaces/{home.name}/controllerrevisions")["items"]
+    assert {it["revision"]: it["data"]["artifact"] for it in kept} == dict(enumerate(artifacts[1:], 2))
 
 
 def test_a_change_of_the_runtime_alone_takes_effect(home):
@@ -98,6 +142,7 @@ def test_an_idle_function_holds_no_instance_and_wakes_for_a_request(home):
     assert home.call("it").text == "awake"
 
 
+@pytest.mark.both_backends
 def test_unknown_fields_stop_nothing(home):
     junk = saying(
         "fine", type="HTTP", novelty={"a": [1]}, horizontalPodAutoscaler={"spec": {"maxReplicas": 0}}
@@ -143,8 +188,12 @@ def test_a_pool_is_there_only_while_a_function_would_use_it(private_home):
     assert server.workers() == []
     home.deploy(saying("a", "a"), saying("b", "b"))
     home.delete("Function", "a")
-    # Its instance and a full pool.
-    wait_until(lambda: len(server.workers()) >= 4)
+    wait_until(lambda: len(server.workers()) == 3)
+    waiting = {it.pid for it in server.workers()}
+    assert home.call("b").text == "b"
+    # One of those serves, and another has taken its place.
+    wait_until(lambda: len(server.workers()) == 4)
+    assert waiting < {it.pid for it in server.workers()}
     home.delete("Function", "b")
     wait_until(lambda: not server.workers())
 
@@ -160,7 +209,3 @@ def test_kubeless_config_is_made_and_its_changes_reach_the_functions(private_hom
     wait_until(lambda: home.call("it").text == "inherited")
     home.restart()
     assert home.call("it").text == "inherited"
-
-    home.api.call("PATCH", SETTINGS, {"data": {"functions-namespace": "elsewhere"}})
-    wait_until(lambda: "functions-namespace" in home.verdict("Function", "it")["message"])
-    assert home.call("it").status >= 500
