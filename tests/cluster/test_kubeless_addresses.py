@@ -1,5 +1,7 @@
 """The Ingresses and Services of Kubeless's objects."""
 
+import secrets
+
 import pytest
 from harness import kubeless, phases, wait_until, web
 from harness.kubeless import Home
@@ -7,10 +9,21 @@ from harness.kubeless import Home
 HELLO = kubeless.returning("node", "'hello'")
 
 
-@pytest.fixture
-def home(server, name):
-    with Home(server, name) as own:
+@pytest.fixture(scope="module")
+def shared(server):
+    """Its one Function keeps the pool and the doorway."""
+    with Home(server, f"addresses-{secrets.token_hex(3)}") as own:
+        own.deploy(kubeless.function("other", "node", kubeless.returning("node", "'private'")))
         yield own
+
+
+@pytest.fixture
+def home(shared, server):
+    yield shared
+    shared.api.request("DELETE", shared.path("Function", "it"))
+    made = "ingress,service,endpoints,endpointslice,httptriggers.kubeless.io"
+    left = {"other", "other.hearth"}
+    wait_until(lambda: {it["metadata"]["name"] for it in server.within(shared.name).items(made)} == left)
 
 
 def answers(url: str, **details) -> bool:
@@ -47,7 +60,6 @@ def test_an_ingress_and_a_service_lead_to_the_gateways(home, server, name):
 
     wait_until(lambda: answers(node_url()))
     # Its port is open to the outside, so it must lead to nothing else.
-    home.deploy(kubeless.function("other", "node", kubeless.returning("node", "'private'")))
     assert answers(
         f"{node_url()}/kubeless-function/{home.name}/other", headers={"Host": f"other.{home.name}"}
     )
@@ -60,11 +72,6 @@ def test_an_ingress_and_a_service_lead_to_the_gateways(home, server, name):
     cluster.kubectl("delete", "ingress/it", "service/it")
     wait_until(lambda: len(cluster.items("ingress,service", "created-by=kubeless")) == 4)
     wait_until(lambda: answers(node_url()))
-
-    home.delete("Function", "it")
-    wait_until(
-        lambda: [it["metadata"]["name"] for it in cluster.items("ingress,service,endpoints")] == ["other"] * 2
-    )
 
 
 def test_a_service_of_kubeless_s_making_is_taken_over_and_another_s_is_not(home, server):
@@ -98,17 +105,27 @@ def test_the_settings_choose_the_type_of_services_and_whether_there_are_ingresse
 
 
 @pytest.mark.disruptive
-def test_a_service_follows_new_gateways_and_keeps_its_port_under_a_new_controller(home, server):
-    cluster = server.within(home.name)
-    home.deploy(kubeless.function("it", "node", HELLO))
-    before = cluster.get("service", "it")["spec"]
-    server.system.kubectl("rollout", "restart", "deployment")
-    server.await_installation()
+def test_a_service_outlives_its_pods_and_a_doorway_its_deletion_but_not_the_last_function(server, name):
+    cluster = server.within(name)
 
     def listed() -> set[str]:
-        subsets = cluster.get("endpoints", "it").get("subsets", [])
-        return {it["ip"] for subset in subsets for it in subset["addresses"]}
+        slices = cluster.items("endpointslice", "kubernetes.io/service-name=it")
+        return {it["addresses"][0] for each in slices for it in each["endpoints"]}
 
-    wait_until(lambda: listed() == {it.pod.ip for it in server.gateways()})
-    wait_until(lambda: answers(f"http://it.{home.name}.svc.cluster.local:8080"))
-    assert cluster.get("service", "it")["spec"] == before
+    with Home(server, name) as home:
+        home.deploy(kubeless.function("it", "node", HELLO))
+        before = cluster.get("service", "it")["spec"]
+        server.gateways()[0].pod.delete()
+        server.controller().delete()
+        cluster.kubectl("delete", "deployment/hearth-doorway", "--cascade=foreground")
+        server.await_installation()
+
+        wait_until(lambda: listed() == {it.pod.ip for it in server.gateways()})
+        wait_until(lambda: answers(f"http://it.{name}.svc.cluster.local:8080"))
+        assert cluster.get("service", "it")["spec"] == before
+        wait_until(
+            lambda: home.api.request("GET", cluster.path("service", "it:8080/proxy") + "/").text == "hello"
+        )
+
+        home.delete("Function", "it")
+        wait_until(lambda: not cluster.items("deployment", "app.kubernetes.io/name=hearth-doorway"))

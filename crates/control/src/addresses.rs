@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hearth_dialects::kubernetes::cluster::{Address, CORE_SERVICES, ENDPOINTS, INGRESSES};
+use hearth_dialects::kubernetes::cluster::{Address, CORE_SERVICES, ENDPOINT_SLICES, ENDPOINTS, INGRESSES};
 use hearth_dialects::kubernetes::{Metadata, Packed};
 use hearth_model::{Digest, ObjectRef};
 use kube::Client;
@@ -52,7 +52,7 @@ impl Addresses {
 
     /// Returns the object that this is an address of, or was until now.
     pub fn applied(&mut self, name: &ObjectRef, object: &Value) -> Option<ObjectRef> {
-        if ![CORE_SERVICES, ENDPOINTS, INGRESSES].contains(&&*name.resource) {
+        if ![CORE_SERVICES, ENDPOINTS, ENDPOINT_SLICES, INGRESSES].contains(&&*name.resource) {
             return None;
         }
         let owner = controller_of(object).and_then(|reference| {
@@ -121,7 +121,7 @@ fn has_owner(object: &Value, uid: &str) -> bool {
 }
 
 /// Whether `stored` says all that `wanted` does. The API server adds defaults.
-fn holds(stored: &Value, wanted: &Value) -> bool {
+pub fn holds(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
         (_, Value::Object(fields)) => fields.iter().all(|(key, value)| holds(&stored[key], value)),
         (Value::Array(stored), Value::Array(wanted)) => {
@@ -153,7 +153,7 @@ async fn write(
 ) -> Result<(), CallError> {
     let call = match api::call(client.clone(), name.clone(), Call::Get).await {
         // They go with the Service of their name, which has just been written.
-        Ok(_) if &*name.resource == ENDPOINTS => Call::Apply(manifest),
+        Ok(_) if [ENDPOINTS, ENDPOINT_SLICES].contains(&&*name.resource) => Call::Apply(manifest),
         // Kubeless left it. Changed in place, a Service would go on leading to the pods that it once selected.
         Ok(stored) if controller_of(&stored).is_none() && has_owner(&stored, owner_uid) => {
             api::call(client.clone(), name.clone(), Call::Delete).await?;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use hearth_dialects::knative::domain_claim;
-use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, ENDPOINTS};
+use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, ENDPOINTS, PODS};
 use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS};
 use hearth_model::ObjectRef;
 use kube::api::{
@@ -41,6 +41,9 @@ impl Kind {
             ("apps", "v1", "ControllerRevision", "controllerrevisions"),
             ("", "v1", "Service", CORE_SERVICES),
             ("", "v1", "Endpoints", ENDPOINTS),
+            ("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices"),
+            ("apps", "v1", "Deployment", "deployments"),
+            ("", "v1", "Pod", PODS),
             ("networking.k8s.io", "v1", "Ingress", "ingresses"),
         ];
         dialects.chain(built_in).map(|(group, version, kind, plural)| Self {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hearth_model::ObjectRef;
+use serde_json::Value;
 
 use crate::kubernetes::cluster::ENDPOINTS;
 
@@ -28,6 +29,8 @@ pub struct Cluster {
     /// By family of languages, in the place of the default ones.
     pub images: BTreeMap<String, String>,
     pub builder_images: BTreeMap<String, String>,
+    /// The image and resources of a container of hearth's in a user's namespace.
+    pub own_container: Value,
 }
 
 impl Default for Cluster {
@@ -39,6 +42,7 @@ impl Default for Cluster {
             cluster_domain: "cluster.local".to_owned(),
             images: BTreeMap::new(),
             builder_images: BTreeMap::new(),
+            own_container: Value::Null,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod auth;
 mod connection;
 mod cors;
+mod doorway;
 mod forward;
 mod forwarded;
 mod grpc;
@@ -21,6 +22,7 @@ mod tests;
 mod tunnel;
 mod websocket;
 
+pub use doorway::Doorway;
 pub use listen::{Gateway, Side};
 pub use relay::RelayListener;
 pub use routes::RouteTable;

@@ -36,6 +36,8 @@ def test_a_service_leads_to_its_function_through_the_proxy_and_from_other_functi
     labels = {"function": "mirror", "created-by": "kubeless", "team": "shop"}
     assert labels.items() <= services["mirror"]["metadata"]["labels"].items()
 
+    # On a cluster the proxy needs a pod of its own, which Ready does not wait for.
+    wait_until(lambda: home.api.request("GET", core(home, "services/mirror:web/proxy/")).status == 200)
     for port in ("web", "9000"):
         seen = home.api.call("POST", core(home, f"services/mirror:{port}/proxy/a/b?c=1"), {"n": 1})
         assert seen == {"url": "/a/b?c=1", "data": {"n": 1}, "authorization": None}

@@ -2,6 +2,7 @@
 
 mod code;
 mod default_settings;
+mod doorways;
 mod event_trigger;
 mod function;
 mod objects;
@@ -172,8 +173,9 @@ impl crate::controller::Controller for Controller {
             return self.rollouts.observe(name, None).iter().for_each(|owner| self.mark(owner));
         }
         self.objects.remove(name);
-        let addressed = [self.services.deleted(name), self.ingresses.deleted(name)];
-        self.pending.extend(addressed.iter().flatten().filter_map(Stage::entry));
+        let mut addressed = self.services.deleted(name);
+        addressed.extend(self.ingresses.deleted(name));
+        self.pending.extend(addressed.iter().filter_map(Stage::entry));
         self.images.iter_mut().for_each(|images| images.deleted(name));
         self.pushes.deleted(name);
         self.statuses.forget(name);
@@ -187,9 +189,14 @@ impl crate::controller::Controller for Controller {
         }
     }
 
-    /// News of a pool or a build is for the Functions that it serves.
+    /// News of a pool, a doorway or a build is for the Functions that it serves.
     fn mark(&mut self, name: &ObjectRef) {
-        let users = self.runtimes.users(name).cloned().chain(code::function_of_build(name));
+        let users = self
+            .runtimes
+            .users(name)
+            .chain(self.services.doorways.users(name))
+            .cloned()
+            .chain(code::function_of_build(name));
         self.pending.extend(users.chain([name.clone()]).filter_map(|it| Stage::entry(&it)));
     }
 
@@ -209,7 +216,10 @@ impl crate::controller::Controller for Controller {
     fn reconcile_next(&mut self) -> bool {
         self.default_settings.ensure(&mut self.jobs);
         self.take_up_settings();
-        let Some((stage, name)) = self.pending.pop_first() else { return false };
+        let Some((stage, name)) = self.pending.pop_first() else {
+            self.services.doorways.remove_unused(&mut self.jobs);
+            return false;
+        };
         match stage {
             Stage::Function => self.reconcile_function(&name),
             Stage::Trigger => self.reconcile_trigger(&name),

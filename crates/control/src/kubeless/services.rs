@@ -1,15 +1,18 @@
 //! The ways to a Function that need no trigger: its private routes, and its Service.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 
+use hearth_dialects::Place;
 use hearth_dialects::kubeless::views::FunctionView;
-use hearth_dialects::kubeless::{self, FUNCTIONS, Labelled, Service, ServiceRoute, Setup};
+use hearth_dialects::kubeless::{self, Backends, FUNCTIONS, Labelled, Service, ServiceRoute, Setup};
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::kubernetes::cluster::CORE_SERVICES;
 use hearth_dialects::status::Condition;
 use hearth_model::ObjectRef;
 use serde_json::Value;
 
+use super::doorways::Doorways;
 use super::ports::Ports;
 use crate::addresses::{Addresses, Standing};
 use crate::jobs::Jobs;
@@ -21,9 +24,9 @@ pub struct Services {
     functions: HashMap<ObjectRef, Labelled>,
     /// Only on one machine. The rest is for a cluster.
     views: Option<Views>,
-    /// The Endpoints that list the gateways, and what they say.
-    gateway_list: Option<ObjectRef>,
-    gateways: Vec<Value>,
+    place: Place,
+    gateways: Vec<IpAddr>,
+    pub doorways: Doorways,
     ports: Ports,
     addresses: Addresses,
 }
@@ -34,8 +37,9 @@ impl Services {
             urls,
             functions: HashMap::new(),
             views: control.views.clone(),
-            gateway_list: control.place().as_cluster().map(|cluster| cluster.gateway_list()),
+            place: control.place(),
             gateways: Vec::new(),
+            doorways: Doorways::new(control.client.clone()),
             ports: Ports::default(),
             addresses: Addresses::new(control.client.clone(), FUNCTIONS),
         }
@@ -47,7 +51,7 @@ impl Services {
         if &*name.resource == FUNCTIONS {
             self.functions.insert(name.clone(), Labelled::of(metadata, object));
         }
-        if Some(name) == self.gateway_list.as_ref() {
+        if self.place.as_cluster().is_some_and(|cluster| cluster.gateway_list() == *name) {
             let former = std::mem::replace(&mut self.gateways, kubeless::gateway_addresses(object));
             return self.functions.keys().filter(|_| former != self.gateways).cloned().collect();
         }
@@ -55,16 +59,17 @@ impl Services {
         if let (Some(owner), CORE_SERVICES) = (&owner, &*name.resource) {
             Service::gateway_port(object).inspect(|port| self.ports.recall(owner, *port));
         }
-        Vec::from_iter(owner)
+        owner.into_iter().chain(self.doorways.observe(name, Some(object))).collect()
     }
 
-    /// Returns the Function that this is news for.
-    pub fn deleted(&mut self, name: &ObjectRef) -> Option<ObjectRef> {
+    /// Returns the Functions that this is news for.
+    pub fn deleted(&mut self, name: &ObjectRef) -> Vec<ObjectRef> {
         self.functions.remove(name);
+        self.doorways.leave(name);
         let owner = self.addresses.deleted(name);
         let gone = owner.iter().chain([name]).filter(|it| !self.functions.contains_key(it));
         gone.for_each(|function| self.ports.release(function));
-        owner
+        owner.into_iter().chain(self.doorways.observe(name, None)).collect()
     }
 
     /// `setup` is `None` for a Function that has never had a valid spec.
@@ -90,12 +95,18 @@ impl Services {
         }
         let port = service.and_then(|_| self.ports.assign(name, &metadata.uid));
         self.urls.claim(name, kubeless::function_routes(metadata, port.map(ServiceRoute::Port)));
-        match (service, port) {
-            (Some(service), Some(port)) => {
-                self.addresses.ensure(jobs, metadata, service.on_cluster(function, &self.gateways, port))
-            }
-            (Some(_), None) => Standing::Refused("the gateways have no port left for another Service".into()),
-            (None, _) => Standing::There,
+        let Some((service, cluster)) = service.zip(self.place.as_cluster()) else {
+            self.doorways.leave(name);
+            return Standing::There;
+        };
+        let Some(gateway_port) = port else {
+            return Standing::Refused("the gateways have no port left for another Service".into());
+        };
+        let (doorways, no_doorway) = self.doorways.enter(jobs, name, cluster);
+        let backends = Backends { gateways: &self.gateways, gateway_port, doorways };
+        match self.addresses.ensure(jobs, metadata, service.on_cluster(function, &backends)) {
+            Standing::There => no_doorway.map_or(Standing::There, Standing::Refused),
+            other => other,
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use hearth_dialects::knative;
 use hearth_dialects::kubernetes::Metadata;
+use hearth_dialects::kubernetes::cluster::PODS;
 use hearth_dialects::kubernetes::views::time;
 use hearth_dialects::status::{Condition, READY, Status, Truth};
 use hearth_model::{Incident, ObjectRef};
@@ -44,7 +45,8 @@ pub struct Event {
 impl Events {
     /// Returns the event that this makes or repeats.
     pub fn observe(&mut self, metadata: &Metadata, object: &Value, now: Timestamp) -> Option<&Event> {
-        if metadata.generation == 0 {
+        // The kubelet tells of a pod.
+        if metadata.generation == 0 || &*metadata.name.resource == PODS {
             return None;
         }
         let mut status = Status::of(object);

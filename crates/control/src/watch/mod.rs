@@ -6,14 +6,16 @@ use std::collections::{HashMap, HashSet};
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
-use hearth_dialects::kubernetes::cluster::{CORE_SERVICES, ENDPOINTS, INGRESSES, MANAGED_BY};
+use hearth_dialects::kubernetes::cluster::{
+    CORE_SERVICES, DEPLOYMENTS, ENDPOINT_SLICES, ENDPOINTS, INGRESSES, MANAGED_BY, PODS,
+};
 use hearth_dialects::kubernetes::{CLAIMS, CONFIG_MAPS, Metadata, SECRETS, SERVICE_ACCOUNTS};
 use hearth_dialects::{Place, fission, knative, kubeless};
 use hearth_model::ObjectRef;
+use kube::Api;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
-use kube::Api;
 use serde_json::{Value, json};
 
 use crate::api::{Kind, REVISIONS, Raw};
@@ -78,12 +80,15 @@ fn selectors(resource: &str, scope: &Scope, place: &Place) -> Vec<Option<String>
     let keeps_versions = scope.serves(fission::GROUP) || scope.serves(kubeless::GROUP);
     match (resource, place) {
         (REVISIONS, _) => Vec::from_iter(keeps_versions.then_some(Some(own))),
-        (CORE_SERVICES | ENDPOINTS | INGRESSES, Place::Machine) | (SERVICE_ACCOUNTS, Place::Cluster(_)) => {
-            Vec::new()
-        }
+        (CORE_SERVICES | ENDPOINTS | ENDPOINT_SLICES | INGRESSES | DEPLOYMENTS | PODS, Place::Machine)
+        | (SERVICE_ACCOUNTS, Place::Cluster(_)) => Vec::new(),
         (CORE_SERVICES, _) => of_triggers.into_iter().chain(of_routes).chain(of_kubeless).map(Some).collect(),
         (INGRESSES, _) => of_triggers.into_iter().chain(of_kubeless).map(Some).collect(),
-        (ENDPOINTS, _) => of_kubeless.into_iter().map(Some).collect(),
+        (ENDPOINTS | ENDPOINT_SLICES, _) => of_kubeless.into_iter().map(Some).collect(),
+        (DEPLOYMENTS | PODS, _) => {
+            let (label, value) = kubeless::doorway::LABEL;
+            Vec::from_iter(scope.serves(kubeless::GROUP).then(|| Some(format!("{own},{label}={value}"))))
+        }
         _ => vec![None],
     }
 }

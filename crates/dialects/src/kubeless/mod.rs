@@ -2,12 +2,15 @@
 
 mod admission;
 pub mod code_status;
+pub mod doorway;
 pub mod export;
 mod kinds;
 mod lowering;
 mod runner;
 mod settings;
 pub mod status;
+#[cfg(test)]
+mod tests;
 pub mod views;
 
 pub use admission::{admit, read_event_trigger, read_function, read_trigger};
@@ -18,11 +21,11 @@ pub use kinds::service::Service;
 pub use kinds::source::{Dependencies, Form, Prepared, Source, literal_of};
 pub use kinds::trigger::{HttpTrigger, METHODS_ANNOTATION};
 pub use kinds::{
-    BUILDS, CREATED_BY, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS, KINDS,
-    NATS_TRIGGERS,
+    BUILDS, CREATED_BY, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS,
+    KINDS, NATS_TRIGGERS,
 };
 pub use lowering::{
-    Labelled, ServiceRoute, Version, add_service_failure, function_routes, gateway_addresses,
+    Backends, Labelled, ServiceRoute, Version, add_service_failure, function_routes, gateway_addresses,
     invocation_path, trigger_route, unavailable_target,
 };
 pub use runner::{Phases, Runner, Worker};

@@ -178,6 +178,11 @@ fn place(args: &Args, values: &Values) -> Place {
         cluster_domain: values.cluster_domain.clone(),
         images: values.images.clone(),
         builder_images: values.builder_images.clone(),
+        own_container: serde_json::json!({
+            "image": values.agent_image(),
+            "imagePullPolicy": Some(&values.image_pull_policy).filter(|it| !it.is_empty()),
+            "resources": values.agent.resources,
+        }),
     })
 }
 
@@ -215,7 +220,7 @@ fn open_store(args: &Args, values: &Values) -> anyhow::Result<Store> {
 }
 
 /// On both families of address, where the pod has both.
-async fn listen(port: u16) -> anyhow::Result<TcpListener> {
+pub(super) async fn listen(port: u16) -> anyhow::Result<TcpListener> {
     let addresses = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
     TcpListener::bind::<&[std::net::SocketAddr]>(&addresses)
         .await

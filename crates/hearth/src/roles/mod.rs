@@ -2,6 +2,7 @@
 
 mod agent;
 mod controller;
+mod doorway;
 mod gateway;
 mod threads;
 
@@ -13,6 +14,8 @@ pub enum Role {
     Gateway(gateway::Args),
     #[command(hide = true)]
     Agent,
+    #[command(hide = true)]
+    Doorway(doorway::Args),
 }
 
 impl Role {
@@ -21,6 +24,7 @@ impl Role {
             Self::Controller(args) => controller::run(&args),
             Self::Gateway(args) => gateway::run(args),
             Self::Agent => agent::run(),
+            Self::Doorway(args) => doorway::run(args),
         }
     }
 }

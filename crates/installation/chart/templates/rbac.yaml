@@ -30,6 +30,9 @@
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch, create, patch, delete]
 {{- end }}
 {{- if or (has "fission" .Values.dialects) (has "kubeless" .Values.dialects) }}
   - apiGroups: [apps]

@@ -34,7 +34,13 @@ const OWN_KINDS: [Kind; 11] = [
 /// Selects what the controller makes for users' objects.
 const MADE: (&str, &str) = (LABELS, "app.kubernetes.io/managed-by=hearth");
 /// The rest goes with its Deployment, but for ControllerRevisions: those are functions' last good versions.
-const MADE_KINDS: [Kind; 4] = [Kind("networking.k8s.io/v1", "Ingress"), SERVICE, DEPLOYMENT, POD];
+const MADE_KINDS: [Kind; 5] = [
+    Kind("networking.k8s.io/v1", "Ingress"),
+    SERVICE,
+    Kind("discovery.k8s.io/v1", "EndpointSlice"),
+    DEPLOYMENT,
+    POD,
+];
 
 /// How long users' pods are waited for once no gateway is left. One that ignores SIGTERM takes minutes.
 const LAST_PODS: Duration = Duration::from_secs(10);

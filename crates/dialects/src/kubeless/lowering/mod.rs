@@ -11,6 +11,6 @@ mod templates;
 mod version;
 
 pub use routes::{ServiceRoute, function_routes, invocation_path, trigger_route};
-pub use service::{Labelled, add_service_failure, gateway_addresses};
+pub use service::{Backends, Labelled, add_service_failure, gateway_addresses};
 pub use target::unavailable_target;
 pub use version::Version;

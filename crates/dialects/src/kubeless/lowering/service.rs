@@ -1,13 +1,14 @@
 //! A Function's Service. It leads to the gateways, which wake the Function.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use crate::kubeless::Service;
 use crate::kubeless::kinds::{API_VERSION, CREATED_BY};
+use crate::kubeless::{Service, doorway};
 use crate::kubernetes::Metadata;
-use crate::kubernetes::cluster::{Address, CORE_SERVICES, ENDPOINTS, Marks};
+use crate::kubernetes::cluster::{Address, CORE_SERVICES, ENDPOINT_SLICES, ENDPOINTS, MANAGED_BY, Marks};
 use crate::kubernetes::views::time;
 use crate::status::{Reason, Report, Verdict};
 
@@ -39,27 +40,59 @@ impl Labelled {
     }
 }
 
-/// The ready gateways, as the addresses of Endpoints. Each names its pod, without which the API server's proxy
-/// would refuse it.
-pub fn gateway_addresses(endpoints: &Value) -> Vec<Value> {
+/// Of the gateways that these Endpoints list as ready.
+pub fn gateway_addresses(endpoints: &Value) -> Vec<IpAddr> {
     let subsets = endpoints["subsets"].as_array().into_iter().flatten();
-    subsets.flat_map(|subset| subset["addresses"].as_array()).flatten().cloned().collect()
+    let addresses = subsets.flat_map(|subset| subset["addresses"].as_array()).flatten();
+    addresses.filter_map(|it| it["ip"].as_str()?.parse().ok()).collect()
+}
+
+/// What a Function's Service leads to on a cluster.
+pub struct Backends<'a> {
+    pub gateways: &'a [IpAddr],
+    /// The Function's own.
+    pub gateway_port: u16,
+    /// Each is a [`doorway::address`].
+    pub doorways: Vec<Value>,
 }
 
 impl Service {
-    /// A selector cannot reach into hearth's namespace, so the Service has Endpoints of hearth's making.
-    pub fn on_cluster(&self, function: &Labelled, gateways: &[Value], gateway_port: u16) -> Vec<Address> {
-        let (mut service, mut endpoints) = (function.child("Service"), function.child("Endpoints"));
+    /// A selector cannot reach into hearth's namespace, so the Service has none. Its traffic follows the
+    /// EndpointSlice, and the API server's proxy the Endpoints.
+    pub fn on_cluster(&self, function: &Labelled, backends: &Backends) -> Vec<Address> {
+        let Backends { gateways, gateway_port, doorways } = backends;
+        let ports = |port: u16| json!([{"name": self.port_name, "port": port, "protocol": "TCP"}]);
+
+        let mut service = function.child("Service");
         service["spec"] = self.spec.clone();
-        service["spec"]["ports"][0]["targetPort"] = gateway_port.into();
+        service["spec"]["ports"][0]["targetPort"] = (*gateway_port).into();
         for field in ["loadBalancerIP", "loadBalancerSourceRanges"] {
             // It is written as a merge patch, in which only a null takes a field away.
             service["spec"][field] = self.spec[field].clone();
         }
-        let ports = json!([{"name": self.port_name, "port": gateway_port, "protocol": "TCP"}]);
-        let subset = (!gateways.is_empty()).then(|| json!({"addresses": gateways, "ports": ports}));
-        endpoints["subsets"] = Value::from_iter(subset);
-        vec![Address::new(CORE_SERVICES, service), Address::new(ENDPOINTS, endpoints)]
+
+        let mut endpoints = function.child("Endpoints");
+        endpoints["metadata"]["labels"]["endpointslice.kubernetes.io/skip-mirror"] = "true".into();
+        let subset = json!({"addresses": doorways, "ports": ports(doorway::PORT)});
+        endpoints["subsets"] = Value::from_iter((!doorways.is_empty()).then_some(subset));
+
+        let slice = gateways.first().map(|first| {
+            let (name, mut slice) = (&*function.metadata.name.name, function.child("EndpointSlice"));
+            slice["apiVersion"] = "discovery.k8s.io/v1".into();
+            // No name that Kubernetes gives a slice has a dot.
+            slice["metadata"]["name"] = format!("{name}.hearth").into();
+            slice["metadata"]["labels"]["kubernetes.io/service-name"] = name.into();
+            slice["metadata"]["labels"]["endpointslice.kubernetes.io/managed-by"] = MANAGED_BY.1.into();
+            slice["addressType"] = if first.is_ipv4() { "IPv4" } else { "IPv6" }.into();
+            let ready = |ip| json!({"addresses": [ip], "conditions": {"ready": true}});
+            (slice["endpoints"], slice["ports"]) =
+                (gateways.iter().map(ready).collect(), ports(*gateway_port));
+            Address::new(ENDPOINT_SLICES, slice)
+        });
+        [Address::new(CORE_SERVICES, service), Address::new(ENDPOINTS, endpoints)]
+            .into_iter()
+            .chain(slice)
+            .collect()
     }
 
     /// The inverse of [`Self::on_cluster`].

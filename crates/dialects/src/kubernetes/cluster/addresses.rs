@@ -7,6 +7,9 @@ use crate::kubernetes::child_name;
 /// As in an `ObjectRef`.
 pub const CORE_SERVICES: &str = "services";
 pub const ENDPOINTS: &str = "endpoints";
+pub const ENDPOINT_SLICES: &str = "endpointslices.discovery.k8s.io";
+pub const DEPLOYMENTS: &str = "deployments.apps";
+pub const PODS: &str = "pods";
 pub const INGRESSES: &str = "ingresses.networking.k8s.io";
 
 /// The label of all that hearth makes for an object.

@@ -9,7 +9,9 @@ mod shadowed;
 
 use std::collections::BTreeMap;
 
-pub use addresses::{Address, CORE_SERVICES, ENDPOINTS, INGRESSES, MANAGED_BY};
+pub use addresses::{
+    Address, CORE_SERVICES, DEPLOYMENTS, ENDPOINT_SLICES, ENDPOINTS, INGRESSES, MANAGED_BY, PODS,
+};
 pub use mentions::mentioned_configs;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
