@@ -96,7 +96,7 @@ def test_warming_up_leaves_no_trace(workers):
 
         STATE = {
             "variables": sorted(os.environ),
-            "path": sys.path,
+            "path": [sys.path, sys.pycache_prefix],
             "modules": [name for name in sys.modules if "dummy" in name],
             "descriptors": sorted(os.listdir("/proc/self/fd")),
             "bottle": [repr(bottle.response), list(bottle.request), len(bottle.app().routes)],

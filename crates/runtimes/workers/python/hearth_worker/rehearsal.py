@@ -35,6 +35,7 @@ def _script(framework: Framework, code: str, paths: list[str]) -> tuple[bytes, i
 
 @functools.cache
 def _scripts(framework: Framework) -> tuple[tuple[bytes, int], ...]:
+    """One for code that a build has compiled, and one for bare source."""
     second = os.path.join(_FOLDER, f"{framework.dummy}.py") if framework.takes_lone_file else _FOLDER
     return (
         _script(framework, _FOLDER, ["/response", "/json"]),
@@ -44,9 +45,14 @@ def _scripts(framework: Framework) -> tuple[tuple[bytes, int], ...]:
 
 def rehearse(framework: Framework) -> None:
     before = {name: os.environ.get(name) for name in _BLANKED}
-    for frames, requests in _scripts(framework):
+    # A lone file has no bytecode. A module's must be hidden, or the compiler would stay cold.
+    own_prefix = sys.pycache_prefix
+    prefixes = (own_prefix, own_prefix if framework.takes_lone_file else os.devnull)
+    for (frames, requests), prefix in zip(_scripts(framework), prefixes, strict=True):
+        sys.pycache_prefix = prefix
         _perform(framework, frames, requests)
         _forget_dummy(framework)
+    sys.pycache_prefix = own_prefix
     for name, value in before.items():
         os.environ.pop(name, None)
         if value is not None:
