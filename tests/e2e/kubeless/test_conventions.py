@@ -182,6 +182,13 @@ def test_a_failed_load_shows_the_runtime_s_own_error(users, name, family, code, 
     assert error in ready["message"]
 
 
+def test_without_mounts_a_variable_leads_to_the_code(make_server):
+    home = Home(make_server("--isolation=landlock"), "own")
+    code = returning("python", "open(os.environ['KUBELESS_INSTALL_VOLUME'] + '/word').read()")
+    home.deploy(function("it", "python", {"main.py": code, "word": "found"}))
+    assert home.call("it").text == "found"
+
+
 @pytest.mark.both_backends
 def test_a_function_s_variables_choose_where_its_dependencies_come_from(request, make_server):
     is_cluster = request.config.option.cluster

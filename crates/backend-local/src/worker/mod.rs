@@ -183,8 +183,11 @@ impl Worker {
         let code = self.files.as_seen(&handler.code.path);
         let mut env = self.files.variables();
         env.extend(workload.env.clone());
+        // Without mounts the code is elsewhere, and a variable that names its place must follow.
+        let code = code.to_string_lossy();
+        env.values_mut().filter(|it| it.0 == handler.code.path).for_each(|it| it.0 = code.to_string());
         let Handler { convention, entrypoint, .. } = handler;
-        let load = Load { convention: *convention, code: &code.to_string_lossy(), entrypoint, env: &env };
+        let load = Load { convention: *convention, code: &code, entrypoint, env: &env };
         let serial = match self.channel.load(&load).await {
             Ok(loaded) => loaded.serial,
             Err(error) => return Err(explain(error, &self.process).await),
