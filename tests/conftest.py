@@ -7,6 +7,7 @@ import platform
 import re
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import zlib
@@ -130,6 +131,13 @@ def name(request) -> str:
         # A cluster may outlive a run.
         return f"t{secrets.token_hex(2)}-{words[:22]}".rstrip("-")
     return f"t{next(_numbers)}-{words[:24]}".rstrip("-")
+
+
+@pytest.fixture
+def dead_registry():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
 @pytest.fixture

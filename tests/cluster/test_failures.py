@@ -1,8 +1,5 @@
 """What keeps pods from running shows in the object's own status, and what is deleted leaves nothing."""
 
-import socket
-
-import pytest
 from harness import apps, knative, manifests, wait_until, web
 
 OURS = "hearth/installation"
@@ -60,13 +57,6 @@ def test_a_pod_that_fits_no_node_is_named_in_each_kind(hearth, name):
     hearth.create(environment(name))
     await_health(hearth, "environment", name)
     await_health(hearth, "function", name)
-
-
-@pytest.fixture
-def dead_registry():
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
 def test_an_image_that_cannot_be_pulled_is_named_until_it_is_there(hearth, name, dead_registry):

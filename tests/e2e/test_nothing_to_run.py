@@ -1,7 +1,6 @@
 """In every dialect, what could never run is refused at once, and no command waits for what has failed."""
 
 import json
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -68,13 +67,6 @@ REFUSED = [
 def home(server, name):
     with Home(server, name) as own:
         yield own
-
-
-@pytest.fixture
-def dead_registry():
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
 @pytest.mark.both_backends

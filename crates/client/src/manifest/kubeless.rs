@@ -21,7 +21,7 @@ pub fn kind_of(origin: &Origin) -> Option<Result<KindInfo, Problem>> {
             "apiVersion",
             format!("must be {} for Kubeless's {name}, not {version:?}", api_version(kind)),
         ),
-        None if version.starts_with(GROUP) => {
+        None if version.starts_with(GROUP) && !is_shared => {
             let served = Vec::from_iter(own().map(|kind| kind.kind)).join(", ");
             origin.error("kind", format!("must be one of {served}, not {name:?}"))
         }
