@@ -4,6 +4,7 @@ import pytest
 from harness import phases, wait_until
 from harness.kubeless import Home, deployment, function, returning
 from harness.phases import entry, serving, step
+from harness.registry import Registry, pull_secret
 
 TOLERATION = {"key": "functions", "operator": "Exists"}
 
@@ -48,17 +49,16 @@ def test_an_autoscaler_is_a_real_one_and_pod_fields_reach_the_pod(server, home):
     wait_until(lambda: not home.api.names(path))
 
 
-def test_a_build_says_what_its_pod_waits_for_and_leaves_nothing_behind(server, home):
-    cluster, image = server.within(home.name), f"localhost:1/{home.name}:1"
-    secrets = [{"imageSecret": "login"}]
-    phases.offer(home, entry("late", step("compilation", "true", image), serving(), imagePullSecrets=secrets))
-    resources = {"limits": {"memory": "64Mi"}}
-    own = deployment({"initContainers": [{"resources": resources}]})
-    home.put(function("it", "late1", "code", deployment=own))
-    wait_until(lambda: "pull" in cluster.condition("functions.kubeless.io", "it").get("message", "").lower())
-
-    [pod] = (it.manifest["spec"] for it in cluster.pods("hearth/build-of=it"))
-    assert pod["imagePullSecrets"] == [{"name": "login"}]
-    assert pod["initContainers"][-1]["resources"]["limits"] == resources["limits"]
-    home.delete("Function", "it")
-    wait_until(lambda: not cluster.items("deployments"))
+def test_a_builds_pod_has_the_pull_secrets_and_the_init_containers_resources(server, home):
+    limit = {"name": "LIMIT", "valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}
+    own = deployment({"initContainers": [{"resources": {"limits": {"memory": "64Mi"}}}]}, env=[limit])
+    with Registry(login="ada:correct-horse") as registry:
+        tools = registry.publish(f"{home.name}/tools", phases.tools_image())
+        compilation = step("compilation", "echo limit $LIMIT", tools)
+        phases.offer(home, entry("far", compilation, serving(), imagePullSecrets=[{"imageSecret": "login"}]))
+        ready = home.outcome(function("it", "far1", "code", deployment=own))
+        assert ready["reason"] == "BuildFailed" and f"{tools} cannot be pulled" in ready["message"]
+        home.put(pull_secret("login", registry.address, registry.login))
+        wait_until(lambda: home.verdict("Function", "it")["status"] == "True")
+    assert f"limit {64 << 20}" in home.get("Function", "it")["status"]["buildlog"]
+    wait_until(lambda: not server.within(home.name).pods("hearth/build-of=it"))

@@ -75,8 +75,10 @@ def test_a_built_function_is_pushed_and_its_image_runs(home, registry):
 
     nearby = registry.replace(node.ADDRESS, "127.0.0.1")
     copy = own_image("copy", image.replace(registry, nearby), pod={"imagePullSecrets": [{"name": "login"}]})
-    home.deploy(pull_secret("login", nearby, LOGIN), copy)
-    assert home.call("copy").text == "handle of main"
+    home.put(pull_secret("login", nearby, LOGIN))
+    home.put(copy)
+    # A kubelet's first pull may come before it has seen the Secret.
+    wait_until(lambda: home.call("copy").text == "handle of main")
     assert box(home, "copy", "read", path="/kubeless/program") == "code, library"
     assert "x" in box(home, "copy", "stat", path="/kubeless/program")["mode"]
     assert "PRIVATE" not in phases.variables(home, "copy")
@@ -117,8 +119,8 @@ def test_a_workers_function_is_pushed_once_for_each_version(make_server, registr
 
     home.put(on_worker({"other.py": second}))
     assert pushed(home, "there is no code to push", "False")["image"] == last
-    home.deploy(on_worker(second, runtime="python3.13"))
-    pushed(home, "no image of phase runtime for python3.13", "False")
+    home.deploy(on_worker(second, runtime="python3.7"))
+    pushed(home, "no image of phase runtime for python3.7", "False")
     configure(home, enable_build_step="false")
     wait_until(lambda: "ImagePushed" not in str(home.get("Function", "it")["status"]))
 

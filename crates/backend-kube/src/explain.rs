@@ -1,5 +1,6 @@
 //! Plain words for what keeps pods from serving. Pure.
 
+use hearth_dispatch::UNPULLED;
 use hearth_model::{Failure, Reason};
 use hearth_wire::gateway::Obstacle;
 
@@ -98,9 +99,7 @@ fn of_waiting(container: &SeenContainer, Waiting { reason, message }: &Waiting) 
         "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" => {
             // The cause is the same while the kubelet backs off, and so should the words be.
             let cause = message.split_once("ErrImagePull: ").map_or(message.as_str(), |(_, cause)| cause);
-            Some(Hindrance::Fatal(failure(format!(
-                "the image {image} cannot be pulled; check its name and the image pull secrets: {cause}"
-            ))))
+            Some(Hindrance::Fatal(failure(format!("the image {image} {UNPULLED}: {cause}"))))
         }
         // Its ticket is written just after the Deployment.
         "CreateContainerConfigError" if is_own(name) => {

@@ -2,6 +2,9 @@ use futures::future::BoxFuture;
 use hearth_model::{Build, BuilderPool, Digest, ObjectRef};
 use hearth_telemetry::Log;
 
+/// In the words for a pod that lacks an image, which may yet come.
+pub const UNPULLED: &str = "cannot be pulled; check its name and the image pull secrets";
+
 /// A place where builds run. Its futures are polled on the control plane's runtime.
 pub trait Builder: Send + Sync + 'static {
     /// Runs the build, and puts its result into the artifact store. The error says in one sentence why

@@ -29,7 +29,7 @@ mod usage;
 
 pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, OnSetback, Process, Transport};
 pub use body::{BoxError, ResponseBody};
-pub use builder::Builder;
+pub use builder::{Builder, UNPULLED};
 pub use dispatcher::{Dispatcher, Endpoint};
 pub use engine::{Engine, OnDelay};
 pub use link::SentTo;

@@ -55,7 +55,7 @@ def test_the_keys_that_kubeless_ships_are_taken_and_the_idle_ones_named(home):
 
 
 @pytest.mark.both_backends
-def test_a_function_follows_the_default_deployment_where_it_says_nothing_itself(home):
+def test_a_function_follows_the_default_deployment_and_the_functions_namespace(home):
     home.put(manifests.secret("words", word="from a Secret"))
     manifest = function("it", "python", returning("python", "{it: os.environ.get(it) for it in 'ABC'}"))
     manifest["spec"]["deployment"] = deployment(env=manifests.variables(A="own"))
@@ -67,15 +67,11 @@ def test_a_function_follows_the_default_deployment_where_it_says_nothing_itself(
     assert configure(home, deployment=default).status == 200
     wait_until(lambda: home.call("it").json() == {"A": "own", "B": "default", "C": "from a Secret"})
 
-
-@pytest.mark.both_backends
-def test_only_the_functions_namespace_is_served(home):
     assert configure(home, functions_namespace="elsewhere").status == 200
-    home.put(function("it", "python", returning("python", "'served'")))
     wait_until(lambda: "functions-namespace" in home.verdict("Function", "it")["message"])
-    assert home.call("it").status >= 500
+    wait_until(lambda: home.call("it").status >= 500)
     configure(home, functions_namespace=home.name)
-    wait_until(lambda: home.call("it").text == "served")
+    wait_until(lambda: home.call("it").status == 200)
 
 
 @pytest.mark.both_backends

@@ -10,7 +10,7 @@ use hearth_artifacts::{Locks, Store};
 use hearth_dispatch::Builder;
 use hearth_model::{Build, Digest};
 use hearth_telemetry::Log;
-pub(crate) use runs::{Progress, Runs};
+pub(crate) use runs::{Ended, Progress, Runs};
 use tokio::sync::Semaphore;
 
 #[derive(Clone)]

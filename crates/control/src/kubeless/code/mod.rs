@@ -2,6 +2,7 @@
 //! in the status, so that a restart repeats none.
 
 mod preparation;
+mod reminders;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,14 +14,16 @@ use hearth_dialects::kubeless::{self, BUILDS, FUNCTIONS, Prepared, Setup, Source
 use hearth_dialects::kubernetes::{Metadata, PinnedImages};
 use hearth_dialects::status::{Status, Verdict};
 use hearth_dialects::{Archive, verdicts};
+use hearth_dispatch::UNPULLED;
 use hearth_model::{Build, BuilderPool, Digest, ObjectRef, Toolchain};
 use preparation::Preparation;
+use reminders::Reminders;
 use serde_json::Value;
 
 use super::Controller;
 use crate::Control;
 use crate::archives::Archives;
-use crate::builds::{Progress, Runs};
+use crate::builds::{Ended, Progress, Runs};
 use crate::jobs::{Lane, Pace};
 use crate::supplies::supply;
 
@@ -37,6 +40,7 @@ pub struct State {
     checks: Archives,
     /// By [`build_of`] the Function.
     builds: Runs,
+    reminders: Reminders,
 }
 
 /// The name of a Function's build, whose log is not the Function's.
@@ -57,6 +61,7 @@ impl State {
             preparations: Lane::new(PREPARATIONS),
             checks: Archives::new(control, kubeless::literal_of),
             builds: Runs::new(control),
+            reminders: Reminders::new(),
         }
     }
 
@@ -75,7 +80,7 @@ impl State {
             self.stop_preparing(function);
         }
         if self.builds.ended(&build_of(function)).is_some_and(|ended| ended.result.is_err()) {
-            self.builds.forget(&build_of(function));
+            self.forget_build(function);
         }
     }
 
@@ -83,7 +88,7 @@ impl State {
     pub fn stop(&mut self, function: &ObjectRef) {
         self.stop_preparing(function);
         self.checks.cancel(function);
-        self.builds.forget(&build_of(function));
+        self.forget_build(function);
     }
 
     pub fn remove(&mut self, function: &ObjectRef) {
@@ -97,6 +102,11 @@ impl State {
 
     pub fn notes(&mut self, function: &ObjectRef) -> &mut Notes {
         self.notes.entry(function.clone()).or_default()
+    }
+
+    fn forget_build(&mut self, function: &ObjectRef) {
+        self.builds.forget(&build_of(function));
+        self.reminders.cancel(function);
     }
 
     fn stop_preparing(&mut self, function: &ObjectRef) {
@@ -135,13 +145,13 @@ impl Controller {
         let (standing, builder) = match wanted {
             Ok((_, Some(build))) => self.build(function, setup, build, runtime),
             Ok((prepared, None)) => {
-                self.code.builds.forget(&build_of(name));
+                self.code.forget_build(name);
                 self.code.notes(name).built = None;
                 self.check(name, prepared);
                 (Standing::unbuilt(Ok(prepared)), None)
             }
             Err(obstacle) => {
-                self.code.builds.forget(&build_of(name));
+                self.code.forget_build(name);
                 (Standing::unbuilt(Err(obstacle)), None)
             }
         };
@@ -194,12 +204,14 @@ impl Controller {
             return (Standing::of_build(Ok(result), self.unstored_log(name, by)), None);
         }
         let Some(key) = key else {
-            self.code.builds.forget(&run);
+            self.code.forget_build(name);
             return (Standing::unbuilt(Err(runtime.cloned().unwrap_or_else(verdicts::queued))), None);
         };
         self.check(name, build.source);
-        let builds = &mut self.code.builds;
-        if builds.key(&run) != Some(key) {
+        let State { builds, reminders, .. } = &mut self.code;
+        let lacked_image = |ended: &Ended| ended.result.as_ref().is_err_and(|cause| cause.contains(UNPULLED));
+        let is_due = builds.ended(&run).is_some_and(lacked_image) && reminders.take_due(name);
+        if is_due || builds.key(&run) != Some(key) {
             builds.forget(&run);
             builds.start(&mut self.jobs, &run, build, key, true);
         }
@@ -209,6 +221,10 @@ impl Controller {
                 (Standing::of_build(Err(verdict), Some(log)), setup.builder_pool(function))
             }
             Progress::Ended(ended) => {
+                match lacked_image(&ended) {
+                    true => reminders.keep(&mut self.jobs, name, key),
+                    false => reminders.cancel(name),
+                }
                 match ended.result {
                     Ok(result) => self.code.notes(name).built = Some((key, result)),
                     Err(_) if had_ended => {}
@@ -225,7 +241,7 @@ impl Controller {
         let stored = self.statuses.stored(name).unwrap_or_default();
         let log = ended.map(|ended| ended.log()).filter(|log| log != package_status::log(&stored));
         if log.is_none() {
-            self.code.builds.forget(&build_of(name));
+            self.code.forget_build(name);
         }
         log
     }
