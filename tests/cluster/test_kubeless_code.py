@@ -8,6 +8,7 @@ from harness import node, wait_until
 from harness.kubeless import Home, checksum, function, returning
 from harness.origin import Origin, wheel
 from harness.paths import tarred
+from harness.waiting import PATIENCE
 
 WHEEL_NAME, WHEEL = wheel("greeting", "1.0", GREETING_CODE)
 # Pods reach no index, so each archive brings its dependency along.
@@ -27,7 +28,7 @@ def home(hearth, name):
 
 
 def test_code_is_fetched_and_built_once_and_outlives_a_bad_update_and_the_controller(hearth, home):
-    archive, place = tarred(NODE, "gz"), hearth.within(home.name)
+    archive, place, controller = tarred(NODE, "gz"), hearth.within(home.name), hearth.controller().name
     with Origin(host=node.ADDRESS) as origin:
         remote = {"function": origin.put("/code", archive), "checksum": checksum(archive)}
         home.deploy(
@@ -41,10 +42,18 @@ def test_code_is_fetched_and_built_once_and_outlives_a_bad_update_and_the_contro
     ready = home.outcome(function("given", "python", PYTHON, deps="./absent.whl"))
     assert ready["reason"] == "BuildFailed" and "absent.whl" in ready["message"]
     wait_until(lambda: not any("builder" in it["metadata"]["name"] for it in place.items("deployments")))
-    home.outcome(function("given", "python", "raise ValueError('bad')"))
+    assert home.outcome(function("given", "python", "raise ValueError('bad')"))["reason"] == "LoadFailed"
+    assert home.call("given").text == "from a dependency"
 
-    hearth.system.kubectl("delete", "pod", hearth.controller().name)
-    hearth.await_installation()
+    home.put(function("doomed", "python", returning("python", "1")))
+    hearth.system.kubectl("scale", "deployment/hearth-controller", "--replicas=0")
+    try:
+        hearth.system.kubectl("wait", "--for=delete", f"pod/{controller}", f"--timeout={PATIENCE}s")
+        home.delete("Function", "doomed")
+        assert home.names("Function") == ["fetched", "given"]
+    finally:
+        hearth.system.kubectl("scale", "deployment/hearth-controller", "--replicas=1")
+        hearth.await_installation()
     for pod in place.pods("function"):
         pod.delete(force=True)
     for name in ("given", "fetched"):

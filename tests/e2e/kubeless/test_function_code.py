@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from e2e.builds.sources import publish
 from harness import wait_until, web
-from harness.kubeless import MODULES, Home, checksum, encoded, function, returning
+from harness.kubeless import MODULES, Home, checksum, cron_trigger, encoded, function, returning
 from harness.origin import Origin
 from harness.paths import tarred, zipped
 
@@ -99,6 +99,12 @@ def test_a_large_archive_runs_and_one_over_the_limit_is_refused_with_both_sizes(
     wait_until(lambda: home.call("it").text == "5000000")
     reply = home.post(holding("over", encoded(bytes(7 * 10**6)), "base64+zip"))
     assert reply.status == 413 and "limit of 8 MiB, with 9.0 MiB" in reply.json()["message"]
+
+
+def test_an_object_at_the_size_limit_still_gets_a_status(home):
+    overhead = len(home.post(cron_trigger("a", payload="")).body)
+    assert home.post(cron_trigger("b", payload="x" * ((3 << 20) - overhead - 20))).status == 201
+    assert home.verdict("CronJobTrigger", "b")["reason"] == "NotFired"
 
 
 def test_dependencies_are_installed_from_deps_or_from_the_archive(builder):

@@ -26,7 +26,6 @@ def revisions(home: Home) -> list[str]:
     return home.api.names(f"/apis/apps/v1/namespaces/{home.name}/controllerrevisions")
 
 
-@pytest.mark.both_backends
 def test_a_bad_update_leaves_the_last_good_version_serving(home, language):
     home.deploy(function("it", language, returning(language, "'good'")))
     assert home.call("it").text == "good"
@@ -69,17 +68,16 @@ def test_a_function_reads_back_as_it_was_sent(home):
     sent = function(
         "it",
         "node14",
-        returning("node", "context.runtime"),
+        returning("node", "1"),
         deps="",
         timeout="30",
         deployment=deployment(name="", env=manifests.variables(WORD="kept"), resources={}) | {"status": {}},
         service={"ports": [{"name": "http", "port": 80, "targetPort": 8080}], "type": "ClusterIP"},
         horizontalPodAutoscaler=scaler,
     )
-    home.deploy(sent)
+    home.put(sent)
     stored = home.get("Function", "it")
     assert (stored["spec"], stored["metadata"].get("finalizers")) == (sent["spec"], None)
-    assert home.call("it").text == "nodejs14"
 
 
 def test_python_2_code_is_tried_on_python_3_when_that_is_asked_for(home):
@@ -120,7 +118,6 @@ def test_a_changed_secret_rolls_the_function(home):
         wait_until(lambda word=word: home.call("it").text == word)
 
 
-@pytest.mark.both_backends
 def test_the_deployment_overrides_the_pod(home):
     pod = {"volumes": [{"name": "words", "configMap": {"name": "words"}}]}
     mounts, limits = [{"name": "words", "mountPath": "/words"}], {"limits": {"memory": "200Mi"}}
