@@ -95,7 +95,7 @@ def users(server):
 
 @pytest.mark.both_backends
 @each_worker
-def test_a_handler_gets_the_event_the_context_and_the_variables(users, family):
+def test_a_handler_gets_the_event_the_context_and_the_variables(users, family, pytestconfig):
     about = {"event-id": "7", "event-type": "a/b", "event-time": "now", "event-namespace": "cli.kubeless.io"}
     headers = about | {"Content-Type": "application/json"}
     reply = web.request(f"{users.url(family)}/a/b?name=ann", "POST", body=b"[1]", headers=headers)
@@ -113,6 +113,10 @@ def test_a_handler_gets_the_event_the_context_and_the_variables(users, family):
     expected = {"MOD_NAME": "src/api/user", "FUNC_HANDLER": "get", "FUNC_PORT": "8080", "FUNC_TIMEOUT": "90"}
     expected |= {"FUNC_RUNTIME": runtime, "FUNC_MEMORY_LIMIT": "0", "KUBELESS_INSTALL_VOLUME": "/kubeless"}
     assert variables.items() >= (expected | {"WORD": "own"}).items()
+    if pytestconfig.option.cluster:
+        # Variables alone leave a Function in the pool's pods.
+        pods = wait_until(lambda: users.server.within(users.name).pods(f"function={family}"))
+        assert all(pod.name.startswith(f"kubeless-{family}-") for pod in pods)
 
 
 @pytest.mark.both_backends
