@@ -74,6 +74,12 @@ def test_helm_renders_what_a_dry_run_prints(hearth_binary, tmp_path, values):
     assert printed == objects_in(output("helm", "template", "hearth", CHART, *flags))
 
 
+def test_the_api_server_has_no_warning_about_the_manifests(hearth):
+    printed = hearth.run("install", "--dry-run").stdout
+    flags = ["--server-side", "--force-conflicts", "--dry-run=server", "--warnings-as-errors"]
+    assert KUBELESS_FUNCTIONS in output("kubectl", "apply", "--filename=-", *flags, stdin=printed)
+
+
 def test_hearths_pods_are_restricted_and_only_the_controller_has_a_token(hearth):
     label = "pod-security.kubernetes.io/enforce=restricted"
     assert hearth.kubectl("label", "namespace", SYSTEM, label, "--dry-run=server").stderr == ""
@@ -125,6 +131,25 @@ def test_a_setting_is_judged_and_then_takes_effect(hearth):
         wait_until(lambda: send(hearth, patient, "--dry-run=server").returncode == 0)
     finally:
         knative.configure(hearth, "defaults", {})
+
+
+def test_a_setting_that_kubernetes_refuses_changes_nothing(hearth):
+    before = hearth.system.get("configmap", "hearth")
+    for flag, advice in [
+        ("--storage-size=10Gi", "give --storage-size 5Gi"),
+        ("--storage-class=fast", "give --storage-class ''"),
+        ("--node-port=80", "nodePort"),
+    ]:
+        result = hearth.run("install", flag, check=False)
+        assert result.returncode == 1 and advice in result.stderr
+    assert hearth.system.get("configmap", "hearth") == before
+
+
+def test_an_entry_with_no_value_is_taken_back(hearth_binary, tmp_path):
+    file = tmp_path / "values.yaml"
+    file.write_text("image: example.com/hearth:1\nagent: {resources: {limits: {memory: 77Mi, cpu: 777m}}}")
+    printed = output(hearth_binary, "install", "--dry-run", f"--values={file}", "--agent-limits=memory=")
+    assert "777m" in printed and "77Mi" not in printed
 
 
 def test_install_stops_at_another_platforms_controller(hearth):
@@ -290,7 +315,9 @@ def test_objects_outlive_an_uninstall_and_serve_again(hearth, name, server_image
     patch = json.dumps({"metadata": {"labels": None}, "spec": spec})
     hearth.kubectl("patch", "crd", TIME_TRIGGERS, "--type=merge", f"--patch={patch}")
 
-    result = hearth.run("install", f"--image={hearth.image}", *REACHABLE, f"--namespaces={name}")
+    without_domain = [it for it in REACHABLE if not it.startswith("--domain")]
+    result = hearth.run("install", f"--image={hearth.image}", *without_domain, f"--namespaces={name}")
+    assert "point *.localhost there" in result.stdout
     assert f"{TIME_TRIGGERS} dropped the fields" in result.stderr
     assert hearth.get("crd", TIME_TRIGGERS)["spec"]["conversion"] == {"strategy": "None"}
     hearth.await_installation()

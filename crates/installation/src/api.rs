@@ -17,6 +17,7 @@ const PAGE_SIZE: u32 = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind<'a>(pub &'a str, pub &'a str);
 
+pub const CLAIM: Kind = Kind("v1", "PersistentVolumeClaim");
 pub const CONFIG_MAP: Kind = Kind("v1", "ConfigMap");
 pub const DEFINITION: Kind = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const DEPLOYMENT: Kind = Kind("apps/v1", "Deployment");
@@ -124,8 +125,16 @@ impl Api {
 
     /// Server-side, and takes over the fields that others have set.
     pub async fn apply(&self, object: &Value) -> Result<Value> {
+        self.patch(object, "").await
+    }
+
+    pub async fn rehearse_apply(&self, object: &Value) -> Result<Value> {
+        self.patch(object, "&dryRun=All").await
+    }
+
+    async fn patch(&self, object: &Value, options: &str) -> Result<Value> {
         let name = Name::of(object);
-        let query = format!("fieldManager={}&force=true&fieldValidation=Strict", self.manager);
+        let query = format!("fieldManager={}&force=true&fieldValidation=Strict{options}", self.manager);
         let request = Request::patch(format!("{}?{query}", name.path()));
         self.call(format!("apply {name}"), request, Some(("application/apply-patch+yaml", object))).await
     }

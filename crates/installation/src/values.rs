@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU16, NonZeroU32};
 
-use hearth_dialects::kubernetes::{is_dns_label, is_dns_subdomain, is_quantity};
+use hearth_dialects::kubernetes::{is_dns_label, is_dns_subdomain, thousandths};
 use hearth_model::ImageReference;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -159,7 +159,7 @@ impl Values {
                 .map_err(|error| Error::new(format!("the image {image:?}: {error}")))?;
         }
         // Kubernetes would refuse these only half way through, and the agent's only in users' pods.
-        quantity("storage.size", &self.storage.size.as_str().into())?;
+        size("storage.size", &self.storage.size.as_str().into())?;
         self.agent.resources.check("agent")?;
         self.controller.resources.check("controller")?;
         self.gateway.resources.check("gateway")?;
@@ -203,15 +203,38 @@ impl Resources {
                     is_known || name.contains('/') || name.starts_with("hugepages-"),
                     format!("the setting {setting}: there is no such resource; write cpu or memory"),
                 )?;
-                quantity(&setting, amount)?;
+                if name == "memory" { size(&setting, amount) } else { quantity(&setting, amount) }?;
             }
+        }
+        for (name, limit) in &self.limits {
+            let request = self.requests.get(name).unwrap_or(limit);
+            require(
+                thousandths(request) <= thousandths(limit),
+                format!(
+                    "the setting {owner}.resources: the {name} limit {limit} is below the request {request}"
+                ),
+            )?;
         }
         Ok(())
     }
 }
 
 fn quantity(setting: &str, amount: &Value) -> Result<()> {
-    require(is_quantity(amount), format!("the setting {setting}: {amount} is no amount such as 100m or 5Gi"))
+    require(
+        thousandths(amount).is_some(),
+        format!("the setting {setting}: {amount} is no amount such as 100m or 5Gi"),
+    )
+}
+
+/// Kubernetes takes `64m` for a fraction of a byte.
+fn size(setting: &str, amount: &Value) -> Result<()> {
+    const MEGABYTE: u64 = 1_000_000_000;
+    quantity(setting, amount)?;
+    let is_plausible = thousandths(amount).is_some_and(|it| it == 0 || it >= MEGABYTE);
+    require(
+        is_plausible,
+        format!("the setting {setting}: {amount} is less than a megabyte; end it with Mi or Gi"),
+    )
 }
 
 fn require(holds: bool, otherwise: impl Into<String>) -> Result<()> {
@@ -254,7 +277,10 @@ mod tests {
                 "agent.resources.limits.memory",
             ),
             (json!({"agent": {"resources": {"limits": {"mem": "64Mi"}}}}), "no such resource"),
+            (json!({"agent": {"resources": {"limits": {"memory": "8Mi"}}}}), "below the request \"16Mi\""),
+            (json!({"agent": {"resources": {"limits": {"memory": "64m"}}}}), "Mi or Gi"),
             (json!({"storage": {"size": "5GB"}}), "storage.size"),
+            (json!({"storage": {"size": "5"}}), "Mi or Gi"),
             (json!({"images": {"node": "my node"}}), "my node"),
             (json!({"storage": {"s3": {"bucket": "b", "secret": "s", "endpoint": "s3.test"}}}), "https://"),
         ] {

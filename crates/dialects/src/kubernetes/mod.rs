@@ -30,7 +30,7 @@ pub use metadata::{is_dns_label, is_dns_subdomain};
 pub use packed::Packed;
 pub(crate) use patch::merge_patch;
 pub(crate) use quantity::Quantity;
-pub use quantity::is_quantity;
+pub use quantity::thousandths;
 pub use spelling::correct_spelling;
 
 pub const CLAIMS: &str = "persistentvolumeclaims";

@@ -30,8 +30,9 @@ impl Quantity {
     }
 }
 
-pub fn is_quantity(value: &Value) -> bool {
-    Quantity::try_from(value.clone()).is_ok()
+/// `None` if it is no quantity.
+pub fn thousandths(value: &Value) -> Option<u64> {
+    Quantity::try_from(value.clone()).ok().map(|it| it.thousandths)
 }
 
 /// A suffix as a factor and a power of ten.

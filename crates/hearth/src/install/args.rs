@@ -1,3 +1,4 @@
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -44,7 +45,7 @@ pub struct Args {
 
     /// How many gateways run [default: 2]
     #[arg(long, value_name = "COUNT", help_heading = NETWORK)]
-    gateways: Option<u16>,
+    gateways: Option<NonZeroU16>,
     /// Of the public Service: ClusterIP, NodePort or LoadBalancer [default: ClusterIP]
     #[arg(long, value_name = "TYPE", help_heading = NETWORK)]
     service_type: Option<String>,
@@ -56,7 +57,7 @@ pub struct Args {
     domain: Option<String>,
     /// The port in Knative's URLs [default: 80]
     #[arg(long, value_name = "PORT", help_heading = NETWORK)]
-    public_port: Option<u16>,
+    public_port: Option<NonZeroU16>,
 
     /// Of the volume that stores code [default: the cluster's]
     #[arg(long, value_name = "CLASS", help_heading = STORAGE)]
@@ -92,7 +93,7 @@ pub struct Args {
     /// What the agent requests [default: cpu=10m,memory=16Mi]
     #[arg(long, value_name = "RESOURCE=AMOUNT", value_delimiter = ',', value_parser = pair, help_heading = PODS)]
     agent_requests: Vec<(String, String)>,
-    /// The agent's limits
+    /// The agent's limits. With no amount, as in memory=, that limit is removed
     #[arg(long, value_name = "RESOURCE=AMOUNT", value_delimiter = ',', value_parser = pair, help_heading = PODS)]
     agent_limits: Vec<(String, String)>,
     /// The agent's log level [default: info]
@@ -124,7 +125,6 @@ impl Args {
     pub fn layer(&self) -> Value {
         let namespaces =
             self.namespaces.as_ref().map(|all| Vec::from_iter(all.iter().filter(|it| !it.is_empty())));
-        let map = |pairs: &[(String, String)]| Value::from_iter(pairs.iter().cloned());
         let mut layer = json!({
             "image": self.image,
             "logLevel": self.log_level,
@@ -146,17 +146,21 @@ impl Args {
                     "prefix": self.s3_prefix,
                 },
             },
-            "images": map(&self.language_image),
-            "builderImages": map(&self.builder_image),
-            "agent": {
-                "image": self.agent_image,
-                "logLevel": self.agent_log_level,
-                "resources": {"requests": map(&self.agent_requests), "limits": map(&self.agent_limits)},
-            },
+            "agent": {"image": self.agent_image, "logLevel": self.agent_log_level},
             "istio": self.istio,
             "allowHostAccess": self.allow_host_access,
         });
         remove_nulls(&mut layer);
+        // A null takes an entry back to its default.
+        let map = |pairs: &[(String, String)]| {
+            Value::from_iter(
+                pairs.iter().map(|(name, value)| (name, Some(value.as_str()).filter(|it| !it.is_empty()))),
+            )
+        };
+        layer["images"] = map(&self.language_image);
+        layer["builderImages"] = map(&self.builder_image);
+        layer["agent"]["resources"] =
+            json!({"requests": map(&self.agent_requests), "limits": map(&self.agent_limits)});
         layer
     }
 }
@@ -169,6 +173,6 @@ fn remove_nulls(value: &mut Value) {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
     pair.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write a name, = and a value")
 }

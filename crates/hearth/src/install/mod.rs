@@ -31,9 +31,6 @@ pub async fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
         return output::print(hearth_installation::to_yaml(&manifests)?).map(drop);
     };
     let progress = StderrProgress::new();
-    if installed.as_ref().is_some_and(|it| values.moves_storage(&it.values)) {
-        progress.warn("stored code does not move to the new storage; deploy again what was uploaded");
-    }
     let timeout = args.wait.duration();
     let directions =
         hearth_installation::install(client, namespace, &values, &definitions, timeout, &progress).await?;

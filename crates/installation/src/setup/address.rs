@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::Values;
 use crate::api::{Name, items, text};
 
-pub fn directions(service: &Value, nodes: &[Value], values: &Values) -> Vec<String> {
+pub fn directions(service: &Value, nodes: &[Value], values: &Values, domain: Option<&str>) -> Vec<String> {
     let Name { namespace, name, .. } = Name::of(service);
     let mut lines = vec![format!("hearth is serving in namespace {namespace}")];
     lines.push(match (text(service, "/spec/type"), url(service, nodes)) {
@@ -20,18 +20,28 @@ pub fn directions(service: &Value, nodes: &[Value], values: &Values) -> Vec<Stri
         ),
     });
     if values.dialects.contains("knative") {
-        lines.push(match values.domain.as_str() {
-            "" => "Knative's Routes are private until --domain or config-domain names a domain".to_owned(),
-            domain => format!("for Knative's hosts, point *.{domain} there"),
+        let node_port = service
+            .pointer("/spec/ports/0/nodePort")
+            .filter(|port| text(service, "/spec/type") == "NodePort" && **port != values.public_port.get());
+        lines.push(match (domain, node_port) {
+            (None, _) => "Knative's Routes are private until --domain or config-domain names a domain".to_owned(),
+            (Some(domain), None) => format!("for Knative's hosts, point *.{domain} there"),
+            (Some(domain), Some(port)) => format!(
+                "for Knative's hosts, point *.{domain} there; --public-port {port} puts that port in their URLs"
+            ),
         });
     }
     lines
 }
 
 /// Of the domains that select every Route, the first in the alphabet gets them all.
-pub fn outranked(domain: &str, config_domain: &Value) -> Option<String> {
+pub fn general_domain(config_domain: &Value) -> Option<String> {
     let general = Settings::of([config_domain]).domains.into_iter().filter(|it| it.selector.is_empty());
-    let first = general.map(|it| it.name).min().filter(|first| !domain.is_empty() && first != domain)?;
+    general.map(|it| it.name).filter(|name| config_domain["data"].get(name).is_some()).min()
+}
+
+pub fn outranked(domain: &str, general: Option<&str>) -> Option<String> {
+    let first = general.filter(|first| !domain.is_empty() && *first != domain)?;
     Some(format!(
         "Routes get {first} and not {domain}, until you remove it from knative-serving/config-domain"
     ))
@@ -68,7 +78,10 @@ mod tests {
             "metadata": {"namespace": "knative-serving", "name": "config-domain"},
             "data": {"_example": "", "a.test": "selector: {app: a}", "b.test": "", "c.test": ""},
         });
-        assert_eq!([outranked("b.test", &map), outranked("", &map)], [None, None]);
-        assert!(outranked("c.test", &map).unwrap().starts_with("Routes get b.test and not c.test"));
+        assert_eq!(general_domain(&json!({"metadata": map["metadata"]})), None);
+        let general = general_domain(&map);
+        let outranked = |domain| outranked(domain, general.as_deref());
+        assert_eq!([outranked("b.test"), outranked("")], [None, None]);
+        assert!(outranked("c.test").unwrap().starts_with("Routes get b.test and not c.test"));
     }
 }

@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::rollout::{self, Waiter};
-use super::{GATEWAY, LABELS, MANAGER, POLL_PERIOD, Progress, abilities, address, adoption, removal, rivals};
-use crate::api::{Api, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, WEBHOOKS, text};
+use super::{
+    GATEWAY, LABELS, MANAGER, Progress, abilities, address, adoption, find, removal, rivals, storage,
+};
+use crate::api::{
+    Api, CLAIM, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, SERVICE_MONITOR, WEBHOOKS, text,
+};
 use crate::error::{Error, Result};
 use crate::{CONTROLLER, Definition, Values, manifests};
 
@@ -26,9 +30,14 @@ pub async fn install(
 ) -> Result<Vec<String>> {
     let api = Api::new(client.clone(), MANAGER);
     let deadline = Instant::now() + timeout;
-    let objects = manifests(namespace, values, definitions, abilities(client).await?)?;
+    let recorded = find(client.clone()).await?.map(|it| it.values).unwrap_or_default();
+    let mut objects = manifests(namespace, values, definitions, abilities(client).await?)?;
     progress.step("checking the cluster");
     check_cluster(&api, namespace, values).await?;
+    rehearse(&api, &mut objects, progress).await?;
+    if values.moves_storage(&recorded) {
+        progress.warn("stored code does not move to the new storage; deploy again what was uploaded");
+    }
 
     progress.step("applying the manifests");
     let (mut deployments, others): (Vec<_>, Vec<_>) =
@@ -38,7 +47,7 @@ pub async fn install(
         let name = Name::of(object);
         match name.kind.1 {
             _ if name.kind == DEFINITION => adoption::adopt(&api, object, progress).await?,
-            "PersistentVolumeClaim" => apply_claim(&api, object, deadline).await?,
+            _ if name.kind == CLAIM => storage::apply(&api, object, deadline).await?,
             // Only a running controller can judge a setting.
             "ConfigMap" if name.name == "config-domain" => postponed = Some(object),
             _ => drop(api.apply(object).await?),
@@ -56,31 +65,42 @@ pub async fn install(
         waiter.rolled_out(Name::of(deployment)).await?;
     }
     waiter.admitting(namespace, values, definitions).await?;
-    if let Some(object) = postponed
-        && let Some(warning) = address::outranked(&values.domain, &api.apply(object).await?)
-    {
+    let domain = match postponed {
+        Some(map) => address::general_domain(&apply_domain(&api, map, &recorded).await?),
+        None => None,
+    };
+    if let Some(warning) = address::outranked(&values.domain, domain.as_deref()) {
         progress.warn(&warning);
     }
-    removal::prune(&api, &objects, values).await?;
+    removal::prune(&api, &objects, values, progress).await?;
 
     let service = api.get(SERVICE.named(namespace, GATEWAY)).await?.unwrap_or_default();
     let nodes = api.list(Kind("v1", "Node"), "", (LABELS, "")).await.unwrap_or_default();
-    Ok(address::directions(&service, &nodes, values))
+    Ok(address::directions(&service, &nodes, values, domain.as_deref()))
 }
 
-/// A claim's class cannot change, but one that never got a volume holds nothing and can be made again.
-async fn apply_claim(api: &Api, claim: &Value, deadline: Instant) -> Result<()> {
-    loop {
-        let Err(error) = api.apply(claim).await else { return Ok(()) };
-        let present = api.get(Name::of(claim)).await?;
-        let is_unbound = present.is_some_and(|it| it["spec"]["volumeName"].is_null());
-        if error.code != Some(422) || !is_unbound || Instant::now() > deadline {
-            return Err(error);
+/// A setting that Kubernetes refuses is then neither recorded nor half applied.
+async fn rehearse(api: &Api, objects: &mut [Value], progress: &dyn Progress) -> Result<()> {
+    for object in objects {
+        match Name::of(object).kind {
+            CLAIM => storage::settle(api, object, progress).await?,
+            SERVICE | DEPLOYMENT | SERVICE_MONITOR => match api.rehearse_apply(object).await {
+                // Its namespace is yet to be made.
+                Err(error) if error.code == Some(404) => {}
+                outcome => drop(outcome?),
+            },
+            _ => {}
         }
-        api.delete(Name::of(claim)).await?;
-        while api.get(Name::of(claim)).await?.is_some() && Instant::now() < deadline {
-            sleep(POLL_PERIOD).await;
-        }
+    }
+    Ok(())
+}
+
+/// Returns what `config-domain` then holds. The last install's domain is withdrawn, but not an uninstalled one's.
+async fn apply_domain(api: &Api, map: &Value, recorded: &Value) -> Result<Value> {
+    let is_ours_to_change = map["data"].is_object() || !text(recorded, "/domain").is_empty();
+    match api.get(Name::of(map)).await? {
+        Some(present) if !is_ours_to_change => Ok(present),
+        _ => api.apply(map).await,
     }
 }
 

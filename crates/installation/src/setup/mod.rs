@@ -7,6 +7,7 @@ mod obstacles;
 mod removal;
 mod rivals;
 mod rollout;
+mod storage;
 
 use std::time::Duration;
 

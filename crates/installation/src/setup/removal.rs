@@ -1,5 +1,6 @@
 //! Takes away what hearth made, and leaves what users made or stored.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -55,29 +56,36 @@ pub async fn uninstall(
     let (api, deadline) = (Api::new(client, MANAGER), Instant::now() + timeout);
     let is_own = |object: &Value| is_own(object, namespace);
     progress.step("stopping the controller and the gateways");
-    let mut count = delete(&api, &[WEBHOOKS[0], WEBHOOKS[1], DEPLOYMENT], OWN, is_own).await?;
+    let mut count = delete(&api, &[WEBHOOKS[0], WEBHOOKS[1], DEPLOYMENT], OWN, is_own).await?.len();
     // It would make again what is deleted next.
     let controller = format!("{},app.kubernetes.io/component=controller", OWN.1);
     gone(&api, namespace, (LABELS, &controller), deadline).await?;
 
     progress.step("stopping the pods of functions, builders and Revisions");
-    count += delete(&api, &MADE_KINDS, MADE, |_| true).await?;
+    count += delete(&api, &MADE_KINDS, MADE, |_| true).await?.len();
     gone(&api, namespace, OWN, deadline).await?;
     if let Some(pod) = straggler(&api, "", MADE, deadline.min(Instant::now() + LAST_PODS)).await? {
         progress.warn(&format!("{pod} is still stopping; Kubernetes ends it when its grace period is over"));
     }
-    Ok(count + delete(&api, &OWN_KINDS, OWN, is_own).await? > 0)
+    Ok(count + delete(&api, &OWN_KINDS, OWN, is_own).await?.len() > 0)
 }
 
 /// Removes what earlier settings called for, and `wanted` does not.
-pub async fn prune(api: &Api, wanted: &[Value], values: &Values) -> Result<()> {
+pub async fn prune(api: &Api, wanted: &[Value], values: &Values, progress: &dyn Progress) -> Result<()> {
     let is_wanted = |object: &Value| wanted.iter().any(|it| Name::of(it) == Name::of(object));
     let home = wanted.iter().map(Name::of).find(|it| it.name == CONTROLLER && it.kind == DEPLOYMENT);
     let home = home.map_or("", |it| it.namespace);
     let optional = [SERVICE, SERVICE_MONITOR, Kind(RBAC, "RoleBinding"), Kind(RBAC, "Role")];
     delete(api, &optional, OWN, |it| is_own(it, home) && !is_wanted(it)).await?;
-    if !values.namespaces.is_empty() {
+    if values.namespaces.is_empty() {
+        return Ok(());
+    }
+    let deleted =
         delete(api, &MADE_KINDS, MADE, |it| !values.serves(text(it, "/metadata/namespace"))).await?;
+    for namespace in BTreeSet::from_iter(deleted.iter().map(|it| Name::of(it).namespace)) {
+        progress.warn(&format!(
+            "namespace {namespace} is no longer served: its pods are stopped, and its objects keep their last status"
+        ));
     }
     Ok(())
 }
@@ -98,16 +106,16 @@ async fn delete(
     kinds: &[Kind<'_>],
     selector: (&str, &str),
     is_doomed: impl Fn(&Value) -> bool,
-) -> Result<usize> {
-    let mut count = 0;
+) -> Result<Vec<Value>> {
+    let mut deleted = Vec::new();
     for kind in kinds {
-        for object in api.list(*kind, "", selector).await?.iter().filter(|it| !is_going(it) && is_doomed(it))
-        {
-            api.delete(Name::of(object)).await?;
-            count += 1;
+        let present = api.list(*kind, "", selector).await?;
+        for object in present.into_iter().filter(|it| !is_going(it) && is_doomed(it)) {
+            api.delete(Name::of(&object)).await?;
+            deleted.push(object);
         }
     }
-    Ok(count)
+    Ok(deleted)
 }
 
 async fn gone(api: &Api, namespace: &str, selector: (&str, &str), deadline: Instant) -> Result<()> {
