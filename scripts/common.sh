@@ -42,6 +42,11 @@ unpack_debian_package() (
   mv "$1.partial" "$1"
 )
 
+install_docker_registry() {
+  export DOCKER_REGISTRY=$PWD/target/debian/docker-registry/usr/bin/docker-registry
+  [[ -x $DOCKER_REGISTRY ]] || step unpack_debian_package docker-registry target/debian
+}
+
 # Sets WEED to an S3 server's program.
 install_seaweedfs() {
   export WEED=${WEED:-$PWD/target/seaweedfs/bin/weed}
