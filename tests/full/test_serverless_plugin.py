@@ -30,7 +30,7 @@ def project(node_modules, server, name, tmp_path):
 
 
 @pytest.mark.both_backends
-def test_the_plugin_deploys_invokes_and_shows_the_log(project):
+def test_the_plugins_five_commands_work(project):
     # This version waits only 8 s for a first pod, so the pool is started for it.
     project.home.deploy(kubeless.function("earlier", "node", kubeless.returning("node", "1")))
     project.write(GREETER, greet={"handler": "handler.greet"})
@@ -38,6 +38,9 @@ def test_the_plugin_deploys_invokes_and_shows_the_log(project):
     answer = project.run("invoke", "--function=greet", "--data=Ada", "--log")
     assert "hello Ada, from serverless.kubeless.io" in answer
     assert "greeting Ada" in project.run("logs", "--function=greet")
+    assert "Handler:  handler.greet" in project.run("info")
+    project.run("remove")
+    assert project.home.names("Function") == ["earlier"]
 
 
 def test_an_idle_function_has_no_instance_and_every_command_still_works(project):
@@ -53,8 +56,6 @@ def test_an_idle_function_has_no_instance_and_every_command_still_works(project)
     assert "Function nap successfully deployed" in project.run("deploy", "--force")
     wait_until(lambda: home.observation("nap")["instances"] == 0)
     assert "hello Eve" in project.run("invoke", "--function=nap", "--data=Eve", "--log")
-    project.run("remove")
-    assert home.names("Function") == []
 
 
 def test_a_refused_function_ends_the_deploy_with_its_field(project):

@@ -84,7 +84,7 @@ impl Ports {
 /// Serves until `stop` ends, and then until the requests in flight have. It needs a runtime of one thread.
 pub async fn run(config: Config, ports: Ports, stop: impl Future<Output = ()>) -> io::Result<()> {
     let Config { settings, pod, ticket, root, request_formats } = config;
-    let Settings { controller, authority, deployment, post, probed_sidecars } = settings;
+    let Settings { controller, authority, deployment, post, probed_sidecars, repeats_output } = settings;
     let (acceptor, fingerprint) = Acceptor::of_agent(&authority)?;
     let (control, data) = (ports.control.local_addr()?, ports.data.local_addr()?);
     let contact = Contact { control, fingerprint, data, key: Token::random()? };
@@ -123,6 +123,9 @@ pub async fn run(config: Config, ports: Ports, stop: impl Future<Output = ()>) -
     };
     _ = fs::remove_file(site.path(ENDED_FILE));
     journal::forward(&site, &site.log);
+    if repeats_output {
+        journal::print(&site.log);
+    }
     tokio::spawn(queue.clone().serve(ports.data));
     tokio::spawn(control::serve(ports.control, acceptor, desk.clone()));
     tokio::spawn(kubelet::serve(ports.kubelet, desk.clone(), queue.clone(), stage.subscribe()));

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use hearth_model::{ContainerState, Digest};
+use hearth_wire::pod::WORKER_VOLUME;
 use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value;
@@ -130,11 +131,13 @@ impl SeenPod {
 impl SeenContainer {
     fn of(spec: &Value, status: &Value, is_init: bool) -> Self {
         let end = |state: &str| End::deserialize(&status[state]["terminated"]).ok();
+        // It is the main container, in whichever list it is.
+        let runs_workers = items(&spec["volumeMounts"]).iter().any(|it| it["name"] == WORKER_VOLUME.0);
         Self {
             name: text(&status["name"]),
             image: text(&spec["image"]),
             memory_limit: spec["resources"]["limits"]["memory"].as_str().map(str::to_owned),
-            is_init,
+            is_init: is_init && !runs_workers,
             is_ready: status["ready"] == true,
             is_running: status["state"]["running"].is_object(),
             restarts: count(&status["restartCount"]),

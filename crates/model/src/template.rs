@@ -26,6 +26,9 @@ pub struct Template {
     pub is_pooled: bool,
     /// The HorizontalPodAutoscaler's spec, less its target, where one decides the number of pods.
     pub autoscaler: Option<Value>,
+    /// Whether a client that names no container is to get what hearth's worker prints.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_one_log: bool,
 }
 
 /// The pod that waits for an Environment's builds.

@@ -57,6 +57,9 @@ pub struct Settings {
     /// The sidecars of a worker or a builder that have startup or readiness probes, which the kubelet runs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub probed_sidecars: Vec<String>,
+    /// Whether the agent's standard output has the worker's too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeats_output: bool,
 }
 
 /// What the agent stands beside.

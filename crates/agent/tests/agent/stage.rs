@@ -58,6 +58,7 @@ impl Stage {
                 deployment: "pool".into(),
                 post,
                 probed_sidecars: Vec::new(),
+                repeats_output: false,
             },
             pod: PodName { namespace: "shop".into(), name: "pool-1-abcde".into() },
             ticket: Token::new("ticket"),

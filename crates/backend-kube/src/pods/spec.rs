@@ -28,7 +28,8 @@ pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> 
     let has_probe = |it: &&Value| !it["readinessProbe"].is_null() || !it["startupProbe"].is_null();
     let probed = sidecars.filter(|it| !agent_probes && has_probe(it));
     let probed = probed.filter_map(|it| Some(it["name"].as_str()?.to_owned())).collect();
-    let mut agent = agent(post, probed, name, site)?;
+    let has_one_log = template.has_one_log && matches!(post, Post::Worker(_));
+    let mut agent = agent(post, probed, has_one_log, name, site)?;
 
     // Any volume at all costs a start the kubelet's polling period, so a plain container's pod has none.
     let shared = shared_volumes(post);
@@ -71,6 +72,9 @@ pub fn with_agent(blueprint: &Blueprint, name: &DeploymentName, site: &Site) -> 
     if let Post::Worker(runtime) | Post::Builder(Some(runtime)) = post {
         worker::equip(&mut spec, &template.main, AGENT, runtime)?;
     }
+    if has_one_log {
+        worker::make_sidecar(&mut spec);
+    }
     Ok(spec)
 }
 
@@ -89,6 +93,7 @@ fn shared_volumes(post: &Post) -> Vec<(&'static str, &'static str)> {
 fn agent(
     post: &Post,
     probed_sidecars: Vec<String>,
+    repeats_output: bool,
     name: &DeploymentName,
     site: &Site,
 ) -> Result<Object, String> {
@@ -98,6 +103,7 @@ fn agent(
         deployment: name.name.to_string(),
         post: post.clone(),
         probed_sidecars,
+        repeats_output,
     };
     // The kubelet expands `$(NAME)`, and turns `$$` into `$`.
     let settings = serde_json::to_string(&settings).map_err(|it| it.to_string())?.replace('$', "$$");
@@ -151,7 +157,7 @@ fn add_fetchers(
     site: &Site,
 ) -> Result<(), String> {
     for (index, (volume, artifact)) in copies.iter().enumerate() {
-        let mut fetcher = agent(&Post::Fetcher(*artifact), Vec::new(), name, site)?;
+        let mut fetcher = agent(&Post::Fetcher(*artifact), Vec::new(), false, name, site)?;
         fetcher.retain(|field, _| field != "ports" && !field.ends_with("Probe"));
         fetcher.insert("name".into(), format!("{FETCHER}-{index}").into());
         let (private, path) = pod::AGENT_VOLUME;

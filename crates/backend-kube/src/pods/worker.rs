@@ -27,6 +27,18 @@ pub fn equip(spec: &mut Value, main: &str, agent: &str, runtime: &Runtime) -> Re
     Ok(())
 }
 
+/// The API gives a log without a container's name only for a pod that has one container. The agent repeats the
+/// worker's output, so it is that one. The worker's then starts before it, and stops after it.
+pub fn make_sidecar(spec: &mut Value) {
+    let Some(containers) = spec["containers"].as_array_mut() else { return };
+    // The agent would wait for such a probe, and the worker for the agent.
+    if matches!(&containers[..], [main, _agent] if main["startupProbe"].is_null()) {
+        let mut main = containers.remove(0);
+        main["restartPolicy"] = "Always".into();
+        push(&mut spec["initContainers"], main);
+    }
+}
+
 fn container<'a>(spec: &'a mut Value, name: &str) -> Result<&'a mut Value, String> {
     let mut containers = spec.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten();
     containers.find(|it| it["name"] == name).ok_or_else(|| format!("the pod has no container named {name}"))
@@ -42,6 +54,21 @@ fn push(list: &mut Value, item: Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_worker_becomes_the_last_init_container_unless_the_pod_has_others_anyway() {
+        let (main, agent, fetcher) =
+            (json!({"name": "main"}), json!({"name": "agent"}), json!({"name": "fetcher"}));
+        let mut spec = json!({"initContainers": [fetcher], "containers": [main, agent]});
+        make_sidecar(&mut spec);
+        let sidecar = json!({"name": "main", "restartPolicy": "Always"});
+        assert_eq!(spec, json!({"initContainers": [fetcher, sidecar], "containers": [agent]}));
+
+        let crowded = json!({"containers": [main, {"name": "own"}, agent]});
+        let mut spec = crowded.clone();
+        make_sidecar(&mut spec);
+        assert_eq!(spec, crowded);
+    }
 
     #[test]
     fn the_language_s_container_runs_the_starter_without_the_worker_s_options() {

@@ -115,5 +115,6 @@ fn template(
         spec,
         is_pooled: false,
         autoscaler: None,
+        has_one_log: false,
     }
 }

@@ -49,6 +49,7 @@ pub(super) fn of(runnable: &Runnable, pod: &Pod) -> Option<Box<Template>> {
         main: pod.serving.name.clone(),
         is_pooled: false,
         autoscaler: autoscaler(runnable),
+        has_one_log: false,
     }))
 }
 

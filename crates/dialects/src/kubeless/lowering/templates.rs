@@ -91,5 +91,6 @@ fn plain_pod(container: &str, image: &str) -> Value {
 
 fn ownerless(stem: String, spec: Value) -> Template {
     let main = spec["containers"][0]["name"].as_str().unwrap_or_default().to_owned();
-    Template { stem, main, spec, ..Template::default() }
+    // Kubeless's clients read a log with no container's name.
+    Template { stem, main, spec, has_one_log: true, ..Template::default() }
 }
