@@ -133,7 +133,7 @@ def test_a_setting_is_judged_and_then_takes_effect(hearth):
         knative.configure(hearth, "defaults", {})
 
 
-def test_a_setting_that_kubernetes_refuses_changes_nothing(hearth):
+def test_a_setting_that_kubernetes_refuses_is_not_kept(hearth):
     before = hearth.system.get("configmap", "hearth")
     for flag, advice in [
         ("--storage-size=10Gi", "give --storage-size 5Gi"),

@@ -10,7 +10,8 @@ use super::{
     GATEWAY, LABELS, MANAGER, Progress, abilities, address, adoption, find, removal, rivals, storage,
 };
 use crate::api::{
-    Api, CLAIM, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, SERVICE_MONITOR, WEBHOOKS, text,
+    Api, CLAIM, CONFIG_MAP, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, SERVICE_MONITOR, WEBHOOKS,
+    text,
 };
 use crate::error::{Error, Result};
 use crate::{CONTROLLER, Definition, Values, manifests};
@@ -40,8 +41,10 @@ pub async fn install(
     }
 
     progress.step("applying the manifests");
-    let (mut deployments, others): (Vec<_>, Vec<_>) =
+    let (mut deployments, mut others): (Vec<_>, Vec<_>) =
         objects.iter().partition(|it| Name::of(it).kind == DEPLOYMENT);
+    // The settings are recorded last, as a rehearsal does not judge a node port.
+    others.sort_by_key(|it| Name::of(it) == CONFIG_MAP.named(namespace, "hearth"));
     let mut postponed = None;
     for object in others {
         let name = Name::of(object);
