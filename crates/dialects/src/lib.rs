@@ -7,6 +7,7 @@ pub mod conflicts;
 pub mod cron;
 mod duration;
 mod events;
+mod fields;
 pub mod fission;
 pub mod knative;
 pub mod kubeless;

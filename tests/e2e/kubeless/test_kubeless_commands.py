@@ -82,6 +82,7 @@ def test_a_name_that_fission_has_too_is_told_apart(home):
         "fission",
         "hello",
     ]
+    assert "list them all with -A" in home.server.run("list", "-n", f"{home.name}-empty").stderr
     run(home, "delete", "fission/twin")
     assert run(home, "invoke", "twin").stdout == "hello"
 
@@ -92,6 +93,7 @@ def test_a_name_that_fission_has_too_is_told_apart(home):
         ({"function": "import absent_module"}, "absent_module"),
         ({"handler": "main.other"}, "other"),
         ({"runtime": "cobol1"}, "python3.8"),
+        ({"runtime": "nodejs14", "deps": "{,}"}, "package.json, and is not valid JSON"),
         (
             {"deployment": kubeless.deployment(envFrom=[{"secretRef": {"name": "absent-keys"}}])},
             "absent-keys",

@@ -178,3 +178,89 @@ def test_another_provider_s_file_is_refused_for_that_alone(server, tmp_path):
     folder = service(tmp_path, {"f": {"role": "${aws:accountId}"}}, provider={"name": "aws"})
     [finding] = json.loads(server.run("check", folder, "-o", "json", check=False).stdout)["findings"]
     assert (finding["severity"], finding["field"]) == ("error", "provider.name")
+
+
+def findings(server, folder: Path) -> list[dict]:
+    return json.loads(server.run("check", folder, "-o", "json", check=False).stdout)["findings"]
+
+
+PASSWORD = {"basicAuthSecretName": "staff"}
+LOGIN = {"nginx.ingress.kubernetes.io/auth-url": "https://login.example"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "field"),
+    [
+        ({"provider": {"ingres": PASSWORD}}, "provider.ingres"),
+        ({"provider": {"ingres": PASSWORD, "ingress": {"cors": True}}}, "provider.ingres"),
+        ({"ingress": PASSWORD}, "ingress"),
+        ({"gateway": [{"login": {"basic-auth-secrt": "staff"}}]}, "gateway"),
+        ({"provider": {"ingress": {"annotations": LOGIN}}}, "provider.ingress.annotations"),
+    ],
+)
+def test_an_unknown_key_that_holds_a_restriction_is_an_error(server, tmp_path, keys, field):
+    [finding] = findings(server, service(tmp_path, {"f": routes("f")}, **keys))
+    assert (finding["severity"], finding["field"]) == ("error", field)
+
+
+def test_a_slip_that_would_delete_something_applies_nothing(home, name, tmp_path):
+    functions = {"f": routes({"path": name, "method": "get"})}
+    file = service(tmp_path, functions) / "serverless.yml"
+    apply(home, tmp_path)
+    text = file.read_text()
+    for key, slip in {
+        "functions": "function",
+        "events": "evnts",
+        "handler": "hander",
+        "method": "methods",
+    }.items():
+        file.write_text(text.replace(f'"{key}"', f'"{slip}"'))
+        applied = apply(home, tmp_path, "--prune", check=False)
+        assert applied.returncode == 1 and f"did you mean {key}?" in applied.stderr
+    misplaced = service(tmp_path, {}, provider={"functions": functions})
+    assert "belongs at the top" in apply(home, misplaced, "--prune", check=False).stderr
+    assert web.get(f"{home.server.gateway}/{name}").text == "hello"
+
+
+def test_a_route_that_loses_its_password_is_named(home, name, tmp_path):
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "staff"},
+        "stringData": {"auth": "ada:{SHA}W6ph5Mm5Pz8GgiULbPgzG37mj9g="},
+    }
+    write_files(tmp_path, {"secret.json": json.dumps(secret)})
+    guarded = service(tmp_path / "shop", {"f": routes(name)}, provider={"ingress": PASSWORD})
+    for _ in range(2):
+        assert "open to all" not in apply(home, guarded, tmp_path / "secret.json").stderr
+    assert "/f loses its password" in apply(home, service(guarded, {"f": routes(name)})).stderr
+
+
+@pytest.mark.parametrize(
+    ("event", "provider", "warning"),
+    [
+        ("/d/:id", {}, "write a parameter as {name}"),
+        ("v2/orders/{id}", {}, "provider.ingress.class"),
+        ("v2/{id}/*", {"ingress": {"class": "traefik"}}, "not as a pattern"),
+        ("v2/{id:[0-9]*}/a:b", {"ingress": {"class": "traefik"}}, None),
+        ("PUT /a", {}, "PUT will get 405"),
+        ("PUT /a", {"runtime": "nodejs14"}, None),
+        ({"path": "a", "method": ["post", "options"], "cors": True}, {}, None),
+    ],
+)
+def test_a_route_that_cannot_work_as_written_gets_a_warning(server, tmp_path, event, provider, warning):
+    found = findings(
+        server, service(tmp_path, {"f": routes(event)}, GREETING | {"main.js": ""}, provider=provider)
+    )
+    assert [(it["severity"], warning in it["message"]) for it in found] == [("warning", True)] * bool(warning)
+
+
+def test_a_bad_name_gets_one_error_with_a_good_name(server, tmp_path):
+    [finding] = findings(server, service(tmp_path, {"getUser": routes("user")}))
+    assert finding["severity"] == "error" and finding["message"].endswith("such as get-user")
+
+
+def test_a_package_json_that_is_not_json_is_an_error(server, tmp_path):
+    files = {"main.js": "", "package.json": '{"dependencies": {},}'}
+    [finding] = findings(server, service(tmp_path, {"f": {"runtime": "nodejs14"}}, files))
+    assert finding["severity"] == "error" and "package.json is not valid JSON" in finding["message"]

@@ -1,6 +1,6 @@
 //! Removes what a serverless.yml once made and no longer holds, so that no route stays open unseen.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use hearth_dialects::kubeless::GROUP;
 use serde_json::Value;
@@ -20,7 +20,7 @@ pub struct Leftovers {
 impl Leftovers {
     /// Looks only in each service's own namespaces, since another stage of it may be in another.
     pub async fn find(server: &Server, manifests: &Manifests, prune: bool) -> Result<Self> {
-        let wanted: HashSet<_> = manifests.objects.iter().map(|manifest| &manifest.key).collect();
+        let wanted: HashMap<_, _> = manifests.objects.iter().map(|it| (&it.key, &it.object)).collect();
         let kinds: Vec<_> = kinds().filter(|kind| kind.group == GROUP).collect();
         let mut found = Self::default();
         for service in &manifests.services {
@@ -30,7 +30,8 @@ impl Leftovers {
             for namespace in &service.namespaces {
                 let objects = server.api.list_all(&kinds, Some(namespace)).await?.into_iter().rev();
                 for (key, object) in objects {
-                    if wanted.contains(&key) {
+                    if let Some(next) = wanted.get(&key) {
+                        found.warnings.extend(lost_password(&key, &object, next));
                         let is_taken = own.contains(&key) && !is_own(&object);
                         found.warnings.extend(takeover(&key, &object).filter(|_| is_taken));
                         continue;
@@ -87,6 +88,17 @@ fn takeover(key: &Key, live: &Value) -> Option<String> {
     Some(format!(
         "{key} replaces that of the service {other}; to have both, give one another name or namespace, and apply both again"
     ))
+}
+
+fn lost_password(key: &Key, live: &Value, next: &Value) -> Option<String> {
+    let has_password = |trigger: &Value| {
+        let mut annotations = trigger["metadata"]["annotations"].as_object().into_iter().flatten();
+        !text(trigger, "/spec/basic-auth-secret").is_empty()
+            || annotations.any(|(name, _)| name.ends_with("auth-secret"))
+    };
+    (key.kind == KUBELESS_HTTP_TRIGGER && has_password(live) && !has_password(next)).then(|| {
+        format!("{key} loses its password, and is then open to all; to keep one, set provider.ingress.basicAuthSecretName")
+    })
 }
 
 /// The plugin leaves no mark of its own, but its names and labels are fixed.

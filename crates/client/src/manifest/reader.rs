@@ -175,7 +175,7 @@ impl Reader<'_> {
     fn finish(self) -> Manifests {
         let mut read = self.read;
         read.objects.sort_by_cached_key(|manifest| rank(manifest.key.kind));
-        read.problems.extend(relations::contradictions(&mut read.objects, self.settings.place()));
+        read.problems.extend(relations::contradictions(&mut read.objects, &self.settings));
         if !self.has_gaps {
             read.problems.extend(relations::absences(&read.objects));
             read.problems.extend(read.archives.mismatches());

@@ -6,15 +6,17 @@ use hearth_dialects::Place;
 use hearth_dialects::fission::{self, PACKAGES};
 use hearth_dialects::kubernetes::Metadata;
 
-use super::{Manifest, conflicts, references};
+use super::{Manifest, ServerSettings, conflicts, kubeless, references};
 use crate::object::{ENVIRONMENT, FUNCTION, Key, PACKAGE, has_archive, text};
 use crate::{Problem, Severity, function, named};
 
 /// Also marks the objects that will be stored and do nothing.
-pub fn contradictions(objects: &mut [Manifest], place: &Place) -> Vec<Problem> {
+pub fn contradictions(objects: &mut [Manifest], settings: &ServerSettings) -> Vec<Problem> {
+    let place = settings.place();
     let mut problems = missing_workers(objects, place);
     problems.extend(missing_builders(objects, place));
     problems.extend(bad_entrypoints(objects, place));
+    problems.extend(kubeless::refused_methods(objects, &settings.kubeless));
     problems.extend(conflicts::among_routes(objects, place));
     problems
 }

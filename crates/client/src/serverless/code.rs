@@ -26,9 +26,9 @@ pub fn add(draft: &mut Draft, entry: &Entry, archive: Option<Archive>, catalogue
     draft.put("spec.function-content-type", "base64+zip");
     let Some(archive) = archive else { return draft.put("spec.function", STAND_IN) };
     let runtime = text(&draft.object, "/spec/runtime").to_owned();
-    let dependencies = catalogue.dependency_file(&runtime).and_then(|file| {
-        archive.text(file).map_err(|error| entry.own.refuse(format!("cannot read {file}: {error}"))).ok()
-    });
+    let dependencies = catalogue
+        .dependency_file(&runtime)
+        .and_then(|file| read_dependencies(&archive, file).map_err(|why| entry.own.refuse(why)).ok());
     let dependencies = dependencies.unwrap_or_default();
     let absence = missing_module(&archive, &runtime, text(&draft.object, "/spec/handler"));
     if let Some(message) = absence.filter(|_| !may_make_files(&dependencies)) {
@@ -44,6 +44,18 @@ pub fn add(draft: &mut Draft, entry: &Entry, archive: Option<Archive>, catalogue
     draft.put("spec.function-content-type", "url+zip");
     draft.put("spec.function", archive_url(digest));
     draft.upload = Some(Upload { field: "function", content, digest });
+}
+
+fn read_dependencies(archive: &Archive, file: &str) -> Result<String, String> {
+    let list = archive.text(file).map_err(|error| format!("cannot read {file}: {error}"))?;
+    if file.ends_with(".json") && !list.trim().is_empty() {
+        serde_json::from_str::<Value>(list.trim_start_matches('\u{feff}')).map_err(|error| {
+            format!(
+                "{file} is not valid JSON: {error}; JSON allows no comments and no comma after the last item"
+            )
+        })?;
+    }
+    Ok(list)
 }
 
 /// Kubeless had no build for Node.js, so a package.json's scripts were used as one.

@@ -60,9 +60,13 @@ fn queue_kind(queue: &Setting) -> Option<KindInfo> {
     }
 }
 
-/// As lodash's `kebabCase` makes it, which also parts letters from digits.
 pub fn queue_trigger_name(function: &str, topic: &str) -> String {
-    let characters: Vec<_> = format!("-{function}-{topic}-").chars().collect();
+    kebab_case(&format!("{function}-{topic}"))
+}
+
+/// As lodash's `kebabCase` makes it, which also parts letters from digits.
+pub fn kebab_case(text: &str) -> String {
+    let characters: Vec<_> = format!("-{text}-").chars().collect();
     let mut name = String::new();
     for [before, this, after] in characters.array_windows().filter(|it| it[1].is_ascii_alphanumeric()) {
         let starts_word = !before.is_ascii_alphanumeric()

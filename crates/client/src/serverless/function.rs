@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::draft::{Draft, Entry};
+use super::events::kebab_case;
 use super::setting::Setting;
 use crate::object::KUBELESS_FUNCTION;
+use crate::source::{MAX_NAME_LENGTH, check_name, valid_name};
 
 /// Those that the provider sets for all functions, and a function for itself.
 pub const SHARED_KEYS: [&str; 11] = [
@@ -54,6 +56,14 @@ pub fn draft(entry: &Entry) -> Option<Draft> {
         }
         return None;
     };
+    // Said here, or else each of its triggers would say it again.
+    if check_name("", name).is_err() {
+        let example = valid_name(&kebab_case(name)).map(|it| format!(", such as {it}")).unwrap_or_default();
+        own.refuse(format!(
+            "is not a valid name; use up to {MAX_NAME_LENGTH} lower-case letters, digits and inner hyphens{example}"
+        ));
+        return None;
+    }
 
     let mut draft = entry.draft(KUBELESS_FUNCTION, name, own);
     draft.object["metadata"]["labels"]["function"] = json!(name);

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use hearth_dialects::kubeless::holds_restriction;
 use serde_json::{Map, Value};
 
 use crate::manifest::document::{Content, Node};
@@ -9,8 +10,32 @@ use crate::manifest::origin::Origin;
 use crate::{Problem, Severity};
 
 const MAX_TYPING_SLIPS: usize = 2;
-/// Without one of these, a function would be open to all.
-const GUARDS: [&str; 1] = ["basicAuthSecretName"];
+/// Without one of these, other objects or routes would be made, and the live ones deleted or opened.
+const DECIDING_KEYS: [&str; 13] = [
+    "functions",
+    "handler",
+    "events",
+    "namespace",
+    "stage",
+    "ingress",
+    "hostname",
+    "path",
+    "method",
+    "queue",
+    "topic",
+    "basicAuthSecretName",
+    "additionalAnnotations",
+];
+/// Keys that make objects, and the only place where each does.
+const HOMES: [(&str, &str); 7] = [
+    ("functions", "at the top"),
+    ("ingress", "under provider"),
+    ("handler", "under a function"),
+    ("events", "under a function"),
+    ("http", "in a function's events"),
+    ("schedule", "in a function's events"),
+    ("trigger", "in a function's events"),
+];
 
 /// A key that is absent or null has no node. A value of the wrong type is refused, and reads as absent.
 #[derive(Clone)]
@@ -108,24 +133,24 @@ impl<'a> Setting<'a> {
     pub fn expect_keys(&self, known: &[&str]) {
         for (name, key) in self.entries().into_iter().filter(|(name, _)| !known.contains(name)) {
             let slips = |it: &&&str| strsim::osa_distance(&it.to_lowercase(), &name.to_lowercase());
-            let is_guard = name.to_lowercase().contains("auth");
-            match known.iter().filter(|it| slips(it) <= MAX_TYPING_SLIPS).min_by_key(slips) {
-                Some(close) if GUARDS.contains(close) => {
+            let close = known.iter().filter(|it| slips(it) <= MAX_TYPING_SLIPS).min_by_key(slips);
+            let home = HOMES.iter().find(|(it, _)| *it == name);
+            let names_guard = name.to_lowercase().contains("auth") && key.is_set() && key.json() != false;
+            let is_guard = names_guard || holds_restriction(name, &key.json());
+            match (close, home) {
+                (_, Some((_, home))) => key.refuse(format!("is not read here; it belongs {home}, so check the indentation")),
+                (Some(close), _) if DECIDING_KEYS.contains(close) && !self.get(close).is_set() => {
                     key.refuse(format!("unknown key; did you mean {close}?"))
                 }
-                Some(close) => key.warn(format!("unknown key, which has no effect; did you mean {close}?")),
-                None if is_guard || name == "private" => key.refuse_guard(),
-                None => key.warn(format!(
+                _ if is_guard => key.refuse(
+                    "would not keep anyone out, as hearth does not read it; remove it, or use provider.ingress.basicAuthSecretName",
+                ),
+                (Some(close), _) => key.warn(format!("unknown key, which has no effect; did you mean {close}?")),
+                (None, _) => key.warn(format!(
                     "unknown key, which has no effect; here hearth reads {}",
                     known.join(", ")
                 )),
             }
-        }
-    }
-
-    fn refuse_guard(&self) {
-        if self.is_set() && self.json() != false {
-            self.refuse("would not keep anyone out; remove it, or use provider.ingress.basicAuthSecretName");
         }
     }
 

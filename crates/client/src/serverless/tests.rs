@@ -10,13 +10,13 @@ use crate::{Input, Manifests, ServerSettings};
 const HEAD: &str = "service: shop\nprovider:\n  name: kubeless\n  runtime: nodejs14\n";
 const FUNCTION: &str = "functions:\n  f:\n    handler: handler.f\n";
 
-/// `rest` goes on within `provider`. Each file holds its own name.
+/// `rest` goes on within `provider`. Each file holds its own name, in quotes.
 fn read_with(rest: &str, files: &[&str]) -> (Vec<Value>, Vec<String>) {
     let root = tempfile::tempdir().unwrap();
     let folder = root.path().join("shop");
     for name in files.iter().chain(&["handler.js"]) {
         fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
-        fs::write(folder.join(name), name).unwrap();
+        fs::write(folder.join(name), format!("{name:?}")).unwrap();
     }
     fs::write(folder.join("serverless.yml"), format!("{HEAD}{rest}")).unwrap();
     let prefix = format!("{}/serverless.yml:", folder.display());
@@ -172,7 +172,7 @@ fn nothing_private_is_packed_unless_it_is_named() {
     ];
     let with = |package: &str| read_with(&format!("{FUNCTION}package: {package}"), &files).0.remove(0);
     assert_eq!(packed(&with("{}")), "handler.js package.json");
-    assert_eq!(with("{}")["spec"]["deps"], "package.json");
+    assert_eq!(with("{}")["spec"]["deps"], r#""package.json""#);
     assert_eq!(
         packed(&with("{include: ['**']}")),
         "handler.js node_modules/a/b.js package.json serverless.yml"

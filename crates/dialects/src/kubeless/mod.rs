@@ -13,7 +13,7 @@ pub mod status;
 mod tests;
 pub mod views;
 
-pub use admission::{admit, read_event_trigger, read_function, read_trigger};
+pub use admission::{admit, holds_restriction, read_event_trigger, read_function, read_trigger};
 pub use export::Export;
 pub use kinds::event_trigger::{EventTrigger, Functions, Selector};
 pub use kinds::function::{CODE_FOLDER, Function, Handler, Setup};

@@ -24,14 +24,19 @@ pub enum Format {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let namespace = (!args.all_namespaces).then_some(globals.namespace.as_str());
-    let functions = hearth_client::list(&connect(globals).await?, namespace).await?;
+    let server = connect(globals).await?;
+    let functions = hearth_client::list(&server, namespace).await?;
     match args.output {
         Format::Json => output::print_lines([serde_json::to_string_pretty(&functions)?]).map(drop),
         Format::Table if functions.is_empty() => {
             let place = namespace.map(|name| format!(" in namespace {name}")).unwrap_or_default();
-            output::say(&format!(
-                "There are no functions or Services{place}. Make one with `hearth deploy PATH`."
-            ));
+            // It is only a hint, and the user may not be allowed to look elsewhere.
+            let are_elsewhere = hearth_client::list(&server, None).await.is_ok_and(|all| !all.is_empty());
+            let advice = match are_elsewhere {
+                true => "Other namespaces have some: list them all with -A, or one namespace's with -n NAME.",
+                false => "Make one with `hearth deploy PATH`.",
+            };
+            output::say(&format!("There are no functions or Services{place}. {advice}"));
             Ok(())
         }
         Format::Table => {

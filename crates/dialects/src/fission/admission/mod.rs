@@ -20,8 +20,9 @@ use serde_json::Value;
 
 use super::kinds::Reference;
 use super::kinds::event_trigger::{EventTrigger, QUEUE_TRIGGERS, TIME_TRIGGERS};
-use super::{Canary, Environment, Function, HttpTrigger, Package, RUNTIME_ANNOTATION};
+use super::{Canary, Environment, Function, HttpTrigger, Package};
 use crate::Place;
+use crate::fields::{annotation_field, metadata, runtime_annotation};
 use crate::kubernetes::is_dns_label;
 use crate::review::{Reading, Review, strictly};
 use crate::status::Verdict;
@@ -92,18 +93,6 @@ pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTri
 
 pub fn read_canary(object: &mut Value) -> Result<Canary, Verdict> {
     strictly(&Place::Machine, |review| canary::check(object, review))
-}
-
-fn metadata<'a>(object: &'a Value, key: &str) -> &'a str {
-    object["metadata"][key].as_str().unwrap_or_default()
-}
-
-fn runtime_annotation(object: &Value) -> Option<&str> {
-    object["metadata"]["annotations"][RUNTIME_ANNOTATION].as_str()
-}
-
-fn annotation_field() -> String {
-    format!("metadata.annotations[{RUNTIME_ANNOTATION}]")
 }
 
 fn check_name(name: &str, path: &str, review: &mut Review) {

@@ -16,12 +16,13 @@ use serde_json::Value;
 
 use super::{CRON_TRIGGERS, EventTrigger, Function, HttpTrigger, KAFKA_TRIGGERS, Settings};
 use crate::Place;
-use crate::fission::RUNTIME_ANNOTATION;
+use crate::fields::{annotation_field, metadata, runtime_annotation};
 use crate::kubernetes::{is_dns_label, is_dns_subdomain};
 use crate::review::{Reading, Review, strictly};
 use crate::shape::{self, Shape};
 use crate::status::Verdict;
 pub(super) use pod::check_default_deployment;
+pub use trigger::holds_restriction;
 
 /// Judges an object that is about to be stored, and removes the fields that its kind lacks.
 pub fn admit(kind: &KindInfo, object: &mut Value, settings: &Settings, languages: &[Language]) -> Findings {
@@ -97,18 +98,6 @@ fn tidy(object: &mut Value, review: &mut Review) {
             shape::conform(map, Shape::Map(&Shape::Text), &format!("metadata.{name}"), review);
         }
     }
-}
-
-fn metadata<'a>(object: &'a Value, key: &str) -> &'a str {
-    object["metadata"][key].as_str().unwrap_or_default()
-}
-
-fn runtime_annotation(object: &Value) -> Option<&str> {
-    object["metadata"]["annotations"][RUNTIME_ANNOTATION].as_str()
-}
-
-fn annotation_field() -> String {
-    format!("metadata.annotations[{RUNTIME_ANNOTATION}]")
 }
 
 fn check_function_name(name: &str, review: &mut Review) {

@@ -111,6 +111,14 @@ fn check_dependencies(
     // The serverless plugin finds no dependency file for an alias, and sends none.
     let is_alias = spec.runtime != choice.runtime;
     if is_given && !is_inside {
+        let file = &choice.entry.dep_name;
+        if file.ends_with(".json")
+            && choice.runner.as_worker().is_some()
+            && let Err(error) =
+                serde_json::from_str::<serde_json::Value>(spec.deps.trim_start_matches('\u{feff}'))
+        {
+            review.refuse("spec.deps", format_args!("is the {file}, and is not valid JSON: {error}"));
+        }
         Dependencies::Given(spec.deps.clone())
     } else if is_inside || (is_archive && is_alias) {
         Dependencies::InArchive

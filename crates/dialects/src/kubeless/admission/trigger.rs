@@ -1,9 +1,9 @@
 use std::net::IpAddr;
 
-use hearth_model::PathTemplate;
+use hearth_model::{PathRewrite, PathTemplate};
 use serde_json::Value;
 
-use super::trigger_annotations::Annotations;
+use super::trigger_annotations::{Annotations, may_restrict};
 use super::{check_function_name, secret_name};
 use crate::kubeless::HttpTrigger;
 use crate::kubeless::kinds::trigger::{SPEC, TriggerSpec};
@@ -25,11 +25,13 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
         review.warn("spec.tls", "gets no certificate unless host-name is a name such as example.com");
     }
     let mut annotations = Annotations::of(object);
+    let rewrite = annotations.rewrite(&spec);
+    warn_of_parameters(&spec.path, &rewrite, review);
     Some(HttpTrigger {
         host,
         path: check_path(&spec.path, review),
         methods: annotations.methods(review),
-        rewrite: annotations.rewrite(&spec),
+        rewrite,
         guard: annotations.guard(&spec, review),
         cors: annotations.cors(&spec, review),
         annotations: annotations.rest(review),
@@ -44,13 +46,32 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
 /// Any other unknown field gets a warning, but without this one the route would be open to all.
 fn refuse_stray_credentials(spec: &Value, review: &mut Review) {
     const KNOWN: &str = "basic-auth-secret";
-    for key in spec.as_object().into_iter().flatten().map(|(key, _)| key) {
+    for (key, value) in spec.as_object().into_iter().flatten() {
         let lower = key.to_ascii_lowercase();
         let is_close = lower.len() <= 2 * KNOWN.len() && strsim::osa_distance(&lower, KNOWN) <= 3;
-        if lower != KNOWN && (is_close || lower.contains("auth")) {
+        if lower != KNOWN && (is_close || lower.contains("auth") || holds_restriction(key, value)) {
             let message = format_args!("unknown field, which would leave the route open; use {KNOWN:?}");
             review.refuse(format_args!("spec.{key}"), message);
         }
+    }
+}
+
+/// Whether `key`, or one at any depth of its value, is meant to keep callers out, however it is spelt.
+pub fn holds_restriction(key: &str, value: &Value) -> bool {
+    const PASSWORD_KEYS: [&str; 2] = ["basicauthsecret", "basicauthsecretname"];
+    let letters = key.to_ascii_lowercase().replace(['-', '_'], "");
+    let is_close =
+        |known: &&str| letters.len() <= 2 * known.len() && strsim::osa_distance(&letters, known) <= 3;
+    // One in capitals is a variable, such as BASIC_AUTH_SECRET.
+    let is_password = key.contains(char::is_lowercase)
+        && (letters.starts_with("basicauth") || PASSWORD_KEYS.iter().any(is_close));
+    let restricts = is_password || may_restrict(key) || ["authorizer", "private"].contains(&key);
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        _ if restricts => true,
+        Value::Object(fields) => fields.iter().any(|(key, value)| holds_restriction(key, value)),
+        Value::Array(items) => items.iter().any(|item| holds_restriction("", item)),
+        _ => false,
     }
 }
 
@@ -72,10 +93,38 @@ fn check_path(path: &str, review: &mut Review) -> PathTemplate {
     if path.contains(is_odd) || path.split('/').any(|segment| [".", ".."].contains(&segment)) {
         review.refuse("spec.path", "must be a path such as api/users, with no space, query or \"..\"");
     }
-    if !path.contains('{') && path.contains(['*', '(']) {
+    if outside_braces(path).contains(['*', '(', '[', '^']) {
         review
             .warn("spec.path", "is matched as it is written, not as a pattern; all below it matches anyway");
     }
     let template = PathTemplate::parse(&format!("/{}", path.trim_matches('/')));
     template.map_err(|why| review.refuse("spec.path", why)).unwrap_or_else(|()| PathTemplate::root())
+}
+
+fn warn_of_parameters(path: &str, rewrite: &PathRewrite, review: &mut Review) {
+    if outside_braces(path).split('/').any(|segment| segment.starts_with([':', '<'])) {
+        let message = "is matched as it is written; write a parameter as {name}, or end the path before it, \
+                       since all below it matches anyway";
+        review.warn("spec.path", message);
+    }
+    if path.contains('{') && !matches!(rewrite, PathRewrite::Keep) {
+        let message = "has a parameter that the function cannot read, since the path is rewritten; pass the value \
+                       in the query, or use a gateway (provider.ingress.class in a serverless.yml) other than \
+                       nginx and no annotation that rewrites";
+        review.warn("spec.path", message);
+    }
+}
+
+/// The path less what its parameters hold.
+fn outside_braces(path: &str) -> String {
+    let mut depth = 0_usize;
+    let is_outside = |c: &char| {
+        match c {
+            '{' => depth += 1,
+            '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == 0
+    };
+    path.chars().filter(is_outside).collect()
 }

@@ -161,6 +161,10 @@ impl Annotations {
     }
 }
 
+pub(super) fn may_restrict(key: &str) -> bool {
+    controllers_name(key).is_some_and(|name| RESTRICTING.iter().any(|part| name.contains(part)))
+}
+
 /// What follows the prefix, if that is an Ingress controller's. Traefik's oldest keys have no slash.
 fn controllers_name(key: &str) -> Option<&str> {
     let (prefix, name) = key.split_once('/').or_else(|| key.split_once('.'))?;
