@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness import node
+from harness.waiting import wait_until
 
 if TYPE_CHECKING:
     from harness.cluster import Cluster
@@ -26,7 +27,10 @@ class Pod:
 
     @property
     def ip(self) -> str:
-        return self.manifest["status"]["podIP"]
+        """A pod may serve before the kubelet has told its address."""
+        return self.manifest["status"].get("podIP") or wait_until(
+            lambda: self.cluster.kubernetes().call("GET", self.path)["status"].get("podIP")
+        )
 
     @property
     def labels(self) -> dict[str, str]:

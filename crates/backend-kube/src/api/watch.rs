@@ -38,7 +38,7 @@ const WATCHED: [Watched; 4] = [
             state.seen_pods(within).into_iter().map(|it| (it.namespace, it.name)).collect()
         },
         see: |state, (namespace, name), pod| state.see_pod(&PodName { namespace, name }, SeenPod::of(pod)),
-        forget: |state, (namespace, name), _| state.forget_pod(&PodName { namespace, name }),
+        forget: |state, (namespace, name), _| state.see_pod_deleted(PodName { namespace, name }),
     },
     Watched {
         kind: DEPLOYMENTS,

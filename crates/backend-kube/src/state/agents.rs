@@ -17,6 +17,7 @@ impl State {
         }
         let is_member = match self.pods.get(&badge.pod) {
             Some(pod) => *pod.deployment.name == *badge.deployment,
+            None if self.deleted_pods.contains(&badge.pod) => return Err("its pod has been deleted"),
             None => badge.pod.name.strip_prefix(&badge.deployment).is_some_and(|rest| rest.starts_with('-')),
         };
         is_member.then_some(()).ok_or("its ticket is for another Deployment")

@@ -23,7 +23,7 @@ mod trials;
 mod versions;
 mod writes;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -69,6 +69,8 @@ pub struct State {
 
     deployments: HashMap<DeploymentName, deployments::Deployment>,
     pods: HashMap<PodName, pod::Pod>,
+    /// The latest, oldest first. One that was deleted by force runs a little longer, and its agent calls again.
+    deleted_pods: VecDeque<PodName>,
     /// The pods that run a target, in any version.
     residents: HashMap<ObjectRef, BTreeSet<PodName>>,
     gateways: gateways::Gateways,
@@ -105,6 +107,7 @@ impl State {
             domains: Vec::new(),
             deployments: HashMap::new(),
             pods: HashMap::new(),
+            deleted_pods: VecDeque::new(),
             residents: HashMap::new(),
             gateways: gateways::Gateways::default(),
             replies: reports::Tallies::default(),

@@ -16,6 +16,7 @@ use crate::seen::SeenPod;
 
 /// Nothing replaces a claimed pod, so one that is not Ready and has no agent for this long is deleted.
 const ABANDONED: Duration = Duration::from_secs(60);
+const DELETED_PODS_KEPT: usize = 1024;
 
 impl State {
     pub fn see_pod(&mut self, name: &PodName, mut seen: SeenPod) {
@@ -52,6 +53,14 @@ impl State {
             ends.into_iter().for_each(|failure| self.record_end(&task, failure));
         }
         self.agenda.touch(name);
+    }
+
+    pub fn see_pod_deleted(&mut self, name: PodName) {
+        self.forget_pod(&name);
+        if self.deleted_pods.len() == DELETED_PODS_KEPT {
+            self.deleted_pods.pop_front();
+        }
+        self.deleted_pods.push_back(name);
     }
 
     pub fn forget_pod(&mut self, name: &PodName) {

@@ -84,7 +84,7 @@ impl State {
         match subject {
             Subject::Pod(name) => match (outcome, self.pods.get_mut(&name).and_then(|pod| pod.seen.as_mut()))
             {
-                (Outcome::Missing, _) => self.forget_pod(&name),
+                (Outcome::Missing, _) => self.see_pod_deleted(name),
                 (Outcome::Detached, Some(seen)) => seen.is_detached = true,
                 (Outcome::Deleted, Some(seen)) => seen.is_terminating = true,
                 (Outcome::Ranked, Some(seen)) => seen.is_first_to_go = true,

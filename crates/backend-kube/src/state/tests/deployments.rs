@@ -119,6 +119,15 @@ fn an_agent_needs_its_deployment_s_ticket_and_its_pod_s_address() {
 }
 
 #[test]
+fn the_agent_of_a_deleted_pod_is_not_taken_for_a_new_one() {
+    let mut scene = Scene::new();
+    let (version, name) = published(&mut scene, "a");
+    let agent = scene.ready_pod(&name, "a", serving(version));
+    scene.update(|state| state.see_pod_deleted(agent.pod));
+    assert_eq!(scene.state.check_badge(&badge(&name, "a")), Err("its pod has been deleted"));
+}
+
+#[test]
 fn what_is_deleted_comes_back_even_if_it_goes_while_it_is_written() {
     let mut scene = Scene::new();
     let (version, name) = published(&mut scene, "a");
