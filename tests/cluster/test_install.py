@@ -245,6 +245,8 @@ def test_a_definition_that_prunes_is_named_and_then_repaired(hearth):
     assert f"{KUBELESS_FUNCTIONS} dropped the fields" in repair.stderr
     wait_until(lambda: attempt().returncode == 0)
     assert json.loads(attempt().stdout)["spec"] == function["spec"]
+    hearth.apply(function)
+    assert hearth.run("invoke", "f").stdout.strip() == "OK"
 
 
 @pytest.mark.disruptive

@@ -137,7 +137,7 @@ def test_a_cluster_without_hearth_and_a_damaged_kubeconfig_are_named(server, tmp
     damaged = tmp_path / "kubeconfig"
     damaged.write_text("users: [{name: a, user: {token: hunter2, : [}")
     refused = server.run("list", "--kubeconfig", damaged, check=False)
-    assert "the kubeconfig is not valid" in refused.stderr and "hunter2" not in refused.stderr
+    assert "is not a valid kubeconfig" in refused.stderr and "hunter2" not in refused.stderr
 
 
 def test_env_runs_a_command_with_its_variables_and_passes_on_its_status(server):

@@ -7,9 +7,10 @@ use crate::api::{Api, Name, items, text};
 use crate::error::{Error, Result};
 use crate::pruning::{KEEPS_FIELDS, prunes};
 
-pub async fn adopt(api: &Api, definition: &Value, progress: &dyn Progress) -> Result<()> {
+/// Returns whether the definition that was there dropped fields.
+pub async fn adopt(api: &Api, definition: &Value, progress: &dyn Progress) -> Result<bool> {
     let name = Name::of(definition);
-    let Some(present) = api.get(name).await? else { return api.apply(definition).await.map(drop) };
+    let Some(present) = api.get(name).await? else { return api.apply(definition).await.map(|_| false) };
     let definition = successor(definition, &present)?;
     let is_foreign = present["metadata"]["labels"]["app.kubernetes.io/name"] != "hearth";
     if is_foreign || prunes(&present) || present["spec"]["conversion"]["strategy"] == "Webhook" {
@@ -20,7 +21,7 @@ pub async fn adopt(api: &Api, definition: &Value, progress: &dyn Progress) -> Re
         api.merge(name, &json!({"spec": spec})).await?;
         remarks(&definition, &present).iter().for_each(|remark| progress.warn(&format!("{name} {remark}")));
     }
-    api.apply(&definition).await.map(drop)
+    api.apply(&definition).await.map(|_| prunes(&present))
 }
 
 /// Kubernetes lets no version go in which objects may be stored.

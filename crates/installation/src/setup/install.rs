@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::rollout::{self, Waiter};
@@ -45,11 +45,11 @@ pub async fn install(
         objects.iter().partition(|it| Name::of(it).kind == DEPLOYMENT);
     // The settings are recorded last, as a rehearsal does not judge a node port.
     others.sort_by_key(|it| Name::of(it) == CONFIG_MAP.named(namespace, "hearth"));
-    let mut postponed = None;
+    let (mut postponed, mut has_repaired) = (None, false);
     for object in others {
         let name = Name::of(object);
         match name.kind.1 {
-            _ if name.kind == DEFINITION => adoption::adopt(&api, object, progress).await?,
+            _ if name.kind == DEFINITION => has_repaired |= adoption::adopt(&api, object, progress).await?,
             _ if name.kind == CLAIM => storage::apply(&api, object, deadline).await?,
             // Only a running controller can judge a setting.
             "ConfigMap" if name.name == "config-domain" => postponed = Some(object),
@@ -64,7 +64,10 @@ pub async fn install(
     }
     let waiter = Waiter { api: &api, deadline, progress };
     for deployment in deployments {
-        api.apply(deployment).await?;
+        let applied = api.apply(deployment).await?;
+        if has_repaired && controller.is_some() && Name::of(deployment).name == CONTROLLER {
+            restart(&api, &applied).await?;
+        }
         waiter.rolled_out(Name::of(deployment)).await?;
     }
     waiter.admitting(namespace, values, definitions).await?;
@@ -80,6 +83,13 @@ pub async fn install(
     let service = api.get(SERVICE.named(namespace, GATEWAY)).await?.unwrap_or_default();
     let nodes = api.list(Kind("v1", "Node"), "", (LABELS, "")).await.unwrap_or_default();
     Ok(address::directions(&service, &nodes, values, domain.as_deref()))
+}
+
+/// A watch that began under a pruning definition goes on pruning.
+async fn restart(api: &Api, deployment: &Value) -> Result<()> {
+    let annotations = json!({"hearth/restarted-after": deployment["metadata"]["resourceVersion"]});
+    let patch = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
+    api.merge(Name::of(deployment), &patch).await.map(drop)
 }
 
 /// A setting that Kubernetes refuses is then neither recorded nor half applied.
