@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use hearth_dispatch::relay::{Hop, trunk};
@@ -66,6 +67,7 @@ pub enum Manner {
 #[derive(Default)]
 pub struct Connections {
     open: TaskTracker,
+    has_accepted: AtomicBool,
     pub draining: CancellationToken,
 }
 
@@ -83,6 +85,7 @@ impl Connections {
             while let Ok(permit) = room.clone().acquire_owned().await {
                 match listener.accept().await {
                     Ok((stream, address)) => {
+                        self.has_accepted.store(true, Relaxed);
                         let (mut peer, draining) = (Peer::from(address), self.draining.child_token());
                         peer.namespace = namespace_of(peer.address.ip());
                         self.open.spawn(converse(answerer.clone(), stream, peer, manner, draining, permit));
@@ -95,6 +98,17 @@ impl Connections {
             }
         };
         self.draining.run_until_cancelled(accept).await;
+    }
+
+    /// Waits until no new one has come for so long.
+    pub async fn lull(&self, length: Duration) {
+        const LOOKS: u32 = 10;
+        let mut quiet_looks = 0;
+        self.has_accepted.store(false, Relaxed);
+        while quiet_looks < LOOKS {
+            tokio::time::sleep(length / LOOKS).await;
+            quiet_looks = if self.has_accepted.swap(false, Relaxed) { 0 } else { quiet_looks + 1 };
+        }
     }
 
     /// Takes no more requests, and waits for those in flight.

@@ -5,6 +5,7 @@ use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use hearth_dispatch::Dispatcher;
 use http::{Request, Response};
@@ -123,6 +124,11 @@ impl Gateway {
     /// and a drain closes no connection that one of them is about to use.
     pub fn wind_down(&self) {
         self.0.is_winding_down.store(true, Relaxed);
+    }
+
+    /// Waits until no new connection has come for so long.
+    pub async fn lull(&self, length: Duration) {
+        self.0.connections.lull(length).await;
     }
 
     /// Takes no more requests, and waits for those in flight.

@@ -36,6 +36,20 @@ async fn a_gateway_that_winds_down_serves_and_then_ends_each_connection() {
 }
 
 #[tokio::test]
+async fn a_lull_begins_anew_with_each_connection() {
+    const LENGTH: Duration = Duration::from_millis(200);
+    let Chain { front, .. } = &Chain::new(false, Protocol::Http1, POLICY).await;
+    let mut lull = std::pin::pin!(front.gateway.lull(LENGTH));
+    // Each poll is at most one of its looks, of which it needs ten.
+    for _ in 0..15 {
+        assert!(futures::poll!(&mut lull).is_pending());
+        assert_eq!(front.get("/shop").await.status(), 200);
+        tokio::time::sleep(LENGTH / 10).await;
+    }
+    soon(lull).await;
+}
+
+#[tokio::test]
 async fn a_routes_own_port_leads_to_nothing_else_and_closes_with_it() {
     let Chain { front, .. } = &Chain::new(false, Protocol::Http1, POLICY).await;
     let (opened, mut addresses) = tokio::sync::mpsc::unbounded_channel();

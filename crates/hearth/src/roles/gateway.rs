@@ -22,8 +22,10 @@ const PEER_PORT: u16 = 8083;
 const HEALTH_PORT: u16 = 8084;
 const BACKLOG: u32 = 4096;
 const MAX_THREADS: usize = 8;
-/// How long after SIGTERM the Services may still send new connections here.
-const UNLISTING: Duration = Duration::from_secs(5);
+/// With no new connection for this long, the Services are taken to have dropped this pod.
+const LULL: Duration = Duration::from_secs(5);
+/// A load balancer's health checks may never stop. With the drain, this fits the pod's grace period.
+const LONGEST_UNLISTING: Duration = Duration::from_secs(25);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
@@ -91,7 +93,7 @@ async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
         stop().await;
         tokio::select! {
             () = wind_down(&follower, &gateway) => {}
-            () = tokio::time::sleep(UNLISTING + DRAIN_TIMEOUT) => tracing::warn!("stopping with requests in flight"),
+            () = tokio::time::sleep(LONGEST_UNLISTING + DRAIN_TIMEOUT) => tracing::warn!("stopping with requests in flight"),
             () = stop() => {}
         }
     };
@@ -106,7 +108,7 @@ async fn wind_down(follower: &Follower, gateway: &Gateway) {
     tracing::info!("handing over to the other gateways");
     gateway.wind_down();
     let own_requests = async {
-        tokio::time::sleep(UNLISTING).await;
+        _ = tokio::time::timeout(LONGEST_UNLISTING, gateway.lull(LULL)).await;
         gateway.drain().await;
     };
     tokio::join!(follower.leave(), own_requests);
