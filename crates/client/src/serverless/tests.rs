@@ -182,7 +182,7 @@ fn nothing_private_is_packed_unless_it_is_named() {
 
 #[test]
 fn a_function_that_is_packed_individually_adds_its_own_rules() {
-    let package = "    package: {include: [a/**, ../shared/**]}\n  g: {handler: handler.g}\npackage: {individually: true, exclude: [a, b]}";
-    let (objects, _) = read_with(&format!("{FUNCTION}{package}"), &["a/1", "b/2", "../shared/3"]);
-    assert_eq!([packed(&objects[0]), packed(&objects[1])], ["a/1 handler.js shared/3", "handler.js"]);
+    let package = "    package: {include: [a/**, ../library/**]}\n  g: {handler: handler.g}\npackage: {individually: true, exclude: [a, b]}";
+    let (objects, _) = read_with(&format!("{FUNCTION}{package}"), &["a/1", "b/2", "../library/3"]);
+    assert_eq!([packed(&objects[0]), packed(&objects[1])], ["a/1 handler.js library/3", "handler.js"]);
 }

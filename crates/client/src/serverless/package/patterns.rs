@@ -98,13 +98,13 @@ mod tests {
 
     #[test]
     fn the_last_match_decides() {
-        let files = ["a.js", ".rc", "src/b.js", "src/b.test.js", "src/lib/c.py", "../shared/d.js"];
+        let files = ["a.js", ".rc", "src/b.js", "src/b.test.js", "src/lib/c.py", "../library/d.js"];
         for (patterns, expected) in [
             ("!*", "src/b.js src/b.test.js src/lib/c.py"),
             ("!./** src/** !**/*.test.js", "src/b.js src/lib/c.py"),
             ("!src/ src/lib", "a.js .rc src/lib/c.py"),
             ("!** **/*.{py,js} !src/*", "a.js src/lib/c.py"),
-            ("!** ../shared/*.js", "../shared/d.js"),
+            ("!** ../library/*.js", "../library/d.js"),
         ] {
             let packed: Vec<_> = files.into_iter().filter(|it| rules(patterns).pack(Path::new(it))).collect();
             assert_eq!(packed.join(" "), expected, "{patterns}");
