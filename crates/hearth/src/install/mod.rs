@@ -32,8 +32,10 @@ pub async fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
     };
     let progress = StderrProgress::new();
     let timeout = args.wait.duration();
+    let recorded = installed.as_ref().map_or(&Value::Null, |it| &it.values);
     let directions =
-        hearth_installation::install(client, namespace, &values, &definitions, timeout, &progress).await?;
+        hearth_installation::install(client, namespace, &values, recorded, &definitions, timeout, &progress)
+            .await?;
     drop(progress);
     output::print_lines(directions).map(drop)
 }

@@ -6,9 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::rollout::{self, Waiter};
-use super::{
-    GATEWAY, LABELS, MANAGER, Progress, abilities, address, adoption, find, removal, rivals, storage,
-};
+use super::{GATEWAY, LABELS, MANAGER, Progress, abilities, address, adoption, removal, rivals, storage};
 use crate::api::{
     Api, CLAIM, CONFIG_MAP, DEFINITION, DEPLOYMENT, Kind, Name, SECRET, SERVICE, SERVICE_MONITOR, WEBHOOKS,
     text,
@@ -20,23 +18,24 @@ use crate::{CONTROLLER, Definition, Values, manifests};
 const OLDEST_KUBERNETES: u32 = 30;
 const S3_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 
-/// Returns once all serves, with lines that say how to reach it.
+/// Returns once all serves, with lines that say how to reach it. `recorded` has the last install's
+/// settings, or is null.
 pub async fn install(
     client: kube::Client,
     namespace: &str,
     values: &Values,
+    recorded: &Value,
     definitions: &[Definition],
     timeout: Duration,
     progress: &dyn Progress,
 ) -> Result<Vec<String>> {
     let api = Api::new(client.clone(), MANAGER);
     let deadline = Instant::now() + timeout;
-    let recorded = find(client.clone()).await?.map(|it| it.values).unwrap_or_default();
     let mut objects = manifests(namespace, values, definitions, abilities(client).await?)?;
     progress.step("checking the cluster");
     check_cluster(&api, namespace, values).await?;
     rehearse(&api, &mut objects, progress).await?;
-    if values.moves_storage(&recorded) {
+    if values.moves_storage(recorded) {
         progress.warn("stored code does not move to the new storage; deploy again what was uploaded");
     }
 
@@ -48,11 +47,11 @@ pub async fn install(
     let (mut postponed, mut has_repaired) = (None, false);
     for object in others {
         let name = Name::of(object);
-        match name.kind.1 {
-            _ if name.kind == DEFINITION => has_repaired |= adoption::adopt(&api, object, progress).await?,
-            _ if name.kind == CLAIM => storage::apply(&api, object, deadline).await?,
+        match name.kind {
+            DEFINITION => has_repaired |= adoption::adopt(&api, object, progress).await?,
+            CLAIM => storage::apply(&api, object, deadline).await?,
             // Only a running controller can judge a setting.
-            "ConfigMap" if name.name == "config-domain" => postponed = Some(object),
+            CONFIG_MAP if name.name == "config-domain" => postponed = Some(object),
             _ => drop(api.apply(object).await?),
         }
     }
@@ -72,7 +71,7 @@ pub async fn install(
     }
     waiter.admitting(namespace, values, definitions).await?;
     let domain = match postponed {
-        Some(map) => address::general_domain(&apply_domain(&api, map, &recorded).await?),
+        Some(map) => address::general_domain(&apply_domain(&api, map, recorded).await?),
         None => None,
     };
     if let Some(warning) = address::outranked(&values.domain, domain.as_deref()) {
