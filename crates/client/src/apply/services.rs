@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use hearth_dialects::kubeless::GROUP;
+use hearth_dialects::kubeless::{CLASS_ANNOTATION, CREATED_BY, GROUP};
 use serde_json::Value;
 
 use crate::object::{KUBELESS_FUNCTION, KUBELESS_HTTP_TRIGGER, Key, annotation, kinds, text};
-use crate::serverless::{CLASS_ANNOTATION, SERVICE_ANNOTATION, queue_trigger_name};
+use crate::serverless::{SERVICE_ANNOTATION, queue_trigger_name};
 use crate::{Manifests, Progress, Result, Server, routes};
 
 #[derive(Default)]
@@ -108,6 +108,6 @@ fn looks_like_the_plugins(key: &Key, trigger: &Value, function: &Key) -> bool {
         topic => queue_trigger_name(&function.name, topic),
     };
     key.name == name
-        && trigger["metadata"]["labels"]["created-by"] == "kubeless"
+        && trigger["metadata"]["labels"][CREATED_BY.0] == CREATED_BY.1
         && (key.kind != KUBELESS_HTTP_TRIGGER || annotation(trigger, CLASS_ANNOTATION).is_some())
 }

@@ -1,5 +1,6 @@
 //! An object in the making, which remembers the key that each of its fields came from.
 
+use hearth_dialects::kubeless::CREATED_BY;
 use hearth_model::KindInfo;
 use serde_json::{Value, json};
 
@@ -37,7 +38,7 @@ impl<'a> Entry<'a> {
         let mut draft = Draft { object: key.blank(), key, sources, upload: None };
         draft.trace("metadata.namespace", &namespace);
         draft.copy("metadata.labels", &labels, labels.texts());
-        draft.object["metadata"]["labels"]["created-by"] = json!("kubeless");
+        draft.object["metadata"]["labels"][CREATED_BY.0] = json!(CREATED_BY.1);
         draft
     }
 }

@@ -1,5 +1,6 @@
 //! Makes the triggers of one function's `events`.
 
+use hearth_dialects::kubeless::CREATED_BY;
 use hearth_model::KindInfo;
 use serde_json::json;
 
@@ -45,7 +46,10 @@ fn queue(entry: &Entry, event: &Setting) -> Option<Draft> {
     let text = topic.text().unwrap_or_default();
     let mut draft = entry.draft(kind, &queue_trigger_name(entry.name, &text), event);
     draft.set("spec.topic", &topic, text);
-    draft.put("spec.functionSelector.matchLabels", json!({"created-by": "kubeless", "function": entry.name}));
+    draft.put(
+        "spec.functionSelector.matchLabels",
+        json!({CREATED_BY.0: CREATED_BY.1, "function": entry.name}),
+    );
     Some(draft)
 }
 

@@ -1,5 +1,6 @@
 //! Makes HTTPTriggers of `http` events and `provider.ingress`.
 
+use hearth_dialects::kubeless::CLASS_ANNOTATION;
 use serde_json::json;
 
 use super::draft::{Draft, Entry};
@@ -9,7 +10,6 @@ use crate::kubeless::{METHODS_ANNOTATION, is_address};
 use crate::object::KUBELESS_HTTP_TRIGGER;
 use crate::routes::ALL_METHODS;
 
-pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 const DEFAULT_CLASS: &str = "nginx";
 const INGRESS_KEYS: [&str; 10] = [
     "class",

@@ -21,7 +21,6 @@ pub use draft::Draft;
 use draft::Entry;
 pub use events::queue_trigger_name;
 use hearth_dialects::kubeless::Catalogue;
-pub use http::CLASS_ANNOTATION;
 pub use locate::{is_service, locate};
 use package::Packer;
 use setting::Setting;

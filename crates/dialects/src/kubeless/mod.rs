@@ -21,8 +21,8 @@ pub use kinds::service::Service;
 pub use kinds::source::{Dependencies, Form, Prepared, Source, literal_of};
 pub use kinds::trigger::{HttpTrigger, METHODS_ANNOTATION};
 pub use kinds::{
-    BUILDS, CREATED_BY, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS, KAFKA_TRIGGERS,
-    KINDS, NATS_TRIGGERS,
+    BUILDS, CLASS_ANNOTATION, CREATED_BY, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS,
+    KAFKA_TRIGGERS, KINDS, NATS_TRIGGERS,
 };
 pub use lowering::{
     Backends, Labelled, ServiceRoute, Version, add_service_failure, function_routes, gateway_addresses,

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::metadata;
 use super::pod::PATH;
+use crate::kubeless::CREATED_BY;
 use crate::kubeless::Setup;
 use crate::kubeless::kinds::autoscaler::Scaling;
 use crate::kubeless::kinds::deployment::ClusterPod;
@@ -76,7 +77,7 @@ fn is_like_a_pool(setup: &Setup, spec: &Value) -> bool {
 
 /// Kubeless spreads a Function's pods over the nodes where it can.
 fn apart(name: &str) -> Value {
-    let selector = json!({"matchLabels": {"created-by": "kubeless", "function": name}});
+    let selector = json!({"matchLabels": {CREATED_BY.0: CREATED_BY.1, "function": name}});
     let term = json!({"labelSelector": selector, "topologyKey": "kubernetes.io/hostname"});
     json!({"podAntiAffinity": {
         "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}],

@@ -17,6 +17,7 @@ pub(super) const API_VERSION: &str = "kubeless.io/v1beta1";
 pub const BUILDS: &str = "builds.kubeless.io";
 /// A label of all that is made for a Function or a trigger.
 pub const CREATED_BY: (&str, &str) = ("created-by", "kubeless");
+pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
 pub const FUNCTIONS: &str = "functions.kubeless.io";
 pub const HTTP_TRIGGERS: &str = "httptriggers.kubeless.io";

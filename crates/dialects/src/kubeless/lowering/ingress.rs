@@ -3,13 +3,11 @@
 use serde_json::json;
 
 use crate::kubeless::kinds::trigger::NO_TLS;
-use crate::kubeless::kinds::{API_VERSION, CREATED_BY};
+use crate::kubeless::kinds::{API_VERSION, CLASS_ANNOTATION, CREATED_BY};
 use crate::kubeless::{HttpTrigger, Settings};
 use crate::kubernetes::Metadata;
 use crate::kubernetes::cluster::Address;
 use crate::review::remove_nulls;
-
-const CLASS: &str = "kubernetes.io/ingress.class";
 
 impl HttpTrigger {
     /// The Ingress only passes requests on. Paths, CORS and passwords are the gateways' to deal with.
@@ -31,7 +29,7 @@ impl HttpTrigger {
         head["labels"][CREATED_BY.0] = CREATED_BY.1.into();
         head["annotations"] = json!(self.annotations);
         if ["nginx", "traefik", "kong"].contains(&self.gateway.as_str()) {
-            head["annotations"][CLASS] = self.gateway.as_str().into();
+            head["annotations"][CLASS_ANNOTATION] = self.gateway.as_str().into();
         }
         if self.tls {
             let prefix = if self.gateway == "nginx" { "nginx." } else { "" };
@@ -102,7 +100,7 @@ mod tests {
             <[_; 2]>::try_from(trigger.addresses(&metadata, &settings)).unwrap().map(|it| it.manifest);
         assert!(alias["metadata"]["labels"]["function"].is_null());
         let expected = json!({
-            CLASS: "nginx",
+            "kubernetes.io/ingress.class": "nginx",
             "kubernetes.io/tls-acme": "true",
             "nginx.ingress.kubernetes.io/ssl-redirect": "true",
             "nginx.ingress.kubernetes.io/proxy-body-size": "8m",
