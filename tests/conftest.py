@@ -16,9 +16,9 @@ from pathlib import Path
 import pytest
 from e2e.probe import EXTENSIONS
 from harness import REPOSITORY, Server, apps, node
+from harness.catalogue import installed_libraries
 from harness.cluster import Cluster
 from harness.gate import Gatehouse
-from harness.paths import installed_libraries
 from harness.revisions import Subject
 
 SERVERS = pytest.StashKey[list[Server]]()
@@ -30,21 +30,35 @@ _numbers = itertools.count(1)
 def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="test on Kubernetes; see scripts/test-kubernetes")
     parser.addoption("--installed", action="store_true", help="with --cluster: test the hearth that is there")
+    parser.addoption("--family", action="append", help="of the catalogue's families, test only these")
+    parser.addoption("--worker", action="append", help="in tests/languages, test only these workers")
 
 
 def pytest_collection_modifyitems(config, items):
-    """Keeps the tests of one backend. Those that disturb hearth come last."""
+    """Keeps the tests of one backend, and of the chosen languages. Those that disturb hearth come last."""
 
     def is_wanted(item) -> bool:
+        return suits_backend(item) and is_chosen(item)
+
+    def suits_backend(item) -> bool:
         if item.path.is_relative_to(REPOSITORY / "tests/cluster") == config.option.cluster:
             return True
-        return bool(item.get_closest_marker("both_backends")) and has_its_turn(item)
+        is_portable = item.get_closest_marker("both_backends") and not item.get_closest_marker("one_machine")
+        return bool(is_portable) and has_its_turn(item)
+
+    def is_chosen(item) -> bool:
+        if config.option.worker and item.path.is_relative_to(REPOSITORY / "tests/languages"):
+            return cases(item).get("deployed") in config.option.worker
+        family = item.get_closest_marker("family")
+        return not (family and config.option.family) or family.args[0] in config.option.family
+
+    def cases(item) -> dict:
+        return item.callspec.params if hasattr(item, "callspec") else {}
 
     def has_its_turn(item) -> bool:
         """Pods are slow to start, so on Kubernetes a test takes one of the languages, always the same."""
         own = list(EXTENSIONS)[zlib.crc32(item.originalname.encode()) % len(EXTENSIONS)]
-        cases = item.callspec.params if hasattr(item, "callspec") else {}
-        return cases.get("language", own) == own
+        return cases(item).get("language", own) == own
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = sorted(filter(is_wanted, items), key=lambda item: bool(item.get_closest_marker("disruptive")))
@@ -57,7 +71,7 @@ def pytest_runtest_makereport(item):
     if report.failed:
         fixtures = [value for value in item.funcargs.values() if isinstance(value, Server)]
         if clusters := [it for it in fixtures if isinstance(it, Cluster)]:
-            own = item.funcargs.get("name", "default")
+            own = item.funcargs.get("name") or getattr(item.funcargs.get("hearth"), "namespace", "default")
             report.sections += clusters[0].evidence(own, "default")
         for server in dict.fromkeys(item.stash.get(SERVERS, []) + fixtures):
             if server.process:

@@ -9,7 +9,7 @@ import pytest
 from e2e.project import BUILDER, HANDLER, Project, archive, documents, package
 from harness import PATIENCE, manifests, write_files
 
-GO = manifests.environment("go", "python", runtime={"image": "ghcr.io/fission/go-env"})
+RUST = manifests.environment("rust", "python", runtime={"image": "ghcr.io/fission/rust-env"})
 PYTHON_2 = manifests.environment("old", "python", runtime={"image": "fission/python-env-2.7"})
 SOUND = manifests.routed_function("a", "python", HANDLER)
 
@@ -98,7 +98,9 @@ def test_a_difference_is_said_once_for_the_objects_that_it_concerns(judge):
 def test_an_image_of_ones_own_needs_no_worker(judge):
     container = manifests.container_function("c", {"image": "example.com/app"})
     assert (
-        findings(judge(GO, manifests.package("f", "go", "code"), manifests.function("f", "go"), container))
+        findings(
+            judge(RUST, manifests.package("f", "rust", "code"), manifests.function("f", "rust"), container)
+        )
         == []
     )
 
@@ -176,15 +178,15 @@ def test_a_duplicate_is_an_error_if_it_differs(judge):
     [
         (manifests.secret("s") | {"data": {"a": "hunter2!"}}, "data[a]", "must be base64"),
         (manifests.secret("s") | {"stringDta": {}}, "stringDta", 'did you mean "stringData"?'),
-        (GO | {"metadata": {"name": "a", "lables": {}}}, "metadata.lables", 'did you mean "labels"?'),
-        (GO | {"metadata": {"name": "a", "labels": {"v": 1}}}, "metadata.labels.v", "put it in quotes"),
-        (GO | {"metadata": {"name": "a", "labels": {"v": "a b"}}}, "metadata.labels", "Invalid value"),
-        (GO | {"metadata": {"name": "Go"}}, "metadata.name", "lower-case"),
-        (GO | {"metadata": {"name": "a", "namespace": "A"}}, "metadata.namespace", "is not valid"),
-        (GO | {"metadata": {}}, "metadata.name", "is required"),
-        (GO | {"metadata": "go"}, "metadata", "must be an object"),
-        (GO | {"apiVersion": "kubeless.io/v1"}, "apiVersion", "as fission.io/v1"),
-        (GO | {"apiVersion": "apps/v1", "kind": "Deployment"}, "kind", "it serves Namespace, Secret"),
+        (RUST | {"metadata": {"name": "a", "lables": {}}}, "metadata.lables", 'did you mean "labels"?'),
+        (RUST | {"metadata": {"name": "a", "labels": {"v": 1}}}, "metadata.labels.v", "put it in quotes"),
+        (RUST | {"metadata": {"name": "a", "labels": {"v": "a b"}}}, "metadata.labels", "Invalid value"),
+        (RUST | {"metadata": {"name": "Rust"}}, "metadata.name", "lower-case"),
+        (RUST | {"metadata": {"name": "a", "namespace": "A"}}, "metadata.namespace", "is not valid"),
+        (RUST | {"metadata": {}}, "metadata.name", "is required"),
+        (RUST | {"metadata": "rust"}, "metadata", "must be an object"),
+        (RUST | {"apiVersion": "kubeless.io/v1"}, "apiVersion", "as fission.io/v1"),
+        (RUST | {"apiVersion": "apps/v1", "kind": "Deployment"}, "kind", "it serves Namespace, Secret"),
         (archive("a", "x", excludes=["y"]), "excludes", 'did you mean "exclude"?'),
         ({"kind": "DeploymentConfig", "name": "a"}, "uid", "is required"),
     ],

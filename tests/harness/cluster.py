@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import copy
 import json
 import os
 import secrets
@@ -127,11 +126,6 @@ class Cluster(Server):
             lambda: all(it.is_ready and not it.is_terminating for it in self._own_pods()), 3 * PATIENCE
         )
         wait_until(lambda: _answers(self.gateway) and _answers(self.internal))
-
-    def within(self, namespace: str) -> "Cluster":
-        other = copy.copy(self)
-        other.namespace = namespace
-        return other
 
     @property
     def system(self) -> "Cluster":

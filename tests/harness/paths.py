@@ -28,11 +28,6 @@ def cache_dir() -> Path:
     return REPOSITORY / "target/test-cache" / hashlib.sha256(pins).hexdigest()[:12]
 
 
-def installed_libraries(language: str, version: str) -> Path:
-    [folder] = (path for path in cache_dir().glob(f"{language}-{version}-libraries-*") if path.is_dir())
-    return folder
-
-
 def as_bytes(content: str | bytes) -> bytes:
     """Text loses its indentation and leading blank lines, so that it can be written inline."""
     return content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
@@ -52,6 +47,24 @@ def zipped(files: Files) -> bytes:
             # ZipInfo has a fixed date, so equal files make equal archives.
             archive.writestr(zipfile.ZipInfo(name), as_bytes(content), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
+
+
+def zipped_folder(folder: Path) -> bytes:
+    """Keeps the files' modes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+            entry = zipfile.ZipInfo(str(path.relative_to(folder)))
+            entry.external_attr = path.stat().st_mode << 16
+            archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def unzip(archive: bytes, folder: Path) -> None:
+    """Keeps the files' modes."""
+    with zipfile.ZipFile(io.BytesIO(archive)) as opened:
+        for entry in opened.infolist():
+            Path(opened.extract(entry, folder)).chmod(entry.external_attr >> 16 & 0o777 or 0o755)
 
 
 def tarred(files: Files, compression: str) -> bytes:

@@ -1,5 +1,7 @@
 """One `hearth up`, and the commands that go with it."""
 
+import copy
+import hashlib
 import json
 import os
 import signal
@@ -7,7 +9,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness import manifests, processes
+from harness import manifests, processes, web
 from harness.kubernetes import Api
 from harness.paths import Files, cache_dir
 from harness.waiting import PATIENCE, wait_until
@@ -120,8 +122,15 @@ class Server:
         path.write_bytes(archive)
         self.run("image", "import", path)
 
+    def within(self, namespace: str) -> "Server":
+        """The same server, with commands that work in that namespace."""
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
+
     def command(self, *args: str | Path) -> list[str | Path]:
-        return [*self.client_prefix, self.binary, *args]
+        is_implied = self.namespace == "default" or "-n" in args
+        return [*self.client_prefix, self.binary, *([] if is_implied else ["-n", self.namespace]), *args]
 
     def run(self, *args: str | Path, check: bool = True, stdin: str = "") -> subprocess.CompletedProcess:
         """Runs a command against this server. With `check`, it must succeed."""
@@ -143,6 +152,27 @@ class Server:
     def apply(self, *objects: dict, namespace: str = "", check: bool = True) -> subprocess.CompletedProcess:
         listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
         return self.run("apply", "-n", namespace or self.namespace, "-", stdin=listing, check=check)
+
+    def remove(self, *objects: dict) -> None:
+        """Deletes those that exist."""
+        api = self.kubernetes()
+        for it in objects:
+            group = "/api/v1" if it["apiVersion"] == "v1" else f"/apis/{it['apiVersion']}"
+            path = f"{group}/namespaces/{self.namespace}/{it['kind'].lower()}s/{it['metadata']['name']}"
+            reply = api.request("DELETE", path)
+            assert reply.status in (200, 404), reply
+
+    def upload(self, content: bytes) -> dict:
+        """Returns it as a Package's `source` or `deployment`. A literal may have only 256 KiB."""
+        digest = hashlib.sha256(content).hexdigest()
+        head = f'--{digest}\r\nContent-Disposition: form-data; name="uploadfile"; filename="code"\r\n\r\n'
+        form = head.encode() + content + f"\r\n--{digest}--\r\n".encode()
+        headers = {"Content-Type": f"multipart/form-data; boundary={digest}", **self.authorization}
+        stored = web.get(f"{self.internal}/v1/archive", method="POST", body=form, headers=headers).json()
+        return {"type": "url", "url": f"http://storagesvc.fission/v1/archive?id={stored['id']}"}
+
+    def download(self, digest: str) -> bytes:
+        return web.get(f"{self.internal}/v1/archive?id={digest}", headers=self.authorization).body
 
     def serve(self, name: str, language: str, code: str | Files, **spec) -> str:
         """Applies `manifests.routed_function`, and returns the function's URL."""

@@ -9,10 +9,10 @@ import struct
 import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-HEADER = struct.Struct("<IIBBHI4x")
+HEADER = struct.Struct("<IIBBHII")
 MAX_PAYLOAD = 1024 * 1024
 RESPONSE_CREDIT = 256 * 1024
 PATIENCE_SECONDS = 60
@@ -39,9 +39,10 @@ class Frame:
     more: bool = False
     status: int = 0
     argument: int = 0
+    elapsed: int = field(default=0, compare=False)
 
     def encode(self) -> bytes:
-        header = HEADER.pack(len(self.payload), self.id, self.kind, self.more, self.status, self.argument)
+        header = HEADER.pack(len(self.payload), self.id, self.kind, self.more, self.status, self.argument, 0)
         return header + self.payload
 
     @property
@@ -62,7 +63,13 @@ class Frame:
 class Worker:
     """A worker process that has sent READY. Its output goes to the file `log`."""
 
-    def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None):
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ):
         self._log = log
         self._last_id = 0
         self._socket, theirs = socket.socketpair()
@@ -78,6 +85,7 @@ class Worker:
                 stdout=self._tickets,
                 stderr=output,
                 env=env or {},
+                cwd=cwd,
             )
         try:
             assert self.receive().kind == Kind.READY
@@ -111,9 +119,9 @@ class Worker:
     def receive(self) -> Frame:
         header = self._reader.read(HEADER.size)
         assert len(header) == HEADER.size, f"the worker closed its socket; it logged:\n{self.log()}"
-        length, request_id, kind, more, status, argument = HEADER.unpack(header)
+        length, request_id, kind, more, status, argument, elapsed = HEADER.unpack(header)
         assert length <= MAX_PAYLOAD
-        return Frame(Kind(kind), request_id, self._reader.read(length), bool(more), status, argument)
+        return Frame(Kind(kind), request_id, self._reader.read(length), bool(more), status, argument, elapsed)
 
     def load(
         self,
@@ -134,12 +142,14 @@ class Worker:
         headers: Iterable[tuple[str, str]] = (),
         body: bytes = b"",
         more: bool = False,
+        ticket: bool = True,
     ) -> int:
-        """Sends a ticket and a REQUEST, and returns its id."""
+        """Sends a REQUEST, and returns its id. With no `ticket`, it is as if that had been recalled."""
         self._last_id += 1
-        fields = [method, path, *(field for header in headers for field in header)]
+        fields = [method, path, *(part for header in headers for part in header)]
         head = "\n".join(fields).encode("latin-1")
-        self.add_ticket()
+        if ticket:
+            self.add_ticket()
         self.send(Frame(Kind.REQUEST, self._last_id, head + body, more, argument=len(head)))
         return self._last_id
 

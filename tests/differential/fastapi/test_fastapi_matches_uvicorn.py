@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from differential.pairs import FORM, JSON, LARGE, MULTIPART, case_names, fetch, pair_with, upload
 from harness import manifests
-from harness.paths import installed_libraries
+from harness.catalogue import installed_libraries
 
 HERE = Path(__file__).parent
 CASES = HERE / "functions/cases.py"

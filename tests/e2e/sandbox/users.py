@@ -66,7 +66,7 @@ class User:
     def without_account(cls, binary: Path, folder: Path, warm_cache: Path) -> "User":
         """Gets copies of the binary and the libraries, as the originals may be in root's home."""
         cache = folder / "cache"
-        for libraries in warm_cache.glob("*-libraries-*"):
+        for libraries in (*warm_cache.glob("python-*-libraries-*"), *warm_cache.glob("node-*-libraries-*")):
             if libraries.is_dir() and libraries.suffix != ".partial":
                 shutil.copytree(libraries, cache / libraries.name, symlinks=True)
         env = {"PATH": SYSTEM_PATH, "HEARTH_CACHE_DIR": str(cache)}

@@ -1,0 +1,1 @@
+TEXT = "from another file"
