@@ -25,18 +25,20 @@ function takeTicket() {
 
 function serve() {
   process.on("uncaughtException", (error) => logError("Uncaught", error));
-  new Worker(Connection.over(FRAMES_FD, () => process.exit(0)), takeTicket).announce();
+  const conventions = isForKubeless ? ["kubeless", "kubeless-ce"] : ["fission"];
+  new Worker(Connection.over(FRAMES_FD, () => process.exit(0)), takeTicket, conventions).announce();
 }
 
 // Functions that parse their command line must not find the worker's.
 const [libraries, ...flags] = process.argv.splice(2);
+const isForKubeless = flags.includes("--kubeless");
 locateLibraries(libraries);
 makeOutputSynchronous();
 // Exiting a turn later lets the function's own listeners run.
 process.on("SIGTERM", () => setImmediate(() => process.exit(0)));
 
 if (flags.includes("--warm")) {
-  const script = flags.includes("--kubeless") ? require("./kubeless/rehearsal.js") : require("./fission/rehearsal.js");
+  const script = isForKubeless ? require("./kubeless/rehearsal.js") : require("./fission/rehearsal.js");
   require("./warm-up.js").warmUp(script).then(serve);
 } else {
   serve();

@@ -27,6 +27,7 @@ const CONVENTIONS = {
 class Worker {
   #connection;
   #takeTicket;
+  #conventions;
   /** @type {Serve | null} */
   #serve = null;
   /** @type {Map<number, Exchange>} Requests that have not ended. hearth limits how many it sends. */
@@ -38,10 +39,12 @@ class Worker {
   /**
    * @param {Connection} connection
    * @param {() => boolean} takeTicket
+   * @param {string[]} conventions Those that its libraries suit.
    */
-  constructor(connection, takeTicket) {
+  constructor(connection, takeTicket, conventions = Object.keys(CONVENTIONS)) {
     this.#connection = connection;
     this.#takeTicket = takeTicket;
+    this.#conventions = conventions;
     connection.listener = this;
   }
 
@@ -112,7 +115,7 @@ class Worker {
   async #load(json) {
     try {
       const { convention, code, entrypoint, env } = /** @type {Load} */ (JSON.parse(json));
-      if (!Object.hasOwn(CONVENTIONS, convention)) throw new Error(`unknown calling convention "${convention}"`);
+      if (!this.#conventions.includes(convention)) throw new Error(`this worker has no convention "${convention}"`);
       Object.assign(process.env, env);
       this.#serve = await CONVENTIONS[convention]().load(code, entrypoint ?? "");
     } catch (error) {
