@@ -1,0 +1,3 @@
+<?php
+
+echo 'hello ', $request->getHeaderLine('X-Name'), $_GET['name'] ?? '';

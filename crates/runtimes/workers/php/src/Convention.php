@@ -1,0 +1,28 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Hearth;
+
+enum Convention: string
+{
+    case Fission = 'fission';
+    case Kubeless = 'kubeless';
+
+    /** Finds the function's file, and runs none of it. */
+    public function locate(Order $order): Entrypoint
+    {
+        return match ($this) {
+            self::Fission => Fission\Loader::locate($order),
+            self::Kubeless => Kubeless\Handler::locate($order),
+        };
+    }
+
+    public function load(Entrypoint $entrypoint): Adapter
+    {
+        return match ($this) {
+            self::Fission => Fission\Loader::load($entrypoint),
+            self::Kubeless => new Kubeless\Handler($entrypoint),
+        };
+    }
+}

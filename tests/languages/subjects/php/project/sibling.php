@@ -1,0 +1,3 @@
+<?php
+
+const SIBLING_TEXT = 'from another file';
