@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, lchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use hearth_builds::disk::{bytes_in, copy_tree, is_plain, remove_tree, walk, write_file};
 use hearth_sandbox::SANDBOX_ID;
@@ -23,4 +23,11 @@ pub fn make_open_folder(folder: &Path) -> io::Result<()> {
         give_to_sandbox(folder);
     }
     Ok(())
+}
+
+/// Those that lie in no other.
+pub fn outermost(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    paths.sort();
+    paths.dedup_by(|later, earlier| later.starts_with(earlier));
+    paths
 }

@@ -31,6 +31,8 @@ pub struct Settings {
     pub scratch_dir: PathBuf,
     /// Holds the volumes that last.
     pub claims_dir: PathBuf,
+    /// Holds builds' dependency caches.
+    pub build_caches_dir: PathBuf,
     pub cache_dir: PathBuf,
     /// Ports of the host that instances reach as `localhost`.
     pub host_ports: Vec<u16>,
@@ -59,6 +61,8 @@ pub struct Host {
     pub networks: Option<Networks>,
     pub data_dir: PathBuf,
     pub cache_dir: PathBuf,
+    /// hearth's own, as it was named at the start.
+    pub executable: PathBuf,
     /// Holds each instance's files where there is no mount namespace to do so.
     pub scratch: PathBuf,
     pub cores: u32,
@@ -104,6 +108,7 @@ impl Host {
             networks,
             data_dir,
             cache_dir,
+            executable: std::env::current_exe().unwrap_or_default(),
             scratch,
             cores: cores as u32,
             starts,

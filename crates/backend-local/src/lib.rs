@@ -28,6 +28,7 @@ use hearth_sandbox::Isolation;
 
 pub use host::{IsolationChoice, Settings, StartError};
 
+use build::Caches;
 use host::Host;
 use pod::Pods;
 use pool::Pools;
@@ -40,16 +41,18 @@ pub struct LocalBackend {
     pools: Pools,
     pods: Arc<Pods>,
     artifacts: Store,
+    build_caches: Arc<Caches>,
 }
 
 impl LocalBackend {
     /// Its work runs on the runtime that this is called on.
     pub async fn start(settings: Settings, artifacts: Store, images: Images) -> Result<Self, StartError> {
         let claims_dir = settings.claims_dir.clone();
+        let build_caches = Arc::new(Caches::new(settings.build_caches_dir.clone()));
         let host = Arc::new(Host::start(settings).await?);
         let runtimes = Arc::new(Runtimes::new(host.clone()));
         let pods = Arc::new(Pods::new(host.clone(), images, artifacts.clone(), claims_dir));
-        Ok(Self { host, pods, pools: Pools::new(runtimes.clone()), runtimes, artifacts })
+        Ok(Self { host, pods, pools: Pools::new(runtimes.clone()), runtimes, artifacts, build_caches })
     }
 
     /// What this machine does not allow, each with its remedy.

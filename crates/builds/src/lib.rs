@@ -14,6 +14,8 @@ pub const SOURCE: &str = "source";
 pub const RESULT: &str = "deployarchive";
 pub const HOME: &str = ".home";
 pub const TEMPORARY: &str = ".tmp";
+/// It lasts from one of a namespace's builds to the next.
+pub const CACHE: &str = ".cache";
 
 /// The line in a build's log before a step's output.
 pub fn announcement(step: &hearth_model::Container) -> String {

@@ -7,6 +7,8 @@ use crate::disk::bytes_in;
 use crate::off_thread;
 
 pub const MAX_OUTPUT_BYTES: usize = 16 << 20;
+/// A dependency cache that a build leaves larger than this is emptied.
+pub const MAX_CACHE_BYTES: u64 = 4 << 30;
 const MAX_DISK_BYTES: u64 = 8 << 30;
 const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 

@@ -1,6 +1,7 @@
-//! Has the artifact store collected now and then.
+//! Has the artifact store and the dependency caches collected now and then.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_artifacts::{Collected, Store};
@@ -9,6 +10,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
 use crate::api::REVISIONS;
+use crate::builds::Builds;
 use crate::watch::Change;
 
 /// A blob's last use is noted only by a collection, so this is also how exact its age is.
@@ -17,6 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 pub struct Collector {
     store: Store,
+    builds: Builds,
     grace: Duration,
     next: Instant,
     running: Option<JoinHandle<()>>,
@@ -25,8 +28,8 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(store: Store, grace: Duration) -> Self {
-        Self { store, grace, next: Instant::now(), running: None, revisions: HashMap::new() }
+    pub fn new(store: Store, builds: Builds, grace: Duration) -> Self {
+        Self { store, builds, grace, next: Instant::now(), running: None, revisions: HashMap::new() }
     }
 
     pub fn observe(&mut self, change: &Change) {
@@ -52,15 +55,19 @@ impl Collector {
         sleep_until(self.next).await;
     }
 
-    pub fn start(&mut self, needed: impl Iterator<Item = Digest>) {
+    /// `namespaces` are those that have something that may be built.
+    pub fn start(&mut self, needed: impl Iterator<Item = Digest>, namespaces: HashSet<Arc<str>>) {
         let needed = HashSet::from_iter(needed.chain(self.revisions.values().copied()));
-        let (store, grace) = (self.store.clone(), self.grace);
-        self.running = Some(tokio::task::spawn_blocking(move || match store.collect(&needed, grace) {
-            Ok(Collected { archives: 0, .. }) => {}
-            Ok(Collected { archives, bytes }) => {
-                tracing::info!("removed unused archives: {archives}, with {} KiB", bytes.div_ceil(1024));
+        let (store, builds, grace) = (self.store.clone(), self.builds.clone(), self.grace);
+        self.running = Some(tokio::task::spawn_blocking(move || {
+            match store.collect(&needed, grace) {
+                Ok(Collected { archives: 0, .. }) => {}
+                Ok(Collected { archives, bytes }) => {
+                    tracing::info!("removed unused archives: {archives}, with {} KiB", bytes.div_ceil(1024));
+                }
+                Err(error) => tracing::warn!("unused archives stay for now: {error}"),
             }
-            Err(error) => tracing::warn!("unused archives stay for now: {error}"),
+            builds.builder().collect_caches(&namespaces, grace);
         }));
     }
 }

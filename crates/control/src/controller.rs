@@ -32,6 +32,11 @@ pub trait Controller {
         Vec::new()
     }
 
+    /// Those whose dependency caches may be needed again.
+    fn building_namespaces(&self) -> Vec<Arc<str>> {
+        Vec::new()
+    }
+
     /// False while a job has yet to publish something that served before a restart. The doors stay shut.
     fn is_restored(&self) -> bool {
         true

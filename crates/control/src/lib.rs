@@ -91,7 +91,8 @@ impl Control {
         let (changes, mut unlisted) = watch::all(&self);
         let mut changes = changes.ready_chunks(MAX_CHANGES_AT_ONCE);
         let views = self.views.clone();
-        let mut collector = collector::Collector::new(self.artifacts.clone(), self.keep_unused);
+        let mut collector =
+            collector::Collector::new(self.artifacts.clone(), self.builds.clone(), self.keep_unused);
         let mut settings = self.settings.clone();
         let mut present = settings.borrow().clone();
         let urls = UrlSpace::new(self.routes.clone());
@@ -141,7 +142,8 @@ impl Control {
                 _ = restored.send(());
             }
             if is_collection_due {
-                collector.start(all.iter().flat_map(|it| it.needed_artifacts()));
+                let namespaces = all.iter().flat_map(|it| it.building_namespaces()).collect();
+                collector.start(all.iter().flat_map(|it| it.needed_artifacts()), namespaces);
             }
         }
     }

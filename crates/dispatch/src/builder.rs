@@ -1,3 +1,7 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
 use futures::future::BoxFuture;
 use hearth_model::{Build, BuilderPool, Digest, ObjectRef};
 use hearth_telemetry::Log;
@@ -15,4 +19,7 @@ pub trait Builder: Send + Sync + 'static {
     fn set_builder(&self, _pool: BuilderPool) {}
 
     fn remove_builder(&self, _name: &ObjectRef) {}
+
+    /// Removes the dependency caches of other namespaces than these, once unused for `grace`. Blocks.
+    fn collect_caches(&self, _namespaces: &HashSet<Arc<str>>, _grace: Duration) {}
 }

@@ -17,6 +17,8 @@ pub struct Build {
     /// It has this name in the keys of builds that are stored.
     #[serde(rename = "runtime")]
     pub toolchain: Toolchain,
+    /// Whose dependency cache it uses. A cache can change a result, so this is in the key.
+    pub namespace: String,
     /// A zip becomes a folder, and anything else one file.
     pub source: Digest,
     /// A program and its arguments. No shell reads them.
@@ -76,8 +78,21 @@ impl Build {
     /// `source` is a zip.
     pub fn of_steps(source: Digest, steps: Steps, secrets: Vec<Sensitive<String>>) -> Self {
         let (command, env, volumes, files, limits, pool) = Default::default();
+        let (namespace, packs_result) = (steps.namespace.clone(), true);
         let toolchain = Toolchain::Steps(Box::new(steps));
-        Self { toolchain, source, command, env, volumes, files, packs_result: true, secrets, limits, pool }
+        Self {
+            toolchain,
+            namespace,
+            source,
+            command,
+            env,
+            volumes,
+            files,
+            packs_result,
+            secrets,
+            limits,
+            pool,
+        }
     }
 
     /// A hash of all that decides the result: builds with one key are interchangeable.

@@ -36,7 +36,7 @@ pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};
 pub use failure::{Failure, Reason};
 pub use image::{ImageReference, InvalidImageReference, PullPolicy, canonical_registry, parse_oci_digest};
-pub use language::{Language, RuntimeReport};
+pub use language::{Language, RuntimeId, RuntimeReport};
 pub use object::ObjectRef;
 pub use observation::{ContainerState, FleetState, Incident, Load, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};

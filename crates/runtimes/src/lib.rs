@@ -1,16 +1,16 @@
 //! hearth's language workers, embedded in the binary, and their catalogue.
 //!
-//! Each language has a folder under `workers` and one entry in [`catalogue`]. What a worker must do
-//! is in `docs/worker-protocol.md`.
+//! Each language is a folder under `workers`, with its entries in a `catalogue.yaml`. What a worker must do
+//! is in `docs/worker-protocol.md`, and how to add one in `docs/adding-a-language.md`.
 
-mod builders;
 mod catalogue;
-mod files;
+mod entry;
+pub mod files;
 mod paths;
 mod starters;
 
-pub use builders::{Builder, PackageManager};
-pub use catalogue::{Installer, Worker, catalogue};
+pub use catalogue::catalogue;
+pub use entry::{Builder, IniSettings, Installer, Toolchain, Worker, fits};
 pub use paths::Paths;
 pub use starters::Starter;
 

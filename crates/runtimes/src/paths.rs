@@ -6,12 +6,17 @@ pub struct Paths {
     pub toolchain: PathBuf,
     pub worker: PathBuf,
     pub libraries: PathBuf,
+    pub shim: PathBuf,
 }
 
 impl Paths {
     pub fn expand(&self, text: &str) -> String {
-        let places =
-            [("{toolchain}", &self.toolchain), ("{worker}", &self.worker), ("{libraries}", &self.libraries)];
+        let places = [
+            ("{toolchain}", &self.toolchain),
+            ("{worker}", &self.worker),
+            ("{libraries}", &self.libraries),
+            ("{shim}", &self.shim),
+        ];
         places
             .into_iter()
             .fold(text.to_owned(), |text, (name, path)| text.replace(name, &path.to_string_lossy()))

@@ -8,16 +8,18 @@ use std::time::Duration;
 
 use hearth_builds::disk::{make_executable, write_file};
 use hearth_builds::limits::{MAX_OUTPUT_BYTES, too_much_output};
-use hearth_builds::{HOME, RESULT, TEMPORARY};
+use hearth_builds::{CACHE, HOME, MOUNT_POINT, RESULT, TEMPORARY};
 use hearth_model::{Build, Failure, Runtime, RuntimeReport};
+use hearth_shim::Start;
 use hearth_telemetry::LineWriter;
 use hearth_wire::pod::WORKER_VOLUME;
 use tokio::time::timeout;
 
+use super::cache::Cache;
 use super::workspace::Workspace;
 use crate::site::Site;
 use crate::worker::language::{Language, make_once, unavailable, unreachable};
-use crate::worker::starter::{Child, Event, Start};
+use crate::worker::starter::{Child, Event};
 
 /// Long enough for the kubelet to restart a container that a build has brought down.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -26,18 +28,20 @@ const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 pub struct Toolchain {
     language: Language,
     tools: PathBuf,
+    cache: Cache,
 }
 
 impl Toolchain {
     pub async fn connect(site: &Site, runtime: &Runtime) -> Result<Self, Failure> {
         let (mut language, tools) =
             (Language::connect(site, runtime).await?, site.path(WORKER_VOLUME.1).join("tools"));
+        language.find_toolchain().await?;
         make_once(&tools, |folder| write_tools(&language, folder))
             .map_err(|error| unavailable(format!("cannot write {}: {error}", tools.display())))?;
         if let Some(name) = language.worker.builder.libraries {
             language.install_libraries(site, name).await?;
         }
-        Ok(Self { language, tools })
+        Ok(Self { language, tools, cache: Cache::new(site.path(MOUNT_POINT).join(CACHE)) })
     }
 
     pub fn report(&self) -> RuntimeReport {
@@ -59,6 +63,7 @@ impl Toolchain {
         command: Vec<String>,
         mut lines: LineWriter,
     ) -> Result<PathBuf, String> {
+        self.cache.open(&build.namespace).await?;
         let source = workspace.source();
         let directory = if source.is_dir() { source } else { workspace.top().to_owned() };
         // The shell says in the log if there is no such program, and runs a script that has no `#!` line.
@@ -87,6 +92,16 @@ impl Toolchain {
         }
     }
 
+    /// After a build. The agent can then measure and remove all that the build's user has put there.
+    pub async fn tend_cache(&mut self) -> Result<(), String> {
+        if !self.cache.take_use() {
+            return Ok(());
+        }
+        let folder = self.cache.folder().to_string_lossy().into_owned();
+        self.run_quietly(["chmod", "-R", "a+rwX", &folder].map(str::to_owned).into()).await?;
+        self.cache.trim().await
+    }
+
     pub async fn run_quietly(&mut self, command: Vec<String>) -> Result<(), String> {
         let mut child = self.start(command, self.language.env(), "/".into()).await?;
         let run = async { while let Event::Output(_) = child.next().await {} };
@@ -101,14 +116,14 @@ impl Toolchain {
     ) -> Result<Child, String> {
         self.wait_until_idle().await?;
         let starter = self.language.starter().await.map_err(|failure| failure.detail)?;
-        let started = starter.start(&Start { command, env, directory, is_worker: false }).await;
+        let started = starter.start(Start { command, env, directory, is_worker: false }).await;
         started.map_err(|error| unreachable(error).detail)
     }
 
     /// Later layers win.
     fn env(&self, build: &Build, workspace: &Workspace) -> BTreeMap<String, String> {
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
-        let of_language = self.language.worker.builder.variables(&self.language.paths);
+        let of_language = self.language.worker.builder.variables(&self.language.paths, self.cache.folder());
         let mut env: BTreeMap<_, _> = of_language.map(|(name, it)| (name.to_owned(), it)).collect();
         env.extend(self.language.env());
         env.insert("HOME".into(), text(workspace.top().join(HOME)));
@@ -126,8 +141,8 @@ impl Toolchain {
 
 fn write_tools(language: &Language, folder: &Path) -> io::Result<()> {
     let builder = &language.worker.builder;
-    for (name, script) in builder.scripts() {
-        write_file(&folder.join(name), script.as_bytes())?;
+    for (name, script) in language.worker.build_scripts() {
+        write_file(&folder.join(name), &script)?;
         make_executable(&folder.join(name))?;
     }
     builder.aliases.iter().try_for_each(|name| symlink(&language.paths.toolchain, folder.join(name)))

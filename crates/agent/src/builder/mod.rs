@@ -2,6 +2,7 @@
 //!
 //! The command is run by the image's own `server`, or by the `language`'s starter.
 
+mod cache;
 mod language;
 mod server;
 mod workspace;
@@ -166,7 +167,10 @@ impl Job {
                 return Err("a build that was cancelled still runs".to_owned());
             }
             Runner::Server { is_busy: false } => {}
-            Runner::Language(toolchain) => toolchain.wait_until_idle().await?,
+            Runner::Language(toolchain) => {
+                toolchain.tend_cache().await?;
+                toolchain.wait_until_idle().await?;
+            }
         }
         let clear = || {
             let workspace = self.workspace.clone();

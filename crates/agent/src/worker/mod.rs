@@ -1,6 +1,7 @@
 //! One of hearth's own workers, in the container of a language's image.
 
 pub(crate) mod language;
+mod probe;
 mod process;
 pub(crate) mod starter;
 
@@ -13,13 +14,13 @@ use hearth_dispatch::frames::{Channel, HandshakeError, Load};
 use hearth_dispatch::{Instance, Process, Transport};
 use hearth_model::{Failure, Handler, Reason, Runtime, RuntimeReport, WorkloadSpec};
 use hearth_runtimes::Paths;
+use hearth_shim::Start;
 use hearth_telemetry::LineWriter;
 use tokio::time::timeout;
 
 use crate::site::Site;
 use language::{Language, unavailable, unreachable};
 use process::Watched;
-use starter::Start;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(120);
 const EXIT_WAIT: Duration = Duration::from_secs(2);
@@ -96,7 +97,9 @@ impl Worker {
     }
 
     async fn equip(&mut self, site: &Site) -> Result<(), Failure> {
-        self.language.check_version()?;
+        if self.language.worker.toolchain.as_ref().is_some_and(|it| it.is_needed_to_run) {
+            self.language.find_toolchain().await?;
+        }
         self.language.install_libraries(site, self.language.worker.language.name).await?;
         let Some(folder) = self.language.worker.beside_code else { return Ok(()) };
         let link = site.path(CODE_FOLDER).join(folder);
@@ -114,19 +117,19 @@ impl Worker {
         mut env: BTreeMap<String, String>,
         rehearses: bool,
     ) -> Result<Running, Failure> {
-        let Language { worker, image, paths, .. } = &self.language;
+        let Language { worker, own_libraries, paths, .. } = &self.language;
         // The pinned libraries come before the image's own.
         let libraries =
-            image.packages.iter().fold(paths.libraries.display().to_string(), |all, it| all + ":" + it);
+            own_libraries.iter().fold(paths.libraries.display().to_string(), |all, it| all + ":" + it);
         let paths = Paths { libraries: libraries.into(), ..paths.clone() };
-        let mut command = paths.expand_all(worker.command);
+        let mut command = paths.expand_all(&worker.command);
         command.extend(rehearses.then(|| "--warm".to_owned()));
         env.extend(worker.env.iter().map(|(name, value)| (name.to_string(), paths.expand(value))));
         let (start, title) =
             (Start { command, env, directory: "/tmp".into(), is_worker: true }, worker.language.title);
 
         let starter = self.language.starter().await?;
-        let (child, mut channel) = starter.start_worker(&start).await.map_err(unreachable)?;
+        let (child, mut channel) = starter.start_worker(start).await.map_err(unreachable)?;
         let process = Watched::new(child, LineWriter::new(site.log.clone(), &site.name));
         let cause = match timeout(READY_TIMEOUT, channel.ready()).await {
             Ok(Ok(())) => return Ok(Running { channel, process }),

@@ -7,13 +7,14 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_dispatch::Process;
 use hearth_model::{Failure, Reason};
+use hearth_shim::End;
 use hearth_telemetry::LineWriter;
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::starter::{Child, End, Event};
+use super::starter::{Child, Event};
 
 const KEPT_OUTPUT: usize = 2 << 10;
 /// How long output with no final newline waits for the rest of its line.

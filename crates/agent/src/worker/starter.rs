@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fmt, io};
 
 use hearth_dispatch::frames::Channel;
+use hearth_shim::{End, Greeting, Order, Start};
 use rustix::fs::{CWD, Mode, OFlags};
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines, Take};
 use tokio::net::UnixListener;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
@@ -22,47 +22,6 @@ const READ_BYTES: usize = 16 << 10;
 /// Enough reads to empty a pipe of the largest size that a process may give it.
 const LAST_READS: usize = (1 << 20) / READ_BYTES;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// What a starter says of its container.
-#[derive(Clone, Deserialize)]
-pub struct Image {
-    pub version: String,
-    pub executable: PathBuf,
-    /// Names the build of the libraries that suits it.
-    pub variant: String,
-    /// Folders of libraries that the image has of its own.
-    pub packages: Vec<String>,
-    pub env: BTreeMap<String, String>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Start {
-    pub command: Vec<String>,
-    /// All of it.
-    pub env: BTreeMap<String, String>,
-    /// If there is no such folder, the container's own is used.
-    pub directory: PathBuf,
-    pub is_worker: bool,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-enum Order<'a> {
-    Start(&'a Start),
-    Signal(i32),
-    /// A character for each byte.
-    Print(String),
-}
-
-/// It has neither code nor signal if the whole container has gone.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct End {
-    pub code: Option<i32>,
-    pub signal: Option<i32>,
-    pub out_of_memory: bool,
-}
 
 pub enum Event {
     Output(Vec<u8>),
@@ -78,7 +37,8 @@ pub struct Door {
 
 /// A connection is good for one process, and closing it kills that.
 pub struct Starter {
-    pub image: Image,
+    /// The container's variables.
+    pub env: BTreeMap<String, String>,
     folder: PathBuf,
     reader: Lines<BufReader<Take<OwnedReadHalf>>>,
     writer: OwnedWriteHalf,
@@ -104,8 +64,8 @@ impl Door {
             let (reader, writer) = self.listener.accept().await?.0.into_split();
             let mut reader = BufReader::new(reader.take(MAX_SAID_BYTES)).lines();
             let Ok(Ok(Some(line))) = timeout(ANSWER_TIMEOUT, reader.next_line()).await else { continue };
-            let starter =
-                Starter { image: serde_json::from_str(&line)?, folder: self.folder.clone(), reader, writer };
+            let Greeting { env } = serde_json::from_str(&line)?;
+            let starter = Starter { env, folder: self.folder.clone(), reader, writer };
             if starter.is_there() {
                 return Ok(starter);
             }
@@ -119,13 +79,13 @@ impl Starter {
         rustix::io::read(self.writer.as_ref(), &mut [0]) == Err(rustix::io::Errno::AGAIN)
     }
 
-    pub async fn start(mut self, start: &Start) -> io::Result<Child> {
+    pub async fn start(mut self, start: Start) -> io::Result<Child> {
         let output = pipe::Receiver::from_owned_fd(make_pipe(&self.folder.join("output"))?)?;
         self.send(&Order::Start(start)).await?;
         Ok(Child { starter: self, output, end: None })
     }
 
-    pub async fn start_worker(self, start: &Start) -> io::Result<(Child, Channel)> {
+    pub async fn start_worker(self, start: Start) -> io::Result<(Child, Channel)> {
         let frames = listen(&self.folder.join("frames"))?;
         let tickets = make_pipe(&self.folder.join("tickets"))?;
         let child = self.start(start).await?;
@@ -133,7 +93,7 @@ impl Starter {
         Ok((child, Channel::new(socket, tickets)))
     }
 
-    async fn send(&mut self, order: &Order<'_>) -> io::Result<()> {
+    async fn send(&mut self, order: &Order) -> io::Result<()> {
         let mut line = serde_json::to_vec(order)?;
         line.push(b'\n');
         timeout(ANSWER_TIMEOUT, self.writer.write_all(&line)).await?
@@ -173,23 +133,6 @@ impl Child {
     /// Writes to the container's own output, which is what `kubectl logs` shows.
     pub async fn print(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.starter.send(&Order::Print(bytes.iter().copied().map(char::from).collect())).await
-    }
-}
-
-impl End {
-    pub fn is_success(self) -> bool {
-        self.code == Some(0)
-    }
-}
-
-impl fmt::Display for End {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.code, self.signal) {
-            (Some(code), _) => write!(f, "exited with status {code}"),
-            (None, Some(signal)) => write!(f, "was ended by signal {signal}"),
-            // With cgroup v2 the kernel ends all of a container's processes for one that takes too much.
-            (None, None) => f.write_str("was killed with its whole container, as when memory runs out"),
-        }
     }
 }
 

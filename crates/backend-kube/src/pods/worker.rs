@@ -1,30 +1,33 @@
 //! Makes the container of a language's image run hearth's workers or builds.
 
 use hearth_model::Runtime;
-use hearth_runtimes::Starter;
-use hearth_wire::pod::{ENDED_FILE, WORKER_FOLDER, WORKER_VOLUME};
+use hearth_wire::pod::{ENDED_FILE, SHIM_FILE, WORKER_VOLUME};
 use serde_json::{Value, json};
 
 /// `spec` is a PodSpec that has both containers.
 pub fn equip(spec: &mut Value, main: &str, agent: &str, runtime: &Runtime) -> Result<(), String> {
-    let starter = hearth_runtimes::worker(&runtime.language).map(|worker| &worker.starter);
-    let starter = starter.ok_or_else(|| format!("hearth has no worker for {:?}", runtime.language))?;
+    hearth_runtimes::worker(&runtime.language)
+        .ok_or_else(|| format!("hearth has no worker for {:?}", runtime.language))?;
     let (name, path) = WORKER_VOLUME;
     push(&mut container(spec, agent)?["volumeMounts"], json!({"name": name, "mountPath": path}));
 
     let main = container(spec, main)?;
     // Sockets and pipes work on a read-only mount, and the agent can trust what it finds there.
     push(&mut main["volumeMounts"], json!({"name": name, "mountPath": path, "readOnly": true}));
-    let filled = |word: &&str| word.replace("{worker}", WORKER_FOLDER).replace("{ended}", ENDED_FILE);
-    main["command"] = starter.command.iter().map(filled).collect();
+    main["command"] = json!(["/bin/sh", "-c", wait_for_starter()]);
     main.as_object_mut().map(|fields| fields.remove("args"));
-    for variable in main.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
-        if let Some(name) = starter.withheld_variables.iter().find(|name| variable["name"] == **name) {
-            variable["name"] = format!("{}{name}", Starter::WITHHELD).into();
-        }
-    }
     push(&mut spec["volumes"], json!({"name": name, "emptyDir": {}}));
     Ok(())
+}
+
+/// The agent brings the starter, since an init container would cost each pod a second. Pods' specs hold these
+/// paths, so a later release must go on using them.
+fn wait_for_starter() -> String {
+    format!(
+        "trap 'exit 0' TERM; until [ -e {SHIM_FILE} ]; do [ -e {ENDED_FILE} ] && exit 0; sleep 0.02 || sleep 1 || exit; \
+         done; exec {SHIM_FILE} shim start {}",
+        WORKER_VOLUME.1
+    )
 }
 
 /// The API gives a log without a container's name only for a pod that has one container. The agent repeats the
@@ -71,15 +74,12 @@ mod tests {
     }
 
     #[test]
-    fn the_language_s_container_runs_the_starter_without_the_worker_s_options() {
-        let env = json!([{"name": "NODE_OPTIONS", "value": "-r /userfunc/a"}, {"name": "A", "value": "1"}]);
-        let mut spec =
-            json!({"containers": [{"name": "main", "args": ["server.js"], "env": env}, {"name": "agent"}]});
+    fn the_language_s_container_runs_the_starter() {
+        let mut spec = json!({"containers": [{"name": "main", "args": ["server.js"]}, {"name": "agent"}]});
         equip(&mut spec, "main", "agent", &Runtime { language: "node".into(), version: None }).unwrap();
         let main = &spec["containers"][0];
-        assert!(main["command"][2].as_str().unwrap().contains("'/hearth/worker/starter.js'"));
+        assert!(main["command"][2].as_str().unwrap().ends_with("exec /hearth/shim shim start /hearth"));
         assert_eq!(main.get("args"), None);
-        assert_eq!([&main["env"][0]["name"], &main["env"][1]["name"]], ["HEARTH_WORKER_NODE_OPTIONS", "A"]);
         assert_eq!(main["volumeMounts"][0]["readOnly"], true);
     }
 }

@@ -1,18 +1,21 @@
 //! Runs a build in a sandbox, on a folder of its own.
 //!
-//! `workspace` is that folder, `tools` make it run what Fission's builder images would, `settings` is what
+//! `workspace` is that folder, `caches` outlast it, `tools` make it run what Fission's builder images would, `settings` is what
 //! the operator passes in, and `process` is the sandbox. A build `in_image` has containers in place of those
 //! tools and settings.
 
+mod caches;
 mod in_image;
+mod ini;
 mod process;
 mod settings;
 mod tools;
 mod workspace;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -29,6 +32,8 @@ use crate::LocalBackend;
 use crate::disk::write_file;
 use crate::runtime::Prepared;
 use crate::worker::private_place;
+use caches::Cache;
+pub use caches::Caches;
 use in_image::Order;
 use settings::Settings;
 use workspace::Workspace;
@@ -41,6 +46,7 @@ struct Job {
     settings: Settings,
     secrets: Secrets,
     workspace: Workspace,
+    cache: Cache,
     /// The one folder that wraps the whole source, if the build runs inside it.
     wrapper: Option<String>,
     command: Vec<String>,
@@ -61,7 +67,7 @@ impl Builder for LocalBackend {
                 Toolchain::Language(language) => {
                     let runtime = self.runtimes.get(&language).await.map_err(|failure| failure.detail)?;
                     announce(&runtime.report(&language).toolchain);
-                    run(build, runtime, store, log, cancelled.clone()).boxed()
+                    run(build, runtime, store, self.build_caches.clone(), log, cancelled.clone()).boxed()
                 }
                 Toolchain::Image(image) => {
                     announce(&image.pod.serving.image.to_string());
@@ -80,18 +86,23 @@ impl Builder for LocalBackend {
         }
         .boxed()
     }
+
+    fn collect_caches(&self, namespaces: &HashSet<Arc<str>>, grace: Duration) {
+        self.build_caches.collect(namespaces, grace);
+    }
 }
 
 async fn run(
     build: Build,
     runtime: Arc<Prepared>,
     store: Store,
+    caches: Arc<Caches>,
     log: Log,
     cancelled: CancellationToken,
 ) -> Result<Digest, String> {
     let job = off_thread({
         let store = store.clone();
-        move || Job::prepare(build, runtime, &store)
+        move || Job::prepare(build, runtime, &store, &caches)
     });
     let job = job.await?;
     if !job.build.files.is_empty() && !job.workspace.is_mounted() {
@@ -107,11 +118,15 @@ async fn run(
 }
 
 impl Job {
-    fn prepare(build: Build, runtime: Arc<Prepared>, store: &Store) -> Result<Self, String> {
+    fn prepare(
+        build: Build,
+        runtime: Arc<Prepared>,
+        store: &Store,
+        caches: &Arc<Caches>,
+    ) -> Result<Self, String> {
         let _hold = store.hold(build.source);
         let unpacked = store.materialize(build.source, true).map_err(|error| error.to_string())?;
-        let builder = &runtime.worker.builder;
-        let settings = Settings::of_operator(&builder.package_manager);
+        let settings = Settings::of_operator(&runtime.worker.builder);
         let secrets = Secrets::new(&settings.credentials(), &build.secrets)?;
         let name = format!("build-{}", crate::random_name());
         let wrapper = scripts::wrapper(&unpacked, &build.command);
@@ -120,8 +135,10 @@ impl Job {
         let cannot = |error| format!("cannot make a folder to build in: {error}");
         let workspace = Workspace::create(&runtime.host, &name).map_err(cannot)?;
         workspace.copy_source(&top).map_err(cannot)?;
-        let config_file = workspace.on_host(workspace::HOME).join(builder.package_manager.own_config_file);
-        write_file(&config_file, settings.config_file.as_bytes()).map_err(cannot)?;
+        for (name, text) in &settings.files {
+            write_file(&workspace.on_host(workspace::HOME).join(name), text.as_bytes()).map_err(cannot)?;
+        }
+        let cache = caches.open(&build.namespace, runtime.worker.language.family).map_err(cannot)?;
         if !workspace.is_mounted() {
             place_without_mounts(&build, &workspace)?;
         }
@@ -139,6 +156,7 @@ impl Job {
             settings,
             secrets,
             workspace,
+            cache,
             wrapper,
             command,
             source,
@@ -150,9 +168,9 @@ impl Job {
     /// Its whole environment. Later layers win.
     fn env(&self) -> BTreeMap<String, String> {
         let place = |name: &str| self.workspace.as_seen(name).to_string_lossy().into_owned();
-        let configs = match self.workspace.is_mounted() {
-            true => "/configs".to_owned(),
-            false => place(&format!("{}/configs", workspace::FILES)),
+        let (configs, cache) = match self.workspace.is_mounted() {
+            true => ("/configs".to_owned(), self.workspace.as_seen(workspace::CACHE)),
+            false => (place(&format!("{}/configs", workspace::FILES)), self.cache.folder.clone()),
         };
         let defaults = [
             ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".to_owned()),
@@ -162,7 +180,7 @@ impl Job {
             ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
             ("CONFIGS_DIR", configs),
         ];
-        let of_language = self.runtime.worker.builder.variables(&self.runtime.paths);
+        let of_language = self.runtime.worker.builder.variables(&self.runtime.paths, &cache);
         let mut env: BTreeMap<_, _> =
             defaults.into_iter().chain(of_language).map(|(name, value)| (name.to_owned(), value)).collect();
         env.extend(self.settings.variables.clone());

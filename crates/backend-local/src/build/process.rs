@@ -11,9 +11,9 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
-use super::workspace::{MOUNT_POINT, TOOLS};
+use super::workspace::{CACHE, MOUNT_POINT, TOOLS};
 use super::{Job, off_thread};
-use crate::disk::write_file;
+use crate::disk::{outermost, write_file};
 use crate::network::Loan;
 use crate::runtime::{View, with_volumes};
 use crate::worker::{cell_folder, host_access, output_pipe, private_place};
@@ -39,6 +39,7 @@ pub async fn run(job: &Job, log: &Log, cancelled: &CancellationToken) -> Result<
                 copied
             }
             cause = watch_disk(job.workspace.on_host("")), if verdict.is_ok() => Err(cause),
+            cause = watch_disk(job.cache.folder.clone()), if verdict.is_ok() => Err(cause),
             () = cancelled.cancelled(), if verdict.is_ok() => Err("it was cancelled".to_owned()),
         };
         if stop.is_err() {
@@ -79,14 +80,13 @@ async fn start(job: &Job, log: &Log) -> Result<Started, Fault> {
     let is_shown = |path: &&PathBuf| {
         path.exists() && !host.data_dir.starts_with(path) && !path.starts_with(&host.data_dir)
     };
-    let mut paths: Vec<_> = job.host_paths.iter().filter(is_shown).cloned().collect();
-    paths.sort();
-    paths.dedup_by(|later, earlier| later.starts_with(earlier));
+    let paths = outermost(job.host_paths.iter().filter(is_shown).cloned().collect());
     let (cell, access) = match &job.runtime.view {
         View::Private(_) => make_cell(job, paths, &hosts).await.map(|(cell, access)| (Some(cell), access))?,
-        View::Host(readable) => {
-            (None, host_access(readable.iter().chain(&paths), &job.workspace.on_host("")))
-        }
+        View::Host(readable) => (
+            None,
+            host_access(readable.iter().chain(&paths), &[&job.workspace.on_host(""), &job.cache.folder]),
+        ),
     };
 
     let (cgroup, entrances) = host.cgroups.create(&job.name)?;
@@ -140,7 +140,11 @@ async fn make_cell(job: &Job, paths: Vec<PathBuf>, hosts: &str) -> Result<(Cell,
     let spec = with_volumes(&spec, &job.build.volumes)?;
     let (cell, mut access) = keeper.make_cell(&keeper.make_root(spec).await?).await?;
     keeper.mount_writable(&cell, workspace).await?;
-    access.write.push(std::fs::File::open(&top)?.into());
+    let cache = Bind { source: job.cache.folder.clone(), target: job.workspace.as_seen(CACHE) };
+    keeper.mount_writable(&cell, cache).await?;
+    for folder in [&top, &job.cache.folder] {
+        access.write.push(std::fs::File::open(folder)?.into());
+    }
 
     // Each cell has a `/tmp` of its own, so what lies in the host's goes in afterwards.
     for path in in_tmp.into_iter().filter(|path| path != Path::new("/tmp")) {

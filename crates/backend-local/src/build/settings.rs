@@ -3,11 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hearth_builds::secrecy::Credential;
-use hearth_runtimes::PackageManager;
+use hearth_runtimes::{Builder, fits};
 use percent_encoding::percent_decode_str;
+use regex::Regex;
+
+use super::ini;
 
 /// Read by tools of every language. The proxy variables also count in lower case.
 const VARIABLES: [&str; 10] = [
@@ -22,14 +26,20 @@ const VARIABLES: [&str; 10] = [
     "REQUESTS_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
 ];
-const SECRET_SETTINGS: [&str; 3] = ["_auth", "_authToken", "_password"];
+/// Of names in lower case.
+const SECRET_SETTINGS: [&str; 4] = ["*_auth", "*token", "*password", "*passphrase"];
+/// A password or token in XML, JSON, YAML or INI, and a URL in anything.
+static NOTABLE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+    let secret = r#"(password|passphrase|token)(?:>|"\s+value\s*=|["']?\s*[:=])\s*["']?([^\s<>"']+)"#;
+    Regex::new(&format!(r#"(?i){secret}|(https?|file)(://[^\s<>"']+)"#))
+});
 
-type Variables = BTreeMap<String, String>;
+pub type Variables = BTreeMap<String, String>;
 
 pub struct Settings {
     pub variables: Variables,
-    /// For the package manager. As a file it yields to a project's own, and stays out of `env`'s output.
-    pub config_file: String,
+    /// Below the build's home. A file yields to a project's own, and stays out of `env`'s output.
+    pub files: Vec<(&'static str, String)>,
     entries: Vec<(String, String)>,
 }
 
@@ -42,35 +52,30 @@ struct Authority<'a> {
 
 impl Settings {
     /// Read for each build, so that a corrected file needs no restart.
-    pub fn of_operator(manager: &PackageManager) -> Self {
+    pub fn of_operator(builder: &Builder) -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             name.into_string().ok().zip(value.into_string().ok())
         };
         let env = std::env::vars_os().filter_map(text).collect();
-        Self::new(manager, &env, |path| std::fs::read_to_string(path).ok())
+        Self::new(builder, &env, |path| std::fs::read_to_string(path).ok())
     }
 
-    fn new(manager: &PackageManager, env: &Variables, read: impl Fn(&str) -> Option<String>) -> Self {
-        let files = manager.config_files.iter().filter_map(|path| read(&expand_path(path, env)?));
-        let mut found: Vec<_> = files.flat_map(|text| parse_ini(&text, manager.sections)).collect();
-        found.iter_mut().for_each(|(_, value)| *value = expand_variables(value, env));
-        found.extend(env.iter().filter_map(|(name, value)| {
-            let (prefix, key) = name.split_at_checked(manager.variable_prefix.len())?;
-            let is_for_it = prefix.eq_ignore_ascii_case(manager.variable_prefix) && !value.is_empty();
-            is_for_it.then(|| (setting_name(key), value.replace('\n', " ")))
-        }));
-
-        let mut entries: Vec<(String, String)> = Vec::new();
-        for (key, value) in found.into_iter().filter(|(key, _)| is_one_of(key, manager.settings)) {
-            entries.retain(|(earlier, _)| *earlier != key || key.ends_with("[]"));
-            entries.push((key, value));
+    fn new(builder: &Builder, env: &Variables, read: impl Fn(&str) -> Option<String>) -> Self {
+        let read = |path: &&str| read(&expand_path(path, env)?);
+        let is_passed = |name: &str| {
+            VARIABLES.contains(&name.to_ascii_uppercase().as_str()) || fits(name, &builder.passed_variables)
+        };
+        let variables = env.clone().into_iter().filter(|(name, _)| is_passed(name)).collect();
+        let whole = builder.passed_files.iter();
+        let mut files =
+            Vec::from_iter(whole.filter_map(|(place, from)| Some((*place, from.iter().find_map(read)?))));
+        let mut entries = Vec::from_iter(files.iter().flat_map(|(_, text)| notable_values(text)));
+        if let Some(spec) = &builder.ini_settings {
+            let sifted = ini::entries(spec, spec.files.iter().filter_map(read), env);
+            files.push((spec.own_file, ini::file(spec, &sifted)));
+            entries.extend(sifted);
         }
-        let section = manager.sections.first().filter(|name| !name.is_empty());
-        let header = section.map(|name| format!("[{name}]\n")).unwrap_or_default();
-        let config_file = entries.iter().fold(header, |file, (key, value)| format!("{file}{key}={value}\n"));
-        let is_passed = |name: &&String| VARIABLES.contains(&name.to_ascii_uppercase().as_str());
-        let variables = env.keys().filter(is_passed).map(|name| (name.clone(), env[name].clone())).collect();
-        Self { variables, config_file, entries }
+        Self { variables, files, entries }
     }
 
     /// The files and folders that the settings name, such as certificates and folders of wheels.
@@ -117,7 +122,7 @@ impl Settings {
             let secret = secret.unwrap_or(user.trim_end_matches(':'));
             credentials.extend([secret, &decoded(secret), &BASE64_STANDARD.encode(decoded(user))].map(plain));
         }
-        let is_secret = |key: &str| SECRET_SETTINGS.iter().any(|ending| key.ends_with(ending));
+        let is_secret = |key: &str| fits(&key.to_ascii_lowercase(), &SECRET_SETTINGS);
         credentials.extend(self.words().filter(|(key, _)| is_secret(key)).map(|(_, value)| plain(value)));
         credentials
     }
@@ -125,7 +130,12 @@ impl Settings {
     fn words(&self) -> impl Iterator<Item = (&str, &str)> {
         let all = self.entries.iter().map(|(key, value)| (key, value)).chain(&self.variables);
         all.flat_map(|(key, value)| {
-            value.split_whitespace().map(|word| (key.as_str(), word.trim_matches(['"', '\''])))
+            // Go's list of proxies has commas and bars between its URLs.
+            let is_gap = move |it: char| it.is_whitespace() || (key == "GOPROXY" && ",|".contains(it));
+            value
+                .split(is_gap)
+                .filter(|word| !word.is_empty())
+                .map(|word| (key.as_str(), word.trim_matches(['"', '\''])))
         })
     }
 
@@ -146,13 +156,14 @@ impl Settings {
     }
 }
 
-fn is_one_of(key: &str, patterns: &[&str]) -> bool {
-    patterns.iter().any(|pattern| pattern.strip_prefix('*').map_or(key == *pattern, |end| key.ends_with(end)))
-}
-
-/// `INDEX_URL` is `index-url`. A key for one registry, and a leading `_`, stay as they are.
-fn setting_name(key: &str) -> String {
-    if key.starts_with(['/', '@', '_']) { key.to_owned() } else { key.to_ascii_lowercase().replace('_', "-") }
+/// What a file of any format holds that must be masked or made reachable.
+fn notable_values(text: &str) -> Vec<(String, String)> {
+    let found = NOTABLE.iter().flat_map(|pattern| pattern.captures_iter(text)).map(|it| it.extract());
+    let as_entry = |(whole, [name, value]): (&str, [&str; 2])| match value.starts_with("://") {
+        true => ("url".to_owned(), whole.to_owned()),
+        false => (name.to_owned(), value.to_owned()),
+    };
+    found.map(as_entry).collect()
 }
 
 /// `None` if it needs a variable that is not set.
@@ -162,44 +173,14 @@ fn expand_path(path: &str, env: &Variables) -> Option<String> {
     variable.map_or(Some(path.to_owned()), |name| Some(format!("{}{rest}", env.get(name)?)))
 }
 
-/// `${NAME}`, by which an `.npmrc` refers to a token that the build's own environment does not have.
-fn expand_variables(value: &str, env: &Variables) -> String {
-    let mut parts = value.split("${");
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |text, part| {
-        let known = part.split_once('}').and_then(|(name, rest)| Some(format!("{}{rest}", env.get(name)?)));
-        text + &known.unwrap_or_else(|| format!("${{{part}"))
-    })
-}
-
-/// The entries of `sections`, in the order of those. An indented line goes on with the one above.
-fn parse_ini(text: &str, sections: &[&str]) -> Vec<(String, String)> {
-    let (mut entries, mut section) = (Vec::<(&str, String, String)>::new(), "");
-    let mut indent_of_key = usize::MAX;
-    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])) {
-        let indent = line.len() - line.trim_start().len();
-        let line = line.trim();
-        if let Some((_, _, value)) = entries.last_mut().filter(|_| indent > indent_of_key) {
-            *value = format!("{value} {line}").trim_start().to_owned();
-        } else if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            (section, indent_of_key) = (name, usize::MAX);
-        } else if let Some((key, value)) = line.split_once('=').or_else(|| line.split_once(':')) {
-            entries.push((section, setting_name(key.trim()), value.trim().to_owned()));
-            indent_of_key = indent;
-        }
-    }
-    let of = |wanted: &&str| Vec::from_iter(entries.iter().filter(|(section, ..)| section == wanted));
-    sections.iter().flat_map(of).map(|(_, key, value)| (key.clone(), value.clone())).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn settings(language: &str, env: &[(&str, &str)], file: (&str, &str)) -> Settings {
-        let manager = &hearth_runtimes::worker(language).unwrap().builder.package_manager;
+        let builder = &hearth_runtimes::worker(language).unwrap().builder;
         let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        Settings::new(manager, &env, |path| (path == file.0).then(|| file.1.to_owned()))
+        Settings::new(builder, &env, |path| (path == file.0).then(|| file.1.to_owned()))
     }
 
     #[test]
@@ -211,7 +192,7 @@ mod tests {
         let settings = settings("python", &env, ("/h/.config/pip/pip.conf", file));
         let expected =
             "[global]\nfind-links=/wheels file:///more\ntimeout=9\nindex-url=http://localhost:81/s\n";
-        assert_eq!(settings.config_file, expected);
+        assert_eq!(settings.files[0].1, expected);
         assert_eq!(settings.paths(), ["/wheels", "/more"].map(PathBuf::from));
         assert!(settings.variables.is_empty());
     }
@@ -220,8 +201,28 @@ mod tests {
     fn npm_gets_the_token_that_its_file_refers_to() {
         let file = "@a:registry=https://r.example/\n//r.example/:_authToken=${TOKEN}\nprefix=/x";
         let settings = settings("node", &[("HOME", "/h"), ("TOKEN", "t0ken")], ("/h/.npmrc", file));
-        assert_eq!(settings.config_file, "@a:registry=https://r.example/\n//r.example/:_authToken=t0ken\n");
+        assert_eq!(settings.files[0].1, "@a:registry=https://r.example/\n//r.example/:_authToken=t0ken\n");
         assert_eq!(settings.credentials(), [Credential { text: "t0ken".into(), is_unmistakable: false }]);
+    }
+
+    #[test]
+    fn a_file_that_is_passed_whole_has_its_passwords_masked_and_its_mirror_reachable() {
+        let file = "<mirror><url>http://localhost:8081/m</url></mirror><server><password>hunter2</password></server>";
+        let settings = settings("java", &[("HOME", "/h")], ("/h/.m2/settings.xml", file));
+        assert_eq!(settings.files, [(".m2/settings.xml", file.to_owned())]);
+        assert_eq!(settings.loopback("").0, [8081]);
+        assert_eq!(settings.credentials(), [Credential { text: "hunter2".into(), is_unmistakable: false }]);
+
+        for text in [r#"<add key="ClearTextPassword" value="it" />"#, r#"{"token": "it"}"#, "PASSWORD = it"] {
+            assert_eq!(Vec::from_iter(notable_values(text).into_iter().map(|it| it.1)), ["it"], "{text}");
+        }
+    }
+
+    #[test]
+    fn each_of_go_s_proxies_counts() {
+        let env = [("GOPROXY", "http://localhost:81,http://127.0.0.1:82|file:///modules,direct")];
+        let settings = settings("go", &env, ("", ""));
+        assert_eq!((settings.loopback("").0, settings.paths()), (vec![81, 82], vec!["/modules".into()]));
     }
 
     #[test]

@@ -26,7 +26,7 @@ const SYSTEM_FILES: [&str; 6] = [
 pub fn install(workspace: &Workspace, runtime: &Prepared) -> io::Result<Vec<PathBuf>> {
     let (builder, toolchain) = (&runtime.worker.builder, &runtime.paths.toolchain);
     let place = |name: &str| workspace.on_host(TOOLS).join(name);
-    for (name, script) in builder.scripts() {
+    for (name, script) in runtime.worker.build_scripts() {
         std::fs::write(place(name), script)?;
         make_executable(&place(name))?;
     }
@@ -38,7 +38,7 @@ pub fn install(workspace: &Workspace, runtime: &Prepared) -> io::Result<Vec<Path
     // Headers, for dependencies that have to be compiled.
     let mut needed = Vec::from_iter(toolchain.ancestors().nth(2).map(|prefix| prefix.join("include")));
     needed.extend(SYSTEM_FILES.map(PathBuf::from));
-    for name in builder.companions {
+    for name in &builder.companions {
         let Some(program) = find(name, toolchain) else { continue };
         symlink(&program, place(name))?;
         needed.extend(package_of(&program));

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use hearth_builds::{HOME, MOUNT_POINT, RESULT, SOURCE, TEMPORARY};
+pub use hearth_builds::{CACHE, HOME, MOUNT_POINT, RESULT, SOURCE, TEMPORARY};
 use hearth_sandbox::Isolation;
 
 use crate::disk::{copy_tree, give_to_sandbox, remove_tree, walk};
@@ -24,7 +24,7 @@ impl Workspace {
     pub fn create(host: &Host, name: &str) -> io::Result<Self> {
         let is_mounted = host.keeper.isolation() == Isolation::Namespaces;
         let workspace = Self { top: std::path::absolute(host.scratch.join(name))?, is_mounted };
-        for folder in [HOME, TEMPORARY, TOOLS] {
+        for folder in [CACHE, HOME, TEMPORARY, TOOLS] {
             fs::create_dir_all(workspace.on_host(folder))?;
         }
         Ok(workspace)

@@ -17,7 +17,9 @@ pub async fn run(command: &[String], folder: &Path, limit: Duration) -> Result<S
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let errors = String::from_utf8_lossy(&output.stderr);
+    // Maven and MSBuild print their errors on standard output.
+    let said = if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr };
+    let errors = String::from_utf8_lossy(said);
     let lines: Vec<_> = errors.trim().lines().collect();
     Err(format!("{program} failed:\n{}", lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n")))
 }

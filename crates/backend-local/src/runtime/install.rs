@@ -7,52 +7,54 @@ use std::path::Path;
 use std::time::Duration;
 
 use hearth_model::{Digest, Failure};
+use hearth_runtimes::files::Content;
 use hearth_runtimes::{Paths, Worker};
 
 use super::command::run;
 use super::toolchain::Toolchain;
+use crate::host::Host;
 use crate::unavailable;
 
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(900);
 
-pub async fn install(worker: &Worker, toolchain: &Toolchain, cache: &Path) -> Result<Paths, Failure> {
-    let title = worker.language.title;
-    let files = worker.files();
-    let manifests: Vec<_> =
-        files.iter().filter(|(name, _)| worker.installer.manifests.contains(&&**name)).cloned().collect();
-    let place = |kind, files: &[(String, _)]| {
-        let contents: Vec<_> =
-            files.iter().map(|(name, bytes): &(_, std::borrow::Cow<_>)| (name, Digest::of(bytes))).collect();
-        let key = Digest::of(format!("{contents:?}").as_bytes()).short();
-        cache.join(format!("{}-{}-{kind}-{key}", worker.language.name, toolchain.version))
+pub async fn install(worker: &Worker, toolchain: &Toolchain, host: &Host) -> Result<Paths, Failure> {
+    let (title, cache) = (worker.language.title, &host.cache_dir);
+    let (files, manifests) = (worker.files(), worker.manifests());
+    // Workers of one folder share what they make in the same way.
+    let place = |kind, files: &[(String, Content)], commands: &[Vec<&str>]| {
+        let contents = Vec::from_iter(files.iter().map(|(name, bytes)| (name, Digest::of(bytes))));
+        let key = Digest::of(format!("{:?}", (contents, commands, &toolchain.executable)).as_bytes()).short();
+        cache.join(format!("{}-{}-{kind}-{key}", worker.folder, toolchain.version))
     };
     let paths = Paths {
         toolchain: toolchain.executable.clone(),
-        worker: place("worker", &files),
-        libraries: place("libraries", &manifests),
+        worker: place("worker", &files, worker.precompile.as_slice()),
+        libraries: place("libraries", &manifests, worker.installer.as_ref().map_or(&[], |it| &it.commands)),
+        shim: host.executable.clone(),
     };
 
     let with_libraries = make_once(&paths.libraries, &manifests, async |folder: &Path| {
+        let Some(installer) = &worker.installer else { return Ok(()) };
         tracing::info!(
             "installing the libraries for {title} {} (once) into {}",
             toolchain.version,
             cache.display()
         );
         let mut first_error = None;
-        for command in worker.installer.commands {
+        for command in &installer.commands {
             match run(&paths.expand_all(command), folder, INSTALL_TIMEOUT).await {
                 Ok(_) => return Ok(()),
                 Err(error) => _ = first_error.get_or_insert(error),
             }
         }
-        Err(io::Error::other(format!("{}. {}", worker.installer.remedy, first_error.unwrap_or_default())))
+        Err(io::Error::other(format!("{}. {}", installer.remedy, first_error.unwrap_or_default())))
     });
     with_libraries
         .await
         .map_err(|error| unavailable(format!("cannot install the {title} libraries: {error}")))?;
 
     let with_worker = make_once(&paths.worker, &files, async |folder: &Path| {
-        let Some(command) = worker.precompile else { return Ok(()) };
+        let Some(command) = &worker.precompile else { return Ok(()) };
         let command = Paths { worker: folder.to_owned(), ..paths.clone() }.expand_all(command);
         run(&command, folder, INSTALL_TIMEOUT).await.map(drop).map_err(io::Error::other)
     });
@@ -83,6 +85,7 @@ async fn make_once(
     }
     // A name of its own, in case a killed server's installer is still writing to the last one.
     let folder = workshop.join(std::process::id().to_string());
+    fs::create_dir_all(&folder)?;
     for (name, bytes) in files {
         let path = folder.join(name);
         path.parent().into_iter().try_for_each(fs::create_dir_all)?;

@@ -74,17 +74,18 @@ impl Prepared {
         let worker = hearth_runtimes::worker(&runtime.language)
             .ok_or_else(|| unavailable(format!("hearth has no worker for {:?}", runtime.language)))?;
         let toolchain = Toolchain::find(worker, runtime.version.as_deref()).await?;
-        let on_host = install::install(worker, &toolchain, &host.cache_dir).await?;
+        let on_host = install::install(worker, &toolchain, &host).await?;
+        let shim = worker.uses_shim().then_some(&*on_host.shim);
         let (view, root_spec, paths) = if host.keeper.isolation() == Isolation::Namespaces {
             let (spec, inside) =
-                view::root(toolchain.paths(), &on_host, &host.data_dir, host.networks.is_some());
+                view::root(&toolchain.paths, shim, &on_host, &host.data_dir, host.networks.is_some());
             (
                 View::Private(host.keeper.make_root(spec.clone()).await.map_err(unavailable)?),
                 Some(spec),
                 inside,
             )
         } else {
-            (View::Host(view::readable_paths(toolchain.paths(), &on_host)), None, on_host)
+            (View::Host(view::readable_paths(&toolchain.paths, shim, &on_host)), None, on_host)
         };
         Ok(Self { host, worker, paths, view, root_spec, toolchain, template: Default::default() })
     }
@@ -98,7 +99,7 @@ impl Prepared {
 
     pub fn report(&self, runtime: &Runtime) -> RuntimeReport {
         let title = self.worker.language.title;
-        let toolchain = format!("{title} {}", self.toolchain.version);
+        let toolchain = format!("{title} {}", self.toolchain.version).trim_end().to_owned();
         let other_version = runtime.version.iter().filter(|wanted| !self.toolchain.is(wanted));
         let notes = other_version
             .map(|wanted| format!("{title} {wanted} is not available here, so {toolchain} runs"));
@@ -118,17 +119,14 @@ impl Prepared {
         let beside_toolchain = self.paths.toolchain.parent().unwrap_or(Path::new("/bin")).display();
         let path = format!("{beside_toolchain}:/usr/local/bin:/usr/bin:/bin");
         let common = [("PATH", &*path), ("HOME", "/tmp"), ("LANG", "C.UTF-8")];
-        common
-            .iter()
-            .chain(self.worker.env)
-            .map(|(name, value)| (name.to_string(), self.paths.expand(value)))
-            .collect()
+        let all = common.into_iter().chain(self.worker.env.iter().map(|(name, value)| (*name, *value)));
+        all.map(|(name, value)| (name.to_owned(), self.paths.expand(value))).collect()
     }
 
     /// The process that forks this language's workers, if it has one. It is started when first needed,
     /// and again if it has died.
     pub async fn template(&self) -> Result<Option<Arc<Template>>, Failure> {
-        let Some(command) = self.worker.template_command else { return Ok(None) };
+        let Some(command) = &self.worker.template_command else { return Ok(None) };
         let mut template = self.template.lock().await;
         if !template.as_ref().is_some_and(|template| template.is_alive()) {
             let root = if let View::Private(root) = &self.view { Some(root) } else { None };

@@ -11,6 +11,7 @@ use crate::network;
 /// Where the worker and its libraries appear in a sandbox.
 const WORKER: &str = "/opt/hearth/worker";
 const LIBRARIES: &str = "/opt/hearth/libraries";
+const SHIM: &str = "/opt/hearth/hearth";
 
 /// Programs and public data. The rest of `/etc` may hold credentials.
 #[rustfmt::skip]
@@ -31,27 +32,38 @@ pub fn system_paths() -> Vec<PathBuf> {
 }
 
 /// What a worker may read where there is no mount namespace.
-pub fn readable_paths(toolchain: Vec<PathBuf>, on_host: &Paths) -> Vec<PathBuf> {
-    let own = [on_host.worker.clone(), on_host.libraries.clone()];
-    system_paths().into_iter().chain(HOST_ONLY.map(PathBuf::from)).chain(toolchain).chain(own).collect()
+pub fn readable_paths(toolchain: &[PathBuf], shim: Option<&Path>, on_host: &Paths) -> Vec<PathBuf> {
+    let own = [&*on_host.worker, &on_host.libraries].into_iter().chain(shim).map(Path::to_owned);
+    system_paths()
+        .into_iter()
+        .chain(HOST_ONLY.map(PathBuf::from))
+        .chain(toolchain.iter().cloned())
+        .chain(own)
+        .collect()
 }
 
 /// A private root, and where the worker's parts are in it. A toolchain keeps its path: Python, if
 /// moved, silently loads another's libraries.
 pub fn root(
-    toolchain: Vec<PathBuf>,
+    toolchain: &[PathBuf],
+    shim: Option<&Path>,
     on_host: &Paths,
     data_dir: &Path,
     private_network: bool,
 ) -> (RootSpec, Paths) {
-    let inside =
-        Paths { toolchain: on_host.toolchain.clone(), worker: WORKER.into(), libraries: LIBRARIES.into() };
+    let inside = Paths {
+        toolchain: on_host.toolchain.clone(),
+        worker: WORKER.into(),
+        libraries: LIBRARIES.into(),
+        shim: SHIM.into(),
+    };
     let system = system_paths();
-    let toolchain: Vec<_> = toolchain.into_iter().filter(|path| !system.contains(path)).collect();
+    let toolchain: Vec<_> = toolchain.iter().filter(|path| !system.contains(path)).cloned().collect();
     let mut binds: Vec<_> =
         system.into_iter().chain(toolchain).map(|it| Bind { source: it.clone(), target: it }).collect();
     binds.push(Bind { source: on_host.worker.clone(), target: inside.worker.clone() });
     binds.push(Bind { source: on_host.libraries.clone(), target: inside.libraries.clone() });
+    binds.extend(shim.map(|source| Bind { source: source.to_owned(), target: inside.shim.clone() }));
 
     let host_file = |path| std::fs::read_to_string(path).unwrap_or_default();
     let (hosts, resolver) = (host_file("/etc/hosts"), host_file("/etc/resolv.conf"));

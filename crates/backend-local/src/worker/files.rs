@@ -72,7 +72,7 @@ impl Files {
         code.iter().try_for_each(fs::create_dir_all)?;
         fs::create_dir(&temporary)?;
         rustix::fs::chmod(&temporary, Mode::from_raw_mode(0o1777))?;
-        Ok(host_access(readable.iter().chain(&code), &temporary))
+        Ok(host_access(readable.iter().chain(&code), &[&temporary]))
     }
 
     pub fn cell(&self) -> Option<&Cell> {
@@ -153,10 +153,13 @@ pub fn cell_folder(cell: &Cell) -> PathBuf {
 }
 
 /// For a sandbox on the host's own file system.
-pub fn host_access<'a>(readable: impl Iterator<Item = &'a PathBuf>, writable: &Path) -> Access {
+pub fn host_access<'a>(readable: impl Iterator<Item = &'a PathBuf>, writable: &[&Path]) -> Access {
     let open = |path: &Path| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
     let read: Vec<OwnedFd> = readable.filter_map(|path| open(path)).collect();
-    Access { read, write: DEVICES.map(Path::new).into_iter().chain([writable]).filter_map(open).collect() }
+    Access {
+        read,
+        write: DEVICES.map(Path::new).into_iter().chain(writable.iter().copied()).filter_map(open).collect(),
+    }
 }
 
 fn is_in_private_folder(path: &Path) -> bool {

@@ -118,7 +118,7 @@ impl Worker {
         let (mut channel, ends) = Channel::pair().map_err(unavailable)?;
         let (output, their_output) = output_pipe().map_err(unavailable)?;
 
-        let mut command = runtime.paths.expand_all(runtime.worker.command);
+        let mut command = runtime.paths.expand_all(&runtime.worker.command);
         command.extend(assignment.is_none().then(|| "--warm".to_owned()));
         let mut env = runtime.base_env();
         env.extend(startup_env.iter().map(|(name, value)| (name.clone(), value.0.clone())));

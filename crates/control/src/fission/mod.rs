@@ -11,6 +11,7 @@ mod package;
 mod trigger;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use cli_updates::CliUpdates;
 use futures::FutureExt;
@@ -211,6 +212,10 @@ impl crate::controller::Controller for Controller {
 
     fn needed_artifacts(&self) -> Vec<Digest> {
         self.artifacts_of_packages()
+    }
+
+    fn building_namespaces(&self) -> Vec<Arc<str>> {
+        self.objects.packages.keys().map(|name| name.namespace.clone()).collect()
     }
 
     /// On a cluster a pool outlives the controller, and would be taken for left over. Nothing is slow to prepare there.

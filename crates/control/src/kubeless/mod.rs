@@ -234,6 +234,10 @@ impl crate::controller::Controller for Controller {
         named.chain(self.code.artifacts()).collect()
     }
 
+    fn building_namespaces(&self) -> Vec<Arc<str>> {
+        self.objects.functions.keys().map(|name| name.namespace.clone()).collect()
+    }
+
     /// On a cluster a pool outlives the controller, and would be taken for left over. On one machine the
     /// first client may ask for kubeless-config at once.
     fn is_restored(&self) -> bool {

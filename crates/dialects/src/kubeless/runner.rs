@@ -1,6 +1,6 @@
 //! What runs a Function: one of hearth's workers, the catalogue's images, or its own image.
 
-use hearth_model::{Convention, Language, ObjectRef, Runtime};
+use hearth_model::{Convention, Language, ObjectRef, Runtime, RuntimeId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,25 +13,6 @@ use crate::kubernetes::variables;
 use crate::kubernetes::volumes::{Mounted, Volume};
 
 pub(super) const AS_IT_IS: &str = "image";
-
-/// A runtime's ID for which hearth has a worker.
-struct StandIn {
-    id: &'static str,
-    family: &'static str,
-    convention: Convention,
-    /// Those that a Function may name though the catalogue lacks them.
-    versions: &'static [&'static str],
-}
-
-const NODE_VERSIONS: &[&str] = &["6", "8", "10", "12", "14", "16", "18", "20", "22", "24"];
-const PYTHON_VERSIONS: &[&str] = &["3.4", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"];
-
-const STAND_INS: [StandIn; 4] = [
-    StandIn { id: "python", family: "python", convention: Convention::Kubeless, versions: PYTHON_VERSIONS },
-    StandIn { id: "nodejs", family: "node", convention: Convention::Kubeless, versions: NODE_VERSIONS },
-    StandIn { id: "nodejs_distroless", family: "node", convention: Convention::Kubeless, versions: &["8"] },
-    StandIn { id: "nodejsCE", family: "node", convention: Convention::KubelessCloudEvents, versions: &["8"] },
-];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,7 +28,10 @@ pub struct Worker {
     pub runtime: Runtime,
     pub convention: Convention,
     pub(crate) family: String,
+    pub(crate) is_compiled: bool,
     pub(crate) requests_per_instance: u32,
+    pub(crate) calls_per_replica: Option<u32>,
+    pub(crate) allows_any_origin: bool,
     /// How the language's version differs from the one that was asked for.
     pub(crate) note: Option<String>,
     /// These two are empty on one machine.
@@ -91,12 +75,11 @@ impl Worker {
     }
 }
 
-pub(super) fn has_worker(id: &str) -> bool {
-    stand_in(id).is_some()
-}
-
-fn stand_in(id: &str) -> Option<&'static StandIn> {
-    STAND_INS.iter().find(|it| it.id == id)
+/// The worker that a runtime's ID selects.
+fn stand_in<'a>(id: &str, languages: &'a [Language]) -> Option<(&'a Language, &'static RuntimeId)> {
+    languages
+        .iter()
+        .find_map(|language| Some((language, language.runtime_ids.iter().find(|it| it.id == id)?)))
 }
 
 pub(super) struct Choice<'a> {
@@ -120,12 +103,12 @@ pub(super) fn choose<'a>(
     languages: &[Language],
 ) -> Result<Choice<'a>, Unsupported> {
     let (catalogue, place) = (&settings.catalogue, &settings.place);
-    let (entry, version) = catalogue.find(runtime).ok_or_else(|| unknown(runtime, catalogue))?;
-    let (release, stand_in) = (entry.release(&version), stand_in(&entry.id));
+    let (entry, version) = catalogue.find(runtime).ok_or_else(|| unknown(runtime, catalogue, languages))?;
+    let (release, (usual, stand_in)) = (entry.release(&version), stand_in(&entry.id, languages).unzip());
     let is_python_2 = entry.id == "python" && version.starts_with('2');
     if release.is_none() && !is_python_2 && stand_in.is_none_or(|it| !it.versions.contains(&version.as_str()))
     {
-        return Err(unknown(runtime, catalogue));
+        return Err(unknown(runtime, catalogue, languages));
     }
     let runtime = entry.runtime(&version);
     let own = || languages.iter().filter(|language| language.convention == Convention::Kubeless);
@@ -139,7 +122,7 @@ pub(super) fn choose<'a>(
                 "{family:?} is not supported; use one of {families} | {AS_IT_IS}"
             ))
         })?),
-        None => stand_in.filter(|_| is_usual).and_then(|it| of_family(it.family)).filter(|language| {
+        None => usual.filter(|_| is_usual).filter(|language| {
             // A user's catalogue pins images that a cluster can run just as Kubeless did.
             let is_pinned = place.is_cluster() && !entry.prefer_worker && phases(entry, &version).is_some();
             !(is_pinned && is_too_old(&version, language))
@@ -147,7 +130,7 @@ pub(super) fn choose<'a>(
     };
     let runner = match language {
         Some(_) if is_python_2 && annotation.is_none() => return Err(python_2(&runtime, release.is_some())),
-        Some(language) if stand_in.is_some_and(|it| it.family != language.family) => {
+        Some(language) if usual.is_some_and(|it| it.family != language.family) => {
             let why =
                 format!("names the worker for {}, which cannot run {runtime}; remove it", language.title);
             return Err(Unsupported::Annotation(why));
@@ -160,7 +143,7 @@ pub(super) fn choose<'a>(
 
 fn worker(
     language: &Language,
-    stand_in: Option<&StandIn>,
+    stand_in: Option<&RuntimeId>,
     runtime: &str,
     version: String,
     place: &Place,
@@ -183,9 +166,12 @@ fn worker(
     let version = Some(version).filter(|_| note.is_none() && stand_in.is_some());
     Worker {
         runtime: Runtime { language: language.name.to_owned(), version },
-        convention: stand_in.map_or(Convention::Kubeless, |it| it.convention),
+        convention: stand_in.and_then(|it| it.convention).unwrap_or(language.convention),
         family: family.to_owned(),
+        is_compiled: language.is_compiled,
         requests_per_instance: language.requests_per_instance,
+        calls_per_replica: language.calls_per_replica,
+        allows_any_origin: language.allows_any_origin,
         note,
         image,
         builder_image,
@@ -212,11 +198,12 @@ fn is_too_old(version: &str, language: &Language) -> bool {
     numbers(version) < numbers(language.minimum_version)
 }
 
-fn unknown(runtime: &str, catalogue: &Catalogue) -> Unsupported {
+fn unknown(runtime: &str, catalogue: &Catalogue, languages: &[Language]) -> Unsupported {
     const MAX_QUOTED: usize = 64;
     let mut choices = Vec::new();
     for entry in &catalogue.0 {
-        let further = stand_in(&entry.id).into_iter().flat_map(|it| it.versions.iter().copied());
+        let further =
+            stand_in(&entry.id, languages).into_iter().flat_map(|(_, it)| it.versions.iter().copied());
         let unlisted = entry.versions.iter().map(|it| it.version.as_str());
         let unlisted = unlisted.filter(|version| further.clone().all(|it| it != *version));
         choices.extend(unlisted.chain(further.clone()).map(|version| entry.runtime(version)));

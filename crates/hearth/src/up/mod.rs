@@ -84,6 +84,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         data_dir: folder.real_path()?,
         scratch_dir: folder.state("instances"),
         claims_dir: folder.state("claims"),
+        build_caches_dir: folder.state("build-caches"),
         cache_dir: args.cache_dir()?,
         host_ports: args.host_ports(),
         operator_ports: listeners.operator_ports()?,

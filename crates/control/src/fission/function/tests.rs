@@ -13,18 +13,8 @@ type Plan = rollouts::Plan<Version>;
 type Release = rollouts::Release<Version>;
 type Revision = rollouts::Revision<Version>;
 
-const PYTHON: Language = Language {
-    name: "python",
-    family: "python",
-    convention: hearth_model::Convention::Fission,
-    title: "Python",
-    image_names: &["python-env"],
-    default_image: "fission/python-env",
-    minimum_version: "3.10",
-    extensions: &[],
-    dependency_file: "",
-    requests_per_instance: 1,
-};
+const PYTHON: Language =
+    Language { image_names: &["python-env"], ..Language::bare("python", hearth_model::Convention::Fission) };
 
 /// One Function, and the part of a controller that carries out its plans.
 #[derive(Default)]

@@ -74,6 +74,7 @@ impl Package {
         let packs_result = environment.unpacks_archives();
         Ok(Build {
             toolchain,
+            namespace: name.namespace.to_string(),
             source,
             command,
             env,

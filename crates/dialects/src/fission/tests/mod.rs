@@ -16,16 +16,9 @@ use crate::testing::overlay;
 
 const fn language(name: &'static str, image_names: &'static [&'static str]) -> Language {
     Language {
-        name,
-        family: name,
-        convention: hearth_model::Convention::Fission,
-        title: name,
         image_names,
-        default_image: "",
         minimum_version: "3.10",
-        extensions: &[],
-        dependency_file: "",
-        requests_per_instance: 1,
+        ..Language::bare(name, hearth_model::Convention::Fission)
     }
 }
 

@@ -26,13 +26,14 @@ impl Setup {
             Runner::Image => return Ok(None),
         };
         let is_bundled = prepared.is_typescript && worker.family == "node";
-        if !prepared.has_dependencies && !is_bundled {
+        if !worker.is_compiled && !prepared.has_dependencies && !is_bundled {
             return Ok(None);
         }
         let name = &function.name;
         let sources = variables::references(self.own_variables(), &self.main().env_from, &name.namespace);
         Ok(Some(Build {
             toolchain: Toolchain::Language(worker.runtime.clone()),
+            namespace: name.namespace.to_string(),
             source: prepared.artifact,
             command: vec![DEFAULT_BUILD.to_owned()],
             env: self.variables(name, &[EnvVar::literal("MOD_NAME", &self.handler.module)], configs)?,

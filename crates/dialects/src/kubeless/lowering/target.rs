@@ -13,8 +13,6 @@ use crate::status::Verdict;
 const WORKER_STOP_GRACE: Duration = Duration::from_secs(2);
 /// Kubeless hands a server every request at once.
 const UNLIMITED: u32 = 65_535;
-/// A replica of Kubeless's Python runs this many calls at once, each in a process. An instance runs one.
-const PYTHON_CALLS_PER_REPLICA: u32 = 10;
 
 static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     Arc::new(HttpConventions {
@@ -23,8 +21,7 @@ static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     })
 });
 
-/// Kubeless's server for Node.js lets any origin read its replies, a 500 or 408 too.
-static NODE_CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
+static OPEN_CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
     Arc::new(HttpConventions {
         failure_headers: vec![(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"))],
         ..HttpConventions::clone(&CONVENTIONS)
@@ -48,24 +45,22 @@ fn target(
 
 impl Setup {
     pub(super) fn target(&self, function: &Metadata, workload: Workload) -> Target {
-        let is_node = self.runner.as_worker().is_some_and(|it| it.family == "node");
-        let conventions = if is_node { &NODE_CONVENTIONS } else { &CONVENTIONS };
+        let is_open = self.runner.as_worker().is_some_and(|it| it.allows_any_origin);
+        let conventions = if is_open { &OPEN_CONVENTIONS } else { &CONVENTIONS };
         target(function, self.policy(), conventions, Ok(Arc::new(workload)))
     }
 
     pub fn policy(&self) -> Policy {
         let (worker, timeout) = (self.runner.as_worker(), Duration::from_secs(self.timeout_seconds));
+        let calls_per_replica = worker.and_then(|it| it.calls_per_replica);
         let (min_instances, max_instances, cpu_target_millis) = match self.scaling {
             Scaling::FromZero if worker.is_some() => (0, Policy::PLAIN.max_instances, None),
             Scaling::FromZero => (0, 1, None),
-            Scaling::Replicas(count) if worker.is_some_and(|it| it.family == "python") => {
-                (count, count.saturating_mul(PYTHON_CALLS_PER_REPLICA), None)
-            }
-            Scaling::Replicas(count) => (count, count, None),
+            Scaling::Replicas(count) => (count, count.saturating_mul(calls_per_replica.unwrap_or(1)), None),
             Scaling::Autoscaled { min, max, cpu_millis } => (min, max, cpu_millis.filter(|_| max > min)),
         };
         // Where instances cannot be added for them, a limit would only keep requests waiting.
-        let is_limited = self.scaling == Scaling::FromZero || worker.is_some_and(|it| it.family == "python");
+        let is_limited = self.scaling == Scaling::FromZero || calls_per_replica.is_some();
         Policy {
             min_instances,
             max_instances,

@@ -3,7 +3,6 @@
 use hearth_model::ImageReference;
 
 use super::{Catalogue, Entry, Release, Step};
-use crate::kubeless::runner::has_worker;
 
 type Variables = &'static [(&'static str, &'static str)];
 
@@ -26,7 +25,7 @@ impl Default for Catalogue {
             id: row.id.to_owned(),
             dep_name: row.files.0.to_owned(),
             file_name_suffix: row.files.1.to_owned(),
-            prefer_worker: has_worker(row.id),
+            prefer_worker: true,
             versions: row.versions.iter().map(|it| row.release(*it)).collect(),
             ..Entry::default()
         };

@@ -1,30 +1,30 @@
 mod event_triggers;
 mod functions;
 
-use hearth_model::{Convention, FieldIssue, Findings, Language};
+use hearth_model::{Convention, FieldIssue, Findings, Language, RuntimeId};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::testing::overlay;
 use crate::{Cluster, Place};
 
-const fn language(name: &'static str, family: &'static str, minimum_version: &'static str) -> Language {
-    Language {
-        name,
-        family,
-        convention: Convention::Kubeless,
-        title: family,
-        image_names: &[],
-        default_image: "registry.example/language-env",
-        minimum_version,
-        extensions: &[],
-        dependency_file: "",
-        requests_per_instance: 1,
-    }
-}
-
-const LANGUAGES: &[Language] =
-    &[language("python-kubeless", "python", "3.10"), language("node-kubeless", "node", "18")];
+const PYTHON: Language = Language {
+    family: "python",
+    runtime_ids: &[RuntimeId { id: "python", versions: &["3.12"], convention: None }],
+    default_image: "registry.example/language-env",
+    minimum_version: "3.10",
+    calls_per_replica: Some(10),
+    ..Language::bare("python-kubeless", Convention::Kubeless)
+};
+const NODE: Language = Language {
+    name: "node-kubeless",
+    family: "node",
+    runtime_ids: &[RuntimeId { id: "nodejs", versions: &["8", "20"], convention: None }],
+    minimum_version: "18",
+    calls_per_replica: None,
+    ..PYTHON
+};
+const LANGUAGES: &[Language] = &[PYTHON, NODE];
 
 /// A small valid object named `it`, with `changes` laid over its spec.
 fn object(kind: &str, changes: Value) -> Value {
