@@ -1,0 +1,85 @@
+namespace Hearth.Build;
+
+/// <summary>The build cannot go on, for a reason that the message gives in full.</summary>
+internal sealed class BuildException(string message) : Exception(message);
+
+/// <summary>Hearth.Build SOURCE RESULT [PROJECT] [OPTIONS OF dotnet publish]. It may change SOURCE.</summary>
+internal static class Program
+{
+    private static int Main(string[] arguments)
+    {
+        try
+        {
+            return arguments is [var source, var result, .. var options]
+                ? Build(new Source(source), Path.GetFullPath(result), options)
+                : throw new BuildException("name the source's folder and the result's");
+        }
+        catch (Exception error) when (error is BuildException or IOException or UnauthorizedAccessException)
+        {
+            Console.WriteLine($"error: {error.Message}");
+            return 1;
+        }
+    }
+
+    private static int Build(Source source, string result, string[] options)
+    {
+        var projects = source.Projects();
+        if (projects is [] && source.Language() is null)
+        {
+            return KeepAssemblies(source);
+        }
+        var sdk = new Sdk();
+        if (projects is [])
+        {
+            projects = [Project.Default(source)];
+        }
+        Project main;
+        if (options is [var first, ..] && Project.IsProject(first))
+        {
+            main = projects.Find(project => project.File == Path.GetFullPath(first, source.Folder))
+                ?? throw new BuildException($"the source has no project {first}");
+            options = options[1..];
+        }
+        else
+        {
+            main = MainProject(projects, source);
+        }
+        var files = projects.Concat(source.SharedSettings()).ToList();
+        files.ForEach(file => Retargeting.Apply(file, sdk));
+        if (options is [] && files is [_] && PlainProject.From(main, source) is { } plain)
+        {
+            return Compiler.Run(plain, source, sdk, result);
+        }
+        files.ForEach(file => file.Save());
+        return Publisher.Run(main, source, sdk, result, options);
+    }
+
+    private static int KeepAssemblies(Source source)
+    {
+        if (!Directory.EnumerateFiles(source.Folder, "*.dll", SearchOption.AllDirectories).Any())
+        {
+            throw new BuildException("the source has no project, no .cs, .fs or .vb file, and no .dll");
+        }
+        Console.WriteLine("there is nothing to compile, so the assemblies are deployed as they are");
+        return 0;
+    }
+
+    /// <summary>The outermost one that is no test and that no other refers to.</summary>
+    private static Project MainProject(List<Project> projects, Source source)
+    {
+        var products = projects.Where(project => !project.IsTest).ToList();
+        var referenced = products.SelectMany(project => project.ReferencedProjects()).ToHashSet();
+        var outermost = products
+            .Where(project => !referenced.Contains(project.File))
+            .GroupBy(project => project.File.Count(letter => letter == '/'))
+            .MinBy(depth => depth.Key)?.ToList();
+        if (outermost is [var only])
+        {
+            return only;
+        }
+        var names = (outermost ?? projects).Select(project => source.Relative(project.File)).ToList();
+        throw new BuildException(
+            $"it is unclear which project is the function: {string.Join(", ", names)}. "
+            + $"Name it in the build's command, as in `build {names[0]}`");
+    }
+}

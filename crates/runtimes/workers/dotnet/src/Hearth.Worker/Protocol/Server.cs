@@ -1,0 +1,43 @@
+using System.Collections.Concurrent;
+using Microsoft.AspNetCore.Http;
+
+namespace Hearth.Worker;
+
+/// <summary>Starts each request on the thread pool, and hands it the frames that follow.</summary>
+internal sealed class Server(Connection connection, RequestDelegate function, Func<bool> takeTicket)
+{
+    private readonly ConcurrentDictionary<uint, Exchange> _running = new();
+
+    public bool IsIdle => _running.IsEmpty;
+
+    /// <summary>Returns once hearth has gone.</summary>
+    public void Serve()
+    {
+        while (connection.Receive() is { } frame)
+        {
+            if (frame.Kind == Kind.Request)
+            {
+                Start(frame);
+            }
+            else if (_running.TryGetValue(frame.Id, out var exchange))
+            {
+                exchange.Receive(frame);
+            }
+        }
+    }
+
+    private void Start(Frame request)
+    {
+        if (!takeTicket())
+        {
+            connection.Send(new Frame(Kind.Skipped, request.Id));
+            return;
+        }
+        var exchange = _running[request.Id] = new Exchange(connection, request);
+        Task.Run(async () =>
+        {
+            await exchange.Run(function);
+            _running.TryRemove(KeyValuePair.Create(request.Id, exchange));
+        });
+    }
+}

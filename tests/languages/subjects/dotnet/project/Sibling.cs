@@ -1,0 +1,4 @@
+public static class Sibling
+{
+    public static string Text => "from another file";
+}
