@@ -9,6 +9,10 @@ use crate::disk::{make_executable, walk};
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const FIRST_LINE_BYTES: u64 = 256;
 
+/// What `sh -c` runs, with the build's command as its arguments. The shell looks that up on the build's own
+/// `PATH`, says in the log if it is not there, and runs a script that has no `#!` line.
+pub const LAUNCH: &str = r#"if command -v build-prelude >/dev/null; then . build-prelude; fi; "$@""#;
+
 /// The one folder that holds all of the source, unless the command names it and so expects to be outside.
 pub fn wrapper(source: &Path, command: &[String]) -> Option<String> {
     let mut entries = fs::read_dir(source).ok()?.flatten();

@@ -86,8 +86,8 @@ impl Worker {
 
         process.note_memory_limit(workload.limits.memory_bytes);
         let code = site.path(&code.path);
-        let load =
-            Load { convention: *convention, code: &code.to_string_lossy(), entrypoint, env: &workload.env };
+        let (code, memory_limit) = (&*code.to_string_lossy(), workload.limits.memory_bytes);
+        let load = Load { convention: *convention, code, entrypoint, env: &workload.env, memory_limit };
         let serial = match channel.load(&load).await {
             Ok(loaded) => loaded.serial,
             Err(error) => return Err(explain(error, &process).await),

@@ -110,7 +110,9 @@ async fn run(
     }
     let ran = process::run(&job, &log, &cancelled).await;
     off_thread(move || {
-        let (path, wrapper) = (&job.workspace.on_host(workspace::RESULT), job.wrapper.as_deref());
+        let path = &job.workspace.on_host(workspace::RESULT);
+        // A compiled language's entrypoints name no folders.
+        let wrapper = job.wrapper.as_deref().filter(|_| !job.runtime.worker.language.is_compiled);
         let finished = Finished { build: &job.build, path, wrapper, secrets: &job.secrets };
         ran.and_then(|()| result::store(&finished, &store, &log))
     })

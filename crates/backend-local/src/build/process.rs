@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hearth_builds::limits::{MAX_OUTPUT_BYTES, too_much_output, watch_disk};
+use hearth_builds::scripts::LAUNCH;
 use hearth_sandbox::{Access, Bind, Cell, Cgroup, Child, Launch};
 use hearth_telemetry::{LineWriter, Log};
 use tokio::io::AsyncReadExt;
@@ -100,10 +101,9 @@ async fn start(job: &Job, log: &Log) -> Result<Started, Fault> {
     limits.cpu_request_millis.map(|millis| cgroup.weigh_cpu(millis)).transpose()?;
 
     let (output, their_output) = output_pipe()?;
-    // The shell looks the program up on the build's own `PATH`, and says in the log if it is not there.
     let shell = job.workspace.as_seen(TOOLS).join("sh").to_string_lossy().into_owned();
     let launch = Launch {
-        command: [shell, "-c".into(), r#""$@""#.into(), "build".into()]
+        command: [shell, "-c".into(), LAUNCH.into(), "build".into()]
             .into_iter()
             .chain(job.command.clone())
             .collect(),

@@ -187,7 +187,8 @@ impl Worker {
         let code = code.to_string_lossy();
         env.values_mut().filter(|it| it.0 == handler.code.path).for_each(|it| it.0 = code.to_string());
         let Handler { convention, entrypoint, .. } = handler;
-        let load = Load { convention: *convention, code: &code, entrypoint, env: &env };
+        let memory_limit = workload.limits.memory_bytes;
+        let load = Load { convention: *convention, code: &code, entrypoint, env: &env, memory_limit };
         let serial = match self.channel.load(&load).await {
             Ok(loaded) => loaded.serial,
             Err(error) => return Err(explain(error, &self.process).await),

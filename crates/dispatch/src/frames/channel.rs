@@ -26,11 +26,14 @@ pub struct WorkerEnds {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Load<'a> {
     pub convention: Convention,
     pub code: &'a str,
     pub entrypoint: &'a str,
     pub env: &'a BTreeMap<String, Sensitive<String>>,
+    /// In bytes. A pooled worker started before there was one, and its garbage collector must learn of it.
+    pub memory_limit: Option<u64>,
 }
 
 /// What a worker says of the function that it has loaded.
