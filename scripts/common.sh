@@ -3,6 +3,10 @@
 
 missing=()
 
+# Where scripts/install-languages puts .NET, which Debian lacks.
+DOTNET_PREFIX=$(realpath --canonicalize-missing "$(dirname "${BASH_SOURCE[0]}")/../target/dotnet")
+PATH=$DOTNET_PREFIX/lib/dotnet:$PATH
+
 # need WHAT COMMAND...: notes WHAT as missing unless COMMAND succeeds.
 need() {
   "${@:2}" >/dev/null 2>&1 || missing+=("$1")

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use hearth_model::{Digest, ImageReference, ObjectRef};
 use serde_json::{Value, json};
 
+use super::runner::AS_IT_IS;
 use super::{Runner, Settings, Setup};
+use crate::fission::RUNTIME_ANNOTATION;
 use crate::fission::package_status::text;
 use crate::kubernetes::cluster::pod_spec::items;
 use crate::kubernetes::variables::Resolver;
@@ -92,6 +94,13 @@ impl Base {
 }
 
 fn base_of(setup: &Setup, settings: &Settings) -> Result<Base, Verdict> {
+    if setup.runner.as_worker().is_some_and(|worker| worker.is_compiled) {
+        return Err(failed(format!(
+            "Kubeless's image for {} cannot run what hearth's own build makes; annotate the Function with \
+             `{RUNTIME_ANNOTATION}: {AS_IT_IS}` to build it with the catalogue's images",
+            setup.runtime
+        )));
+    }
     let release =
         settings.catalogue.find(&setup.runtime).and_then(|(entry, version)| entry.release(&version));
     let found = release.and_then(|release| {

@@ -103,6 +103,23 @@ fn the_words_of_a_content_type_come_in_any_order() {
 }
 
 #[test]
+fn a_compiled_worker_s_result_is_not_put_into_kubeless_s_image() {
+    const GO: Language = Language {
+        runtime_ids: &[RuntimeId { id: "go", versions: &[], convention: None }],
+        is_compiled: true,
+        ..Language::bare("go-kubeless", Convention::Kubeless)
+    };
+    let settings = Settings { enable_build_step: true, ..Settings::default() };
+    let base = |annotations| {
+        let mut function = object("Function", json!({"runtime": "go1.14"}));
+        function["metadata"]["annotations"] = annotations;
+        read_function(&mut function, &settings, &[GO]).unwrap().export.unwrap().base
+    };
+    assert!(base(json!({})).unwrap_err().message.contains("`hearth/runtime: image`"));
+    assert!(base(json!({"hearth/runtime": "image"})).is_ok());
+}
+
+#[test]
 fn a_stored_version_reads_back_equal() {
     for (place, runtime) in places().iter().flat_map(|place| [(place, "nodejs14"), (place, "go1.14")]) {
         let mut object = object("Function", json!({"runtime": runtime}));
