@@ -1,8 +1,10 @@
 """What the protocol asks of every worker, and a server would show only by chance."""
 
+import re
 import signal
 
 import pytest
+from harness import processes
 from languages.launcher import Launcher
 from languages.rows import LARGE, TEXT
 from workers.frames import RESPONSE_CREDIT, Frame, Kind, Worker
@@ -141,8 +143,12 @@ class TestEnding:
         return request.getfixturevalue(state)
 
     def test_it_handles_sigterm_which_process_1_would_otherwise_ignore(self, idle):
+        status = processes.find(idle.process.pid).read("status")
+        masks = re.findall(r"^Sig(?:Cgt|Blk):\t(\w+)$", status, re.MULTILINE)
+        assert any(int(mask, 16) & (1 << (signal.SIGTERM - 1)) for mask in masks)
         idle.process.terminate()
-        assert idle.exit_status() in (0, 128 + signal.SIGTERM)
+        # Go's handler sends the signal again, and exits only if that does nothing.
+        assert idle.exit_status() in (0, 128 + signal.SIGTERM, -signal.SIGTERM)
 
     def test_it_exits_when_the_socket_closes(self, idle):
         idle.disconnect()

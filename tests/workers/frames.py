@@ -132,7 +132,7 @@ class Worker:
     ) -> Frame:
         """Returns LOADED or FAILED."""
         order = {"convention": convention, "code": str(code), "entrypoint": entrypoint, "env": env or {}}
-        self.send(Frame(Kind.LOAD, payload=json.dumps(order).encode()))
+        self.send(Frame(Kind.LOAD, payload=json.dumps(order | {"memoryLimit": None}).encode()))
         return self.receive()
 
     def request(
