@@ -23,7 +23,9 @@ final class Scope
      */
     public static function runGlobally(string $file, string $source, array $variables = []): void
     {
-        preg_match_all('/\$(?!this\b|GLOBALS\b|_[A-Z]+\b)([a-z_\x80-\xff][\w\x80-\xff]*)/i', $source, $found);
+        // Only those that it assigns or declares, since binding one hides PHP's warning that it is undefined.
+        preg_match_all('/\$\w+\s*=(?!=)|\bglobal\s+\$[^;]+/', $source, $mentions);
+        preg_match_all('/\$(?!this\b|GLOBALS\b|_[A-Z]+\b)(\w+)/', implode(' ', $mentions[0]), $found);
         foreach ($variables as $name => $value) {
             $GLOBALS[$name] = $value;
         }

@@ -12,10 +12,14 @@ use Psr\Log\LoggerInterface;
 
 final class Log
 {
-    /** Monolog, as in Fission. */
+    private static ?LoggerInterface $logger = null;
+
+    /** Monolog, as in Fission. In a pool the rehearsal has made it already. */
     public static function open(): LoggerInterface
     {
-        return self::canLoadMonolog() ? new Logger('Function', [new StreamHandler('php://stdout')]) : self::plain();
+        return self::$logger ??= self::canLoadMonolog()
+            ? new Logger('Function', [new StreamHandler('php://stdout')])
+            : self::plain();
     }
 
     /** A system's Monolog 3 is a fatal error beside a function's psr/log 1. */

@@ -19,9 +19,9 @@ use Psr\Log\LoggerInterface;
 /** A file that runs for each request. What it prints is the body. */
 final class Script implements Adapter
 {
-    /** With any of these a script may be unable to run twice in a process, or may act differently the second time. */
+    /** With any of these, a second run in one process may fail, act differently or leak memory. */
     private const LASTING_TOKENS = [
-        T_FUNCTION, T_CLASS, T_INTERFACE, T_TRAIT, T_ENUM, T_CONST, T_GLOBAL, T_EVAL, T_EXIT,
+        T_FUNCTION, T_FN, T_CLASS, T_INTERFACE, T_TRAIT, T_ENUM, T_CONST, T_GLOBAL, T_EVAL, T_EXIT,
         T_INCLUDE, T_INCLUDE_ONCE, T_REQUIRE, T_REQUIRE_ONCE,
     ];
     private const LASTING_NAMES = '/\$GLOBALS|\b(define|class_alias|register_shutdown_function|spl_autoload_register'

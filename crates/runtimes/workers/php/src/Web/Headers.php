@@ -25,7 +25,8 @@ final class Headers
             return;
         }
         if (!preg_match('/^([^:\s]+):([^\r\n\0]*)$/D', rtrim($line), $found)) {
-            throw new \ValueError('header(): expected one line such as "Name: value", not ' . json_encode($line));
+            error_log('PHP Warning: header() needs one line such as "Name: value", not ' . json_encode($line));
+            return;
         }
         if ($replaces) {
             self::remove($found[1]);
