@@ -1,0 +1,4 @@
+package io.fission;
+
+/** A function's second argument, which is always null. */
+public interface Context {}

@@ -1,0 +1,9 @@
+package io.kubeless;
+
+final class Sibling {
+  private Sibling() {}
+
+  static String text() {
+    return "from another file";
+  }
+}

@@ -1,0 +1,9 @@
+package example;
+
+final class Sibling {
+  private Sibling() {}
+
+  static String text() {
+    return "from another file";
+  }
+}
