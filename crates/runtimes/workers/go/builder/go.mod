@@ -1,0 +1,3 @@
+module hearth.invalid/builder
+
+go 1.21
