@@ -37,6 +37,8 @@
     DOTNET_EnableDiagnostics: "0"
     # Mapping code twice slows each method's first call.
     DOTNET_EnableWriteXorExecute: "0"
+    # 4 MiB between collections. The default is the size of the processor's cache, and stays resident.
+    DOTNET_GCgen0size: "400000"
   startupVariables: ["DOTNET_*", "COMPlus_*", "CORECLR_*", TZ]
   builder:
     script: build.sh

@@ -4,7 +4,15 @@ namespace Hearth.Build;
 internal static class Compiler
 {
     private static readonly string[] ImplicitUsings =
-        ["System", "System.Collections.Generic", "System.IO", "System.Linq", "System.Net.Http", "System.Threading", "System.Threading.Tasks"];
+    [
+        "System",
+        "System.Collections.Generic",
+        "System.IO",
+        "System.Linq",
+        "System.Net.Http",
+        "System.Threading",
+        "System.Threading.Tasks",
+    ];
 
     public static int Run(PlainProject project, Source source, Sdk sdk, string result)
     {
@@ -42,7 +50,8 @@ internal static class Compiler
             $"-define:{string.Join(';', Symbols())}",
             $"-nullable:{project.Properties.GetValueOrDefault("Nullable", "disable")}",
             $"-langversion:{project.Properties.GetValueOrDefault("LangVersion", "default")}",
-            .. sdk.FrameworkAssemblies.Concat(interfaces).Concat(project.References).Select(file => $"-reference:{Quote(file)}"),
+            .. sdk.FrameworkAssemblies.Concat(interfaces).Concat(project.References)
+                .Select(file => $"-reference:{Quote(file)}"),
             .. generators.Select(file => $"-analyzer:{Quote(file)}"),
             .. project.Files.Select(Quote),
         ];
@@ -50,7 +59,7 @@ internal static class Compiler
 
     private static IEnumerable<string> Symbols() =>
     [
-        "TRACE", "RELEASE", "NET", "NETCOREAPP", $"NET{Sdk.Major}_0",
+        $"TRACE;RELEASE;NET;NETCOREAPP;NET{Sdk.Major}_0",
         .. "1_0 1_1 2_0 2_1 2_2 3_0 3_1".Split(' ').Select(version => $"NETCOREAPP{version}_OR_GREATER"),
         .. Enumerable.Range(5, Sdk.Major - 4).Select(major => $"NET{major}_0_OR_GREATER"),
     ];

@@ -3,7 +3,8 @@ using System.Xml.Linq;
 namespace Hearth.Build;
 
 /// <summary>A C# project so simple that the compiler alone can build it, several times sooner than MSBuild.</summary>
-internal sealed record PlainProject(string AssemblyName, List<string> Files, List<string> References, Dictionary<string, string> Properties)
+internal sealed record PlainProject(
+    string AssemblyName, List<string> Files, List<string> References, Dictionary<string, string> Properties)
 {
     /// <summary>Returns null if the project has anything that is not understood here.</summary>
     public static PlainProject? From(Project project, Source source)
@@ -13,8 +14,8 @@ internal sealed record PlainProject(string AssemblyName, List<string> Files, Lis
         var items = root.Elements("ItemGroup").Elements().ToList();
         var isPlain = project.File.EndsWith(".csproj", StringComparison.Ordinal)
             && root.Attributes().ToList() is [{ Name.LocalName: "Sdk", Value: "Microsoft.NET.Sdk" }]
-            && root.Elements().All(group => group is { Name.LocalName: "PropertyGroup" or "ItemGroup", HasAttributes: false })
-            && properties.All(IsUnderstood)
+            && root.Elements().All(it => it is { Name.LocalName: "PropertyGroup" or "ItemGroup", HasAttributes: false })
+            && properties.All(it => !it.HasAttributes && IsUnderstood(it.Name.LocalName, it.Value.Trim()))
             && items.All(IsAssemblyByPath)
             && !source.WithExtension("resx").Any();
         if (!isPlain)
@@ -31,12 +32,13 @@ internal sealed record PlainProject(string AssemblyName, List<string> Files, Lis
             values);
     }
 
-    private static bool IsUnderstood(XElement property) => !property.HasAttributes && (property.Name.LocalName, property.Value.Trim()) switch
+    private static bool IsUnderstood(string property, string value) => (property, value) switch
     {
         ("TargetFramework", var framework) => framework == Sdk.Framework,
         ("OutputType", "Library") or ("EnableDefaultCompileItems", "true") or ("RootNamespace", _) => true,
         ("Nullable" or "ImplicitUsings", "enable" or "disable") => true,
-        ("AssemblyName" or "LangVersion", [_, ..] name) => name.All(letter => char.IsLetterOrDigit(letter) || letter is '.' or '-' or '_'),
+        ("AssemblyName" or "LangVersion", [_, ..] name) =>
+            name.All(letter => char.IsLetterOrDigit(letter) || letter is '.' or '-' or '_'),
         _ => false,
     };
 

@@ -28,31 +28,26 @@ internal static class Program
         {
             return KeepAssemblies(source);
         }
+        projects = projects is [] ? [Project.Default(source)] : projects;
+        var (main, rest) = options is [var first, .. var others] && Project.IsProject(first)
+            ? (NamedProject(first, projects, source), others)
+            : (MainProject(projects, source), options);
+
         var sdk = new Sdk();
-        if (projects is [])
-        {
-            projects = [Project.Default(source)];
-        }
-        Project main;
-        if (options is [var first, ..] && Project.IsProject(first))
-        {
-            main = projects.Find(project => project.File == Path.GetFullPath(first, source.Folder))
-                ?? throw new BuildException($"the source has no project {first}");
-            options = options[1..];
-        }
-        else
-        {
-            main = MainProject(projects, source);
-        }
-        var files = projects.Concat(source.SharedSettings()).ToList();
+        var shared = source.SharedSettings().ToList();
+        var files = projects.Concat(shared).ToList();
         files.ForEach(file => Retargeting.Apply(file, sdk));
-        if (options is [] && files is [_] && PlainProject.From(main, source) is { } plain)
+        if (rest is [] && shared is [] && PlainProject.From(main, source) is { } plain)
         {
             return Compiler.Run(plain, source, sdk, result);
         }
         files.ForEach(file => file.Save());
-        return Publisher.Run(main, source, sdk, result, options);
+        return Publisher.Run(main, source, sdk, result, [.. Publisher.Sources(files, sdk), .. rest]);
     }
+
+    private static Project NamedProject(string name, List<Project> projects, Source source) =>
+        projects.Find(project => project.File == Path.GetFullPath(name, source.Folder))
+        ?? throw new BuildException($"the source has no project {name}");
 
     private static int KeepAssemblies(Source source)
     {

@@ -17,7 +17,8 @@ internal sealed record Project(string File, XElement Root)
     {
         try
         {
-            return new Project(file, XElement.Parse(System.IO.File.ReadAllText(file).TrimStart(), LoadOptions.PreserveWhitespace));
+            var text = System.IO.File.ReadAllText(file).TrimStart();
+            return new Project(file, XElement.Parse(text, LoadOptions.PreserveWhitespace));
         }
         catch (XmlException error)
         {
@@ -29,9 +30,11 @@ internal sealed record Project(string File, XElement Root)
     public static Project Default(Source source)
     {
         var language = source.Language();
-        var assemblies = source.WithExtension("dll").Select(file => new XElement("Reference", new XAttribute("Include", file)));
+        var assemblies = source.WithExtension("dll")
+            .Select(file => new XElement("Reference", new XAttribute("Include", file)));
         // F# compiles only the files that are listed.
-        var listed = source.WithExtension("fs").Select(file => new XElement("Compile", new XAttribute("Include", source.Relative(file))));
+        var listed = source.WithExtension("fs")
+            .Select(file => new XElement("Compile", new XAttribute("Include", source.Relative(file))));
         return new Project(
             Path.Join(source.Folder, $"project.{language}proj"),
             new XElement(

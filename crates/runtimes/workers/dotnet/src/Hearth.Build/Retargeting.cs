@@ -14,7 +14,8 @@ internal static class Retargeting
         {
             if (target.Value.Trim() != Sdk.Framework && !target.Value.Split(';').All(IsNewer))
             {
-                Console.WriteLine($"{Path.GetFileName(project.File)}: building for {Sdk.Framework} in place of {target.Value}");
+                Console.WriteLine(
+                    $"{Path.GetFileName(project.File)}: building for {Sdk.Framework} in place of {target.Value}");
                 target.Name = target.Name.Namespace + "TargetFramework";
                 target.Value = Sdk.Framework;
             }
@@ -22,7 +23,8 @@ internal static class Retargeting
         project.Named("RuntimeFrameworkVersion").Remove();
         project.Named("FrameworkReference").Where(item => Frameworks.Contains(Project.Include(item))).Remove();
         project.Named("Reference").Concat(project.Named("ProjectReference")).Where(IsInterface).Remove();
-        foreach (var package in project.Named("PackageReference").Where(item => IsInterface(item) || IsInFramework(item, sdk)))
+        var supplied = project.Named("PackageReference").Where(item => IsInterface(item) || IsInFramework(item, sdk));
+        foreach (var package in supplied)
         {
             Console.WriteLine($"{Path.GetFileName(project.File)}: {Project.Include(package)} is supplied without NuGet");
             package.Remove();
@@ -31,7 +33,8 @@ internal static class Retargeting
 
     /// <summary>The SDK says best why it cannot build for these.</summary>
     private static bool IsNewer(string framework) =>
-        framework.Trim() is ['n', 'e', 't', .. var number] && Version.TryParse(number, out var version) && version.Major > Sdk.Major;
+        framework.Trim() is ['n', 'e', 't', .. var number]
+            && Version.TryParse(number, out var version) && version.Major > Sdk.Major;
 
     /// <summary>By name, by an assembly's full name, or by the path of an assembly or a project.</summary>
     private static bool IsInterface(XElement item)
@@ -43,10 +46,12 @@ internal static class Retargeting
     private static bool IsInFramework(XElement package, Sdk sdk)
     {
         var name = Project.Include(package);
-        var version = package.Attribute("Version")?.Value ?? package.Element(package.Name.Namespace + "Version")?.Value ?? "";
+        var version = package.Attribute("Version")?.Value
+            ?? package.Element(package.Name.Namespace + "Version")?.Value ?? "";
         return Frameworks.Contains(name, StringComparer.OrdinalIgnoreCase)
             || (int.TryParse(version.Split('.')[0], out var major)
                 && major <= Sdk.Major
-                && sdk.FrameworkAssemblies.Select(Path.GetFileNameWithoutExtension).Contains(name, StringComparer.OrdinalIgnoreCase));
+                && sdk.FrameworkAssemblies.Select(Path.GetFileNameWithoutExtension)
+                    .Contains(name, StringComparer.OrdinalIgnoreCase));
     }
 }

@@ -23,8 +23,10 @@ internal sealed class Sdk
     public static string[] Interfaces { get; } = ["Fission.DotNet.Common", "Kubeless.Functions"];
 
     public string[] FrameworkAssemblies { get; }
+    public string FSharpPackages => Path.Join(_folder, "FSharp/library-packs");
 
-    public IEnumerable<string> Generators() => _packs.SelectMany(pack => Directory.GetFiles(Path.Join(pack, "analyzers/dotnet/cs"), "*.dll"));
+    public IEnumerable<string> Generators() =>
+        _packs.SelectMany(pack => Directory.GetFiles(Path.Join(pack, "analyzers/dotnet/cs"), "*.dll"));
 
     /// <summary>Runs one of its programs. `dotnet` itself would insist on the version in a global.json.</summary>
     public int Run(string program, IEnumerable<string> arguments, Source source)

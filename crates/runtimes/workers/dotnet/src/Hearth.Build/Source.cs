@@ -18,7 +18,8 @@ internal sealed class Source
 
     public string Relative(string file) => Path.GetRelativePath(Folder, file);
 
-    public IEnumerable<string> WithExtension(string extension) => Files.Where(file => Path.GetExtension(file) == $".{extension}");
+    public IEnumerable<string> WithExtension(string extension) =>
+        Files.Where(file => Path.GetExtension(file) == $".{extension}");
 
     public string? Language() => Languages.FirstOrDefault(language => WithExtension(language).Any());
 
@@ -28,7 +29,8 @@ internal sealed class Source
 
     /// <summary>The files that MSBuild adds to projects by itself.</summary>
     public IEnumerable<Project> SharedSettings() => Files
-        .Where(file => Path.GetFileName(file) is "Directory.Build.props" or "Directory.Build.targets" or "Directory.Packages.props")
+        .Where(file => Path.GetFileName(file)
+            is "Directory.Build.props" or "Directory.Build.targets" or "Directory.Packages.props")
         .Select(Read);
 
     private Project Read(string file) => Project.Read(file, Relative(file));

@@ -21,7 +21,8 @@ internal static class Failures
             return error.Message;
         }
         var summary = $"{error.GetType()}: {error.Message.Split('\n')[0]}{Place(error)}";
-        var stack = error.ToString().Split('\n').Where(line => !line.StartsWith("   at Hearth.Worker.", StringComparison.Ordinal));
+        var stack = error.ToString().Split('\n')
+            .Where(line => !line.StartsWith("   at Hearth.Worker.", StringComparison.Ordinal));
         return string.Join('\n', stack.Prepend(summary));
     }
 

@@ -11,11 +11,13 @@ internal static class ProcessSettings
             Environment.SetEnvironmentVariable(name, value);
             Libc.SetVariable(name, value);
         }
-        if (order.MemoryLimit is { } bytes)
+        if (order.MemoryLimit is { } bytes && !order.Variables.Keys.Any(IsHeapLimit))
         {
             LimitHeap(bytes);
         }
     }
+
+    private static bool IsHeapLimit(string variable) => variable.Contains("_GCHeapHardLimit");
 
     /// <summary>To the share that .NET takes of a container's limit when it can see one.</summary>
     private static void LimitHeap(ulong memoryLimit)

@@ -6,16 +6,12 @@ namespace Hearth.Worker;
 /// <summary>The life of a worker, as docs/worker-protocol.md has it.</summary>
 internal static class Program
 {
-    /// <summary>Up to this many handlers may block before the thread pool makes another wait.</summary>
-    private const int ThreadsOnDemand = 256;
-
     private static void Main(string[] options)
     {
         var convention = options.Contains("--kubeless") ? Convention.Kubeless : Convention.Fission;
         var connection = Descriptors.Connect();
         // Process 1 of a namespace has no default action for a signal.
         using var termination = PosixSignalRegistration.Create(PosixSignal.SIGTERM, _ => Environment.Exit(0));
-        ThreadPool.SetMinThreads(ThreadsOnDemand, 1);
         if (options.Contains("--warm"))
         {
             Rehearsal.Run(convention);

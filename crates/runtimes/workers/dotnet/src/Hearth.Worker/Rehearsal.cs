@@ -28,7 +28,7 @@ internal static class Rehearsal
             SpinWait.SpinUntil(() => server.IsIdle, TimeSpan.FromSeconds(30));
         }
         ReportFailures(answers.ToArray());
-        Environment.SetEnvironmentVariable("HEARTH_REHEARSAL", null);
+        // A ticket is read so.
         Libc.TryReadByte(-1);
     }
 
@@ -39,7 +39,7 @@ internal static class Rehearsal
             ["convention"] = convention.Name,
             ["code"] = Path.Join(AppContext.BaseDirectory, "rehearsal"),
             ["entrypoint"] = convention.SampleEntrypoint,
-            ["env"] = new Dictionary<string, string> { ["HEARTH_REHEARSAL"] = "1" },
+            ["env"] = new Dictionary<string, string> { ["HEARTH_CONVENTION"] = convention.Name },
         };
         return new Frame(Kind.Load) { Payload = JsonSerializer.SerializeToUtf8Bytes(order) };
     }

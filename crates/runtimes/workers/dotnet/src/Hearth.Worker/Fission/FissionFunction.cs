@@ -100,7 +100,8 @@ internal sealed class FissionFunction
     private static string? HtmlIn(object? result) => result switch
     {
         string text when text.AsSpan().TrimStart().StartsWith("<!DOCTYPE html", StringComparison.OrdinalIgnoreCase) => text,
-        not null when result.GetType() is { Name: "HtmlResult" } type => type.GetProperty("Content")?.GetValue(result) as string,
+        not null when result.GetType() is { Name: "HtmlResult" } type =>
+            type.GetProperty("Content")?.GetValue(result) as string,
         _ => null,
     };
 }

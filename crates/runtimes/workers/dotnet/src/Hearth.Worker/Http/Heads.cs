@@ -43,7 +43,8 @@ internal static class Heads
             {
                 if (HasLineBreak(name) || HasLineBreak(value))
                 {
-                    throw new InvalidOperationException($"the response's header {name.ReplaceLineEndings(" ")} has a line break");
+                    throw new InvalidOperationException(
+                        $"the response's header {name.ReplaceLineEndings(" ")} has a line break");
                 }
                 fields.Add(name);
                 fields.Add(value ?? "");

@@ -7,7 +7,7 @@ using Microsoft.Extensions.DependencyInjection;
 
 namespace Hearth.Worker;
 
-/// <summary>The services that ASP.NET's result types need. They are slow to set up, so that waits for their first use.</summary>
+/// <summary>The services that ASP.NET's result types need. They are slow to make, so are made on first use.</summary>
 internal sealed class MvcServices : IServiceProvidersFeature
 {
     private static readonly Lazy<IServiceProvider> Shared = new(Create);

@@ -21,9 +21,9 @@ internal sealed class Response(Connection connection, Frame request, Cancellatio
     private PipeWriter? _writer;
     private bool _hasBody;
     private bool _hasSentHead;
-    private bool _hasEnded;
 
     public Credit Credit { get; } = new();
+    public bool HasEnded { get; private set; }
     public override bool HasStarted => _hasBody || _hasSentHead;
     public Stream Stream => _stream ??= new ResponseStream(this);
     public PipeWriter Writer => _writer ??= PipeWriter.Create(Stream, new StreamPipeWriterOptions(leaveOpen: true));
@@ -41,7 +41,7 @@ internal sealed class Response(Connection connection, Frame request, Cancellatio
 
     public async Task Write(ReadOnlyMemory<byte> bytes)
     {
-        ObjectDisposedException.ThrowIf(_hasEnded, typeof(HttpResponse));
+        ObjectDisposedException.ThrowIf(HasEnded, typeof(HttpResponse));
         callerGone.ThrowIfCancellationRequested();
         _hasBody = true;
         if (!_sendsBody)
@@ -61,7 +61,7 @@ internal sealed class Response(Connection connection, Frame request, Cancellatio
 
     public async Task CompleteAsync()
     {
-        if (_writer is not null && !_hasEnded)
+        if (_writer is not null && !HasEnded)
         {
             await _writer.CompleteAsync();
         }
@@ -75,7 +75,7 @@ internal sealed class Response(Connection connection, Frame request, Cancellatio
 
     public void Fail(string description)
     {
-        if (_hasEnded)
+        if (HasEnded)
         {
             // hearth ignores frames for a request that has ended.
             Console.Error.WriteLine(description);
@@ -100,16 +100,16 @@ internal sealed class Response(Connection connection, Frame request, Cancellatio
 
     private void End(Frame last)
     {
-        if (!_hasEnded)
+        if (!HasEnded)
         {
-            _hasEnded = true;
+            HasEnded = true;
             connection.Send(last);
         }
     }
 
     private async Task SendHeldBack(bool isLast)
     {
-        if (!_hasEnded && (isLast || !_hasSentHead || _heldBack.WrittenCount > 0))
+        if (!HasEnded && (isLast || !_hasSentHead || _heldBack.WrittenCount > 0))
         {
             await Send(_heldBack.WrittenMemory, isLast);
             _heldBack.ResetWrittenCount();
@@ -127,8 +127,8 @@ internal sealed class Response(Connection connection, Frame request, Cancellatio
             var count = await Credit.Take(bytes.Length, callerGone);
             var more = !isLast || count < bytes.Length;
             var frame = _hasSentHead ? new Frame(Kind.Data, request.Id) { More = more } : Head(more);
+            (_hasSentHead, HasEnded) = (true, !more);
             connection.Send(frame, bytes.Span[..count]);
-            (_hasSentHead, _hasEnded) = (true, !more);
             bytes = bytes[count..];
         }
         while (!bytes.IsEmpty);

@@ -45,7 +45,8 @@ internal sealed class KubelessFunction
         return (request.Method, request.Path.Value) switch
         {
             ("GET", "/healthz") => Task.CompletedTask,
-            ("GET", "/metrics") => Replies.WriteText(response, _metrics.Render(), "text/plain; version=0.0.4; charset=utf-8"),
+            ("GET", "/metrics") =>
+                Replies.WriteText(response, _metrics.Render(), "text/plain; version=0.0.4; charset=utf-8"),
             ("OPTIONS", _) when request.Headers.AccessControlRequestMethod.Count > 0 => AllowWhatIsAsked(http),
             _ => Call(http),
         };
@@ -67,7 +68,7 @@ internal sealed class KubelessFunction
         return new Handler(type, method, Arguments);
     }
 
-    /// <summary>A function can name Json.NET's types only if it has that library, so its own copy does the parsing.</summary>
+    /// <summary>Only a function that has Json.NET can name its types, so its own copy does the parsing.</summary>
     private static Func<string, object?>? JsonNetParser(Classes classes) => classes.Dependency("Newtonsoft.Json")
         ?.GetType("Newtonsoft.Json.JsonConvert")
         ?.GetMethod("DeserializeObject", genericParameterCount: 0, [typeof(string)])
@@ -91,7 +92,8 @@ internal sealed class KubelessFunction
             await _replies.Write(http, result);
             status = StatusCodes.Status200OK;
         }
-        catch (OperationCanceledException error) when (!http.RequestAborted.IsCancellationRequested && !http.Response.HasStarted)
+        catch (OperationCanceledException error)
+            when (!http.RequestAborted.IsCancellationRequested && !http.Response.HasStarted)
         {
             // Kubeless takes any cancellation for a timeout, such as that of a call that the function made.
             Console.Error.WriteLine(Failures.Describe(error));

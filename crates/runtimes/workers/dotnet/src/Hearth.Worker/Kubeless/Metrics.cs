@@ -35,7 +35,8 @@ internal sealed class Metrics(Context function)
     /// <summary>In Prometheus's text format.</summary>
     public string Render()
     {
-        var labels = $"handler={Quote(function.ModuleName)},function={Quote(function.FunctionName)},runtime={Quote(function.Runtime)}";
+        var labels = $"handler={Quote(function.ModuleName)},function={Quote(function.FunctionName)},"
+            + $"runtime={Quote(function.Runtime)}";
         var text = new StringBuilder();
         void Line(FormattableString line) => text.Append(FormattableString.Invariant(line)).Append('\n');
 
@@ -58,5 +59,6 @@ internal sealed class Metrics(Context function)
         return text.ToString();
     }
 
-    private static string Quote(string? value) => $"\"{value?.Replace("\\", "\\\\").Replace("\"", "\\\"").Replace("\n", "\\n")}\"";
+    private static string Quote(string? value) =>
+        $"\"{value?.Replace("\\", "\\\\").Replace("\"", "\\\"").Replace("\n", "\\n")}\"";
 }

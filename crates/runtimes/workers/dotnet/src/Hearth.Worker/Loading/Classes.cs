@@ -16,7 +16,8 @@ internal sealed class Classes
         if (!string.IsNullOrEmpty(assembly))
         {
             _files = [_files.Find(file => Path.GetFileNameWithoutExtension(file) == assembly)
-                ?? throw new LoadException($"there is no {assembly}.dll, only {string.Join(", ", _files.Select(Path.GetFileName))}")];
+                ?? throw new LoadException(
+                    $"there is no {assembly}.dll, only {string.Join(", ", _files.Select(Path.GetFileName))}")];
         }
     }
 
@@ -41,14 +42,17 @@ internal sealed class Classes
     }
 
     public Assembly? Dependency(string name) =>
-        Path.Join(Path.GetDirectoryName(_files[0]), $"{name}.dll") is var file && File.Exists(file) ? _context.LoadFromAssemblyPath(file) : null;
+        Path.Join(Path.GetDirectoryName(_files[0]), $"{name}.dll") is var file && File.Exists(file)
+            ? _context.LoadFromAssemblyPath(file)
+            : null;
 
     public Type[] Where(Func<Type, bool> suits) => TypesByAssembly().SelectMany(types => types).Where(suits).ToArray();
 
     public static string List(Type[] types) => types is [] ? "none" : string.Join(", ", types.Select(type => type.FullName));
 
     /// <summary>Loads an assembly only when the ones before it would not do.</summary>
-    private IEnumerable<Type[]> TypesByAssembly() => _files.Where(file => !FunctionContext.IsSuperseded(file)).Select(TypesIn);
+    private IEnumerable<Type[]> TypesByAssembly() =>
+        _files.Where(file => !FunctionContext.IsSuperseded(file)).Select(TypesIn);
 
     private Type[] TypesIn(string file)
     {

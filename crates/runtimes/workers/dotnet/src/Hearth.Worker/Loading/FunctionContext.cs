@@ -7,7 +7,8 @@ namespace Hearth.Worker;
 internal sealed class FunctionContext(string mainAssembly) : AssemblyLoadContext("function")
 {
     /// <summary>The paths of the frameworks' assemblies and the worker's, by name.</summary>
-    private static readonly Dictionary<string, string> Platform = ((string)AppContext.GetData("TRUSTED_PLATFORM_ASSEMBLIES")!)
+    private static readonly Dictionary<string, string> Platform =
+        ((string)AppContext.GetData("TRUSTED_PLATFORM_ASSEMBLIES")!)
         .Split(Path.PathSeparator, StringSplitOptions.RemoveEmptyEntries)
         .DistinctBy(Path.GetFileNameWithoutExtension)
         .ToDictionary(path => Path.GetFileNameWithoutExtension(path));

@@ -74,12 +74,15 @@ internal sealed class Handler
     {
         Task task => task,
         ValueTask task => task.AsTask(),
-        ValueType when result.GetType() is { IsGenericType: true } type && type.GetGenericTypeDefinition() == typeof(ValueTask<>) =>
+        ValueType when result.GetType() is { IsGenericType: true } type
+            && type.GetGenericTypeDefinition() == typeof(ValueTask<>) =>
             (Task?)type.GetMethod(nameof(ValueTask.AsTask))!.Invoke(result, null),
         _ => null,
     };
 
     /// <summary>An `async Task` method's task has a result too, of a type that stands for none.</summary>
     private static object? ResultOf(Task task) =>
-        task.GetType().GetProperty("Result") is { PropertyType.Name: not "VoidTaskResult" } result ? result.GetValue(task) : null;
+        task.GetType().GetProperty("Result") is { PropertyType.Name: not "VoidTaskResult" } result
+            ? result.GetValue(task)
+            : null;
 }

@@ -11,7 +11,10 @@ internal static class LateBuild
         var source = WritableCopy(code);
         var result = WritableCopy(code);
         var builder = Path.Join(AppContext.BaseDirectory, "Hearth.Build.dll");
-        var command = new ProcessStartInfo(Environment.ProcessPath!, [builder, source, result]) { RedirectStandardOutput = true };
+        var command = new ProcessStartInfo(Environment.ProcessPath!, [builder, source, result])
+        {
+            RedirectStandardOutput = true,
+        };
         using var build = Process.Start(command)!;
         var log = build.StandardOutput.ReadToEnd();
         build.WaitForExit();

@@ -18,6 +18,8 @@ internal sealed class Exchange
         _response = new Response(connection, request, _callerGone.Token);
     }
 
+    public bool HasEnded => _response.HasEnded;
+
     public void Receive(Frame frame)
     {
         switch (frame.Kind)

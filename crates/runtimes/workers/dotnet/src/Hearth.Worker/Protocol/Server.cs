@@ -34,10 +34,26 @@ internal sealed class Server(Connection connection, RequestDelegate function, Fu
             return;
         }
         var exchange = _running[request.Id] = new Exchange(connection, request);
+        AllowThreadForEachRequest();
         Task.Run(async () =>
         {
             await exchange.Run(function);
             _running.TryRemove(KeyValuePair.Create(request.Id, exchange));
         });
+    }
+
+    /// <summary>Handlers may block, and beyond its minimum the pool adds only a thread or two a second.</summary>
+    private void AllowThreadForEachRequest()
+    {
+        var wanted = Environment.ProcessorCount;
+        foreach (var (_, exchange) in _running)
+        {
+            wanted += exchange.HasEnded ? 0 : 1;
+        }
+        ThreadPool.GetMinThreads(out var allowed, out var forCompletions);
+        if (wanted > allowed)
+        {
+            ThreadPool.SetMinThreads(wanted, forCompletions);
+        }
     }
 }
