@@ -1,7 +1,11 @@
 # hearth's image for Kubernetes. scripts/image makes the same one with no container tools.
 ARG BUILDER=rust:1-bookworm
 FROM ${BUILDER} AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends npm
+# What the catalogue's installers run. Without Debian's Rack and Guzzle, they take the pinned ones.
+RUN apt-get update && apt-get install --yes --no-install-recommends \
+    npm default-jdk-headless maven ruby php-cli php-zip composer
+COPY --from=mcr.microsoft.com/dotnet/sdk:8.0 /usr/share/dotnet /usr/share/dotnet
+RUN ln -s /usr/share/dotnet/dotnet /usr/bin/dotnet
 # Each version of Python compiles the bytecode of its own libraries. The last one's pip installs them all.
 COPY --from=python:3.10-slim-bookworm /usr/local /usr/local
 COPY --from=python:3.11-slim-bookworm /usr/local /usr/local

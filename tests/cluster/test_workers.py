@@ -23,12 +23,12 @@ def test_a_pooled_worker_runs_as_any_user_and_says_how_it_ended(hearth, name, la
         name,
         language,
         manifests.secret("login", key="hidden"),
-        container={"securityContext": CONFINED, "env": manifests.variables(SHARED="of the pool")},
+        container={"securityContext": CONFINED, "env": manifests.variables(**{"SHARED.BY": "the pool"})},
         env=manifests.variables(OWN="of the function"),
         secrets=[{"name": "login"}],
     )
     first = web.get(f"{url}/env").json()
-    assert (first["env"]["SHARED"], first["env"]["OWN"]) == ("of the pool", "of the function")
+    assert (first["env"]["SHARED.BY"], first["env"]["OWN"]) == ("the pool", "of the function")
     assert not [it for it in first["env"] if it.startswith("HEARTH_")]
     assert web.get(f"{url}/file?path=/secrets/{name}/login/key").json()["content"] == "hidden"
 

@@ -11,6 +11,7 @@ from harness.paths import REPOSITORY
 # Where pods reach a server of the tests.
 ADDRESS = "10.244.0.1"
 LIBRARIES = REPOSITORY / "target/test-images/libraries"
+SHIM = REPOSITORY / "target/test-images/hearth-shim"
 
 
 def script(name: str, *args: str | Path) -> None:
@@ -26,7 +27,7 @@ def load(archive: bytes) -> None:
 
 def load_hearth(binary: Path, reference: str) -> str:
     with tempfile.NamedTemporaryFile() as file:
-        script("image", "--binary", binary, "--libraries", LIBRARIES, reference, file.name)
+        script("image", "--binary", binary, "--shim", SHIM, "--libraries", LIBRARIES, reference, file.name)
         script("test-cluster", "load", file.name)
     return reference
 

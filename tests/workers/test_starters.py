@@ -1,34 +1,29 @@
-"""The starters, with the test in the agent's place."""
+"""The starter, with the test in the agent's place."""
 
 import contextlib
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness.paths import REPOSITORY
 from harness.waiting import PATIENCE, wait_until
-
-COMMANDS = {"python/starter.py": [sys.executable, "-I"], "node/starter.js": ["node"]}
 
 
 class Agent(contextlib.ExitStack):
-    def __init__(self, starter: str):
+    def __init__(self, shim: Path):
         super().__init__()
         # A socket's path must be short.
         top = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.run = top / "run"
-        for folder in (self.run, top / "worker"):
-            folder.mkdir()
-        script = shutil.copy(REPOSITORY / "crates/runtimes/workers" / starter, top / "worker")
+        self.run.mkdir()
         self.process = self.enter_context(
-            subprocess.Popen([*COMMANDS[starter], script], stdout=subprocess.PIPE)
+            subprocess.Popen(
+                [shim, "shim", "start", top], stdout=subprocess.PIPE, env={"OWN": "1", "PWD": "/"}
+            )
         )
         self.callback(self.process.kill)
         self.orders, self.frames = self.listen("orders"), self.listen("frames")
@@ -47,7 +42,7 @@ class Agent(contextlib.ExitStack):
         self.connection = self.enter_context(self.orders.accept()[0])
         self.connection.settimeout(PATIENCE)
         self.said = map(json.loads, self.enter_context(self.connection.makefile()))
-        assert Path(next(self.said)["executable"]).exists()
+        assert next(self.said) == {"env": {"OWN": "1"}}
         env = {"PATH": os.defpath, "GIVEN": "yes"}
         self.send(start={"command": command, "env": env, "directory": "/", "isWorker": worker})
 
@@ -55,9 +50,9 @@ class Agent(contextlib.ExitStack):
         self.connection.sendall(json.dumps(order).encode() + b"\n")
 
 
-@pytest.fixture(params=COMMANDS)
-def agent(request):
-    with Agent(request.param) as own:
+@pytest.fixture
+def agent(hearth_binary):
+    with Agent(hearth_binary) as own:
         yield own
 
 

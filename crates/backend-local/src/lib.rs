@@ -27,6 +27,7 @@ use hearth_model::{
 use hearth_sandbox::Isolation;
 
 pub use host::{IsolationChoice, Settings, StartError};
+pub use runtime::install_libraries;
 
 use build::Caches;
 use host::Host;

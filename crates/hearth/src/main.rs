@@ -19,6 +19,9 @@ use clap::Parser;
 use cli::{Cli, Command, Globals};
 
 fn main() -> ExitCode {
+    if let Some(status) = hearth_shim::run_if_asked() {
+        return status;
+    }
     hearth_sandbox::become_keeper_if_asked();
     let Cli { globals, command } = Cli::parse();
     // This fails only if a provider is installed already.

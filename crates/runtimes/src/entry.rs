@@ -10,8 +10,8 @@ use hearth_model::{DEFAULT_BUILD, Language};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::Paths;
 use crate::files::{self, Content};
-use crate::{Paths, Starter};
 
 /// Read by the loader or the C library, in every language.
 const STARTUP_VARIABLES: [&str; 6] = ["LD_*", "MALLOC_*", "GLIBC_TUNABLES", "OPENSSL_*", "LANG", "LC_*"];
@@ -34,7 +34,6 @@ pub struct Worker {
     pub toolchain: Option<Toolchain>,
     pub installer: Option<Installer>,
     pub builder: Builder,
-    pub starter: Option<Starter>,
     /// Run once on `{worker}`, to save each start some work.
     pub precompile: Option<Words>,
     pub command: Words,
@@ -59,6 +58,9 @@ pub struct Toolchain {
     /// Prints the version of `{toolchain}`, its real path, and then any further paths that a sandbox must see,
     /// each on a line.
     pub probe: Words,
+    /// In a pod, where libraries have compiled parts: prints the name of their variant that suits the image, and
+    /// the image's own folders of libraries, each on a line.
+    pub variant_probe: Option<Words>,
     /// How to install it.
     pub remedy: &'static str,
     /// False where only builds use it.
@@ -68,7 +70,7 @@ pub struct Toolchain {
 
 /// Fills `{libraries}`, once per machine: with pinned libraries, and with a worker that has to be compiled.
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Installer {
     /// Files of the worker that are copied into `{libraries}` first. A final `/` makes one a folder.
     pub manifests: Words,
@@ -76,6 +78,9 @@ pub struct Installer {
     pub commands: Vec<Words>,
     /// What to do when none does.
     pub remedy: &'static str,
+    /// False if the result is of use only on this machine, so that hearth's image goes without.
+    #[serde(default = "yes")]
+    pub is_needed_in_pods: bool,
 }
 
 /// What a language's builds run, and what they get of this machine.
@@ -84,6 +89,8 @@ pub struct Installer {
 pub struct Builder {
     /// The file of the default build, which is `build` on a build's `PATH`.
     pub(crate) script: &'static str,
+    /// A file of `sh` that is sourced before any build's command, to set variables and make folders.
+    pub(crate) prelude: Option<&'static str>,
     /// The `buildcmd` that `hearth deploy` sets, if any.
     pub deploy_command: Option<&'static str>,
     /// The names that the toolchain has on `PATH`.
@@ -149,11 +156,13 @@ impl Worker {
         files::list(self.folder, |path| names.iter().any(|name| is_named(path, name)))
     }
 
-    /// The default build and the wrappers, each with its name on a build's `PATH`.
+    /// The default build, the prelude and the wrappers, each with its name on a build's `PATH`.
     pub fn build_scripts(&self) -> impl Iterator<Item = (&'static str, Content)> {
         let wrapper = |start| format!("#!/bin/sh\nexec {start} \"$@\"\n").into_bytes().into();
         let wrappers = self.builder.wrappers.iter().map(move |(name, start)| (*name, wrapper(start)));
-        wrappers.chain(files::read(self.folder, self.builder.script).map(|script| (DEFAULT_BUILD, script)))
+        let own = [(DEFAULT_BUILD, Some(self.builder.script)), ("build-prelude", self.builder.prelude)];
+        wrappers
+            .chain(own.into_iter().filter_map(|(name, file)| Some((name, files::read(self.folder, file?)?))))
     }
 }
 

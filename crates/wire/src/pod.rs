@@ -38,8 +38,8 @@ pub const BUILDER_VOLUME: (&str, &str) = ("packages", "/packages");
 pub const AGENT_VOLUME: (&str, &str) = ("hearth-agent", "/var/lib/hearth");
 /// Holds the worker, its libraries and its socket.
 pub const WORKER_VOLUME: (&str, &str) = ("hearth", "/hearth");
-/// Appears once the agent has written all of it.
-pub const WORKER_FOLDER: &str = "/hearth/worker";
+/// The starter. It appears once the agent has written all of it.
+pub const SHIM_FILE: &str = "/hearth/shim";
 /// Appears when the agent ends. A container that had only just started has missed its SIGTERM, as process 1
 /// ignores a signal that it has no handler for.
 pub const ENDED_FILE: &str = "/hearth/ended";

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use hearth_builds::disk::{make_executable, write_file};
 use hearth_builds::limits::{MAX_OUTPUT_BYTES, too_much_output};
+use hearth_builds::scripts::LAUNCH;
 use hearth_builds::{CACHE, HOME, MOUNT_POINT, RESULT, TEMPORARY};
 use hearth_model::{Build, Failure, Runtime, RuntimeReport};
 use hearth_shim::Start;
@@ -48,6 +49,10 @@ impl Toolchain {
         self.language.report.clone()
     }
 
+    pub fn is_compiled(&self) -> bool {
+        self.language.worker.language.is_compiled
+    }
+
     /// The starter comes back only once it has killed all of the last build's processes.
     pub async fn wait_until_idle(&mut self) -> Result<(), String> {
         let waited = timeout(PATIENCE, self.language.wait_for_starter()).await;
@@ -67,8 +72,7 @@ impl Toolchain {
         let source = workspace.source();
         let directory = if source.is_dir() { source } else { workspace.top().to_owned() };
         // The shell says in the log if there is no such program, and runs a script that has no `#!` line.
-        let command =
-            ["sh", "-c", r#""$@""#, "build"].map(str::to_owned).into_iter().chain(command).collect();
+        let command = ["sh", "-c", LAUNCH, "build"].map(str::to_owned).into_iter().chain(command).collect();
         let mut child = self.start(command, self.env(build, workspace), directory).await?;
         let mut total = 0;
         let end = loop {

@@ -121,6 +121,8 @@ impl Job {
         self.reclaim(runner).await;
         let (workspace, build, secrets) = (self.workspace.clone(), self.build.clone(), self.secrets.clone());
         let log = self.log.clone();
+        // A compiled language's entrypoints name no folders.
+        let wrapper = wrapper.filter(|_| !matches!(runner, Runner::Language(it) if it.is_compiled()));
         let packed =
             off_thread(move || workspace.pack(&build, &made, wrapper.as_deref(), &secrets, &log)).await?;
         let uploaded = self.cancelled.run_until_cancelled(self.site.hub.upload(&packed)).await;

@@ -106,7 +106,7 @@ impl Language {
         }
         self.paths.toolchain = executable.clone();
 
-        let Some(command) = &None::<Vec<&str>> else { return Ok(()) };
+        let Some(command) = &toolchain.variant_probe else { return Ok(()) };
         let output = self.ask(command, executable).await?;
         let output = output.map_err(|cause| unsuitable(format!("one that does not work ({cause})")))?;
         let (folders, rest): (Vec<_>, Vec<_>) =
@@ -141,7 +141,7 @@ impl Language {
 
     /// Those that hearth's image has under this name.
     pub async fn install_libraries(&mut self, site: &Site, name: &str) -> Result<(), Failure> {
-        if !self.worker.installer.as_ref().is_some() {
+        if !self.worker.installer.as_ref().is_some_and(|it| it.is_needed_in_pods) {
             return Ok(());
         }
         let title = self.worker.language.title;

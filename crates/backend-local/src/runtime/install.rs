@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hearth_model::{Digest, Failure};
@@ -12,13 +12,24 @@ use hearth_runtimes::{Paths, Worker};
 
 use super::command::run;
 use super::toolchain::Toolchain;
-use crate::host::Host;
 use crate::unavailable;
 
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(900);
 
-pub async fn install(worker: &Worker, toolchain: &Toolchain, host: &Host) -> Result<Paths, Failure> {
-    let (title, cache) = (worker.language.title, &host.cache_dir);
+/// Returns the folder that `{libraries}` stands for, with this machine's default toolchain.
+pub async fn install_libraries(worker: &Worker, cache: &Path) -> Result<PathBuf, Failure> {
+    let (toolchain, shim) =
+        (Toolchain::find(worker, None).await?, std::env::current_exe().map_err(unavailable)?);
+    install(worker, &toolchain, cache, &shim).await.map(|paths| paths.libraries)
+}
+
+pub async fn install(
+    worker: &Worker,
+    toolchain: &Toolchain,
+    cache: &Path,
+    shim: &Path,
+) -> Result<Paths, Failure> {
+    let title = worker.language.title;
     let (files, manifests) = (worker.files(), worker.manifests());
     // Workers of one folder share what they make in the same way.
     let place = |kind, files: &[(String, Content)], commands: &[Vec<&str>]| {
@@ -30,7 +41,7 @@ pub async fn install(worker: &Worker, toolchain: &Toolchain, host: &Host) -> Res
         toolchain: toolchain.executable.clone(),
         worker: place("worker", &files, worker.precompile.as_slice()),
         libraries: place("libraries", &manifests, worker.installer.as_ref().map_or(&[], |it| &it.commands)),
-        shim: host.executable.clone(),
+        shim: shim.to_owned(),
     };
 
     let with_libraries = make_once(&paths.libraries, &manifests, async |folder: &Path| {

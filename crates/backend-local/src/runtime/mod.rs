@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 
 use crate::host::Host;
 use crate::unavailable;
+pub use install::install_libraries;
 use toolchain::Toolchain;
 pub use view::{system_paths, with_volumes};
 
@@ -74,7 +75,7 @@ impl Prepared {
         let worker = hearth_runtimes::worker(&runtime.language)
             .ok_or_else(|| unavailable(format!("hearth has no worker for {:?}", runtime.language)))?;
         let toolchain = Toolchain::find(worker, runtime.version.as_deref()).await?;
-        let on_host = install::install(worker, &toolchain, &host).await?;
+        let on_host = install::install(worker, &toolchain, &host.cache_dir, &host.executable).await?;
         let shim = worker.uses_shim().then_some(&*on_host.shim);
         let (view, root_spec, paths) = if host.keeper.isolation() == Isolation::Namespaces {
             let (spec, inside) =

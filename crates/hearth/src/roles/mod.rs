@@ -1,9 +1,10 @@
-//! What the one image runs as on a cluster. Each role is flags and wiring.
+//! What the one image runs as on a cluster, and what fills that image. Each role is flags and wiring.
 
 mod agent;
 mod controller;
 mod doorway;
 mod gateway;
+mod libraries;
 mod threads;
 
 #[derive(clap::Subcommand)]
@@ -16,6 +17,8 @@ pub enum Role {
     Agent,
     #[command(hide = true)]
     Doorway(doorway::Args),
+    #[command(hide = true)]
+    CopyLibraries(libraries::Args),
 }
 
 impl Role {
@@ -25,6 +28,7 @@ impl Role {
             Self::Gateway(args) => gateway::run(args),
             Self::Agent => agent::run(),
             Self::Doorway(args) => doorway::run(args),
+            Self::CopyLibraries(args) => crate::block_on(libraries::copy(args)),
         }
     }
 }

@@ -28,6 +28,7 @@
     manifests: [install.sh, settings.sh]
     commands: [[sh, install.sh, "{toolchain}"]]
     remedy: check that `go build net/http` works
+    isNeededInPods: false
   # The build has linked the worker into the function's executable.
   command: ["{shim}", shim, launch, hearth-go]
   builder: &builder

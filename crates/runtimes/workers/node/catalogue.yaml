@@ -20,15 +20,6 @@
   command: ["{toolchain}", "{worker}/main.js", "{libraries}"]
   startupVariables: [NODE_OPTIONS, NODE_PATH, NODE_EXTRA_CA_CERTS, NODE_DEBUG, NODE_ICU_DATA, "UV_*"]
   besideCode: node_modules
-  starter:
-    command:
-      - node
-      - -e
-      - |-
-        process.on('SIGTERM', () => process.exit(0));
-        const wait = () => fs.existsSync('{worker}') ? require('{worker}/starter.js') : fs.existsSync('{ended}') || setTimeout(wait, 20);
-        wait();
-    withheldVariables: [NODE_OPTIONS]
   builder: &builder
     script: build.sh
     deployCommand: build --omit=dev

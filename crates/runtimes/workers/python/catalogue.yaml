@@ -18,6 +18,17 @@
         import os, sys
         print('%d.%d.%d' % sys.version_info[:3])
         print(os.path.realpath(getattr(sys, '_base_executable', sys.executable)))
+    variantProbe:
+      - "{toolchain}"
+      - -Ic
+      - |
+        import os, sys
+        try:
+            libc = 'gnu' if os.confstr('CS_GNU_LIBC_VERSION') else 'musl'
+        except (OSError, ValueError):
+            libc = 'musl'
+        print(f'{sys.implementation.cache_tag}{sys.abiflags}-{libc}')
+        print(*(path for path in sys.path if '-packages' in path), sep='\n')
     remedy: "install it (Debian: apt install python3 python3-pip)"
   installer:
     manifests: [requirements.txt]
@@ -29,15 +40,6 @@
   command: ["{toolchain}", -S, "{worker}/main.py", "{libraries}"]
   templateCommand: ["{toolchain}", -S, "{worker}/template.py", "{libraries}"]
   startupVariables: ["PYTHON*"]
-  starter:
-    command:
-      - python3
-      - -Ic
-      - |-
-        import os, runpy, signal, time
-        signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-        while not os.path.exists('{worker}'): os._exit(0) if os.path.exists('{ended}') else time.sleep(0.02)
-        runpy.run_path('{worker}/starter.py', run_name='__main__')
   builder:
     script: build.sh
     aliases: [python3, python]

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+sh -n main.sh
+tar -xf greeting.tar

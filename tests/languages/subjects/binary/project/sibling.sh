@@ -1,0 +1,4 @@
+# shellcheck shell=sh
+from_sibling() {
+  printf 'from another file'
+}
