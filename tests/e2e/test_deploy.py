@@ -73,6 +73,13 @@ def test_several_candidates_are_listed_and_the_entrypoint_picks_one(probe, tmp_p
     assert web.get(probe.server.deploy(folder, "--entrypoint", "two.right")).text == "right"
 
 
+def test_the_language_of_a_file_with_no_extension_can_be_given(probe, tmp_path):
+    path = probe.write(tmp_path).rename(tmp_path / probe.name)
+    assert "pass --language" in probe.server.run("deploy", path, check=False).stderr
+    assert probe.server.deploy(path, "--language", probe.language) == probe.url
+    assert probe.get()["version"] == "first"
+
+
 @pytest.mark.both_backends
 def test_the_same_code_restarts_nothing_and_new_code_serves_at_once(probe, tmp_path):
     instance = probe.deploy(tmp_path).get()["instance"]
@@ -109,6 +116,10 @@ def test_what_is_not_a_function_is_refused_by_name(server, tmp_path, file):
         ({"main.py": "def main(): ..."}, ["deploy", ".", "--entrypoint=main.py"], "write FILE.FUNCTION"),
         ({"main.py": "def main(): ..."}, ["deploy", ".", "--entrypoint=main:main"], "write FILE.FUNCTION"),
         ({"main.py": "def main(): ..."}, ["apply", "main.py"], "use `hearth deploy`"),
+        ({"a.jar": "PK"}, ["apply", "a.jar"], "use `hearth deploy`"),
+        ({"a.rb": "", "b.php": ""}, ["deploy", "."], "choose with --language: php, ruby"),
+        ({"a.go": "package main"}, ["deploy", ".", "--entrypoint=handler"], "an exported function"),
+        ({"a.py": "def hello(event, context): ..."}, ["deploy", "a.py"], "run `hearth apply`"),
     ],
 )
 def test_a_common_slip_gets_its_real_cause(server, tmp_path, files, command, advice):

@@ -5,6 +5,7 @@ use hearth_model::{Convention, Language};
 use serde_json::Value;
 
 use crate::object::{annotation, text};
+use crate::source::Source;
 
 pub fn language(environment: &Value) -> Option<Language> {
     let languages = hearth_runtimes::languages_of(Convention::Fission);
@@ -14,16 +15,14 @@ pub fn language(environment: &Value) -> Option<Language> {
     languages.iter().find(|language| language.name == name).copied()
 }
 
-/// Whether it can run what `deploy` packs: version 1 has no entrypoints, and a folder must be unpacked.
-pub fn suits(environment: &Value, wanted: Language) -> bool {
+/// Whether it can run what `deploy` has packed. Version 1 has no entrypoints, and each language needs its
+/// archives either kept or unpacked.
+pub fn suits(environment: &Value, source: &Source) -> bool {
     let spec = &environment["spec"];
-    language(environment) == Some(wanted)
-        && spec["version"].as_u64() >= Some(2)
-        && spec["keeparchive"] != true
-}
-
-pub fn builds(environment: &Value) -> bool {
-    !text(environment, "/spec/builder/image").is_empty()
+    language(environment) == Some(source.language)
+        && (spec["version"].as_u64() >= Some(2) || source.suits_version_1())
+        && (spec["keeparchive"] == true) == hearth_runtimes::handlers(source.language.name).keeps_archive
+        && (!source.needs_build || !text(environment, "/spec/builder/image").is_empty())
 }
 
 #[cfg(test)]
@@ -35,16 +34,16 @@ mod tests {
 
     #[test]
     fn only_an_environment_that_would_run_the_code_suits() {
-        let python = hearth_runtimes::worker("python").unwrap().language;
+        let python = Source::sample("python", b"");
         let plain = json!({"spec": {"version": 3, "runtime": {"image": "fission/python-env"}}});
-        assert!(suits(&plain, python));
+        assert!(suits(&plain, &python));
         for change in [
             json!({"spec": {"version": 1}}),
             json!({"spec": {"keeparchive": true}}),
             json!({"spec": {"runtime": {"image": "fission/node-env"}}}),
             json!({"metadata": {"annotations": {RUNTIME_ANNOTATION: "node"}}}),
         ] {
-            assert!(!suits(&patched(plain.clone(), &change), python), "{change}");
+            assert!(!suits(&patched(plain.clone(), &change), &python), "{change}");
         }
     }
 }

@@ -25,6 +25,7 @@ mod object;
 mod problem;
 mod progress;
 mod routes;
+mod scaffold;
 mod server;
 mod serverless;
 mod service;
@@ -53,9 +54,10 @@ pub use manifest::{Input, Manifests, ServerSettings, first_flaw, is_manifests, r
 pub use object::DEFAULT_NAMESPACE;
 pub use problem::{Place, Problem, Severity};
 pub use progress::Progress;
+pub use scaffold::{Scaffold, scaffold};
 pub use server::Server;
 pub use service::{
     ImageDeployment, RevisionDescription, ServiceDescription, ServiceLogs, TrafficDescription, deploy_image,
 };
-pub use source::check_name;
+pub use source::{Choices, check_name, language_named};
 pub use tools::Tools;

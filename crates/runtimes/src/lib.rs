@@ -6,13 +6,14 @@
 mod catalogue;
 mod entry;
 pub mod files;
+mod handlers;
 mod paths;
-mod starters;
+mod templates;
 
 pub use catalogue::catalogue;
 pub use entry::{Builder, IniSettings, Installer, Toolchain, Worker, fits};
+pub use handlers::{Handlers, Rule, handlers};
 pub use paths::Paths;
-pub use starters::Starter;
 
 use hearth_model::{Convention, Language};
 

@@ -16,7 +16,7 @@ use crate::apply::ensure_namespace;
 use crate::leaving::Leaving;
 use crate::object::{ENVIRONMENT, FUNCTION, Key};
 use crate::server::{Change, Mode, Written};
-use crate::source::{self, Source};
+use crate::source::{self, Choices, Source};
 use crate::{Error, Progress, Result, Server, environment, named, routes, serverless, wait};
 
 /// What the user asks for. Each deployment says all of it: nothing is carried over from the last.
@@ -26,7 +26,7 @@ pub struct Deployment {
     pub namespace: String,
     pub name: Option<String>,
     pub route: Option<String>,
-    pub entrypoint: Option<String>,
+    pub choices: Choices,
     pub variables: BTreeMap<String, String>,
 }
 
@@ -92,10 +92,9 @@ pub async fn deploy(
 
 async fn read_source(server: &Server, deployment: &Deployment, progress: &dyn Progress) -> Result<Source> {
     const QUIET_START: Duration = Duration::from_millis(200);
-    let (path, entrypoint, data_dir) =
-        (deployment.path.clone(), deployment.entrypoint.clone(), server.data_dir.clone());
-    let mut reading =
-        tokio::task::spawn_blocking(move || Source::read(&path, entrypoint.as_deref(), data_dir.root()));
+    let (path, choices, data_dir) =
+        (deployment.path.clone(), deployment.choices.clone(), server.data_dir.clone());
+    let mut reading = tokio::task::spawn_blocking(move || Source::read(&path, &choices, data_dir.root()));
     let outcome = match tokio::time::timeout(QUIET_START, &mut reading).await {
         Ok(outcome) => outcome,
         Err(_) => {
@@ -111,19 +110,33 @@ async fn read_source(server: &Server, deployment: &Deployment, progress: &dyn Pr
 /// The one named after the language, unless the user has given that name to something else.
 async fn choose_environment(server: &Server, namespace: &str, source: &Source) -> Result<Key> {
     let language = source.language;
-    let suits =
-        |live| environment::suits(&live, language) && (environment::builds(&live) || !source.needs_build);
+    let lacks_builder = plan::builder_for(&language, server.api.installation.as_deref()).is_none();
     let names = [language.name.to_owned(), format!("hearth-{}", language.name)];
     for name in &names {
         let key = Key::new(ENVIRONMENT, namespace, name);
-        if server.api.get(&key).await?.is_none_or(suits) {
-            return Ok(key);
+        match server.api.get(&key).await? {
+            None if source.needs_build && lacks_builder => {
+                return Err(Error::input(
+                    format!(
+                        "{} needs a build, and Fission has no builder image for {}",
+                        language.dependency_file, language.title
+                    ),
+                    format!(
+                        "deploy the dependencies with the code, or name an image with `hearth install --builder-image {}=REF`",
+                        language.family
+                    ),
+                ));
+            }
+            live if live.as_ref().is_none_or(|it| environment::suits(it, source)) => return Ok(key),
+            _ => {}
         }
     }
+    let builder = if source.needs_build { "a builder and " } else { "" };
+    let keeps = if hearth_runtimes::handlers(language.name).keeps_archive { "" } else { "no " };
     Err(Error::input(
         format!("the Environments {} exist, but neither can run this code", names.join(" and ")),
         format!(
-            "make one of them a {} Environment of version 3 with a builder and no keeparchive, or use -n",
+            "make one of them a {} Environment of version 3 with {builder}{keeps}keeparchive, or use -n",
             language.title
         ),
     ))

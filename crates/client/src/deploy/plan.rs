@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hearth_dialects::Place;
 use hearth_dialects::fission::{MAX_LITERAL_BYTES, RUNTIME_ANNOTATION, archive_url, builder_image};
 use hearth_model::{DEFAULT_BUILD, Digest, Language};
+use hearth_runtimes::handlers;
 use serde_json::{Value, json};
 
 use super::Deployment;
@@ -89,9 +90,19 @@ impl Plan {
     pub fn environment_object(&self, installation: Option<&Installation>) -> Value {
         let Language { name, family, default_image, .. } = self.source.language;
         let image = installation.and_then(|it| it.images.get(family)).map_or(default_image, String::as_str);
-        let builder = installation.and_then(|it| it.builder_images.get(family).cloned());
-        let builder = json!({"image": builder.unwrap_or_else(|| builder_image(default_image)), "command": DEFAULT_BUILD});
-        let spec = json!({"version": 3, "poolsize": 3, "runtime": {"image": image}, "builder": builder});
+        // Version 1 has no builds.
+        let (version, builder) = if self.source.suits_version_1() {
+            (1, None)
+        } else {
+            (3, builder_for(&self.source.language, installation))
+        };
+        let spec = json!({
+            "version": version,
+            "poolsize": 3,
+            "runtime": {"image": image},
+            "builder": builder.map(|image| json!({"image": image, "command": DEFAULT_BUILD})),
+            "keeparchive": handlers(name).keeps_archive.then_some(true),
+        });
         let object = patched(self.environment.blank(), &json!({ "spec": spec }));
         if environment::language(&object) == Some(self.source.language) {
             return object;
@@ -169,6 +180,13 @@ impl Plan {
     }
 }
 
+/// On one machine it is never pulled, so it need not exist.
+pub fn builder_for(language: &Language, installation: Option<&Installation>) -> Option<String> {
+    let named = installation.and_then(|it| it.builder_images.get(language.family).cloned());
+    let has_default = installation.is_none() || !handlers(language.name).lacks_builder_image;
+    named.or_else(|| has_default.then(|| builder_image(language.default_image)))
+}
+
 fn reference(key: &Key) -> Value {
     json!({"name": key.name, "namespace": key.namespace})
 }
@@ -178,15 +196,7 @@ mod tests {
     use super::*;
 
     fn plan(name: &str, code: &[u8], variables: &[(&str, &str)]) -> Plan {
-        let source = Source {
-            content: code.to_vec().into(),
-            digest: Digest::of(code),
-            language: hearth_runtimes::worker("python").unwrap().language,
-            entrypoint: "main".into(),
-            needs_build: code.len() > 1,
-            file_name: None,
-            warnings: Vec::new(),
-        };
+        let source = Source { needs_build: code.len() > 1, ..Source::sample("python", code) };
         let variables = variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
         let deployment = Deployment { namespace: "a".into(), variables, ..Deployment::default() };
         Plan::new(deployment, name, source, Key::new(ENVIRONMENT, "a", "python"))
@@ -212,6 +222,39 @@ mod tests {
                 );
                 assert_eq!(findings, hearth_model::Findings::default());
             }
+        }
+    }
+
+    #[test]
+    fn each_language_s_environment_is_as_upstream_needs_it_and_suits_its_code() {
+        for (language, version, builder, keeps) in [
+            ("fastapi", 3, Some("python-fastapi-builder"), None),
+            ("go", 3, Some("go-builder"), None),
+            ("java", 3, Some("jvm-builder"), Some(true)),
+            ("dotnet", 3, Some("dotnet8-builder"), None),
+            ("ruby", 3, Some("ruby-builder"), None),
+            ("php", 3, Some("php-builder"), None),
+            ("perl", 1, None, None),
+            ("binary", 3, Some("binary-builder"), None),
+        ] {
+            let source = Source { file_name: Some("f".into()), ..Source::sample(language, b"") };
+            let plan = Plan { source, ..plan("f", b"", &[]) };
+            let mut object = plan.environment_object(None);
+            let spec = &object["spec"];
+            let image = spec["builder"]["image"].as_str().and_then(|it| it.strip_prefix("ghcr.io/fission/"));
+            assert_eq!(
+                (&spec["version"], image, spec["keeparchive"].as_bool()),
+                (&json!(version), builder, keeps)
+            );
+            assert!(environment::suits(&object, &plan.source), "{language}");
+            let findings = hearth_dialects::admit(
+                &ENVIRONMENT,
+                &mut object,
+                None,
+                &hearth_runtimes::languages(),
+                &Place::Machine,
+            );
+            assert_eq!(findings, hearth_model::Findings::default(), "{language}");
         }
     }
 

@@ -13,11 +13,13 @@ use crate::manifest::references;
 use crate::object::{CONFIG_MAP, KUBELESS_FUNCTION, Key, SECRET, annotation, resource, text};
 use crate::serverless::SERVICE_ANNOTATION;
 
-/// The language is the runtime's ID, but for Node.js, which has several.
+/// The language has the name that it has for Fission, or with no worker the runtime's ID.
 pub fn language_or_image(function: &Value) -> (Option<String>, Option<String>) {
     let id = text(function, "/spec/runtime").trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let language =
+        hearth_runtimes::languages().into_iter().find(|it| it.runtime_ids.iter().any(|it| it.id == id));
     match text(main_container(function), "/image") {
-        "" => (Some(if id.starts_with("node") { "node" } else { id }.to_owned()), None),
+        "" => (Some(language.map_or(id, |it| it.family).to_owned()), None),
         image => (None, Some(image.to_owned())),
     }
 }

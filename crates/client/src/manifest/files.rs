@@ -31,9 +31,7 @@ pub fn is_manifests(path: &Path, data_dir: &Path) -> bool {
 /// service its serverless.yml.
 pub fn find(path: &Path, data_dir: &Path) -> Result<Vec<PathBuf>, Problem> {
     let extension = path.extension().unwrap_or_default();
-    let source_extensions = hearth_runtimes::languages().into_iter().flat_map(|language| language.extensions);
-    if path.is_file() && source_extensions.chain(&["zip"]).any(|known| extension.eq_ignore_ascii_case(known))
-    {
+    if path.is_file() && (crate::source::is_code_file(path) || extension.eq_ignore_ascii_case("zip")) {
         return Err(Problem::in_file(
             &label(path),
             None,

@@ -50,18 +50,21 @@ fn missing_workers(objects: &mut [Manifest], place: &Place) -> Vec<Problem> {
 /// The server admits a Function without knowing its language, and so finds these only when it loads the code.
 fn bad_entrypoints(objects: &[Manifest], place: &Place) -> Vec<Problem> {
     let languages = hearth_runtimes::languages();
-    let family = |manifest: &Manifest| {
+    let language = |manifest: &Manifest| {
         let environment = fission::read_environment(&mut manifest.object.clone(), &languages, place).ok()?;
         // Version 1 has no entrypoints.
         let runtime =
             environment.runtime(&languages).ok().filter(|_| manifest.object["spec"]["version"] != 1)?;
-        languages.iter().find(|it| it.name == runtime.language).map(|it| it.family)
+        languages.iter().find(|it| it.name == runtime.language)
     };
     let environments = objects.iter().filter(|it| it.key.kind == ENVIRONMENT);
-    let families: HashMap<_, _> = environments.filter_map(|it| Some((&it.key, family(it)?))).collect();
+    let of_environment: HashMap<_, _> =
+        environments.filter_map(|it| Some((&it.key, language(it)?))).collect();
     let problem = |Manifest { object, origin, .. }: &Manifest| {
-        let family = families.get(&Key::referenced(ENVIRONMENT, object, "/spec/environment"))?;
-        let flaw = fission::entrypoint_flaw(text(object, "/spec/package/functionName"), family)?;
+        let language = of_environment.get(&Key::referenced(ENVIRONMENT, object, "/spec/environment"))?;
+        let entrypoint = text(object, "/spec/package/functionName");
+        let flaw = fission::entrypoint_flaw(entrypoint, language.family).map(str::to_owned);
+        let flaw = flaw.or_else(|| crate::source::entrypoint_flaw(entrypoint.trim(), language))?;
         Some(origin.error("spec.package.functionName", flaw))
     };
     let loads_code = |it: &&Manifest| it.key.kind == FUNCTION && function::image(&it.object).is_none();

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Cursor};
+use std::io::{self, Cursor, Write};
 use std::path::{Path, PathBuf};
 
 use hearth_model::MAX_ARCHIVE_BYTES;
-use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+use zip::{DateTime, ZipWriter};
 
 use super::folder::entry_options;
 use crate::format_bytes;
@@ -21,6 +22,14 @@ pub fn zip_files(entries: &Entries) -> Result<Vec<u8>, (&Path, io::Error)> {
         add_entry(&mut zip, name, path).map_err(|error| (path.as_path(), error))?;
     }
     zip.finish().map(Cursor::into_inner).map_err(|error| (Path::new("."), error.into()))
+}
+
+pub fn zip_one(name: &str, content: &[u8]) -> io::Result<Vec<u8>> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default().last_modified_time(DateTime::DEFAULT);
+    zip.start_file(name, options.unix_permissions(0o644))?;
+    zip.write_all(content)?;
+    Ok(zip.finish()?.into_inner())
 }
 
 fn add_entry(zip: &mut ZipWriter<Cursor<Vec<u8>>>, name: &str, path: &Path) -> io::Result<()> {

@@ -6,6 +6,8 @@ use hearth_model::Language;
 use serde_json::Value;
 
 use super::Outline;
+use super::languages::Share;
+use super::patterns::Paths;
 use crate::{Error, Result};
 
 /// A list that cannot be read would otherwise show as a missing entrypoint or a missing library.
@@ -21,11 +23,16 @@ pub fn check_list(path: &Path, outline: &Outline, language: Language) -> Result<
     }
 }
 
-pub fn need_installing(outline: &Outline, language: Language) -> bool {
-    outline.text(language.dependency_file).is_some_and(|list| match language.dependency_file {
+pub fn need_installing(outline: &Outline, share: &Share) -> Result<bool> {
+    let Some(file) = share.dependency_file else { return Ok(false) };
+    let list = outline.text(file).unwrap_or_default();
+    Ok(match file {
         "requirements.txt" => lacks_in_python(outline, list),
         "package.json" => lacks_in_node(outline, list),
-        _ => true,
+        _ => {
+            let vendored = Paths::new(&hearth_runtimes::handlers(share.language.name).vendored)?;
+            !outline.paths().any(|path| vendored.has(path))
+        }
     })
 }
 

@@ -1,43 +1,105 @@
 //! Packs a folder into a zip whose bytes depend only on names, contents and execute bits.
 
 use std::fs::{self, File};
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use hearth_model::Language;
 use ignore::{DirEntry, WalkBuilder};
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipWriter};
 
-use super::{Outline, Packed, check_size};
+use super::input::{Input, Opened};
+use super::languages::is_dependency_file;
+use super::{Outline, check_size};
 use crate::{Error, Result};
 
 /// Has the syntax of `.gitignore`, and overrules it.
 pub const IGNORE_FILE: &str = ".hearthignore";
 
-pub fn pack(folder: &Path, data_dir: &Path) -> Result<Packed> {
-    let root = folder.canonicalize().map_err(Error::reading(folder))?;
-    let data_dir = data_dir.canonicalize().unwrap_or_else(|_| data_dir.to_owned());
-    if root == data_dir {
-        return Err(Error::input(
-            format!("{} is hearth's data folder, which holds its credentials", folder.display()),
-            "keep the function in a folder of its own",
-        ));
+/// What a folder holds that could be deployed, in order.
+pub struct Listing {
+    folder: PathBuf,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    name: String,
+    options: SimpleFileOptions,
+    kind: Kind,
+}
+
+enum Kind {
+    File,
+    Folder,
+    Link { target: String },
+}
+
+impl Listing {
+    pub fn open(folder: &Path, data_dir: &Path) -> Result<Opened> {
+        let root = folder.canonicalize().map_err(Error::reading(folder))?;
+        let data_dir = data_dir.canonicalize().unwrap_or_else(|_| data_dir.to_owned());
+        if root == data_dir {
+            return Err(Error::input(
+                format!("{} is hearth's data folder, which holds its credentials", folder.display()),
+                "keep the function in a folder of its own",
+            ));
+        }
+        let mut lister =
+            Lister { root: &root, entries: Vec::new(), outline: Outline::default(), warnings: Vec::new() };
+        for entry in walk(&root, data_dir) {
+            let entry = entry.map_err(io::Error::other).map_err(Error::reading(folder))?;
+            lister.add(&entry).map_err(Error::reading(entry.path()))?;
+        }
+        let Lister { entries, outline, mut warnings, .. } = lister;
+        if root.join(".env").is_file() {
+            warnings.push(".env is left out, since it may hold secrets; set variables with --env".into());
+        }
+        Ok(Opened { input: Input::Folder(Self { folder: folder.to_owned(), entries }), outline, warnings })
     }
-    let zip = ZipWriter::new(Cursor::new(Vec::new()));
-    let mut packer = Packer { root: &root, zip, outline: Outline::default(), warnings: Vec::new() };
-    for entry in walk(&root, data_dir) {
-        let entry = entry.map_err(io::Error::other).map_err(Error::reading(folder))?;
-        packer.add(&entry).map_err(Error::reading(entry.path()))?;
-        check_size(folder, packer.zip.get_ref().map_or(0, Cursor::position))?;
+
+    /// Without what the language's tools have built in it.
+    pub fn zip(&self, language: &Language) -> Result<Vec<u8>> {
+        let left_out = self.build_output(language);
+        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+        for entry in &self.entries {
+            if left_out.iter().any(|folder| Path::new(&entry.name).starts_with(folder)) {
+                continue;
+            }
+            let path = self.folder.join(&entry.name);
+            entry.write(&path, &mut zip).map_err(Error::reading(&path))?;
+            check_size(&self.folder, zip.get_ref().map_or(0, Cursor::position))?;
+        }
+        let content = zip.finish().map_err(Error::reading(&self.folder))?.into_inner();
+        check_size(&self.folder, content.len() as u64)?;
+        Ok(content)
     }
-    let Packer { zip, outline, mut warnings, .. } = packer;
-    let content = zip.finish().map_err(Error::reading(folder))?.into_inner();
-    check_size(folder, content.len() as u64)?;
-    if root.join(".env").is_file() {
-        warnings.push(".env is left out, since it may hold secrets; set variables with --env".into());
+
+    /// Elsewhere, a folder with such a name may well be a package.
+    fn build_output(&self, language: &Language) -> Vec<PathBuf> {
+        let files = self.entries.iter().filter_map(|entry| entry.name.rsplit_once('/'));
+        let projects = files.filter(|(_, name)| is_dependency_file(name, language)).map(|(folder, _)| folder);
+        let names = &hearth_runtimes::handlers(language.name).build_output;
+        projects
+            .chain([""])
+            .flat_map(|project| names.iter().map(move |name| Path::new(project).join(name)))
+            .collect()
     }
-    Ok(Packed { content, outline, warnings })
+}
+
+impl Entry {
+    fn write(&self, path: &Path, zip: &mut ZipWriter<Cursor<Vec<u8>>>) -> io::Result<()> {
+        match &self.kind {
+            Kind::Folder => zip.add_directory(&self.name, self.options)?,
+            Kind::Link { target } => zip.add_symlink(&self.name, target, self.options)?,
+            Kind::File => {
+                zip.start_file(&self.name, self.options)?;
+                io::copy(&mut File::open(path)?, zip)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Of all that the file system knows of an entry, a zip gets only a file's execute bit.
@@ -77,25 +139,26 @@ pub fn is_private(path: &Path, is_folder: bool) -> bool {
         || is_another_data_folder
 }
 
-struct Packer<'a> {
+struct Lister<'a> {
     root: &'a Path,
-    zip: ZipWriter<Cursor<Vec<u8>>>,
+    entries: Vec<Entry>,
     outline: Outline,
     warnings: Vec<String>,
 }
 
-impl Packer<'_> {
+impl Lister<'_> {
     fn add(&mut self, entry: &DirEntry) -> io::Result<()> {
         let relative = entry.path().strip_prefix(self.root).map_err(io::Error::other)?;
         let metadata = fs::symlink_metadata(entry.path())?;
-        let options = entry_options(&metadata);
+        let listed =
+            |name: &str, kind| Entry { name: name.to_owned(), options: entry_options(&metadata), kind };
         match relative.to_str().filter(|name| !name.contains('\\')) {
             Some("") => {}
             None => self.leave_out(relative, "a zip cannot hold its name"),
-            Some(name) if metadata.is_dir() => self.zip.add_directory(name, options)?,
+            Some(name) if metadata.is_dir() => self.entries.push(listed(name, Kind::Folder)),
             Some(name) if metadata.is_symlink() => match self.link_target(entry) {
                 Some(target) => {
-                    self.zip.add_symlink(name, target, options)?;
+                    self.entries.push(listed(name, Kind::Link { target }));
                     self.outline.add(name, &[]);
                 }
                 None => {
@@ -103,14 +166,8 @@ impl Packer<'_> {
                 }
             },
             Some(name) if metadata.is_file() => {
-                self.zip.start_file(name, options)?;
-                let mut file = File::open(entry.path())?;
-                let mut text = Vec::new();
-                if self.outline.wants(name, metadata.len()) {
-                    file.read_to_end(&mut text)?;
-                }
-                io::copy(&mut text.as_slice().chain(file), &mut self.zip)?;
-                self.outline.add(name, &text);
+                self.entries.push(listed(name, Kind::File));
+                self.outline.read(name, metadata.len(), File::open(entry.path())?)?;
             }
             Some(_) => self.leave_out(relative, "it is not an ordinary file"),
         }
@@ -146,6 +203,18 @@ mod tests {
             fs::write(path, text).unwrap();
         }
         folder
+    }
+
+    struct Packed {
+        content: Vec<u8>,
+        outline: Outline,
+        warnings: Vec<String>,
+    }
+
+    fn pack(folder: &Path, data_dir: &Path) -> Result<Packed> {
+        let Opened { input, outline, warnings } = Listing::open(folder, data_dir)?;
+        let Input::Folder(listing) = input else { unreachable!() };
+        Ok(Packed { content: listing.zip(&crate::language_named("python")?)?, outline, warnings })
     }
 
     fn packed(folder: &TempDir) -> Packed {

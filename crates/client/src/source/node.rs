@@ -4,7 +4,7 @@
 use hearth_model::Language;
 use serde_json::Value;
 
-use super::detect::stem;
+use super::languages::stem;
 use super::outline::{Outline, identifier};
 
 const DEFAULT_EXPORT: &str = "default";

@@ -1,16 +1,20 @@
 //! As much of some code as it takes to tell its language and entrypoint.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Read};
 
-use super::detect::belongs_to;
+use super::languages::{self, has_source_extension};
 
-const MAX_TEXT_BYTES: usize = 1 << 20;
+const MAX_TEXT_BYTES: u64 = 1 << 20;
 const MAX_TOTAL_TEXT_BYTES: usize = 32 << 20;
+/// Enough for a language's first bytes, after a byte-order mark.
+const HEAD_BYTES: u64 = 32;
 
 #[derive(Debug, Default)]
 pub struct Outline {
-    /// By relative path. The text is empty for what cannot hold the entrypoint.
+    /// By relative path, with `\n` for every line end. The text is empty for what cannot hold the entrypoint.
     files: BTreeMap<String, String>,
+    utf16: BTreeSet<String>,
     text_bytes: usize,
     is_single_file: bool,
 }
@@ -22,20 +26,51 @@ impl Outline {
         outline
     }
 
-    /// Whether a file's content is worth reading for [`Outline::add`].
-    pub fn wants(&self, path: &str, bytes: u64) -> bool {
+    /// Adds a file, and reads only as much of it as may matter.
+    pub fn read(&mut self, path: &str, bytes: u64, mut file: impl Read) -> io::Result<()> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        bytes <= MAX_TEXT_BYTES as u64
-            && (folder.is_empty() || self.text_bytes < MAX_TOTAL_TEXT_BYTES / 2)
-            && self.text_bytes < MAX_TOTAL_TEXT_BYTES
-            && !folder.starts_with("node_modules")
-            && hearth_runtimes::languages().iter().any(|language| belongs_to(name, language))
+        let budget = if folder.is_empty() { MAX_TOTAL_TEXT_BYTES } else { MAX_TOTAL_TEXT_BYTES / 2 };
+        let fits = bytes <= MAX_TEXT_BYTES && self.text_bytes < budget;
+        let mut content = Vec::new();
+        let is_wanted = if folder.starts_with("node_modules") {
+            false
+        } else if has_known_name(name) {
+            true
+        } else {
+            file.by_ref().take(HEAD_BYTES).read_to_end(&mut content)?;
+            let head = decode(&content);
+            let has_signature = languages::all().iter().any(|it| languages::has_signature(&head, it));
+            if !has_signature {
+                content.clear();
+            }
+            has_signature
+        };
+        if is_wanted && fits {
+            file.take(bytes).read_to_end(&mut content)?;
+        }
+        self.add(path, &content);
+        Ok(())
     }
 
     pub fn add(&mut self, path: &str, content: &[u8]) {
-        let text = String::from_utf8_lossy(content).trim_start_matches('\u{feff}').to_owned();
+        if is_utf16(content) {
+            self.utf16.insert(path.to_owned());
+        }
+        // Of an executable or a jar, only the start says anything.
+        let is_text = is_utf16(content) || has_source_extension(path);
+        let end = content.iter().position(|byte| *byte == 0).filter(|_| !is_text).unwrap_or(content.len());
+        let text = decode(&content[..end]);
         self.text_bytes += text.len();
         self.files.insert(path.to_owned(), text);
+    }
+
+    pub fn is_utf16(&self, path: &str) -> bool {
+        self.utf16.contains(path)
+    }
+
+    /// Also of a folder or a zip.
+    pub fn only_path(&self) -> Option<&str> {
+        self.paths().next().filter(|_| self.files.len() == 1)
     }
 
     pub fn single_file(&self) -> Option<&str> {
@@ -64,6 +99,23 @@ impl Outline {
         files.iter().for_each(|(path, text)| outline.add(path, text.as_bytes()));
         outline
     }
+}
+
+fn has_known_name(name: &str) -> bool {
+    has_source_extension(name) || languages::all().iter().any(|it| languages::is_dependency_file(name, it))
+}
+
+fn is_utf16(content: &[u8]) -> bool {
+    matches!(
+        content,
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..]
+    )
+}
+
+fn decode(content: &[u8]) -> String {
+    let wide = is_utf16(content).then(|| crate::manifest::to_text(content.to_vec()).ok()).flatten();
+    let text = wide.map_or_else(|| String::from_utf8_lossy(content), Into::into);
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 /// The identifier at the start of `text`, and what follows it.

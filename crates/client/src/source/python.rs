@@ -3,10 +3,17 @@
 
 use super::outline::{Outline, identifier};
 
+/// What the framework calls a handler with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    Request,
+}
+
 /// The likeliest entrypoints, as `module.function`.
-pub fn candidates(outline: &Outline) -> Vec<String> {
+pub fn candidates(outline: &Outline, takes: Takes) -> Vec<String> {
     if let Some(file) = outline.single_file() {
-        let names = handlers(outline.text(file).unwrap_or_default());
+        let names = handlers(outline.text(file).unwrap_or_default(), takes);
         return if names.is_empty() {
             vec!["main".into()]
         } else {
@@ -16,7 +23,7 @@ pub fn candidates(outline: &Outline) -> Vec<String> {
     let modules = entry_modules(outline);
     let mut found: Vec<_> = modules
         .iter()
-        .flat_map(|(module, text)| handlers(text).into_iter().map(move |name| (*module, name)))
+        .flat_map(|(module, text)| handlers(text, takes).into_iter().map(move |name| (*module, name)))
         .collect();
     if found.iter().any(|(_, name)| *name == "main") {
         found.retain(|(_, name)| *name == "main");
@@ -57,8 +64,8 @@ fn imports(text: &str) -> impl Iterator<Item = &str> {
         .flat_map(|modules| modules.split(',').map(|module| identifier(module).0))
 }
 
-/// `main` if the module has it; else its public functions, preferring those that take no arguments.
-fn handlers(text: &str) -> Vec<&str> {
+/// `main` if the module has it; else its public functions, preferring those that could be called.
+fn handlers(text: &str, takes: Takes) -> Vec<&str> {
     let mut functions = Vec::new();
     for line in top_level_lines(text) {
         let (keyword, rest) = identifier(line.strip_prefix("async ").unwrap_or(line));
@@ -70,11 +77,11 @@ fn handlers(text: &str) -> Vec<&str> {
             return vec!["main"];
         }
         if keyword == "def" && !name.is_empty() && !name.starts_with('_') {
-            functions.push((name, needs_arguments(parameters)));
+            functions.push((name, needs_arguments(parameters) == (takes == Takes::Request)));
         }
     }
-    if functions.iter().any(|(_, needs_arguments)| !needs_arguments) {
-        functions.retain(|(_, needs_arguments)| !needs_arguments);
+    if functions.iter().any(|(_, fits)| *fits) {
+        functions.retain(|(_, fits)| *fits);
     }
     functions.dedup();
     functions.into_iter().map(|(name, _)| name).collect()
@@ -102,6 +109,10 @@ fn top_level_lines(text: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn candidates(outline: &Outline) -> Vec<String> {
+        super::candidates(outline, Takes::Nothing)
+    }
 
     fn in_file(text: &str) -> Vec<String> {
         candidates(&Outline::of_file("f.py", text.as_bytes()))

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use hearth_client::{Deployment, ImageDeployment};
+use hearth_client::{Choices, Deployment, ImageDeployment};
+use hearth_model::Language;
 
 use super::{Wait, connect, print_urls};
 use crate::Globals;
@@ -8,7 +9,7 @@ use crate::progress::StderrProgress;
 
 #[derive(Default, clap::Args)]
 pub struct Args {
-    /// A source file, a folder or a zip
+    /// A source file, an executable, a jar, a folder or a zip
     #[arg(required_unless_present = "image", conflicts_with = "image")]
     path: Option<PathBuf>,
     /// A container image to run as a Knative Service, in place of source
@@ -26,7 +27,10 @@ pub struct Args {
     /// The path at and below which it answers [default: /NAME]
     #[arg(long, value_name = "/PATH")]
     route: Option<String>,
-    /// What to call, as FILE.FUNCTION without the extension [default: the only candidate]
+    /// Its language, as for `hearth new` [default: told from the files]
+    #[arg(long, conflicts_with = "image", value_parser = super::new::language)]
+    language: Option<Language>,
+    /// What to call, in the language's own form, such as main.handler or io.example.Hello [default: the only candidate]
     #[arg(long)]
     entrypoint: Option<String>,
     /// Set an environment variable; may be repeated
@@ -74,7 +78,8 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     args.refuse_misfits();
-    let Args { path, image, port, pull_secret: pull_secrets, name, route, entrypoint, env, wait } = args;
+    let Args { path, image, port, pull_secret: pull_secrets, name, route, language, entrypoint, env, wait } =
+        args;
     let (namespace, variables) = (globals.namespace.clone(), env.into_iter().collect());
     let server = connect(globals).await?;
     let url = match image {
@@ -86,7 +91,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         }
         None => {
             let path = path.unwrap_or_default();
-            let deployment = Deployment { path, namespace, name, route, entrypoint, variables };
+            let choices = Choices { language, entrypoint };
+            let deployment = Deployment { path, namespace, name, route, choices, variables };
             hearth_client::deploy(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
     };

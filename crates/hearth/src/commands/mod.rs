@@ -10,6 +10,7 @@ mod input;
 mod invoke;
 mod list;
 mod logs;
+mod new;
 
 use std::path::Path;
 use std::time::Duration;
@@ -21,6 +22,8 @@ use crate::{Globals, output};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Write a small working function into a new folder, with no server
+    New(new::Args),
     /// Turn a file, folder or zip into a function with a URL, or an image into a Service
     Deploy(deploy::Args),
     /// Create or update the objects in Fission, Knative or Kubeless manifests or a serverless.yml, and wait until they are ready
@@ -53,6 +56,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, globals: &Globals) -> anyhow::Result<()> {
         match self {
+            Self::New(args) => new::run(&args),
             Self::Deploy(args) => deploy::run(args, globals).await,
             Self::Apply(args) => apply::run(args, globals).await,
             Self::Check(args) => check::run(args, globals),
