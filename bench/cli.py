@@ -2,7 +2,9 @@
 
 import argparse
 import json
+from collections.abc import Collection
 from datetime import datetime, timezone
+from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from bench import install, machine, report
 from bench.errors import BenchError
 from bench.measures import MEASURES
 from bench.plan import Plan
+from bench.polyglot import ENTRANTS
 from bench.processes import say, unwind_on_signals
 from bench.results import Result
 
@@ -31,10 +34,12 @@ def _run(options: argparse.Namespace) -> list[Result]:
     install.install_system_packages()
     binary = options.binary.resolve(strict=True) if options.binary else install.build_hearth()
     install.install_baselines()
-    plan = Plan(binary, options.isolation, options.rounds, options.seconds, options.crowd, options.pods)
+    counts = options.rounds, options.seconds, options.crowd, options.pods
+    plan = Plan(binary, options.isolation, *counts, tuple(options.languages))
+    entrants = [ENTRANTS[name] for name in plan.languages if "languages" in options.only]
     conditions: dict[str, dict[str, object]] = {
         "machine": machine.hardware(),
-        "versions": dict(machine.versions(binary)),
+        "versions": {**{it.title: it.version() for it in entrants}, **machine.versions(binary)},
         "run": {
             "started": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "isolation": plan.isolation,
@@ -66,10 +71,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--seconds", type=_positive, default=2, metavar="N", help="length of each spell of load (default: 2)")
     add(
         "--only",
-        type=_measure_names,
+        type=partial(_names_among, MEASURES),
         default=[name for name in MEASURES if name != "cluster"],
         metavar="NAME,...",
         help=f"some of: {', '.join(MEASURES)} (default: all but cluster)",
+    )
+    add(
+        "--languages",
+        type=partial(_names_among, ENTRANTS),
+        default=list(ENTRANTS),
+        metavar="NAME,...",
+        help=f"for the measure languages, some of: {', '.join(ENTRANTS)} (default: all)",
     )
     add("--crowd", type=_positive, metavar="N", help="idle Services (default: 5000, or 500 on the cluster)")
     add("--pods", type=_positive, metavar="N", help="idle instances (default: 200, or 100 on the cluster)")
@@ -90,9 +102,9 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _measure_names(text: str) -> list[str]:
-    names = text.split(",")
+def _names_among(known: Collection[str], text: str) -> list[str]:
+    names = list(dict.fromkeys(text.split(",")))
     for name in names:
-        if name not in MEASURES:
-            raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(MEASURES)}")
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(known)}")
     return names

@@ -84,11 +84,12 @@ def start_cluster(binary: Path) -> Iterator[Cluster]:
     if os.geteuid() != 0:
         raise BenchError("the cluster needs root")
     run_aloud([SCRIPTS / "test-cluster", "install"])
-    run_aloud([SCRIPTS / "test-images", IMAGES])
+    run_aloud(["env", f"HEARTH_BIN={binary}", "TEST_FAMILIES=python node", SCRIPTS / "test-images", IMAGES])
     image.build()
     with tempfile.TemporaryDirectory(prefix="hearth-bench-") as scratch:
         state, archive = Path(scratch, "state"), Path(scratch, "hearth.tar")
-        sources: list[str | Path] = ["--binary", binary, "--libraries", IMAGES / "libraries"]
+        sources: list[str | Path] = ["--binary", binary, "--shim", IMAGES / "hearth-shim"]
+        sources += ["--libraries", IMAGES / "libraries"]
         output_of([SCRIPTS / "image", *sources, HEARTH_IMAGE, archive])
         script: list[str | Path] = ["env", f"TEST_CLUSTER_DIR={state}", SCRIPTS / "test-cluster"]
         try:

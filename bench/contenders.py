@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, ClassVar
 
 from bench import image
 from bench.client import LOOPBACK, Endpoint, Span, greet
@@ -44,6 +45,28 @@ class Baseline:
             yield serving
 
 
+@dataclass(frozen=True)
+class Program:
+    """A server that is built already. It gets its port as a variable, and in place of `PORT`."""
+
+    PORT: ClassVar[str] = "{port}"
+
+    title: str
+    command: tuple[str | Path, ...]
+    folder: Path
+
+    def start_milliseconds(self) -> float:
+        # Some log their start, which is of interest only if it fails.
+        with _reserved_port() as port, tempfile.TemporaryFile("w+") as log:
+            command = [str(word).replace(self.PORT, str(port)) for word in self.command]
+            try:
+                with _serving(self.title, command, port, self.folder, log) as serving:
+                    return serving.start_up.milliseconds
+            except BenchError as error:
+                log.seek(0)
+                raise BenchError(f"{error}\n{log.read()}") from error
+
+
 @contextmanager
 def serve_hello() -> Iterator[Serving]:
     """The program in the benchmark's image, with no container around it."""
@@ -63,15 +86,17 @@ def serve_behind_nginx(server: Endpoint) -> Iterator[Serving]:
 
 
 @contextmanager
-def _serving(title: str, command: Command, port: int) -> Iterator[Serving]:
+def _serving(
+    title: str, command: Command, port: int, folder: Path = BASELINES, log: IO[str] | None = None
+) -> Iterator[Serving]:
     # Nothing is inherited, so no setting of the user's shell can slow a baseline.
     env = {"PORT": str(port), "HOME": str(WORK), "LANG": "C.UTF-8", "NODE_ENV": "production"}
     spawned = time.perf_counter()
     with running(
         command,
         stdout=subprocess.DEVNULL,
-        stderr=sys.stderr,
-        cwd=BASELINES,
+        stderr=log or sys.stderr,
+        cwd=folder,
         env=env,
         stop_with=signal.SIGKILL,
     ) as process:

@@ -19,8 +19,16 @@ class Load:
     p99_us: float
 
 
-def apply_load(endpoint: Endpoint, connections: int, seconds: int, pause_ms: int = 0) -> Load:
-    options = ["--threads=1", f"--connections={connections}", f"--duration={seconds}s", "--timeout=1s"]
+def apply_load(
+    endpoint: Endpoint, connections: int, seconds: int, pause_ms: int = 0, patience: int = 1
+) -> Load:
+    """A reply that takes over `patience` seconds is a fault."""
+    options = [
+        "--threads=1",
+        f"--connections={connections}",
+        f"--duration={seconds}s",
+        f"--timeout={patience}s",
+    ]
     command = [
         "wrk",
         *options,

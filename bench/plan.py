@@ -22,6 +22,8 @@ class Plan:
     # Idle Services and idle instances. None leaves the number to each measure.
     crowd: int | None
     pods: int | None
+    # Those that the measure `languages` takes.
+    languages: tuple[str, ...]
 
     def server(self) -> AbstractContextManager[Server]:
         return start_server(self.binary, self.isolation)

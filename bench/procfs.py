@@ -20,6 +20,8 @@ PATIENCE_SECONDS = 60
 @dataclass(frozen=True)
 class Process:
     pid: int
+    # 0 for the root of a family.
+    parent: int
     program: str
     arguments: tuple[str, ...]
     # Its own threads' and its reaped children's.
@@ -35,14 +37,14 @@ def family(root: int) -> list[Process]:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
             children.setdefault(int(fields[1]), []).append(pid)
             reaped_ticks[pid] = int(fields[13]) + int(fields[14])
-    members, pending = [], [root]
+    members, pending = [], [(root, 0)]
     while pending:
-        pid = pending.pop()
-        pending += children.get(pid, [])
+        pid, parent = pending.pop()
+        pending += [(child, pid) for child in children.get(pid, [])]
         with suppress(OSError, KeyError):
             program, *arguments = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
             cpu = _own_cpu(pid) + reaped_ticks[pid] / TICKS_PER_SECOND
-            members.append(Process(pid, program, tuple(arguments), cpu))
+            members.append(Process(pid, parent, program, tuple(arguments), cpu))
     return members
 
 

@@ -19,6 +19,7 @@ from bench.processes import output_of, running, say
 
 # hearth fixes it.
 KUBELESS_POOL_SIZE = 3
+KEEPER_PROGRAM = "hearth-keeper"
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,31 @@ class Server:
         self._scratch = data_dir.parent
         self._command = [str(binary), f"--data-dir={data_dir}"]
         self._pool_sizes: dict[Language, int] = {}
+        # Set if it has one function, in a language whose workers cannot be told by their executable.
+        self._only_pool_size: int | None = None
 
     def deploy(self, language: Language, function: str, **spec: int) -> Function:
         """Deploys one of the benchmark's functions, then changes any fields given in `spec`."""
-        name = f"{function}-{language.environment}"
-        url = urlsplit(output_of([*self._command, "deploy", language.source(function), f"--name={name}"]))
+        deployed = self._deploy(language.source(function), f"{function}-{language.environment}", spec)
+        self._pool_sizes[language] = self._pool_size(deployed)
+        return deployed
+
+    def deploy_alone(self, source: Path, name: str, **spec: int) -> Function:
+        """The same for any language. The server must have no other function."""
+        deployed = self._deploy(source, name, spec)
+        self._only_pool_size = self._pool_size(deployed)
+        return deployed
+
+    def _deploy(self, source: Path, name: str, spec: dict[str, int]) -> Function:
+        url = urlsplit(output_of([*self._command, "deploy", source, f"--name={name}"]))
         assert url.port is not None
         if spec:
             self.api.change("functions", name, spec)
-        self._pool_sizes[language] = self.api.read("environments", language.environment)["spec"]["poolsize"]
         return Function(name, Endpoint(url.port, url.path))
+
+    def _pool_size(self, function: Function) -> int:
+        environment = self.api.read("functions", function.name)["spec"]["environment"]["name"]
+        return int(self.api.read("environments", environment)["spec"]["poolsize"])
 
     def deploy_kubeless(self, language: Language, function: str, idle_seconds: int) -> Function:
         """Deploys the function's twin in Kubeless's convention. The server must have no Fission function."""
@@ -115,8 +131,29 @@ class Server:
         """Matching on the executable also proves that hearth and the baselines share an interpreter."""
         return [it for it in procfs.family(self.pid) if it.program == str(language.interpreter)]
 
+    def sandboxed(self) -> list[int]:
+        """The first process of each instance and pooled worker."""
+        family = procfs.family(self.pid)
+        keepers = {it.pid for it in family if it.program == KEEPER_PROGRAM}
+        return [it.pid for it in family if it.parent in keepers and it.pid not in keepers]
+
+    def wait_until_pool_is_full(self, instances: int) -> None:
+        """After `deploy_alone`. A worker that is still starting keeps the server from being idle."""
+
+        def is_full() -> bool:
+            running = sum(it.instances for it in self.api.counts().values())
+            return running == instances and len(self.sandboxed()) - instances == self._only_pool_size
+
+        procfs.wait_until(
+            lambda: is_full() and procfs.is_idle(self.pid) and is_full(),
+            f"hearth to be idle, with {instances} instances and a pool of {self._only_pool_size}",
+        )
+
     def wait_until_cold(self) -> None:
         """Returns once no function has an instance, every pool is full and nothing uses the CPU."""
+        if self._only_pool_size is not None:
+            self.wait_until_pool_is_full(instances=0)
+            return
         pools = ", ".join(f"{size} of {it.interpreter}" for it, size in self._pool_sizes.items())
         procfs.wait_until(
             lambda: self._has_only_pools() and procfs.is_idle(self.pid) and self._has_only_pools(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.measures import burst, cluster, cold, containers, crowd, kubeless, memory, stream, warm
+from bench.measures import burst, cluster, cold, containers, crowd, kubeless, languages, memory, stream, warm
 from bench.plan import Plan
 from bench.results import Result
 
@@ -10,6 +10,7 @@ MEASURES: dict[str, Callable[[Plan], list[Result]]] = {
     "cold": cold.measure,
     "warm": warm.measure,
     "kubeless": kubeless.measure,
+    "languages": languages.measure,
     "containers": containers.measure,
     "crowd": crowd.measure,
     "memory": memory.measure,

@@ -57,9 +57,9 @@ def race(plan: Plan, contenders: Sequence[ColdFunction | Baseline]) -> dict[Cold
     series: defaultdict[ColdFunction | Baseline, Series] = defaultdict(Series)
     # Unrecorded, so that everyone's files are in the page cache and everyone's bytecode is compiled.
     for contender in contenders:
-        _start_milliseconds(contender)
+        start_milliseconds(contender)
     for round_number, contender in plan.interleave([*contenders] * SAMPLES_PER_ROUND):
-        series[contender].add(round_number, _start_milliseconds(contender))
+        series[contender].add(round_number, start_milliseconds(contender))
     return series
 
 
@@ -67,7 +67,7 @@ def _deploy(server: Server, language: Language) -> ColdFunction:
     return ColdFunction(server, server.deploy(language, "hello", idletimeout=0))
 
 
-def _start_milliseconds(contender: ColdFunction | Baseline) -> float:
+def start_milliseconds(contender: ColdFunction | Baseline) -> float:
     if isinstance(contender, Baseline):
         with contender.serve() as serving:
             return serving.start_up.milliseconds

@@ -7,13 +7,12 @@ from bench.client import greet
 from bench.languages import LANGUAGES
 from bench.plan import Plan
 from bench.results import Result
-from bench.server import Server
+from bench.server import KEEPER_PROGRAM, Server
 from bench.stats import Series
 
 MOST_ROUNDS = 3
 SERVER = "Idle server, RSS"
 TARGETS_MIB = {SERVER: 40}
-KEEPER_PROGRAM = "hearth-keeper"
 
 
 def measure(plan: Plan) -> list[Result]:

@@ -1,0 +1,2 @@
+#!/bin/sh
+printf 'hello %s' "$HTTP_X_NAME"

@@ -1,0 +1,5 @@
+<?php
+
+$body = 'hello ' . $_SERVER['HTTP_X_NAME'];
+header('Content-Length: ' . strlen($body));
+echo $body;
