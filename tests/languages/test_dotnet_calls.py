@@ -163,7 +163,7 @@ def url(hearth):
         manifests.image_environment("dotnet-calls", IMAGE, builder=builder, poolsize=1),
         package,
         *routed("dotnet-calls", "", **spec),
-        *routed("dotnet-injected", "project:Shop:Injected"),
+        *routed("dotnet-injected", "Shop.Injected"),
     ]
     hearth.apply(*objects)
     yield f"{hearth.gateway}/dotnet-calls"
@@ -254,7 +254,6 @@ def test_the_cors_policy_answers_options_and_marks_replies(hearth, url):
         ("Demanding", "the class Demanding needs a public constructor with no parameters"),
         ("Mistyped", "the class Mistyped has no public method Execute(Fission.DotNet.Common.FissionContext"),
         ("Unstartable", "System.InvalidOperationException: no database (Functions.cs:"),
-        ("absent:Shop:Twin", "there is no absent.dll, only project.dll"),
     ],
 )
 def test_a_class_that_cannot_serve_fails_apply(hearth, url, name, entrypoint, message):
@@ -328,3 +327,13 @@ def test_kubeless_answers_health_checks_and_preflights_itself(call, home):
     reply = home.call("dotnet-3", "OPTIONS", headers={"Access-Control-Request-Method": "PUT"})
     allowed = [reply.headers[f"Access-Control-Allow-{it}"] for it in ("Origin", "Methods")]
     assert (reply.status, allowed) == (204, ["*", "PUT"])
+
+
+def test_kubeless_names_an_assembly_that_is_not_there(hearth, home, name):
+    variables = kubeless.deployment(env=manifests.variables(ASSEMBLY_NAME="absent"))
+    function = kubeless.function(
+        name, "dotnetcore2.0", KUBELESS, handler="module.handler", deployment=variables
+    )
+    ready = home.outcome(function)
+    hearth.remove(function)
+    assert "there is no absent.dll, only project.dll" in ready["message"]

@@ -19,7 +19,7 @@ internal sealed class FissionFunction
 
     public FissionFunction(LoadOrder order)
     {
-        var type = FindClass(order);
+        var type = FindClass(new Classes(order.Code, assembly: null), order.Entrypoint);
         _handler = new Handler(type, Method, Arguments);
         Hook(type, "SetCorsPolicy")?.Invoke(null, [_cors]);
         if (Hook(type, "ConfigureServices") is { } configure && !_handler.IsStatic)
@@ -59,12 +59,8 @@ internal sealed class FissionFunction
             : Replies.Standard.Write(http, result));
     }
 
-    private static Type FindClass(LoadOrder order)
+    private static Type FindClass(Classes classes, string name)
     {
-        var (assembly, name) = order.Entrypoint.Split(':') is [var file, var space, var bare]
-            ? (file, $"{space}.{bare}".TrimStart('.'))
-            : ("", order.Entrypoint);
-        var classes = new Classes(order.Code, assembly);
         if (classes.Find(name == "" ? DefaultClass : name) is { } named)
         {
             return named;

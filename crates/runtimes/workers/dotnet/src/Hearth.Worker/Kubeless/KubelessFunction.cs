@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Reflection;
 using System.Text.Json;
 using Kubeless.Functions;
 using Microsoft.AspNetCore.Http;
@@ -92,8 +93,8 @@ internal sealed class KubelessFunction
             await _replies.Write(http, result);
             status = StatusCodes.Status200OK;
         }
-        catch (OperationCanceledException error)
-            when (!http.RequestAborted.IsCancellationRequested && !http.Response.HasStarted)
+        catch (Exception error)
+            when (IsCancellation(error) && !http.RequestAborted.IsCancellationRequested && !http.Response.HasStarted)
         {
             // Kubeless takes any cancellation for a timeout, such as that of a call that the function made.
             Console.Error.WriteLine(Failures.Describe(error));
@@ -104,6 +105,9 @@ internal sealed class KubelessFunction
             _metrics.Record(status, Stopwatch.GetElapsedTime(startedAt).TotalSeconds);
         }
     }
+
+    private static bool IsCancellation(Exception error) =>
+        error is OperationCanceledException or TargetInvocationException { InnerException: OperationCanceledException };
 
     private Event EventFor(HttpRequest request)
     {
