@@ -5,12 +5,12 @@ set -euf
 java=$1 libraries=$2 platform=$3 mode=${4:-}
 archive=${0%/*}/classes.jsa
 
+# Archives that are moved to another address become each process's private memory.
+set -- -XX:+UnlockDiagnosticVMOptions -XX:ArchiveRelocationMode=0
 if [ "$mode" = --rehearse ]; then
-  set -- "-XX:ArchiveClassesAtExit=$archive"
+  set -- "$@" "-XX:ArchiveClassesAtExit=$archive"
 elif [ -f "$archive" ]; then
-  set -- "-XX:SharedArchiveFile=$archive"
-else
-  set --
+  set -- "$@" "-XX:SharedArchiveFile=$archive"
 fi
 
 # A pooled JVM starts before it has a memory limit. The serial collector grows the heap only for what

@@ -29,10 +29,20 @@ final class Folders {
     Files.copy(from, to, StandardCopyOption.REPLACE_EXISTING, LinkOption.NOFOLLOW_LINKS);
   }
 
+  /** Links stay links. An absent folder is taken as empty. */
   static void copyAll(Path from, Path to) throws IOException {
-    Files.createDirectories(to);
-    for (Path file : find(from, "")) {
-      copyFile(file, to.resolve(from.relativize(file)));
+    if (!Files.isDirectory(from)) {
+      return;
+    }
+    try (Stream<Path> all = Files.walk(from)) {
+      for (Path path : all.toList()) {
+        Path copy = to.resolve(from.relativize(path));
+        if (Files.isDirectory(path, LinkOption.NOFOLLOW_LINKS)) {
+          Files.createDirectories(copy);
+        } else {
+          copyFile(path, copy);
+        }
+      }
     }
   }
 }

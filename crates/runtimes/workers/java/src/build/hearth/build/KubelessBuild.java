@@ -51,7 +51,7 @@ record KubelessBuild(Path libraries, Path source, List<String> forMaven) {
     }
     Maven maven = new Maven(source, forMaven, line -> line.replace(LOOSE, ""));
     // With every scope, as in Kubeless. The worker has the Event and the Context.
-    maven.build(Maven.COPY_DEPENDENCIES, "-DexcludeArtifactIds=params");
+    maven.build(Maven.COPY_DEPENDENCIES, "-DexcludeGroupIds=io.kubeless");
     Path classes = maven.target().resolve("classes");
     if (Folders.find(classes, ".class").isEmpty()) {
       throw new BuildFailure("Maven compiled nothing; put the handler's .java beside pom.xml");

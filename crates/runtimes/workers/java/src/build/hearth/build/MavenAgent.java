@@ -27,6 +27,7 @@ public final class MavenAgent {
     Path home = Path.of(System.getenv("HOME"));
     Path repository = Files.createDirectories(Path.of(System.getenv("CACHE_DIR"), "maven"));
     System.setProperty("user.home", home.toString());
+    System.setProperty("java.io.tmpdir", System.getenv().getOrDefault("TMPDIR", "/tmp"));
     System.setProperty("maven.repo.local", repository.toString());
 
     StringBuilder poms = new StringBuilder();

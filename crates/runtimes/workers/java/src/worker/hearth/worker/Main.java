@@ -18,7 +18,18 @@ public final class Main {
 
   private Main() {}
 
-  public static void main(String[] arguments) throws Exception {
+  /** It exits outright, since other threads must not keep the process alive. */
+  public static void main(String[] arguments) {
+    try {
+      run(arguments);
+    } catch (Throwable error) {
+      error.printStackTrace();
+      System.exit(1);
+    }
+    System.exit(0);
+  }
+
+  private static void run(String[] arguments) throws Exception {
     List<String> options = List.of(arguments);
     Convention convention =
         options.contains("--kubeless") ? new KubelessConvention() : new FissionConvention();
@@ -32,8 +43,6 @@ public final class Main {
       new Connection(new FileInputStream(socket), new FileOutputStream(socket), () -> take(tickets))
           .serve(order -> Order.parse(order).load(convention));
     }
-    // The function's own threads must not keep the process alive.
-    System.exit(0);
   }
 
   private static boolean take(FileInputStream tickets) {

@@ -1,0 +1,14 @@
+<!-- It makes no jar with dependencies, and brings Spring 5 along. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId>
+  <artifactId>plain</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.fission</groupId>
+      <artifactId>fission-java-core</artifactId>
+      <version>0.0.7</version>
+    </dependency>
+  </dependencies>
+</project>
