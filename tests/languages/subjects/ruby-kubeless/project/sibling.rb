@@ -1,0 +1,5 @@
+# frozen_string_literal: true
+
+module Sibling
+  TEXT = "from another file"
+end
