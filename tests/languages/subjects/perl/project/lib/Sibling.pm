@@ -1,0 +1,8 @@
+package Sibling;
+
+use strict;
+use warnings;
+
+sub text { return 'from another file' }
+
+1;
