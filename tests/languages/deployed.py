@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from harness import Server, kubeless, manifests, web
+from harness.cluster import Cluster
 from harness.paths import zipped_folder
 from languages.rows import FILE, SECRET, VARIABLE, Row
 from languages.subject import Subject
@@ -52,6 +53,10 @@ class Deployed(abc.ABC):
             yield self.hearth.apply(*objects, check=check)
         finally:
             self.hearth.remove(*reversed(objects))
+
+    def send_in_every_way(self, project: Path) -> Iterator[subprocess.CompletedProcess]:
+        """By each command that takes the platform's code. They may fail."""
+        yield self.hearth.apply(*self.objects(zipped_folder(project)), check=False)
 
     def route(self, suffix: str = "") -> str:
         return f"/{self.hearth.namespace}/{self.name}{suffix}"
@@ -99,6 +104,18 @@ class OnFission(Deployed):
             manifests.function(name, self.name, self.name, entrypoint, concurrency=2, **spec),
             manifests.trigger(name, **route),
         ]
+
+    def send_in_every_way(self, project: Path) -> Iterator[subprocess.CompletedProcess]:
+        yield from super().send_in_every_way(project)
+        # On a cluster, the Environment that `deploy` makes would cost a pool and a builder of pods.
+        if isinstance(self.hearth, Cluster):
+            return
+        name, language = f"{self.name}-deployed", self.subject.worker
+        flags = [f"--name={name}", f"--language={language}", f"--entrypoint={self.subject.entrypoint}"]
+        result = self.hearth.run("deploy", project, *flags, check=False)
+        self.hearth.run("delete", name, check=False)
+        self.hearth.remove(manifests.image_environment(language, self.subject.image))
+        yield result
 
     def secret_file(self) -> str:
         return f"/secrets/{self.hearth.namespace}/{self.name}/password"

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import wait_until
-from harness.paths import zipped_folder
 from languages.rows import FILE, LARGE, ROWS, TEXT, Row
 
 pytestmark = pytest.mark.both_backends
@@ -83,15 +82,15 @@ def test_a_wrong_entrypoint_fails_apply_and_is_named(deployed):
             assert_serves(deployed, "-astray")
 
 
-def test_a_compile_error_fails_apply_with_the_compilers_words_and_the_old_version_serves(deployed, tmp_path):
+def test_a_compile_error_fails_in_the_compilers_words_and_the_old_version_serves(deployed, tmp_path):
     subject, project = deployed.subject, shutil.copytree(deployed.project, tmp_path / "project")
     with (project / subject.file).open("a") as source:
         print(subject.fault["append"], file=source)
     try:
-        result = deployed.hearth.apply(*deployed.objects(zipped_folder(project)), check=False)
-        assert result.returncode == 1
-        assert subject.fault["message"] in result.stderr
-        assert subject.file_name in result.stderr
-        assert_serves(deployed)
+        for result in deployed.send_in_every_way(project):
+            assert result.returncode == 1
+            assert subject.fault["message"] in result.stderr
+            assert subject.file_name in result.stderr
+            assert_serves(deployed)
     finally:
         deployed.hearth.apply(*deployed.objects(deployed.archive))
