@@ -1,5 +1,7 @@
 //! Where a Function's code is, and how it becomes the content of `/kubeless`.
 
+use std::collections::BTreeSet;
+
 use hearth_model::Digest;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -52,6 +54,14 @@ impl Source {
         Digest::of(
             json!([archive.identity(), form, dependencies, dependency_file, module]).to_string().as_bytes(),
         )
+    }
+
+    /// Whether code with these files is for a JVM. Its handler then names a class and not a file, and a
+    /// `pom.xml` is used however it came.
+    pub fn is_for_jvm(&self, files: &BTreeSet<String>) -> bool {
+        let is_compiled = |file: &String| file.ends_with(".class") || file.ends_with(".jar");
+        self.dependency_file == "pom.xml"
+            || (self.dependency_file.is_empty() && files.iter().any(is_compiled))
     }
 
     /// `has_file` says whether there is a file at a path in `artifact`.

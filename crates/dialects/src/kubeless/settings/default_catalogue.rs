@@ -42,7 +42,7 @@ pub(crate) fn is_official(id: &str, release: &Release) -> bool {
     let is_like = |step: &Step, usual: &Step| {
         repository(step) == repository(usual) && *step == Step { image: step.image.clone(), ..usual.clone() }
     };
-    row.versions.first().is_some_and(|&[name, _, builder, runtime]| {
+    row.versions.iter().any(|&[name, _, builder, runtime]| {
         let usual = row.release([name, &release.version, builder, runtime]).images;
         release.images.iter().all(|step| usual.iter().any(|usual| is_like(step, usual)))
     })
@@ -334,3 +334,17 @@ const ROWS: &[Row] = &[
         ]],
     },
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_default_release_counts_as_official() {
+        for entry in Catalogue::default().0 {
+            for release in &entry.versions {
+                assert!(is_official(&entry.id, release), "{}", release.name);
+            }
+        }
+    }
+}
