@@ -1,5 +1,7 @@
 """`hearth new`, then `hearth deploy`, then a request, in every language."""
 
+from pathlib import Path
+
 import pytest
 from harness import Server, web
 from harness.catalogue import CATALOGUE
@@ -44,3 +46,15 @@ def test_a_missing_toolchain_is_named_with_how_to_install_it(bare_server, tmp_pa
     toolchain = FISSION[language]["toolchain"]
     assert result.returncode == 1
     assert toolchain["executables"][-1] in result.stderr and toolchain["remedy"] in result.stderr
+
+
+@pytest.mark.one_machine
+@pytest.mark.parametrize("language", [it for it in LANGUAGES if it.values[0] in ("ruby", "php", "perl")])
+def test_a_syntax_error_in_a_lone_file_has_that_file_s_name(hearth, name, tmp_path, language):
+    written = Path(hearth.run("new", language, tmp_path / name).stdout.strip())
+    broken = tmp_path / f"my file{written.suffix}"
+    broken.write_text(written.read_text() + "a b ( c\n")
+    result = hearth.run("deploy", broken, "--name", name, check=False)
+    hearth.run("delete", name)
+    assert result.returncode == 1
+    assert broken.name in result.stderr.partition("error:")[2]

@@ -25,6 +25,8 @@ pub struct Handlers {
     pub is_last_resort: bool,
     pub variant_of: Option<Variant>,
     pub reads_utf16: bool,
+    /// Whether its toolchain takes one for a part of the code.
+    pub minds_byte_order_mark: bool,
     /// Paths that are deployed, but hold no entrypoint.
     pub ignored: Vec<String>,
     /// Names of folders that are not deployed, at the top or beside a dependency file.
@@ -83,7 +85,7 @@ pub struct Scope {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rule {
-    /// The paths that it applies to, if not all.
+    /// The paths that it applies to, in any letter case, if not all.
     pub files: Vec<String>,
     /// It sees neither comments nor strings, and may have a group `name`. With none, a file matches once.
     pub pattern: Option<String>,

@@ -1,5 +1,6 @@
 //! Chooses the entrypoint, or says why it cannot.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use hearth_model::Language;
@@ -85,10 +86,26 @@ impl Search<'_> {
 
     fn candidates(&self, rules: &'static [Rule], files: &[Code]) -> Result<Vec<String>> {
         let Some((rule, matches)) = first_match(rules, files)? else { return Ok(Vec::new()) };
+        self.refuse_namesakes(rule, &matches)?;
         matches
             .iter()
             .map(|it| self.refusal(rule, it).map_or_else(|| Ok(it.fill(&rule.entrypoint)), Err))
             .collect()
+    }
+
+    /// Where a compiler would object, an interpreter lets the last definition win.
+    fn refuse_namesakes(&self, rule: &Rule, matches: &[Match]) -> Result<()> {
+        let [first, others @ ..] = matches else { return Ok(()) };
+        let entrypoint = first.fill(&rule.entrypoint);
+        let namesake =
+            others.iter().find(|it| it.path != first.path && it.fill(&rule.entrypoint) == entrypoint);
+        match namesake.filter(|_| !self.language.is_compiled && !entrypoint.is_empty()) {
+            Some(other) => Err(Error::input(
+                format!("both {} and {} define {entrypoint}", first.path, other.path),
+                "deploy one of those files, or rename the function in the other",
+            )),
+            None => Ok(()),
+        }
     }
 
     /// A bare name stands for the one function that has it, as `Hello` for `io.example.Hello`.
@@ -148,7 +165,7 @@ impl Search<'_> {
     }
 
     fn only(&self, mut candidates: Vec<String>) -> Result<String> {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         candidates.retain(|it| seen.insert(it.clone()));
         let (path, Language { name, title, .. }) = (self.path.display(), self.language);
         match candidates.as_slice() {

@@ -61,8 +61,9 @@ impl Source {
     /// Blocks. `data_dir` is never packed, since it holds credentials.
     pub fn read(path: &Path, choices: &Choices, data_dir: &Path) -> Result<Self> {
         refuse_image_archive(path)?;
-        let Opened { input, outline, warnings } = Input::open(path, data_dir)?;
+        let Opened { input, outline, mut warnings } = Input::open(path, data_dir)?;
         let share = detect::language(path, &outline, choices)?;
+        warnings.extend(byte_order_mark_warning(&outline, &share));
         let (language, chosen) = (share.language, choices.entrypoint.as_deref());
         let source = |content: Vec<u8>, entrypoint, needs_build, file_name: Option<&str>| Self {
             digest: Digest::of(&content),
@@ -140,6 +141,15 @@ fn refuse_utf16(outline: &Outline, share: &Share) -> Result<()> {
         )),
         _ => Ok(()),
     }
+}
+
+/// The toolchain's own message shows nothing wrong, as the mark is invisible.
+fn byte_order_mark_warning(outline: &Outline, share: &Share) -> Option<String> {
+    let Language { name, title, .. } = share.language;
+    let file = share.sources.iter().find(|path| outline.has_byte_order_mark(path))?;
+    handlers(name).minds_byte_order_mark.then(|| {
+        format!("{file} starts with a byte-order mark, which {title} does not pass over; save it without one")
+    })
 }
 
 /// Compilers pass over a file that is hidden, or whose extension is missing or in capitals.

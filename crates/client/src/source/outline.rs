@@ -15,6 +15,7 @@ pub struct Outline {
     /// By relative path, with `\n` for every line end. The text is empty for what cannot hold the entrypoint.
     files: BTreeMap<String, String>,
     utf16: BTreeSet<String>,
+    with_byte_order_mark: BTreeSet<String>,
     text_bytes: usize,
     is_single_file: bool,
 }
@@ -56,6 +57,9 @@ impl Outline {
         if is_utf16(content) {
             self.utf16.insert(path.to_owned());
         }
+        if content.starts_with("\u{feff}".as_bytes()) {
+            self.with_byte_order_mark.insert(path.to_owned());
+        }
         // Of an executable or a jar, only the start says anything.
         let is_text = is_utf16(content) || has_source_extension(path);
         let end = content.iter().position(|byte| *byte == 0).filter(|_| !is_text).unwrap_or(content.len());
@@ -66,6 +70,10 @@ impl Outline {
 
     pub fn is_utf16(&self, path: &str) -> bool {
         self.utf16.contains(path)
+    }
+
+    pub fn has_byte_order_mark(&self, path: &str) -> bool {
+        self.with_byte_order_mark.contains(path)
     }
 
     /// Also of a folder or a zip.
@@ -115,7 +123,7 @@ fn is_utf16(content: &[u8]) -> bool {
 fn decode(content: &[u8]) -> String {
     let wide = is_utf16(content).then(|| crate::manifest::to_text(content.to_vec()).ok()).flatten();
     let text = wide.map_or_else(|| String::from_utf8_lossy(content), Into::into);
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The identifier at the start of `text`, and what follows it.

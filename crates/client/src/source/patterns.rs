@@ -16,7 +16,15 @@ pub struct Paths(Gitignore);
 
 impl Paths {
     pub fn new(lines: &[String]) -> Result<Self> {
-        let mut builder = GitignoreBuilder::new(".");
+        Self::build(&mut GitignoreBuilder::new("."), lines)
+    }
+
+    /// As extensions are.
+    pub fn in_any_case(lines: &[String]) -> Result<Self> {
+        Self::build(GitignoreBuilder::new(".").case_insensitive(true).map_err(unsound)?, lines)
+    }
+
+    fn build(builder: &mut GitignoreBuilder, lines: &[String]) -> Result<Self> {
         for line in lines {
             builder.add_line(None, line).map_err(unsound)?;
         }

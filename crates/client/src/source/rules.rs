@@ -44,7 +44,7 @@ impl Matcher {
     pub fn new(rule: &'static Rule) -> Result<Self> {
         Ok(Self {
             rule,
-            files: Paths::new(&rule.files)?,
+            files: Paths::in_any_case(&rule.files)?,
             pattern: rule.pattern.as_deref().map(regex).transpose()?,
             file_has: rule.file_has.iter().map(|it| regex(it)).collect::<Result<_>>()?,
         })

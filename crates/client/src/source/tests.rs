@@ -185,6 +185,9 @@ fn ruby_has_handler_or_the_method_that_nothing_calls() {
     let code = "=begin\ndef handler\n=end\n# def handler\nclass A\n  def handler\n  end\nend\n\
                 def shout(text)\nend\ndef greet(request)\n  \"#{shout(request)}\"\nend";
     assert_eq!(found(&[("f.rb", code), ("vendor/a.rb", "def handler\nend")]), "ruby greet");
+    assert!(
+        found(&[("a.rb", "def handler; end"), ("b.rb", "def handler; end")]).contains("rename the function")
+    );
     assert_eq!(
         found_in("f.rb", "def left\n  'left'\nend\ndef right = 1"),
         "choose with --entrypoint: left, right"
@@ -312,6 +315,9 @@ fn the_way_a_file_is_saved_changes_nothing_or_is_named() {
     let wide = |text: &str| Vec::from_iter(windows(text).encode_utf16().flat_map(u16::to_le_bytes));
     assert_eq!(found_in("f.rb", windows("def greet\nend")), "ruby greet");
     assert_eq!(found_in("run", windows("#!/bin/sh\n")), "binary run");
+    assert_eq!(found_in("F.GO", format!("// A note\r{GO}")), "go Hello");
+    let warnings = |name| read_lone(name, windows("a"), &Choices::default()).unwrap().warnings.len();
+    assert_eq!(["A.java", "a.php", "a.go"].map(warnings), [1, 1, 0]);
     assert_eq!(found_in("F.CS", wide(CSHARP)), "dotnet Hello");
     assert_eq!(found_in("f.php", wide("<?php echo 1;")), "save it as UTF-8");
 }

@@ -2,7 +2,7 @@
   aliases: [csharp, "c#", cs, .net, dotnet8]
   entrypoint:
     form: a class with its namespace, as in Shop.MyFunction
-    pattern: '^\w+(?:[.+]\w+)*$'
+    pattern: '^[\w.+:-]+$'
     # The worker then takes the only class that has Execute.
     fallback: ""
   readsUtf16: true

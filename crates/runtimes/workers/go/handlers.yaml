@@ -27,4 +27,4 @@
         problem: is a program with a main of its own, and has no exported handler
         hint: >-
           add func Handler(w http.ResponseWriter, r *http.Request) at the top of the folder;
-          or build it, and deploy the executable or, for a server, its --image
+          or build it, and deploy the executable or, for a server, its --image; for another language, pass --language

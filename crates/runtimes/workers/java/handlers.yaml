@@ -5,6 +5,7 @@
     pattern: '^[\w$]+(?:\.[\w$]+)*$'
     fallback: "{stem}"
   keepsArchive: true
+  mindsByteOrderMark: true
   ignored: [".*", "**/src/test/", /target/, /build/, /gradle/]
   buildOutput: [target]
   comments: ['//.*', '(?s:/\*.*?\*/)']

@@ -9,7 +9,7 @@
   ignored: [".*", /t/, /xt/, /local/, /blib/, Makefile.PL, Build.PL]
   vendored: [/local/lib/perl5/]
   comments: ['^=[a-z](?s:.*?)(?:^=cut\b|\z)', '^__(?:END|DATA)__$(?s:.*)', '(?:^|[ \t])#.*']
-  strings: ['<<~?[''"]?[A-Z_]+\b(?s:.*?)^[ \t]*[A-Z_]+$']
+  strings: ['<<~?[''"]?[A-Z_]+\b(?s:.*?)^[ \t]*[A-Z_]+[ \t]*$']
   rules:
     - pattern: '^(?:return\s+)?(?:sub\s*[({]|\\&\w)'
       entrypoint: "{path}"

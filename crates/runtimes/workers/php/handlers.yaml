@@ -1,15 +1,16 @@
 - name: php
   aliases: [php7, php8]
   firstBytes: ["<?php"]
+  mindsByteOrderMark: true
   entrypoint:
     form: FILE::FUNCTION, as in index.php::handler, or only the file for a script
-    pattern: '^[^:]+(?:::[\w\\]+)?$'
+    pattern: '^[^:]*(?:::[\w\\]+){0,2}$'
     namesFile: true
     fallback: "{path}"
   ignored: [".*", /vendor/, /test/, /tests/, "*Test.php"]
   vendored: [/vendor/autoload.php]
   comments: ['//.*', '#(?:[^\[\n].*)?$', '(?s:/\*.*?\*/)']
-  strings: ['<<<[ \t]*[''"]?[A-Z_]+\b(?s:.*?)^[ \t]*[A-Z_]+\b[;,)]*$', '"(?s:\\.|[^"\\])*"', '''(?s:\\.|[^''\\])*''']
+  strings: ['<<<[ \t]*[''"]?[A-Z_]+\b(?s:.*?)^[ \t]*[A-Z_]+\b[;,) \t]*$', '"(?s:\\.|[^"\\])*"', '''(?s:\\.|[^''\\])*''']
   scopes:
     - {pattern: '\bnamespace\s+(?<name>[\w\\]+)\s*[;{]', separator: \}
   rules:

@@ -7,7 +7,7 @@
   ignored: [".*", /vendor/, /test/, /spec/, "*_test.rb", "*_spec.rb"]
   vendored: [/vendor/bundle/]
   comments: ['^=begin\b(?s:.*?)^=end\b', '^__END__$(?s:.*)', '#.*']
-  strings: ['<<[~-]?[''"]?[A-Z_]+\b(?s:.*?)^[ \t]*[A-Z_]+$', '"(?:\\.|[^"\\\n])*"', '''(?:\\.|[^''\\\n])*''']
+  strings: ['<<[~-]?[''"]?[A-Z_]+\b(?s:.*?)^[ \t]*[A-Z_]+[ \t]*$', '"(?:\\.|[^"\\\n])*"', '''(?:\\.|[^''\\\n])*''']
   rules:
     - pattern: '^def[ \t]+(?<name>handler)[ \t]*(?:$|[;=]|\([^,)]*(?:\)|$)|[ \t]\w+[ \t]*$)'
       entrypoint: "{name}"
