@@ -182,6 +182,10 @@ def test_calls_run_at_once(probe):
     assert {(it.id, it.text) for it in (probe.receive() for _ in sent)} == {(it, "met") for it in sent}
 
 
+def test_the_heap_does_not_grow_for_garbage(probe):
+    assert int(probe.call("/churn").text) < 300
+
+
 def test_slf4j_reaches_the_log_and_null_is_an_empty_reply(probe):
     reply = probe.call("/log")
     assert (reply.status, reply.body) == (200, b"")

@@ -13,8 +13,8 @@ elif [ -f "$archive" ]; then
   set -- "$@" "-XX:SharedArchiveFile=$archive"
 fi
 
-# A pooled JVM starts before it has a memory limit. The serial collector grows the heap only for what
-# stays alive, so garbage never reaches the limit.
+# A pooled JVM starts before it has a memory limit. With the serial collector, and HeapKeeper, the heap grows
+# only for what stays alive.
 case "${JVM_OPTS:-} ${JAVA_TOOL_OPTIONS:-} ${JDK_JAVA_OPTIONS:-}" in
   *-XX:+Use*GC*) ;;
   *) set -- "$@" -XX:+UseSerialGC -XX:MinHeapFreeRatio=20 -XX:MaxHeapFreeRatio=40 ;;

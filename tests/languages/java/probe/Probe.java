@@ -42,6 +42,7 @@ public class Probe implements Function {
       case "gone" -> throw new ResponseStatusException(HttpStatus.GONE, "sold out");
       case "parse" -> ResponseEntity.ok(Integer.parseInt("tea"));
       case "child" -> ResponseEntity.ok(run("echo \"$MOTTO\"; ls /proc/$$/fd; true"));
+      case "churn" -> ResponseEntity.ok(churn());
       case "meet" -> ResponseEntity.ok(meet());
       case "log" -> {
         LoggerFactory.getLogger(Probe.class).info("through SLF4J");
@@ -64,6 +65,17 @@ public class Probe implements Function {
     } catch (IOException error) {
       throw new IllegalStateException(error);
     }
+  }
+
+  /** Makes 1 GB of garbage that lives long enough to grow old. Returns the largest heap, in MB. */
+  private static long churn() {
+    byte[][] alive = new byte[200][];
+    long largest = 0;
+    for (int count = 0; count < 10_000; count++) {
+      alive[count % alive.length] = new byte[100_000];
+      largest = Math.max(largest, Runtime.getRuntime().totalMemory());
+    }
+    return largest / 1_000_000;
   }
 
   private String meet() {

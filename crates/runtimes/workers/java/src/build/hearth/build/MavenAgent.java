@@ -10,13 +10,16 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Runs first in every Maven of a build, and so also in one that a user's own script starts. */
 public final class MavenAgent {
-  private static final Pattern CHOICE_OF_VERSION =
+  private static final Pattern VERSION_PROPERTY =
+      Pattern.compile("<maven\\.compiler\\.(source|target)>");
+  private static final Pattern OTHER_VERSION =
       Pattern.compile(
-          "maven\\.compiler\\.(source|target|release)|<(source|release|java\\.version)>\\s*[\\d$]");
+          "<(?:maven\\.compiler\\.release|release|source|target|java\\.version)>\\s*([\\d.]+)");
 
   /** A lock ends with its channel, so these are kept from the garbage collector. */
   private static final List<FileChannel> LOCKS = new ArrayList<>();
@@ -34,17 +37,25 @@ public final class MavenAgent {
     for (Path pom : Folders.find(Path.of(System.getenv("SRC_PKG")), "/pom.xml")) {
       poms.append(Files.readString(pom, ISO_8859_1));
     }
-    // Maven's own default is a version that javac has dropped.
-    if (!CHOICE_OF_VERSION.matcher(poms).find()) {
-      for (String option : List.of("source", "target")) {
-        System.setProperty("maven.compiler." + option, Javac.RELEASE);
-      }
+    Path root = Path.of("pom.xml");
+    boolean inherits =
+        Files.exists(root) && Files.readString(root, ISO_8859_1).contains("<parent>");
+    if (!inherits && !VERSION_PROPERTY.matcher(poms).find()) {
+      chooseVersion(poms);
     }
     // A Maven that another has started must not wait for that one.
     if (open(home.resolve(".maven.lock")).tryLock() != null) {
       awaitTurn(repository);
       new Interfaces(Path.of(libraries), repository).install(poms);
     }
+  }
+
+  /** Maven 3.8's compiler plugin knows no {@code release}, and asks for a version that is gone. */
+  private static void chooseVersion(CharSequence poms) {
+    Matcher named = OTHER_VERSION.matcher(poms);
+    String version = named.find() ? named.group(1) : Javac.RELEASE;
+    System.setProperty("maven.compiler.source", version);
+    System.setProperty("maven.compiler.target", version);
   }
 
   /** Maven 3.8 corrupts a repository that two write to. The build's timeout bounds the wait. */

@@ -30,6 +30,9 @@ public final class Main {
   }
 
   private static void run(String[] arguments) throws Exception {
+    if (Runtime.version().feature() > 17) {
+      HeapKeeper.start();
+    }
     List<String> options = List.of(arguments);
     Convention convention =
         options.contains("--kubeless") ? new KubelessConvention() : new FissionConvention();
