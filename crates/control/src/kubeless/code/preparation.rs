@@ -45,6 +45,9 @@ impl Preparation {
         };
         let Repacked { artifact, files } = self.store.repack(self.content, &packing, added)?;
         let prepared = source.prepared(artifact, |path| files.contains(path));
+        if source.is_for_jvm(&files) {
+            return Ok(Ok(prepared));
+        }
         if files.contains(dependency_file) && !prepared.has_dependencies {
             self.log.note(&format!(
                 "hearth: the archive's {dependency_file} is not installed; for that, add +deps to spec.function-content-type"
