@@ -115,6 +115,9 @@ pub struct Builder {
     /// `~` is the operator's home, and `$NAME` a variable.
     #[serde(default)]
     pub passed_files: BTreeMap<&'static str, Words>,
+    /// What builds see of the machine and functions do not, since it may hold a repository's password.
+    #[serde(default)]
+    pub host_paths: Words,
     pub ini_settings: Option<IniSettings>,
 }
 

@@ -37,7 +37,7 @@ pub fn install(workspace: &Workspace, runtime: &Prepared) -> io::Result<Vec<Path
 
     // Headers, for dependencies that have to be compiled.
     let mut needed = Vec::from_iter(toolchain.ancestors().nth(2).map(|prefix| prefix.join("include")));
-    needed.extend(SYSTEM_FILES.map(PathBuf::from));
+    needed.extend(SYSTEM_FILES.iter().chain(&builder.host_paths).map(PathBuf::from));
     for name in &builder.companions {
         let Some(program) = find(name, toolchain) else { continue };
         symlink(&program, place(name))?;

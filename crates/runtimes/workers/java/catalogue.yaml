@@ -20,8 +20,8 @@
         home=$(echo "$settings" | sed -n 's/^ *java\.home = //p')
         echo "$settings" | sed -n 's/^ *java\.version = \([0-9.]*\).*/\1/p'
         printf '%s\n' "$home/bin/java" "$home"
-        # Distributions keep parts of Java and Maven in /etc.
-        for path in /etc/java /etc/java-* /etc/.java /etc/crypto-policies /etc/pki/java /etc/maven /etc/m2.conf; do
+        # Distributions keep parts of Java in /etc.
+        for path in /etc/java /etc/java-* /etc/.java /etc/crypto-policies /etc/pki/java; do
           if [ -e "$path" ]; then echo "$path"; fi
         done
         maven=$(readlink -f "$(command -v mvn)")
@@ -48,6 +48,7 @@
       # mvn and mvnw read this like MAVEN_OPTS, which is thus left to the user.
       MAVEN_DEBUG_OPTS: -javaagent:{libraries}/build.jar={libraries} -XX:TieredStopAtLevel=1
     libraries: java
+    hostPaths: [/etc/maven, /etc/m2.conf]
     passedFiles: {.m2/settings.xml: ["~/.m2/settings.xml"]}
 
 - <<: *fission
