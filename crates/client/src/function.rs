@@ -7,13 +7,19 @@ use crate::object::{annotation, text};
 
 /// What the runtime calls a function's only file.
 const RUNTIME_FILE_NAME: &str = "deployarchive";
-const VERSION_1_PATH: &str = "/userfunc/user";
+/// Under version 1 it is `user`, a word that counts only where it is plainly a place.
+const VERSION_1_PLACES: [&str; 3] = ["/userfunc/user", "at user line ", "(user line "];
 
 /// Puts the name of a single deployed file back into what the runtime said about it.
 pub fn in_user_terms(function: &Value, text: &str) -> String {
     let Some(file) = annotation(function, FILE_NAME_ANNOTATION) else { return text.to_owned() };
-    text.replace(&format!("/userfunc/{RUNTIME_FILE_NAME}"), RUNTIME_FILE_NAME)
-        .replace(VERSION_1_PATH, RUNTIME_FILE_NAME)
+    let rename = |text: String, place: &str| {
+        text.replace(place, &place.trim_start_matches("/userfunc/").replace("user", RUNTIME_FILE_NAME))
+    };
+    VERSION_1_PLACES
+        .into_iter()
+        .fold(text.to_owned(), rename)
+        .replace(&format!("/userfunc/{RUNTIME_FILE_NAME}"), RUNTIME_FILE_NAME)
         .replace(RUNTIME_FILE_NAME, file)
 }
 
@@ -34,7 +40,10 @@ mod tests {
         let function = json!({"metadata": {"annotations": {FILE_NAME_ANNOTATION: "f.py"}}});
         let text = "(deployarchive, line 1)\nFile \"/userfunc/deployarchive\"";
         assert_eq!(in_user_terms(&function, text), "(f.py, line 1)\nFile \"f.py\"");
-        assert_eq!(in_user_terms(&function, "at /userfunc/user line 2"), "at f.py line 2");
+        assert_eq!(
+            in_user_terms(&function, "no user at user line 2, /userfunc/user"),
+            "no user at f.py line 2, f.py"
+        );
         assert_eq!(in_user_terms(&json!({}), text), text);
     }
 }
