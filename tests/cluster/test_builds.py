@@ -52,11 +52,12 @@ def test_the_default_build_installs_dependencies_as_any_user(hearth, name, langu
     assert web.get(f"{hearth.gateway}/{name}").text == "from a dependency"
 
 
-def test_a_build_leaves_nothing_for_the_next_and_its_log_keeps_secrets(hearth, name):
+def test_a_build_leaves_only_its_cache_for_the_next_and_its_log_keeps_secrets(hearth, name):
     first = script(
         "umask 077",
         "echo token $TOKEN, setting $(cat /configs/*/settings/key) >/dev/stderr",
         "mkdir $HOME/private && echo $TOKEN >$HOME/private/token && cp $HOME/private/token made",
+        "echo cached earlier >$CACHE_DIR/download",
         "bash -mc 'sleep 4242 &'",
     )
     package = source("first", name, first, "./build.sh", configmaps=[{"name": "settings"}])
@@ -65,10 +66,10 @@ def test_a_build_leaves_nothing_for_the_next_and_its_log_keeps_secrets(hearth, n
     assert "token ****, setting on" in outcome(hearth, "first")
     [builder] = hearth.pods(BUILDERS)
 
-    second = script("ls -RA /configs /packages", "cat /proc/[0-9]*/comm", "exit 3")
+    second = script("ls -RA /configs /packages", "cat /proc/[0-9]*/comm $CACHE_DIR/download", "exit 3")
     hearth.create(source("second", name, second, "./build.sh"))
     seen = outcome(hearth, "second", "failed")
-    assert "`./build.sh` exited with status 3" in seen and "main.py" in seen
+    assert "`./build.sh` exited with status 3" in seen and "main.py" in seen and "cached earlier" in seen
     assert not {"token", "key", "made", "deployarchive", "sleep"} & set(seen.split())
     assert hearth.pods(BUILDERS) == [builder]
 

@@ -81,3 +81,12 @@ def test_fastapi_has_its_compiled_libraries_and_a_load_error_reaches_the_user(he
     assert web.get(hearth.serve(name, "python-fastapi", code)).json() == "pip"
     refused = hearth.apply(manifests.package(name, name, "import absent"), check=False)
     assert refused.returncode == 1 and "No module named 'absent'" in refused.stderr
+
+
+def test_an_image_that_lacks_the_language_is_named(hearth, name):
+    environment, *rest = manifests.routed_function(name, "python", probe.source("python"))
+    environment["spec"]["runtime"]["image"] = "ghcr.io/fission/binary-env"
+    environment["metadata"]["annotations"] = {"hearth/runtime": "python"}
+    refused = hearth.apply(environment, *rest, check=False)
+    assert refused.returncode == 1
+    assert "needs Python 3.10 or later" in refused.stderr and "cannot run python3" in refused.stderr

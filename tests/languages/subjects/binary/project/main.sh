@@ -33,7 +33,7 @@ case ${HTTP_EVENT_TYPE:-} in
     printf logged
     ;;
   file) cat "$(cat)" ;;
-  variable) printf %s "$(printenv "$(cat)")" ;;
+  variable) printf %s "$(name=$(cat) && env | sed -n "s/^$name=//p")" ;;
   sibling) from_sibling ;;
   dependency) greeting ;;
 esac
