@@ -112,17 +112,21 @@ def test_old_projects_in_several_languages_build_on_this_sdk(deployer):
         <PackageReference Include="Microsoft.AspNetCore.App" />
     """
     tests = '<PackageReference Include="Microsoft.NET.Test.Sdk" Version="16.0.0" />'
+    windows = "<PlatformTarget>x86</PlatformTarget><RuntimeIdentifier>win-x86</RuntimeIdentifier>"
     files = {
         "nuget.config": ABSENT_SOURCE,
         "global.json": '{"sdk": {"version": "2.1.500"}}',
-        "App/App.csproj": project("netcoreapp2.1", items),
+        "App/App.csproj": project("netcoreapp2.1", items, windows),
         "App/Only.cs": returning("Words.Common.Hello"),
         "Words/Words.vbproj": project("netstandard2.0"),
         "Words/Common.vb": 'Public Module Common\nPublic ReadOnly Hello As String = "from VB"\nEnd Module',
         "Tests/Tests.csproj": project(items=tests + '<ProjectReference Include="../App/App.csproj" />'),
     }
     assert deployer.answer(files) == "from VB"
-    assert "Words.vbproj: building for net" in deployer.build_log()
+    log = deployer.build_log()
+    assert "Words.vbproj: building for net" in log
+    assert "App.csproj: building for any system in place of win-x86" in log
+    assert "workload" not in log
 
 
 def test_f_sharp_needs_no_project(deployer):

@@ -112,8 +112,9 @@ def test_a_workspace_is_honoured_and_c_is_linked_in(run):
         ({"a.go": handler("1"), "b.go": "package other\n"}, "found packages main (a.go) and other (b.go)"),
         ({"go.mod": "module p\n", "cmd/a.go": handler("1")}, "as in `build ./cmd/hello`"),
         ({"go.mod": "modul p\n", "a.go": handler("1")}, "go.mod:1: unknown directive: modul"),
+        ({"a.go": handler("wrods.A", "function/wrods")}, "the source has no package in wrods/"),
     ],
-    ids=["syntax", "no-export", "two-packages", "no-files", "go-mod"],
+    ids=["syntax", "no-export", "two-packages", "no-files", "go-mod", "own-import"],
 )
 def test_a_build_that_cannot_succeed_says_why(hearth, name, files, error):
     with applied(hearth, package(hearth, name, zipped(files)), check=False) as result:

@@ -91,6 +91,56 @@ def test_maven_names_the_users_file_in_a_compile_error(hearth, name, maven_proje
         assert "plusDaze" in result.stderr
 
 
+def pom(artifact: str, rest: str = "") -> str:
+    names = f"<groupId>example</groupId><artifactId>{artifact}</artifactId><version>1</version>"
+    return f"<project><modelVersion>4.0.0</modelVersion>{names}{rest}</project>"
+
+
+def modules(scope: str) -> bytes:
+    """The function's module has `words` in that scope, and is neither the largest nor the last."""
+    dependencies = f"""<dependencies>
+      <dependency><groupId>io.fission</groupId><artifactId>fission-java-core</artifactId>
+        <version>0.0.2</version><scope>provided</scope></dependency>
+      <dependency><groupId>example</groupId><artifactId>words</artifactId>
+        <version>1</version><scope>{scope}</scope></dependency>
+    </dependencies>"""
+    listed = "".join(f"<module>{it}</module>" for it in ("words", "function", "tool"))
+    helper = "class Helper { static String greet() { return words.Words.hello(); } }"
+    words = 'package words; public class Words { public static String hello() { return "from words"; } }'
+    return zipped(
+        {
+            "pom.xml": pom("all", f"<packaging>pom</packaging><modules>{listed}</modules>"),
+            "words/pom.xml": pom("words"),
+            "words/src/main/java/words/Words.java": words,
+            "function/pom.xml": pom("function", dependencies),
+            "function/src/main/java/Hello.java": HELLO.replace('"hello"', "Helper.greet()") + helper,
+            "function/src/main/java/Unused.java": "class Unused extends words.Words {}",
+            "tool/pom.xml": pom("tool"),
+            "tool/src/main/resources/numbers.txt": str(list(range(9999))),
+        }
+    )
+
+
+def test_of_several_modules_the_functions_is_packed_with_those_that_it_needs(hearth, name, maven_projects):
+    with applied(hearth, *fission(hearth, name, modules("compile"))):
+        assert web.get(f"{hearth.gateway}/{name}").text == "from words"
+
+
+def test_a_provided_class_that_nothing_provides_fails_the_build(hearth, name, maven_projects):
+    with applied(hearth, *fission(hearth, name, modules("provided")), check=False) as result:
+        assert "the build failed" in result.stderr
+        assert "Helper needs words.Words" in result.stderr
+        assert "Unused" not in result.stderr
+
+
+def test_a_version_that_the_jdk_lacks_is_explained_without_colours(hearth, name, maven_projects):
+    future = pom("future", "<properties><maven.compiler.release>99</maven.compiler.release></properties>")
+    source = zipped({"pom.xml": future, "src/main/java/A.java": "class A {}"})
+    with applied(hearth, *fission(hearth, name, source), check=False) as result:
+        assert "this JDK cannot compile for the version in pom.xml" in result.stderr
+        assert "\x1b" not in result.stderr
+
+
 def test_a_vertx_handler_imports_vertx_with_no_pom(hearth, home, name):
     code = (PROJECTS / "kubeless/Wrapper.java").read_text()
     with applied(hearth, kubeless.function(name, "vertx1.8", code, handler="Wrapper.wrap")):
@@ -104,6 +154,13 @@ def test_a_nameless_file_is_compiled_under_its_classs_name(hearth, name):
     broken = HELLO.replace('"hello"', "missing").encode()
     with applied(hearth, *fission(hearth, name, broken), check=False) as result:
         assert " Hello.java:6: error: cannot find symbol" in result.stderr
+
+
+def test_a_gradle_project_is_told_why_its_library_is_missing(hearth, name):
+    source = zipped({"build.gradle": "", "Hello.java": "import com.google.gson.Gson;" + HELLO})
+    with applied(hearth, *fission(hearth, name, source), check=False) as result:
+        assert "Gradle is not run" in result.stderr
+        assert "list libraries in a pom.xml" in result.stderr
 
 
 def test_a_source_with_no_java_is_refused(hearth, name):

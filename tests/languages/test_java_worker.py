@@ -239,6 +239,15 @@ def test_a_class_that_cannot_serve_does_not_load(libraries, classes, tmp_path, e
         assert (outcome.kind, outcome.text.splitlines()[0]) == (Kind.FAILED, summary)
 
 
+def test_a_class_for_a_later_java_is_explained(libraries, classes, tmp_path):
+    code = shutil.copytree(classes, tmp_path / "code")
+    compiled = code / "example/Probe.class"
+    content = compiled.read_bytes()
+    compiled.write_bytes(content[:6] + (999).to_bytes(2, "big") + content[8:])
+    with started(libraries, tmp_path) as worker:
+        assert worker.load(code, "example.Probe").text.splitlines()[0].endswith("or run on a later Java")
+
+
 def test_source_given_as_the_deployment_is_explained(libraries, tmp_path):
     with started(libraries, tmp_path) as worker:
         outcome = worker.load(PROBE / "Probe.java", "example.Probe")

@@ -58,6 +58,7 @@
       MSBUILDDISABLENODEREUSE: "1"
       DOTNET_CLI_TELEMETRY_OPTOUT: "1"
       DOTNET_GENERATE_ASPNET_CERTIFICATE: "false"
+      DOTNET_SKIP_WORKLOAD_INTEGRITY_CHECK: "true"
       DOTNET_NOLOGO: "1"
     passedVariables: ["NuGetPackageSourceCredentials_*", NUGET_CERT_REVOCATION_MODE]
     passedFiles:

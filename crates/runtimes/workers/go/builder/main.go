@@ -41,7 +41,7 @@ func build(words []string, convention string) error {
 	}
 	// With these tags the standard library is the same with and without cgo, and so is in the cache.
 	flags := extendFlag(append(project.moduleFlags(), args.flags...), "tags", "netgo osusergo")
-	function, err := listPackage(flags, args.targets)
+	function, err := listPackage(flags, args.targets, project.path)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ type goPackage struct {
 }
 
 // listPackage also fetches the modules that the package needs.
-func listPackage(flags, targets []string) (goPackage, error) {
+func listPackage(flags, targets []string, module string) (goPackage, error) {
 	arguments := []string{"list", "-e", "-deps", "-json=Name,Dir,ImportPath,GoFiles,CgoFiles,Standard,DepOnly,Error"}
 	arguments = append(arguments, slices.DeleteFunc(slices.Clone(flags), hasName("o"))...)
 	packages, err := askGo[goPackage](append(append(arguments, "-buildmode=default"), targets...)...)
@@ -89,6 +89,10 @@ func listPackage(flags, targets []string) (goPackage, error) {
 	var named []goPackage
 	var cgoPackages []string
 	for _, listed := range packages {
+		if listed.isMissingFrom(module) {
+			return goPackage{}, fmt.Errorf("%s: %s\nthe source has no package in %s/; correct the import, or add that folder",
+				listed.Error.Pos, listed.Error.Err, strings.TrimPrefix(listed.ImportPath, module+"/"))
+		}
 		if !listed.DepOnly {
 			named = append(named, listed)
 		}
@@ -108,6 +112,11 @@ func (p goPackage) files() []string {
 	return append(slices.Clone(p.GoFiles), p.CgoFiles...)
 }
 
+// isMissingFrom spots a mistyped import, which the go command would report as a failed download.
+func (p goPackage) isMissingFrom(module string) bool {
+	return p.DepOnly && p.Error != nil && p.Dir == "" && strings.HasPrefix(p.ImportPath, module+"/")
+}
+
 // problem leaves to the compiler what that can explain.
 func (p goPackage) problem() error {
 	switch {
@@ -116,7 +125,7 @@ func (p goPackage) problem() error {
 	case p.Error.Pos != "":
 		return fmt.Errorf("%s: %s", p.Error.Pos, p.Error.Err)
 	case strings.HasPrefix(p.Error.Err, "no Go files"):
-		return fmt.Errorf("%s; put the handlers there, or name their folder in the command, as in `build ./cmd/hello`", p.Error.Err)
+		return fmt.Errorf("%s; put the handlers there, or name their folder in the Package's buildcmd, as in `build ./cmd/hello`", p.Error.Err)
 	}
 	return errors.New(p.Error.Err)
 }

@@ -12,6 +12,8 @@ internal static class Publisher
         "PublishTrimmed=false",
         "PublishAot=false",
         "GenerateDependencyFile=true",
+        // An assembly for another processor would not load.
+        "PlatformTarget=AnyCPU",
         // These only advise, and take time or the network.
         "RunAnalyzers=false",
         "NuGetAudit=false",

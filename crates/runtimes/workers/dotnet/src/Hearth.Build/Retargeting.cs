@@ -20,6 +20,12 @@ internal static class Retargeting
                 target.Value = Sdk.Framework;
             }
         }
+        // One would keep only that system's native libraries. Without it, the worker chooses among them all.
+        foreach (var system in project.Named("RuntimeIdentifier").Concat(project.Named("RuntimeIdentifiers")))
+        {
+            Console.WriteLine($"{Path.GetFileName(project.File)}: building for any system in place of {system.Value}");
+            system.Remove();
+        }
         project.Named("RuntimeFrameworkVersion").Remove();
         project.Named("FrameworkReference").Where(item => Frameworks.Contains(Project.Include(item))).Remove();
         project.Named("Reference").Concat(project.Named("ProjectReference")).Where(IsInterface).Remove();

@@ -41,6 +41,7 @@ internal sealed class Sdk
                 ["DOTNET_CLI_TELEMETRY_OPTOUT"] = "1",
                 ["DOTNET_GENERATE_ASPNET_CERTIFICATE"] = "false",
                 ["DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE"] = "true",
+                ["DOTNET_SKIP_WORKLOAD_INTEGRITY_CHECK"] = "true",
                 ["MSBuildEnableWorkloadResolver"] = "false",
                 // The programs end too soon to gain from a collector for servers, or from compiling their code anew.
                 ["DOTNET_gcServer"] = "0",

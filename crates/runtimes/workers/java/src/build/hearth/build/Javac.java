@@ -24,6 +24,8 @@ final class Javac {
           "^public\\s+(?:\\w+\\s+)*?(?:class|record|enum|interface)\\s+([\\w$]+)",
           Pattern.MULTILINE);
 
+  private static final Pattern ABSENT_PACKAGE = Pattern.compile("package \\S+ does not exist");
+
   private Javac() {}
 
   /** Returns a folder of classes. Messages name files from {@code root}. */
@@ -59,7 +61,10 @@ final class Javac {
             .replace(named.get(0).toString(), shown.toString())
             .replace(root + "/", ""));
     if (status != 0) {
-      throw new BuildFailure("the source does not compile");
+      boolean lacksLibrary = ABSENT_PACKAGE.matcher(messages.toString()).find();
+      throw new BuildFailure(
+          "the source does not compile"
+              + (lacksLibrary ? "; list libraries in a pom.xml, or put their jars beside it" : ""));
     }
     return classes;
   }

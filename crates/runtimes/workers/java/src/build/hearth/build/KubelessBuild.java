@@ -29,6 +29,7 @@ record KubelessBuild(Path libraries, Path source, List<String> forMaven) {
 
   private void withJavac(Project project, Path result) throws IOException, BuildFailure {
     project.requireCode();
+    project.noteGradle();
     List<Path> classPath = new ArrayList<>(List.of(source));
     for (Path jar : project.files(".jar")) {
       classPath.add(jar);
@@ -57,7 +58,7 @@ record KubelessBuild(Path libraries, Path source, List<String> forMaven) {
       throw new BuildFailure("Maven compiled nothing; put the handler's .java beside pom.xml");
     }
     Folders.copyAll(classes, result);
-    for (Path jar : maven.dependencies()) {
+    for (Path jar : Maven.dependenciesIn(maven.target())) {
       Folders.copyFile(jar, result.resolve("lib").resolve(jar.getFileName()));
     }
   }

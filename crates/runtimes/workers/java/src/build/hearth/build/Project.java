@@ -29,6 +29,14 @@ record Project(Path folder) {
     return Files.isDirectory(folder.resolve("main/java")) ? folder : folder.resolve("src");
   }
 
+  void noteGradle() throws IOException {
+    if (!files("/build.gradle").isEmpty() || !files("/build.gradle.kts").isEmpty()) {
+      System.out.println(
+          "Gradle is not run, so its dependencies are left out; to have them, deploy the jar that"
+              + " its Shadow plugin makes");
+    }
+  }
+
   void requireCode() throws IOException, BuildFailure {
     if (files(".java").isEmpty() && files(".class").isEmpty() && files(".jar").isEmpty()) {
       throw new BuildFailure("the source has no pom.xml, and no .java, .class or .jar file");

@@ -37,7 +37,20 @@ public final class Failure extends Exception {
       return of(thrown.getCause(), entry);
     }
     String summary = shorten(thrown.toString().lines().findFirst().orElse(""), MAX_SUMMARY);
-    return new Failure(summary + place(thrown, entry) + "\n" + shorten(stack(thrown), MAX_STACK));
+    String firstLine = summary + place(thrown, entry) + advice(thrown);
+    return new Failure(firstLine + "\n" + shorten(stack(thrown), MAX_STACK));
+  }
+
+  private static String advice(Throwable error) {
+    if (error instanceof UnsupportedClassVersionError) {
+      return "; compile it for Java " + Runtime.version().feature() + ", or run on a later Java";
+    }
+    // With another cause, the class is there and its initialiser has failed.
+    if (error instanceof NoClassDefFoundError
+        && error.getCause() instanceof ClassNotFoundException) {
+      return "; put the library that has this class into the function's jar";
+    }
+    return "";
   }
 
   private static String place(Throwable error, String entry) {
