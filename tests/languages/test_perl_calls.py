@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -176,11 +177,33 @@ def test_an_entrypoint_may_start_inside_the_archives_folder(perl, entrypoint):
         ({"a.pl": "1;\nmy $x = ;"}, "", 'syntax error at a.pl line 2, near "= ;"'),
         ({"a.pl": "1;"}, "", "a.pl must evaluate to a sub; end it with `return sub { ... };`"),
         ({"a.pl": "", "b.pm": ""}, "", "give the function's file as the entrypoint: one of a.pl, b.pm"),
+        (
+            {"a.pl": "get '/' => sub { 1 }; dance;"},
+            "",
+            "a.pl starts a server; in place of its routes and `dance`, end it with `return sub { ... };`",
+        ),
+        (
+            {"a.pl": "use Absent;"},
+            "",
+            "Can't locate Absent.pm in @INC (you may need to install the Absent module) at a.pl line 1.",
+        ),
         ({"a.pl": ""}, "../a.pl", "the entrypoint ../a.pl is outside the code"),
     ],
 )
 def test_code_that_does_not_load(perl, files, entrypoint, message):
     assert perl.refusal(files, entrypoint) == message
+
+
+def test_findbin_finds_the_functions_folder(perl):
+    files = {"a.pl": 'use FindBin qw($Bin); use lib "$Bin/b"; use C; \\&C::d', "b/C.pm": "sub C::d { 7 } 1"}
+    assert perl.run(perl.write(files)).call().text == "7"
+
+
+@pytest.mark.parametrize(("setting", "warnings"), [("", 1), ("set serializer => 'JSON';", 0)])
+def test_a_reference_that_nothing_serializes_is_named_once(perl, setting, warnings):
+    worker = perl.run(perl.write({"a.pl": setting + "sub { [1] }"}))
+    assert [worker.call().status for _ in range(2)] == [200, 200]
+    assert worker.log().count("returned a reference") == warnings
 
 
 def test_an_installed_module_takes_the_place_of_the_workers(perl):
@@ -200,3 +223,41 @@ def test_a_build_fails_in_the_words_of_its_tools(perl, tmp_path):
     (only_perl / "perl").symlink_to(shutil.which("perl"))
     result, log = perl.build(perl.write({"cpanfile": ""}), PATH=str(only_perl))
     assert (result, log) == (None, "cpanm is missing; install it (Debian: apt install cpanminus make)\n")
+
+
+def test_a_build_fails_only_for_a_fault_in_a_functions_text(perl):
+    files = {"a.pl": "use B2;\nsub { 1 }", "lib/B2.pm": "1;\nmy $x = ;"}
+    result, log = perl.build(perl.write(files))
+    assert (result, "syntax error at lib/B2.pm line 2" in log) == (None, True), log
+
+    files = {
+        "lax.pl": "die 'ran';\nreturn sub { status 'created'; $undeclared }",
+        "needy.pl": "BEGIN { die 'no secret' }\nsub { 1 }",
+        "included.pl": "keyword_of_its_includer 'a';",
+    }
+    result, log = perl.build(perl.write(files))
+    assert result, log
+    assert log.splitlines()[1:] == ["needy.pl is not checked until it loads: no secret at needy.pl line 1."]
+
+
+def test_a_build_reuses_the_modules_of_the_same_cpanfile(perl, tmp_path):
+    module = {
+        "Makefile.PL": "use ExtUtils::MakeMaker; WriteMakefile(NAME => 'Far', VERSION => 1);",
+        "lib/Far.pm": "package Far; our $VERSION = 1; sub text { 'from afar' } 1;",
+    }
+    (archive := tmp_path / "mirror/authors/id/T/TE/TEST/Far-1.tar.gz").parent.mkdir(parents=True)
+    with tarfile.open(archive, "w:gz") as packed:
+        packed.add(perl.write(module), "Far-1")
+    (index := tmp_path / "index.txt").write_text("Far 1 T/TE/TEST/Far-1.tar.gz\n")
+
+    def build(cpanfile: str) -> tuple[Path | None, str]:
+        source = perl.write({"cpanfile": cpanfile, "a.pl": "use Far; \\&Far::text"})
+        return perl.build(source, PERL_CPANM_OPT=f"--from file://{tmp_path}/mirror --mirror-index {index}")
+
+    result, log = build("requires 'Far';")
+    assert result, log
+    archive.unlink()
+    result, log = build("requires 'Far';")
+    assert result, log
+    assert perl.run(result).call().text == "from afar"
+    assert build("requires 'Far', '1';")[0] is None

@@ -71,6 +71,12 @@ def test_load_fails_with_the_cause_and_its_place(php, code, entrypoint, error):
     assert said.startswith(start) and said.endswith(end), said
 
 
+def test_a_result_that_is_not_sent_is_named_once(php):
+    worker = php.serve(handler("return 'lost';"), "")
+    assert [worker.call().text for _ in range(2)] == ["", ""]
+    assert worker.log().count("the function's result is not sent") == 1
+
+
 def test_handler_keeps_its_state_and_its_globals(php):
     code = "<?php $calls = 10; " + handler("global $calls; echo 'aside'; $out->write((string) ++$calls);")[5:]
     worker = php.serve(code)

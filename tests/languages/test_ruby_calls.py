@@ -171,6 +171,18 @@ def test_every_file_outside_vendor_runs_once(fission, wrapper):
     assert worker.call().text == "[:b, :vendors]"
 
 
+def test_tests_run_only_if_the_handler_is_nowhere_else(fission):
+    files = {"a.rb": "def handler = 'own'", "spec/a_spec.rb": "require 'absent'", "test/a.rb": "raise"}
+    assert fission.run(fission.write(files)).call().text == "own"
+    assert fission.run(fission.write({"a.rb": "", "test/a.rb": "def handler = 1"})).call().text == "1"
+
+
+def test_a_missing_gem_has_its_place_and_a_remedy(fission):
+    said = fission.load(fission.start(warm=False), fission.write({"a.rb": "require 'absent'"})).text
+    assert "\n  from a.rb:1:" in said
+    assert said.endswith("list it in a Gemfile beside the code.")
+
+
 def test_a_nameless_file_loads_and_at_exit_runs_on_sigterm(fission):
     code = fission.write({"user": "at_exit { puts 'bye' }; def handler(name = 'world') = name"})
     worker = fission.run(code / "user")
@@ -185,7 +197,8 @@ def test_a_nameless_file_loads_and_at_exit_runs_on_sigterm(fission):
         ("1\nx = = 1", "", "SyntaxError: main.rb:2: syntax error"),
         ("1\nrequire 'absent'", "", "LoadError: cannot load such file -- absent (main.rb, line 2)"),
         ("exit 3", "", "SystemExit: exit (main.rb, line 1)"),
-        ("", "require", 'the code defines no top-level method "require"'),
+        ("", "require", 'the code defines no top-level method "require"; write `def'),
+        ("def b = 1; def a = 1", "c", 'the code defines no top-level method "c"; it has a, b'),
         ("def handler(event, context) = 1", "", "handler must take no argument, or one: the context"),
     ],
 )

@@ -22,7 +22,9 @@ module Hearth
         folder = "#{File.directory?(code) ? code : File.dirname(code)}/"
         summary, _, rest = title(error).partition("\n")
         summary = summary[0, MAX_SUMMARY] + place(error, folder, handler)
-        detail = [rest, *stack(error), *causes(error)].reject(&:empty?).join("\n")
+        detail = [rest, *stack(error), *causes(error), advice(error)].reject(&:empty?).join("\n")
+        # A lone file's path is how hearth knows to put its name back.
+        detail = detail.gsub(folder, "") if File.directory?(code)
         [summary.gsub(folder, ""), text(detail.byteslice(0, MAX_DETAIL))].reject(&:empty?).join("\n")
       end
 
@@ -46,6 +48,12 @@ module Hearth
       def stack(error)
         frames = [*error.backtrace].first(MAX_FRAMES).map { |frame| text(frame) }
         frames.reject { |frame| machinery?(frame) }.map { |frame| "  from #{frame}" }
+      end
+
+      def advice(error)
+        return "" unless error.is_a?(LoadError) && error.path && !error.path.start_with?("/", ".")
+
+        "If that is a gem, list it in a Gemfile beside the code."
       end
 
       def machinery?(frame) = frame.start_with?(WORKER_FOLDER) || frame.include?("/kernel_require.rb")

@@ -23,13 +23,19 @@ sub describe ( $error, $code, $stack = [] ) {
     my $message = eval { "$error" } // ref $error;
     utf8::encode($message) if utf8::is_utf8($message);
 
-    my ( $summary, $rest ) = split /\n/, $message =~ s/\A\s+|\s+\z//agr, 2;
+    my ( $summary, $rest ) = split /\n/, _with_advice( $message =~ s/\A\s+|\s+\z//agr ), 2;
     my @own = map { "$_->[0] line $_->[1]" } grep { index( $_->[0], $folder ) == 0 } @{$stack};
     $summary = substr $summary // 'Died', 0, MAX_SUMMARY;
     $summary .= " ($own[0])" if @own && $summary !~ / at \Q$folder\E/;
 
     my $detail = substr join( q{}, map { "\n$_" } $rest // (), map { "  at $_" } @own ), 0, MAX_DETAIL;
     return ( $summary . $detail ) =~ s/\Q$folder\E//gr;
+}
+
+# The list of folders would hide the place of a missing module's `use`.
+sub _with_advice ($message) {
+    $message =~ s/[ ][(]\@INC[ ](?:contains|entries[ ]checked):[ ]([^\n]*?)[)](?=[ ]at[ ])//x or return $message;
+    return "$message\nList the module in a cpanfile, or put it in lib/ beside the function. \@INC has: $1";
 }
 
 1;

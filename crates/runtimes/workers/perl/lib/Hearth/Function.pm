@@ -6,6 +6,7 @@ use v5.26;
 use warnings;
 use experimental qw(signatures);
 
+use FindBin      ();
 use List::Util   qw(first);
 use Scalar::Util qw(reftype);
 use Sub::Util    qw(subname);
@@ -25,7 +26,8 @@ sub load ( $class, $code, $entrypoint ) {
         push @INC, $root;
         App::Fission::Perl::set( views => "$root/views", public_dir => "$root/public" );
     }
-    return $class->new( $code, _evaluate($file) );
+    _point_findbin_at($file);
+    return $class->new( $code, _evaluate( $file, -d $code ? $file : 'the file' ) );
 }
 
 sub new ( $class, $code, $function ) {
@@ -53,12 +55,23 @@ sub _dispatch ( $self, $exchange, $fail ) {
     return $exchange->is_ended ? () : $reply->deliver($response);
 }
 
-sub _evaluate ($file) {
-    die "$file cannot be read\n" if !-r $file;
+sub _point_findbin_at ($file) {
+    local $0 = $file;
+    return FindBin::again();
+}
+
+sub _evaluate ( $file, $name ) {
+    die "$name cannot be read\n" if !-r $file;
+
+    # It would wait for ever, on a port that no request reaches.
+    no warnings qw(once redefine);    ## no critic (ProhibitNoWarnings)
+    local *Dancer2::Core::Runner::start_server = sub (@) {
+        die "$name starts a server; in place of its routes and `dance`, end it with `return sub { ... };`\n";
+    };
     my $function = Hearth::Scope::evaluate($file);
     die $@           if ref $@ || length $@;                     ## no critic (RequireCarping): the function's own error
     return $function if ( reftype($function) // q{} ) eq 'CODE';
-    die "$file must evaluate to a sub; end it with `return sub { ... };`\n";
+    die "$name must evaluate to a sub; end it with `return sub { ... };`\n";
 }
 
 # A file that starts a package of its own and uses Dancer2 there has an application of its own.

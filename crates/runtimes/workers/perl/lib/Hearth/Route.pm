@@ -8,7 +8,8 @@ use experimental qw(signatures);
 
 use parent qw(Dancer2::Core::Route);
 
-use List::Util qw(pairmap);
+use List::Util   qw(pairmap);
+use Scalar::Util qw(blessed);
 
 use Hearth::Failure;
 
@@ -16,7 +17,7 @@ use Hearth::Failure;
 my @ERROR_HOOKS = qw(core.app.route_exception core.error.init core.error.before core.error.after);
 
 sub add_to ( $class, $app, $function ) {
-    my $code  = sub ( $app, @ ) { $function->( $app->request ) };
+    my $code  = sub ( $app, @ ) { _checked( $app, scalar $function->( $app->request ) ) };
     my $route = $class->new( method => 'get', regexp => qr/\A/, code => $code );
     push @{ $app->routes->{$_} }, $route for qw(delete get head options patch post put);
     return;
@@ -39,6 +40,14 @@ sub execute ( $self, $app, @arguments ) {
     $app->request->env->{'hearth.failure'}->( $@, $stack );
     $app->response->halt;
     return $app->response;
+}
+
+# Dancer2 sends such a result as `HASH(0x...)`.
+sub _checked ( $app, $result ) {
+    state $has_warned;
+    return $result if !ref $result || blessed $result || $app->response->serializer || $has_warned++;
+    warn "hearth: the function returned a reference, so the reply is its address; use `send_as JSON => ...`\n";
+    return $result;
 }
 
 1;

@@ -18,6 +18,7 @@ final class Handler implements Adapter
     private readonly LoggerInterface $logger;
     private ResponseInterface $response;
     private Output $output;
+    private bool $hasWarned = false;
 
     public function __construct(private readonly \Closure $function)
     {
@@ -39,6 +40,9 @@ final class Handler implements Adapter
         } finally {
             $this->output->finish();
         }
+        if (is_string($result) || is_array($result)) {
+            $this->warnIfEmpty();
+        }
         // A response cannot be changed, so one with another status or header has to be returned.
         return $result instanceof ResponseInterface ? $result : $this->response;
     }
@@ -47,5 +51,13 @@ final class Handler implements Adapter
     {
         $this->response->getBody()->write($this->output->finish());
         return $this->response;
+    }
+
+    private function warnIfEmpty(): void
+    {
+        if (!$this->hasWarned && $this->response->getBody()->getSize() === 0) {
+            $this->hasWarned = true;
+            fwrite(STDERR, "hearth: the function's result is not sent; write it to \$context['response']->getBody()\n");
+        }
     }
 }

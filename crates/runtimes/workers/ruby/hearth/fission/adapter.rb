@@ -14,6 +14,7 @@ module Hearth
   # Loads and calls a function that was written for Fission.
   class FissionAdapter
     DEFAULT_ENTRYPOINT = "handler"
+    TEST_FOLDERS = %w[test/ spec/].freeze
     # The function may define a `method` of its own.
     FIND_METHOD = Kernel.instance_method(:method)
 
@@ -26,8 +27,9 @@ module Hearth
     end
 
     def initialize(code, entrypoint, bundle)
-      File.directory?(code) ? load_folder(bundle.root, bundle.sources) : Kernel.load(code)
-      @handler = find_handler(entrypoint.empty? ? DEFAULT_ENTRYPOINT : entrypoint)
+      name = entrypoint.empty? ? DEFAULT_ENTRYPOINT : entrypoint
+      File.directory?(code) ? load_folder(bundle.root, bundle.sources, name) : Kernel.load(code)
+      @handler = top_level_method(name) or raise LoadFailure, absence_of(name, code)
       required = @handler.parameters.map(&:first).select { |kind| %i[req keyreq].include?(kind) }
       @takes_context = required == [:req]
       return if @takes_context || required.empty?
@@ -44,24 +46,34 @@ module Hearth
 
     private
 
-    def load_folder(code, sources)
-      # `require`, so that a file which another has required does not run twice.
-      sources.each { |file| require File.join(code, file) }
+    def load_folder(code, sources, name)
+      # Tests need gems that a function lacks, and may run themselves as it exits.
+      tests, others = sources.partition { |file| file.start_with?(*TEST_FOLDERS) }
+      require_all(code, others)
+      require_all(code, tests) unless top_level_method(name)
       return if sources.any?
 
       # A build of one nameless file gives this.
-      lone, *others = Dir.children(code).map { |name| File.join(code, name) }
-      raise LoadFailure, "the code has no .rb file outside vendor/" unless lone && others.empty? && File.file?(lone)
+      lone, *rest = Dir.children(code).map { |child| File.join(code, child) }
+      raise LoadFailure, "the code has no .rb file outside vendor/" unless lone && rest.empty? && File.file?(lone)
 
       Kernel.load(lone)
     end
 
-    def find_handler(name)
+    # `require`, so that a file which another has required does not run twice.
+    def require_all(code, files) = files.each { |file| require File.join(code, file) }
+
+    def top_level_method(name)
       main = TOPLEVEL_BINDING.receiver
       found = FIND_METHOD.bind_call(main, name) if main.respond_to?(name, true)
-      return found if found&.source_location && found.owner != Kernel
+      found if found&.source_location && found.owner != Kernel
+    end
 
-      raise LoadFailure, "the code defines no top-level method #{name.inspect}; the entrypoint is a method's name"
+    def absence_of(name, code)
+      names = Object.private_instance_methods(false) + Object.public_instance_methods(false)
+      own = names.select { |other| Object.instance_method(other).source_location&.first&.start_with?(code) }
+      advice = own.empty? ? "write `def #{name}(context)` outside any class" : "it has #{own.sort.first(20).join(", ")}"
+      "the code defines no top-level method #{name.inspect}; #{advice}"
     end
 
     def response_for(result)
