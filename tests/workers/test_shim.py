@@ -180,6 +180,15 @@ def test_endless_output_keeps_to_its_credit_and_ends_with_its_caller(serve, ling
     wait_until(lingering())
 
 
+def test_endless_output_that_starts_after_its_caller_has_left_ends_too(serve, tmp_path):
+    worker = serve('[ "$REQUEST_URI" = /late ] || exit 0; cat gate; while :; do printf %999s; done')
+    os.mkfifo(tmp_path / "code/gate")
+    worker.send(Frame(Kind.CANCEL, worker.request("/late")))
+    assert worker.call().status == 200
+    (tmp_path / "code/gate").write_text("")
+    assert "its caller had left" in worker.receive().text
+
+
 def test_events_come_as_they_are_written(serve):
     worker = serve("cat")
     request = worker.call(headers=EVENTS, more=True).id

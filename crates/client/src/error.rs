@@ -68,6 +68,10 @@ impl Error {
                 Some("the server keeps trying: follow it with `hearth list`, or pass a longer --timeout")
             }
             Self::ReplyCut => Some("it may have thrown or timed out; `hearth logs NAME` shows why"),
+            // A script's or a dying process's own words are only there.
+            Self::Invocation { detail: Some(detail), .. } if detail.contains(" exited with status ") => {
+                Some("`hearth logs NAME` shows what it printed")
+            }
             Self::Read { .. }
             | Self::Refused(_)
             | Self::Manifests(_)

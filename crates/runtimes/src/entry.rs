@@ -16,8 +16,7 @@ use crate::files::{self, Content};
 /// Read by the loader or the C library, in every language.
 const STARTUP_VARIABLES: [&str; 6] = ["LD_*", "MALLOC_*", "GLIBC_TUNABLES", "OPENSSL_*", "LANG", "LC_*"];
 /// What a language's folder holds for the commands and for development.
-const NOT_OF_THE_WORKER: [&str; 5] =
-    [crate::catalogue::FILE, "handlers.yaml", "new/*", "lint.sh", "rubocop.yml"];
+const NOT_OF_THE_WORKER: [&str; 5] = [crate::catalogue::FILE, "handlers.yaml", "new/*", "lint.*", ".*"];
 
 pub type Words = Vec<&'static str>;
 pub type Table = BTreeMap<&'static str, &'static str>;

@@ -39,6 +39,7 @@ pub struct Handlers {
     pub lone_file_is_version1: bool,
     /// Whether upstream has none, so that on a cluster only the installation can name one.
     pub lacks_builder_image: bool,
+    #[serde(default = "Entrypoint::file")]
     pub entrypoint: Entrypoint,
     pub comments: Vec<String>,
     pub strings: Vec<String>,
@@ -69,6 +70,18 @@ pub struct Entrypoint {
     pub names_file: bool,
     /// For a sole source file that no rule matches, so that the toolchain gets to explain what is wrong with it.
     pub fallback: Option<String>,
+}
+
+impl Entrypoint {
+    /// For a language that says nothing of its entrypoints.
+    fn file() -> Self {
+        Self {
+            form: "the path of the function's file".to_owned(),
+            pattern: String::new(),
+            names_file: true,
+            fallback: Some("{path}".to_owned()),
+        }
+    }
 }
 
 /// A package, namespace or class. It lasts to its closing brace if its match ends with `{`, else to the next.
@@ -126,9 +139,10 @@ static ALL: LazyLock<Vec<Handlers>> = LazyLock::new(|| {
     files::folders().into_iter().flat_map(of_folder).flatten().collect()
 });
 
-/// A language that has none is known by its extensions, and its entrypoint must be given.
+/// A language that has none is known by its extensions, and its entrypoint is a file's path.
 pub fn handlers(language: &str) -> &'static Handlers {
-    static NONE: LazyLock<Handlers> = LazyLock::new(Handlers::default);
+    static NONE: LazyLock<Handlers> =
+        LazyLock::new(|| Handlers { entrypoint: Entrypoint::file(), ..Handlers::default() });
     ALL.iter().find(|it| it.name == language).unwrap_or(&NONE)
 }
 
@@ -154,8 +168,17 @@ mod tests {
         let mut taken = HashSet::new();
         for language in crate::languages_of(Convention::Fission) {
             let Handlers { name, aliases, entrypoint, .. } = handlers(language.name);
-            assert!(!entrypoint.form.is_empty(), "{}", language.name);
+            assert!(name == language.name && !entrypoint.form.is_empty(), "{}", language.name);
             assert!(aliases.iter().chain([name]).all(|it| taken.insert(it)), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_entrypoint_that_is_not_described_is_a_file_s_path() {
+        let bare: Handlers = serde_json::from_str(r#"{"name": "new"}"#).unwrap();
+        for Handlers { entrypoint, .. } in [&bare, handlers("new")] {
+            assert!(entrypoint.names_file && !entrypoint.form.is_empty());
+            assert_eq!(entrypoint.fallback.as_deref(), Some("{path}"));
         }
     }
 

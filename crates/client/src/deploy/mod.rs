@@ -136,7 +136,7 @@ async fn choose_environment(server: &Server, namespace: &str, source: &Source) -
     Err(Error::input(
         format!("the Environments {} exist, but neither can run this code", names.join(" and ")),
         format!(
-            "make one of them a {} Environment of version 3 with {builder}{keeps}keeparchive, or use -n",
+            "make one of them an Environment for {}, of version 3 with {builder}{keeps}keeparchive, or use -n",
             language.title
         ),
     ))

@@ -28,7 +28,13 @@ pub fn language<'a>(path: &Path, outline: &'a Outline, choices: &Choices) -> Res
 fn likeliest<'a>(path: &Path, outline: &'a Outline, entrypoint: Option<&str>) -> Result<Share<'a>> {
     let mut possible =
         languages::all().iter().map(|it| Share::of(outline, *it)).collect::<Result<Vec<_>>>()?;
-    possible.retain(|it| !it.sources.is_empty() || !it.ready.is_empty() || it.is_compiled_project());
+    let has_code = |it: &Share| !it.sources.is_empty() || !it.ready.is_empty() || it.is_compiled_project();
+    if possible.iter().any(has_code) {
+        possible.retain(has_code);
+    } else {
+        // A build script can make an executable from source in any language.
+        possible.retain(|it| handlers(it.language.name).is_last_resort && it.dependency_file.is_some());
+    }
     let named_path = entrypoint.and_then(|it| it.trim_start_matches("./").split("::").next());
     let named_stems: Vec<_> = entrypoint.into_iter().flat_map(named_stems).collect();
     let counts = |share: &Share| !handlers(share.language.name).is_last_resort;

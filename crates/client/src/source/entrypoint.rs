@@ -157,7 +157,10 @@ impl Search<'_> {
     fn check_form(&self, outline: &Outline, chosen: &str) -> Result<()> {
         let form = &handlers(self.language.name).entrypoint;
         let is_file = has_source_extension(chosen) && outline.text(chosen).is_some();
-        if (is_file && !form.names_file) || entrypoint_flaw(chosen, &self.language).is_some() {
+        // The runtime runs a lone file whatever the entrypoint calls it, so it would not notice.
+        let is_astray = outline.single_file().is_some_and(|file| names_another_file(chosen, file));
+        let is_wrong = if form.names_file { is_astray } else { is_file };
+        if is_wrong || entrypoint_flaw(chosen, &self.language).is_some() {
             let message = format!("--entrypoint {chosen} does not name a function");
             return Err(Error::input(message, format!("write {}", form.form)));
         }
@@ -184,6 +187,13 @@ impl Search<'_> {
             }
         }
     }
+}
+
+/// One that goes on to name a function does not count, as the runtime checks that.
+fn names_another_file(entrypoint: &str, file: &str) -> bool {
+    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+    let name = entrypoint.rsplit('/').next().unwrap_or_default();
+    !entrypoint.contains("::") && !["", file, stem].contains(&name)
 }
 
 fn last_name(entrypoint: &str) -> &str {

@@ -231,6 +231,24 @@ fn an_executable_is_one_that_no_other_runs() {
 }
 
 #[test]
+fn a_build_script_is_enough_for_an_executable() {
+    let project = [("build.sh", "cc main.c -o run"), ("main.c", "")];
+    assert!(found(&project).starts_with("pass --entrypoint with the path"));
+    assert_eq!(chosen(&project, "run"), "binary run");
+    assert_eq!(found(&[("build.sh", ""), ("src/f.rb", "def handler; end")]), "ruby handler");
+}
+
+#[test]
+fn a_lone_file_s_entrypoint_names_nothing_else() {
+    let with = |name, entrypoint| outcome(read_lone(name, "1", &choices(None, Some(entrypoint))));
+    for name in ["f.php", "f.pl", "f.sh"] {
+        assert!(with(name, "f.handler").starts_with("write "), "{name}");
+        assert!(with(name, "f").ends_with(" f"), "{name}");
+    }
+    assert_eq!(with("f.php", "g.php::run"), "php g.php::run");
+}
+
+#[test]
 fn code_with_a_syntax_error_gets_as_far_as_its_toolchain() {
     assert_eq!(found_in("f.go", "pakage"), "go Handler");
     assert_eq!(found(&[("a.go", "func Handler(w http.ResponseWriter r"), ("b.go", "")]), "go Handler");

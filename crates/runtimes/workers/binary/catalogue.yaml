@@ -2,7 +2,7 @@
 - name: binary
   family: binary
   convention: fission
-  title: Shell
+  title: Executable
   imageNames: [binary-env]
   defaultImage: ghcr.io/fission/binary-env
   extensions: [sh]

@@ -160,7 +160,8 @@ impl Call {
     }
 
     fn next_piece(&mut self) -> Option<Frame> {
-        if self.is_cancelled {
+        // No more credit will come.
+        if self.is_cancelled && self.is_complete() {
             self.output.clear();
         }
         let length = self.output.len().min(self.credit).min(WINDOW);
