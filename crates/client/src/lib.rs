@@ -44,10 +44,9 @@ pub use data_dir::{DataDir, Endpoints};
 pub use delete::delete;
 pub use deploy::{Deployment, deploy};
 pub use error::{Error, Refusal, Result};
+pub use event_triggers::{Firing, RecordedFailure, Replayed, Trigger, TriggerSummary, list_triggers};
 pub use images::{format_bytes, import_images, list_images, prune_images, pull_image};
-pub use inspect::{
-    Described, Description, EventTriggerDescription, RouteDescription, Summary, describe, list,
-};
+pub use inspect::{Described, Description, RouteDescription, Summary, describe, list};
 pub use invoke::{Invocation, Reply, invoke};
 pub use logs::{Log, LogStream, logs};
 pub use manifest::{Input, Manifests, ServerSettings, first_flaw, is_manifests, read_text};

@@ -27,6 +27,7 @@ pub const ENVIRONMENT: KindInfo = kind("fission.io", "Environment", "environment
 pub const PACKAGE: KindInfo = kind("fission.io", "Package", "packages");
 pub const FUNCTION: KindInfo = kind("fission.io", "Function", "functions");
 pub const HTTP_TRIGGER: KindInfo = kind("fission.io", "HTTPTrigger", "httptriggers");
+pub const TIME_TRIGGER: KindInfo = kind("fission.io", "TimeTrigger", "timetriggers");
 pub const SERVICE: KindInfo = kind(knative::GROUP, "Service", "services");
 pub const CONFIGURATION: KindInfo = kind(knative::GROUP, "Configuration", "configurations");
 pub const REVISION: KindInfo = kind(knative::GROUP, "Revision", "revisions");

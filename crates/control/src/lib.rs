@@ -10,6 +10,7 @@ mod builds;
 mod collector;
 mod controller;
 mod dependencies;
+mod event_triggers;
 mod finalizers;
 mod fission;
 mod jobs;
@@ -36,15 +37,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builds::Builds;
+pub use event_triggers::TriggerApi;
 use futures::{FutureExt, StreamExt};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_dialects::Place;
+use hearth_dialects::events::TriggerSettings;
 use hearth_dialects::knative::Settings;
 use hearth_dispatch::Engine;
 use hearth_model::{Language, RouteSink};
 use hearth_telemetry::Logs;
-pub use operator::{OPERATOR_PATHS, operator_api};
+use hearth_triggers::Triggers;
+pub use operator::OPERATOR_PATHS;
 pub use scope::Scope;
 pub use seal::Seal;
 use tokio::sync::oneshot;
@@ -61,6 +65,7 @@ pub struct Control {
     pub client: kube::Client,
     pub engine: Arc<dyn Engine>,
     pub routes: Arc<dyn RouteSink>,
+    pub triggers: Triggers,
     pub artifacts: Store,
     /// `None` on a cluster, where the kubelet pulls.
     pub images: Option<Images>,
@@ -78,6 +83,7 @@ pub struct Control {
     /// A change reaches each controller before anything more is reconciled. Their place never changes.
     pub settings: tokio::sync::watch::Receiver<Arc<Settings>>,
     pub kubeless_settings: tokio::sync::watch::Receiver<Arc<hearth_dialects::kubeless::Settings>>,
+    pub trigger_settings: tokio::sync::watch::Receiver<Arc<TriggerSettings>>,
 }
 
 impl Control {

@@ -37,6 +37,9 @@ macro_rules! copied {
 }
 pub(crate) use copied;
 
+pub(crate) const LAST_RUN: Column = wide(copied!("Last-run", ".status.lastRunTime"));
+pub(crate) const NEXT_RUN: Column = wide(copied!("Next-run", ".status.nextRunTime"));
+
 /// The scalar at a JSON pointer, or nothing.
 pub(crate) fn at(object: &Value, pointer: &str) -> String {
     match object.pointer(pointer) {

@@ -39,13 +39,17 @@ pub fn trigger_report(
     if let Some(cause) = lost.or_else(|| matches_nothing.then(no_methods)) {
         return unrouted_trigger_report(cause, inputs);
     }
-    let ready = match function.status {
-        Truth::True => serving(notes),
-        Truth::Unknown => function,
-        Truth::False => Verdict::new(Reason::FunctionNotServing, function.message),
-    };
+    let ready = if function.status == Truth::True { serving(notes) } else { not_serving(function) };
     let admitted = Verdict::new(Reason::RouteAdmitted, "the route is in force");
     Report { conditions: vec![(READY, ready), (ROUTE_ADMITTED, admitted)], inputs, fields: Vec::new() }
+}
+
+/// What a trigger says while its function is not ready.
+pub(crate) fn not_serving(function: Verdict) -> Verdict {
+    match function.status {
+        Truth::False => Verdict::new(Reason::FunctionNotServing, function.message),
+        Truth::True | Truth::Unknown => function,
+    }
 }
 
 pub fn unrouted_trigger_report(cause: Verdict, inputs: Vec<Input>) -> Report {

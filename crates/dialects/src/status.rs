@@ -184,6 +184,8 @@ pub enum Reason {
     RouteAdmitted,
     RolledOut,
     Pushed,
+    Scheduled,
+    Subscribed,
 
     PreparingRuntime,
     PullingImage,
@@ -196,6 +198,7 @@ pub enum Reason {
     InProgress,
     Paused,
     Pushing,
+    Connecting,
 
     InvalidSpec,
     ReferenceMissing,
@@ -216,7 +219,9 @@ pub enum Reason {
     RouteConflict,
     HostClaimed,
     FunctionNotServing,
-    NotFired,
+    BrokerUnavailable,
+    WatchFailed,
+    Stalled,
     RolledBack,
     Aborted,
 }
@@ -228,7 +233,8 @@ impl Reason {
             Self::PreparingRuntime | Self::CheckingArchive | Self::Loading | Self::Recording => {
                 Truth::Unknown
             }
-            Self::RolledOut | Self::Pushed => Truth::True,
+            Self::RolledOut | Self::Pushed | Self::Scheduled | Self::Subscribed => Truth::True,
+            Self::Connecting => Truth::Unknown,
             Self::InProgress | Self::Paused | Self::PullingImage | Self::Pushing => Truth::Unknown,
             Self::BuildSucceeded | Self::NoBuildRequired => Truth::True,
             Self::FetchingArchive | Self::BuildPending | Self::BuildRunning => Truth::Unknown,
@@ -261,7 +267,10 @@ impl Report {
             }
         });
         let mut fields = stored.fields.clone();
-        fields.extend(self.fields.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
+        // A null removes a field, so it is no change to one that is absent.
+        let changes =
+            self.fields.iter().filter(|(name, it)| !it.is_null() || stored.fields.contains_key(*name));
+        fields.extend(changes.map(|(name, value)| ((*name).to_owned(), value.clone())));
         let status = Status {
             observed_generation: generation,
             conditions: conditions.collect(),

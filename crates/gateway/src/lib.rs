@@ -10,6 +10,7 @@ mod grpc;
 mod h2c;
 mod linger;
 mod listen;
+mod own_calls;
 mod proxy;
 mod relay;
 mod replies;
@@ -24,5 +25,6 @@ mod websocket;
 
 pub use doorway::Doorway;
 pub use listen::{Gateway, Side};
+pub use own_calls::OwnCalls;
 pub use relay::RelayListener;
 pub use routes::RouteTable;

@@ -21,6 +21,7 @@ use tower::ServiceExt;
 use crate::connection::{self, Answerer, AnyBody, Connections, MAX_CONNECTIONS, Manner};
 use crate::forward;
 use crate::forwarded::Peer;
+use crate::linger::Lingering;
 use crate::proxy::Proxy;
 use crate::routes::RouteTable;
 
@@ -167,12 +168,12 @@ impl Inner {
         let is_operators = side == Side::Internal
             && self.operator_paths.iter().any(|it| head.uri.path().starts_with(it))
             && !self.proxy.routes.has_private_host(&forward::host_name(&head));
-        let request = Request::from_parts(head, body);
         if is_operators {
-            let Ok(response) = self.operator_api.clone().oneshot(request).await;
+            let Ok(response) = self.operator_api.clone().oneshot(Request::from_parts(head, body)).await;
             return response.map(|body| Either::Right(until(self.connections.draining.clone(), body)));
         }
-        self.proxy.handle(request, side, peer).await.map(Either::Left)
+        let body = Lingering::new(&head, body);
+        self.proxy.handle(head, body, side, peer).await.map(Either::Left)
     }
 }
 

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use hearth_dispatch::{Dispatcher, Endpoint, relay};
+use bytes::Bytes;
+use hearth_dispatch::{BoxError, Dispatcher, Endpoint, relay};
 use hearth_model::{
-    BasicAuth, Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route, host_of_port,
+    BasicAuth, Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route, TARGET_HEADER,
+    host_of_port,
 };
 use http::header::{ORIGIN, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use http_body::Body;
-use hyper::body::Incoming;
 
 use crate::auth::{self, Doorkeeper};
 use crate::forwarded::Peer;
-use crate::linger::Lingering;
 use crate::listen::Side;
 use crate::replies::{self, Audience};
 use crate::reply_body::{Ending, ReplyBody};
@@ -41,9 +41,10 @@ struct Routed {
 }
 
 impl Proxy {
-    pub async fn handle(&self, request: Request<Incoming>, side: Side, peer: &Peer) -> Response<ReplyBody> {
-        let (mut head, body) = request.into_parts();
-        let body = Lingering::new(&head, body);
+    pub async fn handle<B>(&self, mut head: Parts, body: B, side: Side, peer: &Peer) -> Response<ReplyBody>
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
         let audience = Audience { is_operator: side == Side::Internal, is_grpc: grpc::is_call(&head) };
         let refuse =
             |reason: Reason| replies::failure(&reason.into(), None, &forward::new_request_id(), audience);
@@ -117,7 +118,11 @@ impl Proxy {
         let routes = self.routes.snapshot();
         let uri = head.uri.clone();
         let path = forward::decoded_path(&uri);
-        let takes_it = |route: &Route| route.methods.allow(&head.method);
+        let wanted =
+            matches!(side, Side::Internal | Side::Workload).then(|| head.headers.remove(TARGET_HEADER));
+        let wanted = wanted.flatten();
+        let is_wanted = |route: &Route| wanted.as_ref().is_none_or(|it| route.owner.is_named(it.as_bytes()));
+        let takes_it = |route: &Route| route.methods.allow(&head.method) && is_wanted(route);
         let found = find(&routes, head, &path, side, peer, takes_it)?;
         // `/open/../guarded` must not reach a workload by an open route.
         let auth = found.route.auth.clone().or_else(|| {

@@ -2,14 +2,13 @@
 
 use bytes::Bytes;
 use hearth_dispatch::ResponseBody;
-use hearth_model::{Failure, HttpConventions, ProbeProtocol, Reason, Target};
+use hearth_model::{Failure, HttpConventions, ProbeProtocol, REASON_HEADER, Reason, Target};
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Response};
+use http::{HeaderMap, HeaderValue, Method, Response};
 use serde_json::{Value, json};
 
 use crate::grpc;
 
-const REASON: HeaderName = HeaderName::from_static("x-hearth-reason");
 /// The most of a failure's detail that goes in a header. gRPC clients take 8 KiB of those.
 const MAX_GRPC_DETAIL: usize = 1 << 10;
 
@@ -43,7 +42,7 @@ pub fn failure(
         response
     };
     let name = body["reason"].as_str().and_then(|name| HeaderValue::try_from(name).ok());
-    response.headers_mut().extend(name.map(|name| (REASON, name)));
+    response.headers_mut().extend(name.map(|name| (REASON_HEADER, name)));
     response.headers_mut().extend(conventions.into_iter().flat_map(|it| it.failure_headers.iter().cloned()));
     response
 }

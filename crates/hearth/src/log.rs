@@ -4,6 +4,9 @@ use hearth_dialects::knative::{Component, LogLevel, Settings};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, Registry, fmt, reload};
 
+/// They would log each attempt to connect. A trigger logs each new cause, and shows it in its status.
+const BROKER_CLIENTS: &str = "async_nats=off,lapin=off";
+
 /// Holds nothing if the filter is fixed.
 pub struct Log(Option<reload::Handle<EnvFilter, Registry>>);
 
@@ -29,7 +32,7 @@ impl Log {
 
 fn directives(settings: &Settings) -> String {
     let own = settings.log_level.unwrap_or(LogLevel::Info);
-    let all = format!("{:?},hearth={own:?}", own.max(LogLevel::Warn));
+    let all = format!("{:?},hearth={own:?},{BROKER_CLIENTS}", own.max(LogLevel::Warn));
     settings.component_log_levels.iter().fold(all, |all, (component, level)| {
         let part = match component {
             Component::Activator => "hearth_gateway",

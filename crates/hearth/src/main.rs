@@ -9,6 +9,7 @@ mod output;
 mod progress;
 mod roles;
 mod settings;
+mod triggers;
 mod up;
 
 use std::process::ExitCode;

@@ -54,6 +54,16 @@ storage:
     # In hearth's namespace, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
     secret: ""
 
+triggers:
+  # For triggers that name no broker: HOST:PORT,... and a URL.
+  kafkaBrokers: ""
+  natsUrl: ""
+  # In hearth's namespace, with the keys username, password, sasl, token, tls, ca, cert and key, as needed.
+  kafkaSecret: ""
+  natsSecret: ""
+  # Whether a KubernetesWatchTrigger may watch other namespaces than its own.
+  watchAnyNamespace: false
+
 controller:
   resources:
     requests: {cpu: 50m, memory: 64Mi}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU16, NonZeroU32};
 
+use hearth_dialects::events::BrokerType;
 use hearth_dialects::kubernetes::{is_dns_label, is_dns_subdomain, thousandths};
 use hearth_model::ImageReference;
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,7 @@ pub struct Values {
     pub agent: Agent,
     pub builds: Builds,
     pub storage: Storage,
+    pub triggers: Triggers,
     controller: Pods,
     pub gateways: NonZeroU16,
     gateway: Pods,
@@ -90,6 +92,16 @@ pub struct S3 {
     pub endpoint: String,
     pub region: String,
     pub secret: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Triggers {
+    pub kafka_brokers: String,
+    pub kafka_secret: String,
+    pub nats_url: String,
+    pub nats_secret: String,
+    pub watch_any_namespace: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -181,6 +193,7 @@ impl Values {
             self.service.node_port == 0 || self.service.r#type != "ClusterIP",
             "a node port needs --service-type NodePort or LoadBalancer; --node-port 0 gives it up",
         )?;
+        self.triggers.check()?;
         let S3 { bucket, secret, endpoint, .. } = &self.storage.s3;
         require(
             [secret, endpoint].iter().all(|it| it.is_empty() == bucket.is_empty()),
@@ -190,6 +203,28 @@ impl Values {
             endpoint.is_empty() || ["http://", "https://"].iter().any(|scheme| endpoint.starts_with(scheme)),
             format!("the S3 endpoint {endpoint:?} must start with https:// or http://"),
         )
+    }
+}
+
+impl Triggers {
+    fn check(&self) -> Result<()> {
+        for (broker, (flag, address), (secret_flag, secret)) in [
+            (
+                BrokerType::Kafka,
+                ("--kafka-brokers", &self.kafka_brokers),
+                ("--kafka-secret", &self.kafka_secret),
+            ),
+            (BrokerType::Nats, ("--nats-url", &self.nats_url), ("--nats-secret", &self.nats_secret)),
+        ] {
+            if !address.is_empty() {
+                broker.check_address(address).map_err(|why| Error::new(format!("{flag} {why}")))?;
+            }
+            if !secret.is_empty() {
+                require(is_dns_subdomain(secret), format!("{secret:?} cannot be the name of a Secret"))?;
+                require(!address.is_empty(), format!("{secret_flag} needs {flag}"))?;
+            }
+        }
+        Ok(())
     }
 }
 

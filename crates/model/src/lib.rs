@@ -11,7 +11,9 @@ mod basic_auth;
 mod build;
 mod conventions;
 mod cors;
+pub mod cron;
 mod digest;
+pub mod duration;
 mod failure;
 mod image;
 mod language;
@@ -22,8 +24,10 @@ mod pod;
 mod restrictions;
 mod route;
 mod stored_image;
+mod subscription;
 mod target;
 mod template;
+mod trigger;
 mod workload;
 
 pub use address::{is_link_local_or_metadata, is_loopback_host};
@@ -53,8 +57,13 @@ pub use stored_image::{
     Account, ExposedPort, ImageConfig, ImageEvent, ImageProgress, ImageSummary, PruneRequest, Pruned,
     PullRequest,
 };
+pub use subscription::{Broker, BrokerAddress, BrokerLogin, BrokerTls, Reader, SaslMechanism, Subscription};
 pub use target::{Policy, RequestLimits, Streaming, Target};
 pub use template::{BuilderPool, Template};
+pub use trigger::{
+    Connection, Delivery, ObjectWatch, REASON_HEADER, Source, Stamp, Success, TARGET_HEADER, Trigger,
+    TriggerState, backoff,
+};
 pub use workload::{
     Code, Convention, Handler, Limits, MountedFile, Pool, Program, Runtime, Sensitive, Volume, VolumeKind,
     Workload, WorkloadSpec,

@@ -16,6 +16,17 @@ impl ObjectRef {
     pub fn new(resource: &str, namespace: &str, name: &str) -> Self {
         Self { resource: resource.into(), namespace: namespace.into(), name: name.into() }
     }
+
+    /// `<resource>/<namespace>/<name>`.
+    pub fn in_full(&self) -> String {
+        format!("{}/{self}", self.resource)
+    }
+
+    /// Whether that is what [`Self::in_full`] gives.
+    pub fn is_named(&self, in_full: &[u8]) -> bool {
+        let parts = [&self.resource, &self.namespace, &self.name].map(|part| part.as_bytes());
+        in_full.split(|byte| *byte == b'/').eq(parts)
+    }
 }
 
 impl fmt::Display for ObjectRef {

@@ -1,7 +1,8 @@
-//! Turns source code into an Environment, a Package, a Function and an HTTPTrigger.
+//! Turns source code into an Environment, a Package, a Function and its triggers.
 
 mod packages;
 mod plan;
+mod schedule;
 pub(crate) mod variables;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub(crate) use packages::{packages_made_for, remove_unused};
 pub(crate) use plan::FILE_NAME_ANNOTATION;
 use plan::Plan;
+use schedule::Schedule;
 
 use crate::apply::ensure_namespace;
 use crate::leaving::Leaving;
@@ -26,6 +28,7 @@ pub struct Deployment {
     pub namespace: String,
     pub name: Option<String>,
     pub route: Option<String>,
+    pub cron: Option<String>,
     pub choices: Choices,
     pub variables: BTreeMap<String, String>,
 }
@@ -47,6 +50,8 @@ pub async fn deploy(
         progress
             .warn(&format!("deploy makes a Fission function and does not read {file}; `hearth apply` does"));
     }
+    let function = Key::new(FUNCTION, &deployment.namespace, &name);
+    let schedule = Schedule::plan(server, function, deployment.cron.clone()).await?;
     let source = read_source(server, &deployment, progress).await?;
     let environment = choose_environment(server, &deployment.namespace, &source).await?;
     let plan = Plan::new(deployment, &name, source, environment);
@@ -82,6 +87,7 @@ pub async fn deploy(
         progress.note(&format!("{} moved from {old} to {}", plan.trigger, plan.route));
     }
     wait::until_ready(server, awaited, timeout, progress).await?;
+    schedule.carry_out(server, timeout, progress).await?;
 
     let older_packages = older_packages.into_iter().filter(|package| *package != plan.package).collect();
     if let Err(error) = remove_unused(server, older_packages).await {

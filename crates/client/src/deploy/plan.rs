@@ -14,7 +14,7 @@ use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, items, pa
 use crate::source::{MAX_NAME_LENGTH, Source};
 use crate::{Error, Result, environment, routes};
 
-/// On a Package that `deploy` made, the name of its function.
+/// On a Package or a TimeTrigger that `deploy` made, the name of its function.
 pub const FUNCTION_LABEL: &str = "hearth/deployed-function";
 /// On a Function whose code is one file, that file's name.
 pub const FILE_NAME_ANNOTATION: &str = "hearth/deployed-file";

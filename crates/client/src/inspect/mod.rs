@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use crate::object::{ENVIRONMENT, FUNCTIONS, HTTP_TRIGGER, HTTP_TRIGGERS, Key, SERVICE};
 use crate::{
-    Result, Server, ServerSettings, ServiceDescription, environment, event_triggers, function, named, routes,
-    service, verdict, wait,
+    Result, Server, ServerSettings, ServiceDescription, TriggerSummary, environment, event_triggers,
+    function, named, routes, service, verdict, wait,
 };
 
 /// Scripts read this as the JSON of `hearth list`.
@@ -53,16 +53,8 @@ pub struct Description {
     /// By name, with defaults filled in. Never the value of a Secret or a variable.
     pub settings: Vec<(&'static str, String)>,
     pub routes: Vec<RouteDescription>,
-    pub event_triggers: Vec<EventTriggerDescription>,
+    pub event_triggers: Vec<TriggerSummary>,
     pub last_failure: Option<String>,
-}
-
-#[derive(Debug)]
-pub struct EventTriggerDescription {
-    pub name: String,
-    /// What would make it fire.
-    pub source: String,
-    pub problem: Option<String>,
 }
 
 #[derive(Debug)]
@@ -133,7 +125,7 @@ async fn describe_function(server: &Server, key: Key) -> Result<Description> {
             false => settings::of(function, facts.environment, &server.place()),
         },
         routes: facts.triggers.iter().map(|trigger| route(&server.gateway, trigger)).collect(),
-        event_triggers: others.iter().map(event_trigger).collect(),
+        event_triggers: others.iter().map(|(key, it)| TriggerSummary::of(key, it)).collect(),
         last_failure: last_failure(&facts.observation).map(|text| function::in_user_terms(function, &text)),
     })
 }
@@ -209,15 +201,6 @@ fn triggers_by_function(triggers: Vec<(Key, Value)>) -> HashMap<Key, Vec<Value>>
         }
     }
     by_function
-}
-
-fn event_trigger((key, trigger): &(Key, Value)) -> EventTriggerDescription {
-    let verdict = verdict::unchecked(trigger);
-    EventTriggerDescription {
-        name: key.name.clone(),
-        source: event_triggers::source(key, trigger).map_or(key.kind.kind.to_owned(), |it| it.to_string()),
-        problem: (verdict.status != Truth::True).then_some(verdict.message),
-    }
 }
 
 fn route(gateway: &str, trigger: &Value) -> RouteDescription {

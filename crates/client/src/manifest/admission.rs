@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::identity::Identified;
 use super::origin::Origin;
 use super::{Manifest, ServerSettings, references};
-use crate::event_triggers::is_event_trigger;
 use crate::object::{Key, NAMESPACE, PACKAGE, patched};
 use crate::spec_folder::{Archives, SpecFolder};
 use crate::{Problem, Severity};
@@ -55,8 +54,7 @@ pub fn admit(
     }
     let is_sound = found.iter().all(|problem| problem.severity != Severity::Error);
     problems.extend(found);
-    let is_dormant = is_event_trigger(key.kind);
-    Manifest { is_dormant, key, object, origin, spec_folder, uploads, is_sound }
+    Manifest { is_dormant: false, key, object, origin, spec_folder, uploads, is_sound }
 }
 
 /// In a spec folder, an object that names no namespace takes its references along to the one it gets.

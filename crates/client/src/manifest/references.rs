@@ -4,9 +4,12 @@ use hearth_model::KindInfo;
 use serde_json::Value;
 
 use crate::object::{
-    CLAIM, CONFIG_MAP, CRON_TRIGGER, ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, SECRET, text,
+    CLAIM, CONFIG_MAP, CRON_TRIGGER, ENVIRONMENT, FUNCTION, HTTP_TRIGGER, KAFKA_TRIGGER, Key, NATS_TRIGGER,
+    PACKAGE, SECRET, text,
 };
 use crate::routes;
+
+const BROKER_SECRET_ANNOTATION: &str = "hearth/broker-secret";
 
 pub struct Reference {
     pub field: String,
@@ -39,6 +42,10 @@ pub fn references(kind: KindInfo, object: &Value) -> Vec<Reference> {
         _ => &[],
     };
     by_name.iter().for_each(|(kind, key)| finder.add(*kind, &format!("spec.{key}"), &spec[key]));
+    if [KAFKA_TRIGGER, NATS_TRIGGER].contains(&kind) {
+        let field = format!("metadata.annotations[{BROKER_SECRET_ANNOTATION}]");
+        finder.add(SECRET, &field, &object["metadata"]["annotations"][BROKER_SECRET_ANNOTATION]);
+    }
     finder.found
 }
 

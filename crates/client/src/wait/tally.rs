@@ -7,13 +7,14 @@ use hearth_dialects::status::{Condition, Truth};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use crate::event_triggers::is_event_trigger;
 use crate::leaving::Leaving;
 use crate::object::{FUNCTION, FUNCTIONS, HTTP_TRIGGER, KUBELESS_HTTP_TRIGGER, Key, PACKAGE, SERVICE, rank};
 use crate::verdict::{self, Snapshot};
 use crate::{Error, builds, function, routes, service};
 
-/// Knative's status does not say what it was reached from, so a failure may be one that this very command
-/// has mended. It counts once it has lasted this long, as with `kn`.
+/// Neither Knative's status nor an event trigger's says all that it was reached from, so a failure may be
+/// one that this very command has mended. It counts once it has lasted this long, as with `kn`.
 pub const TIME_TO_RECOVER: Duration = Duration::from_secs(2);
 pub const DELETED: &str = "it was deleted in the meantime";
 
@@ -24,7 +25,7 @@ struct Entry {
     verdict: Condition,
     /// The objects whose failure would explain this one's.
     upstream: Vec<Key>,
-    /// Only for one of Knative's.
+    /// Only for one that gets [`TIME_TO_RECOVER`].
     failing_since: Option<Instant>,
 }
 
@@ -58,12 +59,14 @@ impl Tally {
                 entry.verdict.status = Truth::True;
             }
             entry.upstream = upstream(&entry.key, object, &entry.verdict);
-            let is_failing = entry.key.is_knatives() && entry.verdict.status == Truth::False;
+            let may_recover = entry.key.is_knatives() || is_event_trigger(entry.key.kind);
+            let is_failing = may_recover && entry.verdict.status == Truth::False;
             entry.failing_since = is_failing.then(|| entry.failing_since.unwrap_or(now));
             if entry.failing_since.is_some_and(|since| now - since < TIME_TO_RECOVER) {
                 entry.verdict.status = Truth::Unknown;
             }
             if verdict::blames_function(&entry.verdict)
+                && !entry.upstream.is_empty()
                 && entry.upstream.iter().all(|key| snapshot.contains_key(key))
             {
                 // Ask the function itself: it may have recovered a moment ago.
@@ -183,8 +186,18 @@ fn upstream(key: &Key, object: &Value, verdict: &Condition) -> Vec<Key> {
             Vec::new()
         }
         HTTP_TRIGGER | KUBELESS_HTTP_TRIGGER => routes::functions(object),
+        kind if is_event_trigger(kind) => called_functions(object, verdict),
         kind => verdict::inputs(object).into_iter().filter(|input| rank(input.kind) < rank(kind)).collect(),
     }
+}
+
+/// None if the trigger fails for a cause of its own, such as its broker.
+fn called_functions(trigger: &Value, verdict: &Condition) -> Vec<Key> {
+    if verdict.status == Truth::False && !verdict::blames_function(verdict) {
+        return Vec::new();
+    }
+    let selected = verdict::inputs(trigger).into_iter().filter(|input| FUNCTIONS.contains(&input.kind));
+    selected.chain(routes::functions(trigger)).collect()
 }
 
 #[cfg(test)]
@@ -192,7 +205,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::object::{KUBELESS_FUNCTION, PACKAGE, patched};
+    use crate::object::{KAFKA_TRIGGER, KUBELESS_FUNCTION, PACKAGE, patched};
     use crate::verdict::tests::judged;
 
     type Object = (Key, Value);
@@ -269,6 +282,20 @@ mod tests {
         assert_eq!((failure(&tally).as_str(), tally.activity()), ("", None));
         tally.update(&snapshot, start + TIME_TO_RECOVER);
         assert_eq!(failure(&tally), "Service s is not ready: why");
+    }
+
+    #[test]
+    fn a_broker_s_failure_counts_once_it_has_lasted_and_beside_the_function_s() {
+        let key = Key::new(KAFKA_TRIGGER, "default", "t");
+        let spec = json!({"spec": {"functionSelector": {"matchLabels": {"function": "f"}}}});
+        let trigger = patched(judged(&key, "False", "BrokerUnavailable", json!([])), &spec);
+        let function = Key::new(KUBELESS_FUNCTION, "default", "f");
+        let objects =
+            [(function.clone(), judged(&function, "False", "LoadFailed", json!([]))), (key, trigger)];
+        let mut tally = tally(&objects);
+        assert_eq!(failure(&tally), "Function f is not ready: why");
+        tally.update(&objects.into(), Instant::now() + TIME_TO_RECOVER);
+        assert_eq!(failure(&tally), "Function f is not ready: why\nKafkaTrigger t is not ready: why");
     }
 
     #[test]

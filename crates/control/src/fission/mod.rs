@@ -18,6 +18,7 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, OptionFuture};
 use hearth_dialects::fission::{
     CANARY_CONFIGS, ENVIRONMENTS, EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, PACKAGES, Version,
+    invocation_path,
 };
 use hearth_dialects::kubernetes::Metadata;
 use hearth_model::{Digest, ObjectRef};
@@ -28,6 +29,7 @@ use crate::Control;
 use crate::addresses::Addresses;
 use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
+use crate::event_triggers::EventTriggers;
 use crate::jobs::Jobs;
 use crate::pools::Pools;
 use crate::rollouts::{Offer, Rollouts};
@@ -51,6 +53,7 @@ pub struct Controller {
     images: Option<Supplies>,
     addresses: Addresses,
     troubles: Troubles,
+    event_triggers: EventTriggers,
     canaries: canary::State,
     urls: UrlSpace,
 }
@@ -106,6 +109,7 @@ impl Controller {
             images: Supplies::new(&control),
             addresses: Addresses::new(control.client.clone(), HTTP_TRIGGERS),
             troubles: Troubles::new(&*control.engine),
+            event_triggers: EventTriggers::new(&control, invocation_path),
             canaries: canary::State::new(),
             urls,
             control,
@@ -176,7 +180,8 @@ impl crate::controller::Controller for Controller {
             Some(Stage::Package) => self.remove_package(name),
             Some(Stage::Function) => self.remove_function(name),
             Some(Stage::Trigger) => self.urls.claim(name, None),
-            Some(Stage::EventTrigger) | None => {}
+            Some(Stage::EventTrigger) => self.event_triggers.remove(name),
+            None => {}
             Some(Stage::Canary) => self.canaries.forget(name),
         }
     }
@@ -191,6 +196,7 @@ impl crate::controller::Controller for Controller {
                 owner = self.jobs.next() => vec![owner],
                 Some(owners) = OptionFuture::from(self.images.as_mut().map(Supplies::next)) => owners,
                 owners = self.troubles.next() => owners,
+                owners = self.event_triggers.outdated() => owners,
             };
             owners.into_iter().for_each(|owner| self.mark(&images::object_of(owner)));
         }

@@ -19,7 +19,9 @@ use std::sync::Arc;
 use default_settings::DefaultSettings;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, OptionFuture};
-use hearth_dialects::kubeless::{EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, Settings, Version};
+use hearth_dialects::kubeless::{
+    EVENT_TRIGGERS, FUNCTIONS, HTTP_TRIGGERS, Settings, Version, invocation_path,
+};
 use hearth_dialects::kubernetes::Metadata;
 use hearth_model::{Digest, ObjectRef};
 use hearth_telemetry::Logs;
@@ -35,6 +37,7 @@ use crate::Control;
 use crate::addresses::Addresses;
 use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
+use crate::event_triggers::EventTriggers;
 use crate::jobs::Jobs;
 use crate::rollouts::Rollouts;
 use crate::statuses::Statuses;
@@ -57,6 +60,7 @@ pub struct Controller {
     images: Option<Supplies>,
     pushes: Pushes,
     troubles: Troubles,
+    event_triggers: EventTriggers,
     orphans: Orphans,
     logs: Logs,
     urls: UrlSpace,
@@ -103,6 +107,7 @@ impl Controller {
             images: Supplies::new(control),
             pushes: Pushes::new(control.artifacts.clone()),
             troubles: Troubles::new(&*control.engine),
+            event_triggers: EventTriggers::new(control, invocation_path),
             orphans: Orphans::new(control.client.clone()),
             logs: control.logs.clone(),
             services: Services::new(control, urls.clone()),
@@ -151,6 +156,9 @@ impl crate::controller::Controller for Controller {
         }
         if &*name.resource == FUNCTIONS {
             self.code.observe(name, object);
+            if self.objects.relabel(name, object) {
+                self.mark_dependants(&event_trigger::labels_in(&name.namespace));
+            }
         }
         if Stage::of(name).is_some() {
             self.statuses.observe(metadata, object);
@@ -185,7 +193,8 @@ impl crate::controller::Controller for Controller {
         match Stage::of(name) {
             Some(Stage::Function) => self.remove_function(name),
             Some(Stage::Trigger) => self.urls.claim(name, None),
-            Some(Stage::EventTrigger) | None => {}
+            Some(Stage::EventTrigger) => self.event_triggers.remove(name),
+            None => {}
         }
     }
 
@@ -206,6 +215,7 @@ impl crate::controller::Controller for Controller {
                 owner = self.jobs.next() => vec![owner],
                 Some(owners) = OptionFuture::from(self.images.as_mut().map(Supplies::next)) => owners,
                 owners = self.troubles.next() => owners,
+                owners = self.event_triggers.outdated() => owners,
                 Ok(()) = self.settings.changed() => Vec::new(),
             };
             owners.iter().for_each(|owner| self.mark(owner));

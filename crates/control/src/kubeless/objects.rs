@@ -1,6 +1,6 @@
 //! What is known of the objects that Kubeless's kinds are decided from.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use hearth_dialects::Place;
@@ -24,6 +24,8 @@ pub struct Objects {
     pub restrictions: Restrictions,
     pub seal: Seal,
     pub functions: HashMap<ObjectRef, Object<Function>>,
+    /// Of each Function. A change to them changes no generation.
+    pub labels: BTreeMap<ObjectRef, BTreeMap<String, String>>,
     pub triggers: HashMap<ObjectRef, Object<HttpTrigger>>,
     pub event_triggers: HashMap<ObjectRef, Object<EventTrigger>>,
     pub configs: Configs,
@@ -78,6 +80,13 @@ impl Objects {
         }
     }
 
+    /// Returns whether the Function is new, or has other labels than before.
+    pub fn relabel(&mut self, function: &ObjectRef, object: &Value) -> bool {
+        let labels: BTreeMap<_, _> =
+            serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default();
+        self.labels.insert(function.clone(), labels.clone()) != Some(labels)
+    }
+
     /// Returns the Functions that mean something else by these settings.
     pub fn read_by(&mut self, settings: Arc<Settings>) -> Vec<ObjectRef> {
         self.settings = settings;
@@ -99,6 +108,7 @@ impl Objects {
 
     pub fn remove(&mut self, name: &ObjectRef) {
         self.functions.remove(name);
+        self.labels.remove(name);
         self.triggers.remove(name);
         self.event_triggers.remove(name);
         self.configs.remove(name);

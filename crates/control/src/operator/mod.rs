@@ -6,8 +6,7 @@ mod archives;
 mod images;
 mod metrics;
 mod targets;
-
-use std::sync::Arc;
+mod triggers;
 
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
@@ -15,51 +14,49 @@ use axum::middleware;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get};
 use axum::{Json, Router};
-use hearth_artifacts::Store;
-use hearth_artifacts::images::Images;
-use hearth_dispatch::Engine;
-use hearth_telemetry::Logs;
 use serde_json::json;
 
-use crate::Scope;
+use crate::Control;
 use access::Access;
 
-/// How the path of every request to [`operator_api`] starts.
+/// How the path of every request to [`Control::operator_api`] starts.
 pub const OPERATOR_PATHS: &[&str] = &["/v1/archive", "/hearth/v1/"];
 
-/// Archives, images, live counts and logs, for callers that send `Authorization: Bearer <token>`.
-/// The archives also open to the login that Fission's CLI can send.
-pub fn operator_api(
-    client: kube::Client,
-    engine: Arc<dyn Engine>,
-    artifacts: Store,
-    images: Option<Images>,
-    logs: Logs,
-    token: String,
-    scope: Scope,
-) -> Router {
-    let images = images.map_or_else(images::absent, |images| images::routes(images, client.clone()));
-    let removal = delete(archives::remove).with_state((artifacts.clone(), client, engine.clone(), scope));
-    let archives = get(archives::list_or_download)
-        .post(archives::upload)
-        .layer(DefaultBodyLimit::max(archives::MAX_FORM_BYTES))
-        .with_state(artifacts)
-        .merge(removal);
-    let guarded = |routes: Router, access: Access| {
-        let wrong_method =
-            async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not accept that method");
-        let guard = middleware::from_fn_with_state(access, access::authenticate);
-        routes.method_not_allowed_fallback(wrong_method).route_layer(guard)
-    };
-    let live = Router::new()
-        .route("/hearth/v1/targets", get(targets::list).with_state(engine.clone()))
-        .route("/hearth/v1/metrics", get(metrics::scrape).with_state(engine.clone()))
-        .route(
-            "/hearth/v1/logs/{resource}/{namespace}/{name}",
-            get(targets::logs).with_state((engine, logs)),
-        );
-    guarded(live.merge(images), Access::operator(&token))
-        .merge(guarded(Router::new().route("/v1/archive", archives), Access::storage(&token)))
+impl Control {
+    /// Archives, images, triggers, live counts and logs, for callers that send `Authorization: Bearer <token>`.
+    /// The archives also open to the login that Fission's CLI can send.
+    pub fn operator_api(&self, token: &str) -> Router {
+        let (client, engine, artifacts) = (self.client.clone(), self.engine.clone(), self.artifacts.clone());
+        let images =
+            self.images.clone().map_or_else(images::absent, |images| images::routes(images, client.clone()));
+        let removal = delete(archives::remove).with_state((
+            artifacts.clone(),
+            client,
+            engine.clone(),
+            self.scope.clone(),
+        ));
+        let archives = get(archives::list_or_download)
+            .post(archives::upload)
+            .layer(DefaultBodyLimit::max(archives::MAX_FORM_BYTES))
+            .with_state(artifacts)
+            .merge(removal);
+        let guarded = |routes: Router, access: Access| {
+            let wrong_method = async || {
+                Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not accept that method")
+            };
+            let guard = middleware::from_fn_with_state(access, access::authenticate);
+            routes.method_not_allowed_fallback(wrong_method).route_layer(guard)
+        };
+        let live = Router::new()
+            .route("/hearth/v1/targets", get(targets::list).with_state(engine.clone()))
+            .route("/hearth/v1/metrics", get(metrics::scrape).with_state(engine.clone()))
+            .route(
+                "/hearth/v1/logs/{resource}/{namespace}/{name}",
+                get(targets::logs).with_state((engine, self.logs.clone())),
+            );
+        guarded(live.merge(images).merge(triggers::routes(self.triggers.clone())), Access::operator(token))
+            .merge(guarded(Router::new().route("/v1/archive", archives), Access::storage(token)))
+    }
 }
 
 struct Refusal {

@@ -2,7 +2,7 @@
 
 use hearth_model::{Failure, ObjectRef};
 
-use super::{EventTrigger, PAUSE_ANNOTATION};
+use super::PAUSE_ANNOTATION;
 use crate::kubernetes::PinnedImages;
 use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
 pub use crate::verdicts::{archive, inherited, missing, runtime, serving, trial};
@@ -55,8 +55,4 @@ pub fn environment_report(
 pub fn function_report(ready: Verdict, older_serves: bool, package: Verdict, inputs: Vec<Input>) -> Report {
     let ready = of_newest(ready, older_serves);
     Report { conditions: vec![(READY, ready), (PACKAGE_READY, package)], inputs, fields: Vec::new() }
-}
-
-pub fn event_trigger_report(trigger: Result<&EventTrigger, &Verdict>) -> Report {
-    crate::events::report(trigger.map(|it| &it.source))
 }

@@ -8,7 +8,6 @@ mod kinds;
 mod lowering;
 mod runner;
 mod settings;
-pub mod status;
 #[cfg(test)]
 mod tests;
 pub mod views;

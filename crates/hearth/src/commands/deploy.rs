@@ -27,6 +27,9 @@ pub struct Args {
     /// The path at and below which it answers [default: /NAME]
     #[arg(long, value_name = "/PATH")]
     route: Option<String>,
+    /// Also call it on a schedule, such as '0 6 * * *' or '@every 5m', until a deploy leaves this out
+    #[arg(long, value_name = "EXPR")]
+    cron: Option<String>,
     /// Its language, as for `hearth new` [default: told from the files]
     #[arg(long, conflicts_with = "image", value_parser = super::new::language)]
     language: Option<Language>,
@@ -51,6 +54,10 @@ impl Args {
             Self { image: None, .. } => return,
             Self { route: Some(_), .. } => {
                 "--route is for source: a Service has a host of its own, and every path on it"
+            }
+            Self { cron: Some(_), .. } => {
+                "--cron is for source: a schedule calls a function, and an image becomes a Knative Service; \
+                 to schedule an image, apply a Fission container function and a TimeTrigger"
             }
             Self { entrypoint: Some(_), .. } => {
                 "--entrypoint is for source: to run another command in an image, set `command` in a manifest"
@@ -78,8 +85,19 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     args.refuse_misfits();
-    let Args { path, image, port, pull_secret: pull_secrets, name, route, language, entrypoint, env, wait } =
-        args;
+    let Args {
+        path,
+        image,
+        port,
+        pull_secret: pull_secrets,
+        name,
+        route,
+        cron,
+        language,
+        entrypoint,
+        env,
+        wait,
+    } = args;
     let (namespace, variables) = (globals.namespace.clone(), env.into_iter().collect());
     let server = connect(globals).await?;
     let url = match image {
@@ -92,7 +110,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         None => {
             let path = path.unwrap_or_default();
             let choices = Choices { language, entrypoint };
-            let deployment = Deployment { path, namespace, name, route, choices, variables };
+            let deployment = Deployment { path, namespace, name, route, cron, choices, variables };
             hearth_client::deploy(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
     };

@@ -1,10 +1,10 @@
 use hearth_client::{
-    Described, Description, EventTriggerDescription, RevisionDescription, RouteDescription,
-    ServiceDescription, Summary, TrafficDescription,
+    Described, Description, RevisionDescription, RouteDescription, ServiceDescription, Summary,
+    TrafficDescription, TriggerSummary,
 };
 
-use super::connect;
 use super::list::{language, readiness};
+use super::{connect, trigger};
 use crate::{Globals, output};
 
 const LABEL_WIDTH: usize = 24;
@@ -35,7 +35,7 @@ fn render_function(description: &Description) -> Vec<String> {
     lines.extend(render_settings(summary, settings));
     lines.push(if routes.is_empty() { "\nRoutes: none" } else { "\nRoutes:" }.into());
     lines.extend(routes.iter().map(route));
-    lines.extend((!event_triggers.is_empty()).then(|| "\nOther triggers:".into()));
+    lines.extend((!event_triggers.is_empty()).then(|| "\nEvent triggers:".into()));
     lines.extend(event_triggers.iter().map(event_trigger));
     lines.extend(counts(summary, last_failure.as_deref()));
     lines
@@ -104,8 +104,8 @@ fn route(route: &RouteDescription) -> String {
     entry(name, &format!("{url}{below} ({methods})"), problem.as_deref())
 }
 
-fn event_trigger(it: &EventTriggerDescription) -> String {
-    entry(&it.name, &it.source, it.problem.as_deref())
+fn event_trigger(it: &TriggerSummary) -> String {
+    row(&format!("  {}", it.name), Vec::from_iter(trigger::state(it)).join("\n"))
 }
 
 fn entry(name: &str, what: &str, problem: Option<&str>) -> String {
@@ -113,7 +113,7 @@ fn entry(name: &str, what: &str, problem: Option<&str>) -> String {
     row(&format!("  {name}"), format!("{what}{problem}"))
 }
 
-fn row(label: &str, value: impl ToString) -> String {
+pub fn row(label: &str, value: impl ToString) -> String {
     let value = value.to_string().trim_end().replace('\n', &format!("\n{:LABEL_WIDTH$} ", ""));
     format!("{label:LABEL_WIDTH$} {value}")
 }

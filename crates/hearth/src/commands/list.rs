@@ -1,4 +1,4 @@
-use comfy_table::{Table, presets};
+use comfy_table::{Row, Table, presets};
 use hearth_client::Summary;
 
 use super::connect;
@@ -62,7 +62,7 @@ fn row(function: &Summary, all: &[Summary]) -> [String; 6] {
     ]
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn table(header: impl Into<Row>, rows: impl Iterator<Item = impl Into<Row>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));

@@ -11,6 +11,7 @@ mod invoke;
 mod list;
 mod logs;
 mod new;
+mod trigger;
 
 use std::path::Path;
 use std::time::Duration;
@@ -36,11 +37,14 @@ pub enum Command {
     Logs(logs::Args),
     /// List functions and Services
     List(list::Args),
-    /// Show the status, settings, routes and counts of a function or Service
+    /// Show the status, settings, triggers and counts of a function or Service
     Describe {
         /// The function or Service
         name: String,
     },
+    /// List and fire schedules, watches and queue triggers, and replay their failed messages
+    #[command(subcommand)]
+    Trigger(trigger::Command),
     /// Print the variables that point kubectl, kn and the fission CLI at the server: eval "$(hearth env)"
     Env(env::Args),
     /// Pull, import, list and prune container images
@@ -64,6 +68,7 @@ impl Command {
             Self::Logs(args) => logs::run(args, globals).await,
             Self::List(args) => list::run(args, globals).await,
             Self::Describe { name } => describe::run(&name, globals).await,
+            Self::Trigger(command) => trigger::run(command, globals).await,
             Self::Env(args) => env::run(args, globals).await,
             Self::Image(command) => image::run(command, globals).await,
             Self::Delete { name } => {

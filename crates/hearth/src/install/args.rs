@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 const SERVING: &str = "What to serve";
 const NETWORK: &str = "Network";
 const STORAGE: &str = "Storage";
+const TRIGGERS: &str = "Triggers";
 const PODS: &str = "Users' pods";
 
 /// A setting that is left out keeps the value that the installation has.
@@ -81,6 +82,22 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", help_heading = STORAGE)]
     s3_prefix: Option<String>,
 
+    /// Kafka, for triggers that name no broker
+    #[arg(long, value_name = "HOST:PORT,...", help_heading = TRIGGERS)]
+    kafka_brokers: Option<String>,
+    /// A Secret in hearth's namespace with its username, password, sasl, tls, ca, cert and key, as needed
+    #[arg(long, value_name = "NAME", help_heading = TRIGGERS)]
+    kafka_secret: Option<String>,
+    /// NATS, for triggers that name no broker
+    #[arg(long, value_name = "URL", help_heading = TRIGGERS)]
+    nats_url: Option<String>,
+    /// A Secret in hearth's namespace with its username, password, token, tls, ca, cert and key, as needed
+    #[arg(long, value_name = "NAME", help_heading = TRIGGERS)]
+    nats_secret: Option<String>,
+    /// Let a KubernetesWatchTrigger watch other namespaces than its own
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = TRIGGERS)]
+    watch_any_namespace: Option<bool>,
+
     /// The image that `hearth deploy` names for a language (repeatable)
     #[arg(long, value_name = "LANGUAGE=REF", value_parser = pair, help_heading = PODS)]
     language_image: Vec<(String, String)>,
@@ -145,6 +162,13 @@ impl Args {
                     "region": self.s3_region,
                     "prefix": self.s3_prefix,
                 },
+            },
+            "triggers": {
+                "kafkaBrokers": self.kafka_brokers,
+                "kafkaSecret": self.kafka_secret,
+                "natsUrl": self.nats_url,
+                "natsSecret": self.nats_secret,
+                "watchAnyNamespace": self.watch_any_namespace,
             },
             "agent": {"image": self.agent_image, "logLevel": self.agent_log_level},
             "istio": self.istio,

@@ -2,14 +2,14 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use futures::FutureExt;
 use hearth_artifacts::{BucketSettings, Store};
 use hearth_backend_kube::{AgentSettings, Cluster};
-use hearth_control::{Builds, Control, Scope, Seal, operator_api};
+use hearth_control::{Builds, Control, Scope, Seal, TriggerApi};
 use hearth_dialects::Place;
 use hearth_installation::controller::{
     Admission, Keys, Lease, Renewer, follow_settings, serve_health, serve_webhook,
@@ -17,20 +17,25 @@ use hearth_installation::controller::{
 use hearth_installation::{InstalledDefinitions, Values};
 use hearth_model::Sensitive;
 use hearth_telemetry::Logs;
+use hearth_triggers::{RemoteGateways, Triggers};
 use hearth_wire::Signer;
 use hearth_wire::pod::{NAME_VARIABLE, NAMESPACE_VARIABLE};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{oneshot, watch};
 
-use crate::kinds;
 use crate::log::Log;
 use crate::settings::LiveSettings;
+use crate::{kinds, triggers};
 
 const HEALTH_PORT: u16 = 8080;
 const OPERATOR_PORT: u16 = 8081;
 const HUB_PORT: u16 = 8443;
 const WEBHOOK_PORT: u16 = 9443;
+/// For the events that are with their functions. The next controller waits meanwhile.
+const TRIGGER_GRACE: Duration = Duration::from_secs(5);
+/// Where the chart mounts the brokers' Secrets.
+const CREDENTIALS_DIR: &str = "/etc/hearth";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,11 +70,12 @@ async fn lead(args: &Args) -> anyhow::Result<()> {
     tokio::spawn(serve_health(listen(HEALTH_PORT).await?, is_ready));
 
     let lease = Lease::new(client.clone(), &args.pod_namespace, &args.pod_name);
+    let triggers = OnceLock::new();
     let leading = async {
         lease.acquire().await;
         tokio::select! {
             holder = lease.hold() => bail!("{holder} has taken the lease"),
-            failed = serve(args, &values, client, settings, ready) => failed,
+            failed = serve(args, &values, client, settings, ready, &triggers) => failed,
         }
     };
     let outcome = tokio::select! {
@@ -77,6 +83,9 @@ async fn lead(args: &Args) -> anyhow::Result<()> {
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
     };
+    if let Some(triggers) = triggers.get() {
+        _ = tokio::time::timeout(TRIGGER_GRACE, triggers.stop_all()).await;
+    }
     lease.release().await;
     outcome
 }
@@ -87,6 +96,7 @@ async fn serve(
     client: kube::Client,
     settings: Arc<LiveSettings>,
     ready: watch::Sender<bool>,
+    started: &OnceLock<Triggers>,
 ) -> anyhow::Result<()> {
     let artifacts = open_store(args, values)?;
     let keys = Keys::load_or_create(client.clone(), &args.pod_namespace).await?;
@@ -116,17 +126,8 @@ async fn serve(
         dialects: values.dialects.iter().cloned().collect(),
         namespaces: values.namespaces.iter().cloned().collect(),
     };
-    let token = keys.token.reveal();
-    let operator = operator_api(
-        client.clone(),
-        engine.clone(),
-        artifacts.clone(),
-        None,
-        logs.clone(),
-        token.to_owned(),
-        scope.clone(),
-    );
-    let operator = tokio::spawn(axum::serve(listen(OPERATOR_PORT).await?, operator).into_future());
+    let triggers = start_triggers(args, values, &client)?;
+    _ = started.set(triggers.clone());
     let seconds = |count: std::num::NonZeroU32| Duration::from_secs(count.get().into());
     let (parallel, build_timeout) =
         (values.builds.parallel.get().into(), seconds(values.builds.timeout_seconds));
@@ -145,8 +146,12 @@ async fn serve(
         cross_namespace_references: values.cross_namespace_references,
         settings: settings.subscribe(),
         kubeless_settings: settings.kubeless(),
+        trigger_settings: trigger_args(values).follow()?,
+        triggers,
         scope,
     };
+    let operator = control.operator_api(keys.token.reveal());
+    let operator = tokio::spawn(axum::serve(listen(OPERATOR_PORT).await?, operator).into_future());
 
     let ((restored, is_restored), listener, hub) =
         (oneshot::channel(), listen(HUB_PORT).await?, cluster.clone());
@@ -167,6 +172,25 @@ async fn serve(
         failure = hub => Err(anyhow!(failure?).context("the hub stopped")),
         ended = webhook => ended?.context("the webhook stopped"),
         ended = operator => ended?.context("the operator's API stopped"),
+    }
+}
+
+fn start_triggers(args: &Args, values: &Values, client: &kube::Client) -> anyhow::Result<Triggers> {
+    let gateways = RemoteGateways::new(format!("hearth-private.{}.svc", args.pod_namespace).parse()?);
+    let api = TriggerApi { client: client.clone(), place: place(args, values) };
+    let record = args.storage_dir.join(triggers::RECORD_FILE);
+    Ok(Triggers::new(Arc::new(gateways), Arc::new(api), record, tokio::runtime::Handle::current())?)
+}
+
+fn trigger_args(Values { triggers: chosen, .. }: &Values) -> triggers::Args {
+    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+    let mounted = |secret, name| given(secret).map(|_| PathBuf::from(CREDENTIALS_DIR).join(name));
+    triggers::Args {
+        kafka_brokers: given(&chosen.kafka_brokers),
+        kafka_credentials: mounted(&chosen.kafka_secret, "kafka"),
+        nats_url: given(&chosen.nats_url),
+        nats_credentials: mounted(&chosen.nats_secret, "nats"),
+        watch_any_namespace: chosen.watch_any_namespace,
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Args {
     /// Store objects, but run nothing and write no status. For comparing the API with a cluster's
     #[arg(long, hide = true, conflicts_with = "paths")]
     pub api_only: bool,
+    #[command(flatten)]
+    pub triggers: crate::triggers::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -13,11 +13,12 @@ use hearth_apiserver::{ApiServer, Credentials};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_backend_local::{LocalBackend, Settings};
-use hearth_control::{Builds, Control, OPERATOR_PATHS, Scope, Views, operator_api};
+use hearth_control::{Builds, Control, OPERATOR_PATHS, Scope, TriggerApi, Views};
 use hearth_dialects::Place;
 use hearth_dispatch::{Dispatcher, Engine};
-use hearth_gateway::{Gateway, RouteTable, Side};
+use hearth_gateway::{Gateway, OwnCalls, RouteTable, Side};
 use hearth_telemetry::Logs;
+use hearth_triggers::Triggers;
 use rustix::process::{Resource, Rlimit};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
@@ -26,6 +27,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::log::Log;
 use crate::settings::LiveSettings;
+use crate::triggers::{OwnGateway, RECORD_FILE};
 use crate::{Globals, commands, kinds, output};
 pub use args::Args;
 use folder::Folder;
@@ -66,6 +68,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
 
+    let trigger_settings = args.triggers.clone().follow()?;
     let folder = Folder::claim(globals.data_dir()?)?;
     let listeners = Listeners::bind(&args)?;
     let endpoints = listeners.endpoints()?;
@@ -105,21 +108,18 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let api =
         api.showing(Arc::new(views::Shown { views: views.clone(), gateway: listeners.internal_address()? }));
     let client = kube::Client::new(api.router(), "default");
-    let operator = operator_api(
-        client.clone(),
-        engine.clone(),
-        artifacts.clone(),
-        Some(images.clone()),
-        logs.clone(),
-        credentials.token().to_owned(),
-        Scope::default(),
-    );
-    let gateway = Gateway::new(routes.clone(), dispatcher.clone(), operator, OPERATOR_PATHS);
+    let triggers = Triggers::new(
+        Arc::new(OwnGateway(OwnCalls::new(routes.clone(), dispatcher.clone()))),
+        Arc::new(TriggerApi { client: client.clone(), place: Place::Machine }),
+        folder.state(RECORD_FILE),
+        requests.clone(),
+    )?;
     let languages = hearth_runtimes::languages();
     let control = Control {
         client,
         engine,
-        routes,
+        routes: routes.clone(),
+        triggers: triggers.clone(),
         views: Some(views),
         scope: Scope::default(),
         builds: Builds::new(backend.clone(), artifacts.clone(), args.parallel_builds(), args.build_timeout),
@@ -132,7 +132,10 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         cross_namespace_references: true,
         settings: knative.subscribe(),
         kubeless_settings: knative.kubeless(),
+        trigger_settings,
     };
+    let operator = control.operator_api(credentials.token());
+    let gateway = Gateway::new(routes, dispatcher.clone(), operator, OPERATOR_PATHS);
     let (restored, is_restored) = oneshot::channel();
     let run_control = async {
         if !args.api_only {
@@ -171,7 +174,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         () = stop() => Ok(()),
     };
     tokio::select! {
-        () = wind_down(&gateway, &dispatcher) => {}
+        () = wind_down(&gateway, &triggers, &dispatcher) => {}
         () = stop() => {}
     }
     backend.shut_down().await;
@@ -179,8 +182,9 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
 }
 
 /// Lets the requests end, and then the instances.
-async fn wind_down(gateway: &Gateway, dispatcher: &Dispatcher) {
-    wait_aloud("requests to finish", DRAIN_TIMEOUT, gateway.drain()).await;
+async fn wind_down(gateway: &Gateway, triggers: &Triggers, dispatcher: &Dispatcher) {
+    let requests = async { _ = tokio::join!(gateway.drain(), triggers.stop_all()) };
+    wait_aloud("requests to finish", DRAIN_TIMEOUT, requests).await;
     wait_aloud("instances to stop", STOP_TIMEOUT, dispatcher.stop_all()).await;
 }
 

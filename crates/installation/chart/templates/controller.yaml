@@ -103,7 +103,20 @@ spec:
           volumeMounts:
             - {name: artifacts, mountPath: /var/lib/hearth}
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.triggers.kafkaSecret }}
+            - {name: kafka, mountPath: /etc/hearth/kafka, readOnly: true}
+            {{- end }}
+            {{- if .Values.triggers.natsSecret }}
+            - {name: nats, mountPath: /etc/hearth/nats, readOnly: true}
+            {{- end }}
       volumes:
+        # Optional, so that a missing one stops only the triggers that need it.
+        {{- with .Values.triggers.kafkaSecret }}
+        - {name: kafka, secret: {secretName: {{ toJson . }}, optional: true}}
+        {{- end }}
+        {{- with .Values.triggers.natsSecret }}
+        - {name: nats, secret: {secretName: {{ toJson . }}, optional: true}}
+        {{- end }}
         - {name: tmp, emptyDir: {}}
         {{- if .Values.storage.s3.bucket }}
         - {name: artifacts, emptyDir: {}}

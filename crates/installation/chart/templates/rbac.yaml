@@ -11,6 +11,13 @@
   - apiGroups: [fission.io]
     resources: {{ template "hearth.finalizers.fission.io" }}
     verbs: [update]
+  # A KubernetesWatchTrigger may name these, and Pods and Services.
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
 {{- end }}
 {{- if has "kubeless" .Values.dialects }}
   - apiGroups: [kubeless.io]

@@ -1,58 +1,44 @@
-use http::HeaderValue;
+//! TimeTrigger and KubernetesWatchTrigger.
+
+use bytes::Bytes;
+use hearth_model::{ObjectWatch, Stamp};
+use http::{HeaderName, Method};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 
 use super::trigger::METHODS;
 use super::{check_name, metadata};
-use crate::events::check_kafka_topic;
-use crate::fission::kinds::event_trigger::{
-    QUEUE_SPEC, QueueSpec, TIME_SPEC, TimeSpec, WATCH_SPEC, WatchSpec,
-};
+use crate::events::{Firing, Origin, check_schedule, fixed};
+use crate::fission::kinds::event_trigger::{TIME_SPEC, TimeSpec, WATCH_SPEC, WatchSpec};
 use crate::fission::kinds::trigger::FunctionReference;
 use crate::fission::{EventSource, EventTrigger};
-use crate::kubernetes::{is_dns_subdomain, is_label};
+use crate::kubernetes::is_label;
 use crate::review::Review;
 
-const KEDA_BROKERS: [&str; 8] = [
-    "kafka",
-    "aws-sqs-queue",
-    "aws-kinesis-stream",
-    "gcp-pubsub",
-    "stan",
-    "rabbitmq",
-    "redis",
-    "nats-jetstream",
-];
-const RETIRED_BROKERS: [&str; 2] = ["nats-streaming", "azure-storage-queue"];
 const WATCHED_KINDS: [&str; 4] = ["Pod", "Service", "ReplicationController", "Job"];
+const NOT_IN_A_URL: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
 
 pub(super) fn check_time(object: &mut Value, review: &mut Review) -> Option<EventTrigger> {
     let spec: TimeSpec = review.read_spec(object, TIME_SPEC)?;
     let function = check_function(spec.functionref, review);
-    if !spec.method.is_empty() && !METHODS.iter().any(|method| method.eq_ignore_ascii_case(&spec.method)) {
+    let method = METHODS.iter().find(|method| method.eq_ignore_ascii_case(&spec.method));
+    if !spec.method.is_empty() && method.is_none() {
         review.refuse("spec.method", format_args!("must be one of {}", METHODS.join(", ")));
     }
     if spec.subpath.contains(char::is_control) || spec.subpath.split('/').any(|segment| segment == "..") {
         review.refuse("spec.subpath", "must be a path such as /reports, without a \"..\" segment");
     }
-    Some(unfired(function, EventSource::on_schedule(spec.cron, "spec.cron", review)?, "spec.cron", review))
-}
-
-pub(super) fn check_queue(object: &mut Value, review: &mut Review) -> Option<EventTrigger> {
-    let spec: QueueSpec = review.read_spec(object, QUEUE_SPEC)?;
-    check_broker(&spec, review);
-    check_topics(&spec, review);
-    if HeaderValue::from_str(&spec.content_type).is_err() {
-        review.refuse("spec.contentType", "must be a media type such as application/json");
-    }
-    if !spec.secret.is_empty() && !is_dns_subdomain(&spec.secret) {
-        review.refuse("spec.secret", "must be the name of a Secret");
-    }
-    if (1..spec.min_replica_count).contains(&spec.max_replica_count) {
-        review.refuse("spec.minReplicaCount", "must not exceed spec.maxReplicaCount");
-    }
-    let function = check_function(spec.functionref, review);
-    let source = EventSource::Queue { broker: spec.message_queue_type, topic: spec.topic };
-    Some(unfired(function, source, "spec.topic", review))
+    let schedule = check_schedule(&spec.cron, "spec.cron", review)?;
+    let subpath = spec.subpath.strip_prefix('/').unwrap_or(&spec.subpath);
+    let firing = Firing {
+        method: method.and_then(|it| it.parse().ok()).unwrap_or(Method::POST),
+        subpath: format!("/{}", utf8_percent_encode(subpath, NOT_IN_A_URL)),
+        headers: Vec::from_iter(fixed("x-fission-timer-name", metadata(object, "name"))),
+        condition: Some("Scheduled"),
+        ..Firing::plain(Origin::Clock { schedule: schedule.clone(), payload: Bytes::new() })
+    };
+    Some(EventTrigger { function, source: EventSource::Time { cron: spec.cron, schedule }, firing })
 }
 
 pub(super) fn check_watch(object: &mut Value, review: &mut Review) -> Option<EventTrigger> {
@@ -73,15 +59,22 @@ pub(super) fn check_watch(object: &mut Value, review: &mut Review) -> Option<Eve
         review.refuse("spec.type", format_args!("must be one of {}", WATCHED_KINDS.join(", ")));
         return None;
     };
-    Some(unfired(function, EventSource::Watch { kind, namespace }, "spec.type", review))
+    let selector =
+        Vec::from_iter(spec.labelselector.iter().map(|(key, value)| format!("{key}={value}"))).join(",");
+    let headers = [
+        fixed("content-type", "application/json"),
+        fixed("x-kubernetes-object-type", kind),
+        Some((HeaderName::from_static("x-kubernetes-event-type"), Stamp::Change)),
+    ];
+    let firing = Firing {
+        headers: headers.into_iter().flatten().collect(),
+        condition: Some("Subscribed"),
+        ..Firing::plain(Origin::Objects(ObjectWatch { kind, namespace: namespace.clone(), selector }))
+    };
+    Some(EventTrigger { function, source: EventSource::Watch { kind, namespace }, firing })
 }
 
-fn unfired(function: String, source: EventSource, field: &str, review: &mut Review) -> EventTrigger {
-    review.warn(field, source.not_fired());
-    EventTrigger { function, source }
-}
-
-fn check_function(reference: FunctionReference, review: &mut Review) -> String {
+pub(super) fn check_function(reference: FunctionReference, review: &mut Review) -> String {
     if ["", "name"].contains(&reference.kind.as_str()) {
         check_name(&reference.name, "spec.functionref.name", review);
         if !reference.functionweights.is_empty() {
@@ -91,32 +84,4 @@ fn check_function(reference: FunctionReference, review: &mut Review) -> String {
         review.refuse("spec.functionref.type", "must be name: only an HTTPTrigger has weights");
     }
     reference.name
-}
-
-fn check_broker(spec: &QueueSpec, review: &mut Review) {
-    let (field, broker) = ("spec.messageQueueType", spec.message_queue_type.as_str());
-    match spec.mqtkind.as_str() {
-        "keda" if KEDA_BROKERS.contains(&broker) => {}
-        "keda" => review.refuse(field, format_args!("must be one of {}", KEDA_BROKERS.join(", "))),
-        "" | "fission" if broker == "kafka" => {}
-        "" | "fission" if RETIRED_BROKERS.contains(&broker) => {
-            review.warn(field, format_args!("Fission has retired {broker}"));
-        }
-        "" | "fission" => review.refuse(field, "must be kafka, unless spec.mqtkind is keda"),
-        _ => review.refuse("spec.mqtkind", "must be fission or keda"),
-    }
-}
-
-fn check_topics(spec: &QueueSpec, review: &mut Review) {
-    if spec.topic.is_empty() {
-        review.refuse("spec.topic", "is required");
-    }
-    // With KEDA a topic means what its connector makes of it, such as a URL.
-    if spec.message_queue_type != "kafka" || spec.mqtkind == "keda" {
-        return;
-    }
-    let topics = [("topic", &spec.topic), ("respTopic", &spec.resp_topic), ("errorTopic", &spec.error_topic)];
-    for (field, topic) in topics {
-        check_kafka_topic(topic, &format!("spec.{field}"), review);
-    }
 }

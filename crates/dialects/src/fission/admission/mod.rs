@@ -13,6 +13,7 @@ mod function;
 mod own_images;
 mod package;
 mod pod;
+mod queue_trigger;
 mod trigger;
 
 use hearth_model::{Findings, KindInfo, Language};
@@ -45,7 +46,7 @@ pub(crate) fn admit(
         "Function" => _ = function::check(object, &mut review),
         "HTTPTrigger" => _ = trigger::check(object, &mut review),
         "TimeTrigger" => _ = event_trigger::check_time(object, &mut review),
-        "MessageQueueTrigger" => _ = event_trigger::check_queue(object, &mut review),
+        "MessageQueueTrigger" => _ = queue_trigger::check(object, &mut review),
         "KubernetesWatchTrigger" => _ = event_trigger::check_watch(object, &mut review),
         "CanaryConfig" => _ = canary::check(object, &mut review),
         _ => {}
@@ -86,7 +87,7 @@ pub fn read_trigger(object: &mut Value, place: &Place) -> Result<HttpTrigger, Ve
 pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTrigger, Verdict> {
     strictly(&Place::Machine, |review| match resource {
         TIME_TRIGGERS => event_trigger::check_time(object, review),
-        QUEUE_TRIGGERS => event_trigger::check_queue(object, review),
+        QUEUE_TRIGGERS => queue_trigger::check(object, review),
         _ => event_trigger::check_watch(object, review),
     })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::trigger::{FUNCTION_REFERENCE, FunctionReference};
-use crate::EventSource;
+use crate::events::{EventSource, Firing};
 use crate::shape::Shape::{Any, Count, Map, Object, Text};
 use crate::shape::{Field, field};
 
@@ -47,11 +47,12 @@ pub(crate) const WATCH_SPEC: &[Field] = &[
 ];
 
 /// A trigger that calls a function when something other than a request happens.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct EventTrigger {
     /// In the trigger's own namespace.
     pub function: String,
     pub source: EventSource,
+    pub firing: Firing,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,7 +74,12 @@ pub(crate) struct QueueSpec {
     pub resp_topic: String,
     pub error_topic: String,
     pub content_type: String,
+    pub max_retries: u64,
+    pub metadata: BTreeMap<String, String>,
     pub secret: String,
+    pub polling_interval: u64,
+    pub cooldown_period: u64,
+    pub podspec: serde_json::Value,
     pub min_replica_count: u64,
     pub max_replica_count: u64,
 }

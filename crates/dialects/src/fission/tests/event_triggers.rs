@@ -12,18 +12,17 @@ fn trigger(kind: &str, changes: &str) -> Value {
 }
 
 #[test]
-fn a_sound_trigger_gets_only_the_warning_that_it_is_not_fired() {
+fn a_sound_trigger_passes_without_a_word() {
     let table = r#"
         TimeTrigger {"cron": "CRON_TZ=Europe/Oslo 0 6 * * MON-FRI", "method": "GET", "subpath": "/a"}
         MessageQueueTrigger {"mqtkind": "fission", "respTopic": "a.b", "errorTopic": "", "maxRetries": 3, "metadata": {}}
-        MessageQueueTrigger {"mqtkind": "keda", "messageQueueType": "aws-sqs-queue", "topic": "https://q/1", "secret": "s"}
-        MessageQueueTrigger {"pollingInterval": 5, "cooldownPeriod": 30, "minReplicaCount": 1, "maxReplicaCount": 1}
+        MessageQueueTrigger {"mqtkind": "keda", "messageQueueType": "redis", "topic": "a:b", "secret": "s", "metadata": {"listName": "a:b"}}
+        MessageQueueTrigger {"pollingInterval": 30, "cooldownPeriod": 300, "minReplicaCount": 0, "maxReplicaCount": 1}
         KubernetesWatchTrigger {"type": "job", "labelselector": {"example.com/app": "a_b", "empty": ""}}"#;
     for line in table.trim().lines() {
         let (kind, changes) = line.trim().split_once(' ').unwrap();
         let Findings { errors, warnings, unknown_fields } = judge(&mut trigger(kind, changes), None);
-        assert_eq!((errors, unknown_fields, warnings.len()), (vec![], vec![], 1), "{line}");
-        assert!(warnings[0].message.contains("never fires"), "{line}");
+        assert_eq!([errors, warnings, unknown_fields].concat(), [], "{line}");
     }
 }
 
@@ -40,6 +39,11 @@ fn each_mistake_is_refused_by_its_field() {
         MessageQueueTrigger {"respTopic": "a b"} => spec.respTopic
         MessageQueueTrigger {"messageQueueType": "redis"} => spec.messageQueueType
         MessageQueueTrigger {"messageQueueType": "smoke", "mqtkind": "keda"} => spec.messageQueueType
+        MessageQueueTrigger {"messageQueueType": "nats-streaming"} => spec.messageQueueType
+        MessageQueueTrigger {"messageQueueType": "nats-jetstream", "mqtkind": "keda", "respTopic": "a.*"} => spec.respTopic
+        MessageQueueTrigger {"metadata": {"bootstrapServers": "a:b"}} => spec.metadata[bootstrapServers]
+        MessageQueueTrigger {"metadata": {"concurrent": "0"}} => spec.metadata[concurrent]
+        MessageQueueTrigger {"metadata": {"offsetResetPolicy": "first"}} => spec.metadata[offsetResetPolicy]
         MessageQueueTrigger {"mqtkind": "other"} => spec.mqtkind
         MessageQueueTrigger {"maxRetries": -1} => spec.maxRetries
         MessageQueueTrigger {"metadata": {"lag": 5}} => spec.metadata.lag
@@ -58,10 +62,12 @@ fn each_mistake_is_refused_by_its_field() {
 }
 
 #[test]
-fn what_could_not_work_upstream_either_is_warned_about() {
+fn what_has_no_effect_or_a_surprising_one_is_warned_about() {
     for (kind, changes, expected) in [
         ("TimeTrigger", r#"{"cron": "0 0 31 4 *"}"#, "never comes"),
-        ("MessageQueueTrigger", r#"{"messageQueueType": "nats-streaming"}"#, "retired"),
+        ("MessageQueueTrigger", r#"{"pollingInterval": 5}"#, "no effect"),
+        ("MessageQueueTrigger", r#"{"metadata": {"lagThreshold": "5"}}"#, "no effect"),
+        ("MessageQueueTrigger", r#"{"errorTopic": "in"}"#, "comes back"),
     ] {
         let findings = judge(&mut trigger(kind, changes), None);
         assert!(

@@ -3,7 +3,7 @@
 use hearth_model::KindInfo;
 use serde_json::Value;
 
-use crate::columns::{Column, READINESS, at, column, copied, wide};
+use crate::columns::{Column, LAST_RUN, NEXT_RUN, READINESS, at, column, copied, wide};
 
 pub fn columns(kind: &KindInfo) -> Vec<Column> {
     let own = match kind.kind {
@@ -60,12 +60,12 @@ const HTTP_TRIGGER: &[Column] = &[
     wide(copied!("Host", ".spec.host")),
 ];
 
-const TIME_TRIGGER: &[Column] = &[copied!("Cron", ".spec.cron"), ITS_FUNCTION];
+const TIME_TRIGGER: &[Column] = &[copied!("Cron", ".spec.cron"), ITS_FUNCTION, LAST_RUN, NEXT_RUN];
 
 const QUEUE_TRIGGER: &[Column] =
-    &[copied!("Type", ".spec.messageQueueType"), copied!("Topic", ".spec.topic"), ITS_FUNCTION];
+    &[copied!("Type", ".spec.messageQueueType"), copied!("Topic", ".spec.topic"), ITS_FUNCTION, LAST_RUN];
 
-const WATCH_TRIGGER: &[Column] = &[copied!("Watches", ".spec.type"), ITS_FUNCTION];
+const WATCH_TRIGGER: &[Column] = &[copied!("Watches", ".spec.type"), ITS_FUNCTION, LAST_RUN];
 
 const CANARY: &[Column] = &[
     copied!("Trigger", ".spec.trigger"),

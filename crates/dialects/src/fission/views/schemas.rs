@@ -4,15 +4,15 @@ use hearth_model::KindInfo;
 use serde_json::Value;
 
 use super::glossary::FISSION;
-use crate::Place;
 use crate::fission::kinds::{canary, environment, event_trigger, function, package, trigger};
 use crate::fission::package_status;
 use crate::kubernetes::glossary::KUBERNETES;
 use crate::shape::Shape::Text;
 use crate::shape::schema::{self, Glossary, STATUS};
 use crate::shape::{Field, field};
+use crate::{Place, events};
 
-const GLOSSARIES: &[Glossary] = &[FISSION, KUBERNETES];
+const GLOSSARIES: &[Glossary] = &[FISSION, KUBERNETES, events::GLOSSARY];
 
 /// The fields of a kind's spec, and those of its status that other kinds lack.
 fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {
@@ -21,9 +21,9 @@ fn tables(kind: &str) -> (&'static [Field], &'static [Field]) {
         "Package" => (package::SPEC, package_status::FIELDS),
         "Function" => (function::SPEC, &[]),
         "HTTPTrigger" => (trigger::SPEC, &[]),
-        "TimeTrigger" => (event_trigger::TIME_SPEC, &[]),
-        "MessageQueueTrigger" => (event_trigger::QUEUE_SPEC, &[]),
-        "KubernetesWatchTrigger" => (event_trigger::WATCH_SPEC, &[]),
+        "TimeTrigger" => (event_trigger::TIME_SPEC, events::STATUS_FIELDS),
+        "MessageQueueTrigger" => (event_trigger::QUEUE_SPEC, events::STATUS_FIELDS),
+        "KubernetesWatchTrigger" => (event_trigger::WATCH_SPEC, events::STATUS_FIELDS),
         "CanaryConfig" => (canary::SPEC, const { &[field("status", Text)] }),
         _ => (&[], &[]),
     }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::EventSource;
+use crate::events::{EventSource, Firing};
 use crate::shape::Shape::{Any, List, Map, Object, Text};
 use crate::shape::{Field, field};
 
@@ -37,10 +37,11 @@ pub(crate) struct TopicSpec {
 }
 
 /// A trigger that calls functions when something other than a request happens.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct EventTrigger {
     pub functions: Functions,
     pub source: EventSource,
+    pub firing: Firing,
 }
 
 /// In the trigger's own namespace.

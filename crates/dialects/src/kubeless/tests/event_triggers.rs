@@ -18,11 +18,12 @@ fn a_trigger_that_could_never_fire_is_refused() {
 }
 
 #[test]
-fn a_sound_one_is_stored_with_a_warning_that_it_does_not_fire() {
-    let table = r#"
-        CronJobTrigger {"schedule": "@hourly", "payload": {"any": [1, null]}} => spec.schedule: the trigger is stored but never fires
-        KafkaTrigger {} => spec.topic: the trigger is stored but never fires
-        NATSTrigger {"topic": "orders.*.>"} => spec.topic: the trigger is stored but never fires
-    "#;
-    check_table(table, |findings| [findings.errors, findings.warnings].concat());
+fn a_payload_is_sent_as_it_was_written() {
+    let spec = json!({"function-name": "f", "schedule": "@hourly", "payload": {"any": [1, null]}});
+    let mut object = json!({"metadata": {"name": "it"}, "spec": spec});
+    let firing =
+        crate::kubeless::read_event_trigger(crate::kubeless::CRON_TRIGGERS, &mut object).unwrap().firing;
+    assert!(
+        matches!(firing.origin, crate::events::Origin::Clock { payload, .. } if payload == r#"{"any":[1,null]}"#)
+    );
 }

@@ -3,7 +3,7 @@
 use hearth_model::KindInfo;
 use serde::Deserialize;
 
-use crate::columns::{Column, READINESS, column, copied, wide};
+use crate::columns::{Column, LAST_RUN, NEXT_RUN, READINESS, column, copied, wide};
 use crate::kubeless::Selector;
 
 pub fn columns(kind: &KindInfo) -> Vec<Column> {
@@ -27,11 +27,12 @@ const FUNCTION: &[Column] = &[
 const HTTP_TRIGGER: &[Column] =
     &[copied!("Host", ".spec.host-name"), copied!("Path", ".spec.path"), ITS_FUNCTION];
 
-const CRON_TRIGGER: &[Column] = &[copied!("Schedule", ".spec.schedule"), ITS_FUNCTION];
+const CRON_TRIGGER: &[Column] = &[copied!("Schedule", ".spec.schedule"), ITS_FUNCTION, LAST_RUN, NEXT_RUN];
 
 const TOPIC_TRIGGER: &[Column] = &[
     copied!("Topic", ".spec.topic"),
     column("Selector", ".spec.functionSelector.matchLabels", |it| {
         Selector::deserialize(&it["spec"]["functionSelector"]).unwrap_or_default().to_string()
     }),
+    LAST_RUN,
 ];

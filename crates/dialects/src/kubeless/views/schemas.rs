@@ -4,12 +4,12 @@ use hearth_model::KindInfo;
 use serde_json::Value;
 
 use super::glossary::KUBELESS;
-use crate::Place;
 use crate::kubeless::kinds::{event_trigger, function, trigger};
 use crate::kubernetes::glossary::KUBERNETES;
 use crate::shape::Shape::{Any, Flag, Text};
 use crate::shape::schema::{self, STATUS};
 use crate::shape::{Field, amended, field};
+use crate::{Place, events};
 
 /// The embedded objects are Kubernetes' own, and `kubectl explain` knows them under their own names.
 const FUNCTION_SPEC: &[Field] = amended!(
@@ -37,8 +37,8 @@ pub fn schema(kind: &KindInfo, place: &Place) -> Value {
     let (spec, status) = match kind.kind {
         "Function" => (FUNCTION_SPEC, FUNCTION_STATUS),
         "HTTPTrigger" => (trigger::SPEC, TRIGGER_STATUS),
-        "CronJobTrigger" => (event_trigger::CRON_SPEC, &[][..]),
-        _ => (event_trigger::TOPIC_SPEC, &[][..]),
+        "CronJobTrigger" => (event_trigger::CRON_SPEC, events::STATUS_FIELDS),
+        _ => (event_trigger::TOPIC_SPEC, events::STATUS_FIELDS),
     };
-    schema::of_kind(kind.kind, spec, &[STATUS, status], &[KUBELESS, KUBERNETES], place)
+    schema::of_kind(kind.kind, spec, &[STATUS, status], &[KUBELESS, KUBERNETES, events::GLOSSARY], place)
 }

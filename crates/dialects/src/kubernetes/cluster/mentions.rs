@@ -29,7 +29,9 @@ fn collect<'a>(
             Some(name) if ["name", "secretname"].contains(&key.as_str()) && is_dns_subdomain(name) => {
                 found.extend(resource.map(|resource| (resource, name)));
             }
-            Some(named) if key.ends_with("auth-secret") => {
+            Some(named)
+                if key == "secret" || key.ends_with("auth-secret") || key.ends_with("broker-secret") =>
+            {
                 found.extend(
                     named.rsplit('/').next().filter(|it| is_dns_subdomain(it)).map(|it| (SECRETS, it)),
                 );

@@ -1,5 +1,7 @@
 //! One field of a schedule: a list of values, ranges and steps.
 
+use super::Flaw;
+
 pub(super) struct Field {
     title: &'static str,
     first: u8,
@@ -35,10 +37,11 @@ impl Values {
 }
 
 impl Field {
-    pub fn parse(&self, text: &str) -> Result<Values, String> {
+    pub fn parse<'a>(&self, text: &'a str) -> Result<Values, Flaw<'a>> {
         let mut values = Values::default();
         for part in text.split(',').filter(|part| !part.is_empty()) {
-            self.add(part, &mut values).map_err(|why| format!("in the {} {text:?}, {why}", self.title))?;
+            let explain = |why| (part, format!("in the {} {text:?}, {why}", self.title));
+            self.add(part, &mut values).map_err(explain)?;
         }
         Ok(values)
     }

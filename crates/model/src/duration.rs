@@ -6,7 +6,7 @@ const NANOSECONDS_IN: [(&str, f64); 8] =
     [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
 
 /// Unlike Go, refuses a negative one.
-pub(crate) fn parse(text: &str) -> Result<Duration, String> {
+pub fn parse(text: &str) -> Result<Duration, String> {
     nanoseconds(text.strip_prefix('+').unwrap_or(text)).map(Duration::from_nanos).ok_or_else(|| {
         format!("{text:?} is not a length of time such as 90s or 1h30m; the largest unit is h")
     })

@@ -70,3 +70,28 @@ fn a_mistake_is_named() {
         assert!(error.contains(expected), "{schedule}: {error}");
     }
 }
+
+#[test]
+fn a_mistake_has_its_position() {
+    for (schedule, position) in [
+        ("0 25 * * *", 3),
+        (" 0 0 1,2,32 * *", 10),
+        ("* * *", 6),
+        ("0 0 0 * * * 2025", 13),
+        ("TZ=Märs @daily", 4),
+        ("TZ=UTC  @often", 9),
+        ("@every  soon", 9),
+        ("TZ=UTC", 7),
+    ] {
+        let error = schedule.parse::<Schedule>().unwrap_err();
+        assert!(error.starts_with(&format!("at character {position}: ")), "{schedule}: {error}");
+    }
+}
+
+#[test]
+fn an_interval_keeps_its_beat_whenever_it_is_asked() {
+    let (schedule, at) =
+        ("@every 10s".parse::<Schedule>().unwrap(), |it| Timestamp::from_second(it).unwrap());
+    let ticks = [0, 103, 112, 113, 1000].map(|now| schedule.next_tick(at(103), at(now)).unwrap().as_second());
+    assert_eq!(ticks, [113, 113, 113, 123, 1003]);
+}

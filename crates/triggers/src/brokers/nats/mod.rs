@@ -1,0 +1,9 @@
+//! NATS, with and without JetStream.
+
+mod api;
+mod convert;
+pub mod jetstream;
+pub mod queue;
+mod session;
+
+pub use api::Wanted;
