@@ -35,7 +35,9 @@ def _run(options: argparse.Namespace) -> list[Result]:
     binary = options.binary.resolve(strict=True) if options.binary else install.build_hearth()
     install.install_baselines()
     counts = options.rounds, options.seconds, options.crowd, options.pods
-    plan = Plan(binary, options.isolation, *counts, tuple(options.languages))
+    plan = Plan(
+        binary, options.isolation, *counts, tuple(options.languages), options.backlog, options.schedules
+    )
     entrants = [ENTRANTS[name] for name in plan.languages if "languages" in options.only]
     conditions: dict[str, dict[str, object]] = {
         "machine": machine.hardware(),
@@ -85,6 +87,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--crowd", type=_positive, metavar="N", help="idle Services (default: 5000, or 500 on the cluster)")
     add("--pods", type=_positive, metavar="N", help="idle instances (default: 200, or 100 on the cluster)")
+    add("--backlog", type=_positive, default=10**6, metavar="N", help="queued messages (default: 1000000)")
+    add("--schedules", type=_positive, default=10_000, metavar="N", help="idle schedules (default: 10000)")
     add(
         "--isolation",
         choices=("full", "landlock", "none"),

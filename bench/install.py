@@ -71,6 +71,14 @@ def debian_program(name: str) -> Path:
     return unpacked
 
 
+def install_brokers(*names: str) -> Path:
+    """Returns the tests' Python, which has the clients."""
+    run_aloud([REPOSITORY / "scripts/install-brokers", *names])
+    venv = "source scripts/common.sh && make_venv target/venv/test tests/requirements.txt"
+    run_aloud(["bash", "-ec", venv], cwd=REPOSITORY)
+    return REPOSITORY / "target/venv/test/bin/python"
+
+
 def install_baselines() -> None:
     shutil.copytree(SOURCES, BASELINES, dirs_exist_ok=True, ignore=shutil.ignore_patterns("node_modules"))
     requirements = BASELINES / "requirements.txt"

@@ -22,6 +22,7 @@ TIMEOUT_SECONDS = 30
 class Counts:
     instances: int
     cold_starts: int
+    requests: int
 
 
 class OperatorApi:
@@ -39,13 +40,28 @@ class OperatorApi:
     def counts(self) -> dict[str, Counts]:
         """By the name of a function or a revision."""
         targets = self._call("internal", "GET", "/hearth/v1/targets")
-        return {
-            it["name"]["name"]: Counts(it["observation"]["instances"], it["observation"]["coldStarts"])
-            for it in targets
-        }
+        seen = {it["name"]["name"]: it["observation"] for it in targets}
+        return {name: Counts(it["instances"], it["coldStarts"], it["requests"]) for name, it in seen.items()}
+
+    def recorded_failures(self, resource: str, name: str) -> Any:
+        """The first few of a trigger."""
+        return self._call(
+            "internal", "GET", f"/hearth/v1/triggers/{resource}.fission.io/default/{name}/failures"
+        )
 
     def read(self, resource: str, name: str) -> Any:
         return self._call("api", "GET", f"{OBJECTS}/{resource}/{name}")
+
+    def create(self, kind: str, name: str, spec: dict[str, object]) -> None:
+        """One of Fission's objects. Does not wait for it."""
+        manifest = {"apiVersion": "fission.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+        self._call("api", "POST", f"{OBJECTS}/{kind.lower()}s", json.dumps(manifest))
+
+    def delete(self, resource: str, name: str) -> None:
+        self._call("api", "DELETE", f"{OBJECTS}/{resource}/{name}")
+
+    def count_ready(self, resource: str) -> int:
+        return sum(map(_is_ready, self._call("api", "GET", f"{OBJECTS}/{resource}")["items"]))
 
     def service(self, name: str) -> Any:
         return self._call("api", "GET", f"{SERVICES}/{name}")

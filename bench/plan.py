@@ -24,6 +24,9 @@ class Plan:
     pods: int | None
     # Those that the measure `languages` takes.
     languages: tuple[str, ...]
+    # Messages and idle schedules, for the measure `triggers`.
+    backlog: int
+    schedules: int
 
     def server(self) -> AbstractContextManager[Server]:
         return start_server(self.binary, self.isolation)

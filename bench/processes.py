@@ -36,6 +36,7 @@ def running(
     *,
     stdout: IO[str] | int,
     stderr: IO[str] | int,
+    stdin: int = subprocess.DEVNULL,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     stop_with: signal.Signals = signal.SIGTERM,
@@ -43,7 +44,7 @@ def running(
     """Runs a command in a process group of its own, and ends that group on leaving."""
     with subprocess.Popen(
         command,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=stdout,
         stderr=stderr,
         cwd=cwd,

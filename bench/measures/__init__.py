@@ -2,7 +2,19 @@
 
 from collections.abc import Callable
 
-from bench.measures import burst, cluster, cold, containers, crowd, kubeless, languages, memory, stream, warm
+from bench.measures import (
+    burst,
+    cluster,
+    cold,
+    containers,
+    crowd,
+    kubeless,
+    languages,
+    memory,
+    stream,
+    triggers,
+    warm,
+)
 from bench.plan import Plan
 from bench.results import Result
 
@@ -16,5 +28,6 @@ MEASURES: dict[str, Callable[[Plan], list[Result]]] = {
     "memory": memory.measure,
     "burst": burst.measure,
     "stream": stream.measure,
+    "triggers": triggers.measure,
     "cluster": cluster.measure,
 }
