@@ -5,7 +5,7 @@ import re
 
 import pytest
 from e2e.project import documents
-from harness import write_files
+from harness import manifests, write_files
 
 NAMESPACE = "saved-forms"
 
@@ -105,7 +105,10 @@ FORMS = {
 
 @pytest.fixture(scope="module")
 def applied(server):
-    server.run("apply", "-n", NAMESPACE, "-", stdin=documents(MAP, TIMER))
+    function = manifests.routed_function("it", "python", "def main(): return ''")[:-1]
+    server.run("apply", "-n", NAMESPACE, "-", stdin=documents(MAP, TIMER, *function))
+    yield
+    server.within(NAMESPACE).remove(TIMER, *function)
 
 
 @pytest.mark.usefixtures("applied")
@@ -118,7 +121,7 @@ def test_a_form_changes_nothing_that_the_clean_one_made(server, form, tmp_path):
     assert outcomes == [f"{kind} {NAMESPACE}/it unchanged" for kind in ("ConfigMap", "TimeTrigger")]
     report = json.loads(server.run("check", "-o", "json", folder).stdout)
     fields = {it["field"] for it in report["findings"]} - {"metadata.ownerReferences"}
-    assert (report["objects"], fields) == (2, {"spec.cron", "spec.functionref"})
+    assert (report["objects"], fields) == (2, {"spec.functionref"})
 
 
 @pytest.mark.parametrize("form", ["crlf", "byte-order mark", "upper-case keys"])

@@ -104,7 +104,7 @@ def test_a_large_archive_runs_and_one_over_the_limit_is_refused_with_both_sizes(
 def test_an_object_at_the_size_limit_still_gets_a_status(home):
     overhead = len(home.post(cron_trigger("a", payload="")).body)
     assert home.post(cron_trigger("b", payload="x" * ((3 << 20) - overhead - 20))).status == 201
-    assert home.verdict("CronJobTrigger", "b")["reason"] == "NotFired"
+    assert home.verdict("CronJobTrigger", "b")["status"] == "False"
 
 
 def test_dependencies_are_installed_from_deps_or_from_the_archive(builder):

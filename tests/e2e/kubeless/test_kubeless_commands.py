@@ -35,19 +35,16 @@ def apply(home: Home, *objects: dict, check: bool = True):
 
 @pytest.mark.both_backends
 def test_a_function_is_applied_listed_described_invoked_and_deleted(home, name):
-    triggers = [
-        kubeless.http_trigger("f", path=name),
-        kubeless.cron_trigger("f"),
-        kubeless.topic_trigger("KafkaTrigger", "f"),
-    ]
+    triggers = [kubeless.http_trigger("f", path=name), kubeless.cron_trigger("f", schedule="@yearly")]
     [url] = apply(home, *triggers, kubeless.function("f", "python", ECHO, timeout="7")).stdout.split()
     assert url.endswith(f"/{name}")
+    home.put(kubeless.topic_trigger("KafkaTrigger", "f"))
     assert web.get(f"{home.server.gateway}/{name}").status == 200
 
     listed = home.server.function("f", home.name)
     assert [listed[it] for it in ("dialect", "language", "ready", "url")] == ["kubeless", "python", True, url]
     described = " ".join(run(home, "describe", "f").stdout.split())
-    for fact in ("Kubeless Function", "handler main.handle", "timeout 7 s", url, "@hourly", "news"):
+    for fact in ("Kubeless Function", "handler main.handle", "timeout 7 s", url, "@yearly", "news"):
         assert fact in described
 
     event = json.loads(run(home, "invoke", "f", "--data", '{"a": 1}').stdout)

@@ -101,7 +101,9 @@ def test_every_http_event_takes_effect_with_its_host_and_methods(home, name, tmp
 def test_what_leaves_the_file_is_closed(home, name, tmp_path):
     before = routes(f"{name}/a", f"{name}/b")
     before["events"] += [{"schedule": "@hourly"}, {"trigger": "news"}]
-    apply(home, service(tmp_path, {"f": before, "old": routes(f"{name}/c")}))
+    brokerless = apply(home, service(tmp_path, {"f": before, "old": routes(f"{name}/c")}), check=False)
+    assert brokerless.returncode == 1 and brokerless.stderr.count("is not ready") == 1
+    assert f"KafkaTrigger {home.name}/f-news is not ready" in brokerless.stderr
     home.deploy(kubeless.http_trigger("by-hand", "f", path=f"{name}/d"))
 
     folder = service(tmp_path, {"f": routes(f"{name}/b"), "new": routes(f"{name}/c")})
