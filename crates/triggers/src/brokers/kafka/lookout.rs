@@ -75,7 +75,8 @@ pub fn look<C: ConsumerContext>(
         }
     }
     Sighting::Trouble(format!(
-        "cannot reach Kafka: {} does not answer. Check the address, and that the broker is running",
+        "cannot reach Kafka: {} does not answer. Check the address, that the broker is running, and \
+         whether it needs TLS or a login",
         settings::addresses(plan)
     ))
 }

@@ -70,11 +70,15 @@ pub async fn consume(subscription: &Subscription, intake: &Intake) -> Result<(),
     })?;
 
     let mut lanes = JoinSet::new();
+    let mut has_joined = false;
     while !(intake.is_stopping() && lanes.is_empty()) {
         tokio::select! {
             news = news.recv() => match news {
                 Some(News::Assigned(lane)) => drop(lanes.spawn(lane.run(intake.clone()))),
-                Some(News::Connected) => intake.connected(publisher.clone()),
+                Some(News::Connected) => {
+                    has_joined = true;
+                    intake.connected(publisher.clone());
+                }
                 Some(News::Interrupted(why)) => intake.interrupted(why),
                 Some(News::Failed(why)) => return Err(why),
                 None => return Err("the Kafka client ended unexpectedly".to_owned()),
@@ -86,7 +90,9 @@ pub async fn consume(subscription: &Subscription, intake: &Intake) -> Result<(),
         }
     }
     leave.cancel();
-    let _ = tokio::time::timeout(TIME_TO_LEAVE, async { while news.recv().await.is_some() {} }).await;
+    if has_joined {
+        let _ = tokio::time::timeout(TIME_TO_LEAVE, async { while news.recv().await.is_some() {} }).await;
+    }
     Ok(())
 }
 
