@@ -136,3 +136,10 @@ def test_a_deleted_consumer_is_made_again(stream):
     stream.start(metadata={"natsServer": stream.broker.url, "consumer": stream.topic})
     jetstream(stream, lambda it: it.delete_consumer(stream.topic, stream.topic))
     stream.assert_nothing_else_comes()
+
+
+def test_a_failure_is_recorded_if_no_stream_holds_the_error_topic(stream):
+    stream.start(errorTopic=stream.error_topic).send(b"poison")
+    assert stream.handle(1, 500) == [b"poison"]
+    stream.await_status(recordedFailures=1)
+    stream.assert_nothing_else_comes()
