@@ -152,7 +152,7 @@ class Subscriber(Namespace):
 
     def command(self, verb: str, *flags: str, check: bool = True):
         """Runs `hearth trigger VERB NAME`."""
-        return self.server.run("-n", self.name, "trigger", verb, self.name, *flags, check=check)
+        return self.server.within(self.name).run("trigger", verb, self.name, *flags, check=check)
 
     @abc.abstractmethod
     def trigger(self, **options) -> dict:
