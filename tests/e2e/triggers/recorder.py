@@ -20,11 +20,12 @@ import json, socket
 def report(method, url, headers, body):
     headers = {name.lower(): value for name, value in headers.items()}
     call = json.dumps({"method": method, "url": url, "headers": headers, "body": body})
+    orders = [url.strip("/"), body.strip('"')]
     with socket.create_connection(ADDRESS) as connection:
         connection.sendall(f"{GATE} {call}\\n".encode())
-        if "hold" in url + body:
+        if "hold" in orders:
             connection.recv(1)
-    return 500 if "fail" in url + body else 200
+    return 500 if "fail" in orders else 200
 """
 FISSION_HANDLER = """
 from flask import request
@@ -47,7 +48,7 @@ def handle(event, context):
 
 @dataclass
 class Call:
-    """It gets 500 if its path or body has the word `fail`, and with `hold` it waits to be released."""
+    """It gets 500 if its whole path or body is the word `fail`, and with `hold` it waits to be released."""
 
     method: str
     url: str

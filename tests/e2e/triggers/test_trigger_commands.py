@@ -232,3 +232,13 @@ def test_delete_takes_a_function_s_triggers_of_every_kind(recorder, hearth, name
     recorder.put(time_trigger("other", RARELY))
     hearth.run("delete", name)
     assert [it["name"] for it in listed(hearth)] == ["other"]
+
+
+def test_the_event_of_a_missing_function_reaches_no_catch_all_route(private_recorder):
+    recorder = private_recorder()
+    hearth = recorder.hearth
+    hearth.apply(manifests.trigger("all", FISSION_FUNCTION, prefix="/"), time_trigger("clock"))
+    recorder.put(manifests.event_trigger("TimeTrigger", "orphan", "absent", cron="* * * * * *"))
+    recorder.await_ticks("clock", 3)
+    assert "route_not_found" in failing(hearth, "trigger", "fire", "orphan")
+    assert recorder.calls("orphan") == []
