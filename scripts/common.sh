@@ -15,6 +15,9 @@ need() {
 need_toolchains() {
   need "cargo (from rustup)" cargo --version
   need "a C compiler (Debian: gcc)" cc --version
+  need "a C++ compiler, for Kafka's library (Debian: g++)" c++ --version
+  need "make" make --version
+  need "Perl, to build OpenSSL (Debian: perl)" perl -MFindBin -e1
   need "Python 3.11 or later, as python3" python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'
   need "Python's venv (Debian: python3-venv)" python3 -c 'import ensurepip, venv'
   need "Node.js 18 or later, as node" node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)'

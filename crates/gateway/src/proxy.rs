@@ -123,7 +123,8 @@ impl Proxy {
         let wanted = wanted.flatten();
         let is_wanted = |route: &Route| wanted.as_ref().is_none_or(|it| route.owner.is_named(it.as_bytes()));
         let takes_it = |route: &Route| route.methods.allow(&head.method) && is_wanted(route);
-        let found = find(&routes, head, &path, side, peer, takes_it)?;
+        let found = find(&routes, head, &path, side, peer, takes_it)
+            .map_err(|reason| if wanted.is_some() { Reason::RouteNotFound } else { reason })?;
         // `/open/../guarded` must not reach a workload by an open route.
         let auth = found.route.auth.clone().or_else(|| {
             find(&routes, head, &forward::resolved_path(&path)?, side, peer, takes_it)

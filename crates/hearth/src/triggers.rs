@@ -38,6 +38,8 @@ pub struct Args {
     /// Let a KubernetesWatchTrigger watch other namespaces than its own
     #[arg(long, help_heading = HEADING)]
     pub watch_any_namespace: bool,
+    #[arg(skip)]
+    pub loses_record: bool,
 }
 
 impl Args {
@@ -64,7 +66,12 @@ impl Args {
         let kafka =
             broker(BrokerType::Kafka, "--kafka-brokers", &self.kafka_brokers, &self.kafka_credentials)?;
         let nats = broker(BrokerType::Nats, "--nats-url", &self.nats_url, &self.nats_credentials)?;
-        Ok(TriggerSettings { kafka, nats, watches_any_namespace: self.watch_any_namespace })
+        Ok(TriggerSettings {
+            kafka,
+            nats,
+            watches_any_namespace: self.watch_any_namespace,
+            loses_record: self.loses_record,
+        })
     }
 }
 

@@ -89,7 +89,11 @@ impl EventTriggers {
         let destinations = functions.into_iter().flatten().map(|target| Destination { target, weight: 1 });
         let function = worst_offer(&Vec::from_iter(destinations), offers, &mut inputs);
         let (running, state) = (lowered.as_deref(), state.borrow().clone());
-        events::report(firing.ok(), running, &state, function, inputs, Timestamp::now())
+        let mut report = events::report(firing.ok(), running, &state, function, inputs, Timestamp::now());
+        if settings.loses_record {
+            events::warn_of_record(&mut report, running.unwrap_or_default());
+        }
+        report
     }
 
     pub fn remove(&mut self, name: &ObjectRef) {

@@ -21,6 +21,8 @@ pub struct TriggerSettings {
     pub kafka: BrokerSettings,
     pub nats: BrokerSettings,
     pub watches_any_namespace: bool,
+    /// Whether the record of failed messages is on a disk that goes with the server.
+    pub loses_record: bool,
 }
 
 /// All of a trigger but its functions.

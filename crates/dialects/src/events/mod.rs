@@ -12,7 +12,7 @@ pub use firing::{Callee, Firing, TriggerSettings};
 pub(crate) use firing::{Group, Origin, Topic, fixed};
 use hearth_model::cron::Schedule;
 use jiff::Timestamp;
-pub use status::{CLAIMED_TICK, report, unselected};
+pub use status::{CLAIMED_TICK, report, unselected, warn_of_record};
 pub(crate) use status::{GLOSSARY, STATUS_FIELDS};
 
 use crate::kubernetes::is_word;

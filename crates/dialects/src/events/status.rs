@@ -69,6 +69,18 @@ pub fn report(
     Report { conditions, inputs, fields: fields(first, state, now) }
 }
 
+/// For a server that would lose the failed messages which these triggers record.
+pub fn warn_of_record(report: &mut Report, triggers: &[Trigger]) {
+    let records = |it: &Trigger| matches!(&it.source, Source::Broker(it) if it.error_topic.is_none());
+    for (_, verdict) in &mut report.conditions {
+        if verdict.status == Truth::True && triggers.iter().any(records) {
+            verdict.message.push_str(
+                "; its failed messages would go with the controller's pod, so give it an error topic",
+            );
+        }
+    }
+}
+
 fn of_source(source: &Source, connection: &Connection) -> Verdict {
     let (what, failure) = match source {
         Source::Clock { .. } => return Verdict::new(Reason::Scheduled, "scheduled"),

@@ -26,7 +26,7 @@ pub enum Command {
     /// Write a small working function into a new folder, with no server
     New(new::Args),
     /// Turn a file, folder or zip into a function with a URL, or an image into a Service
-    Deploy(deploy::Args),
+    Deploy(Box<deploy::Args>),
     /// Create or update the objects in Fission, Knative or Kubeless manifests or a serverless.yml, and wait until they are ready
     Apply(apply::Args),
     /// Judge what apply takes, offline: errors, warnings, and where hearth differs from Fission
@@ -61,7 +61,7 @@ impl Command {
     pub async fn run(self, globals: &Globals) -> anyhow::Result<()> {
         match self {
             Self::New(args) => new::run(&args),
-            Self::Deploy(args) => deploy::run(args, globals).await,
+            Self::Deploy(args) => deploy::run(*args, globals).await,
             Self::Apply(args) => apply::run(args, globals).await,
             Self::Check(args) => check::run(args, globals),
             Self::Invoke(args) => invoke::run(args, globals).await,

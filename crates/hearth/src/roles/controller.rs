@@ -182,7 +182,7 @@ fn start_triggers(args: &Args, values: &Values, client: &kube::Client) -> anyhow
     Ok(Triggers::new(Arc::new(gateways), Arc::new(api), record, tokio::runtime::Handle::current())?)
 }
 
-fn trigger_args(Values { triggers: chosen, .. }: &Values) -> triggers::Args {
+fn trigger_args(Values { triggers: chosen, storage, .. }: &Values) -> triggers::Args {
     let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
     let mounted = |secret, name| given(secret).map(|_| PathBuf::from(CREDENTIALS_DIR).join(name));
     triggers::Args {
@@ -191,6 +191,7 @@ fn trigger_args(Values { triggers: chosen, .. }: &Values) -> triggers::Args {
         nats_url: given(&chosen.nats_url),
         nats_credentials: mounted(&chosen.nats_secret, "nats"),
         watch_any_namespace: chosen.watch_any_namespace,
+        loses_record: !storage.s3.bucket.is_empty(),
     }
 }
 

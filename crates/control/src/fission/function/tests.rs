@@ -13,8 +13,11 @@ type Plan = rollouts::Plan<Version>;
 type Release = rollouts::Release<Version>;
 type Revision = rollouts::Revision<Version>;
 
-const PYTHON: Language =
-    Language { image_names: &["python-env"], ..Language::bare("python", hearth_model::Convention::Fission) };
+const PYTHON: Language = Language {
+    title: "Python",
+    image_names: &["python-env"],
+    ..Language::bare("python", hearth_model::Convention::Fission)
+};
 
 /// One Function, and the part of a controller that carries out its plans.
 #[derive(Default)]
