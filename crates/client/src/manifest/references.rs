@@ -1,5 +1,6 @@
 //! What an object refers to, and in which field.
 
+use hearth_dialects::kubeless::BROKER_SECRET_ANNOTATION;
 use hearth_model::KindInfo;
 use serde_json::Value;
 
@@ -8,8 +9,6 @@ use crate::object::{
     PACKAGE, SECRET, text,
 };
 use crate::routes;
-
-const BROKER_SECRET_ANNOTATION: &str = "hearth/broker-secret";
 
 pub struct Reference {
     pub field: String,

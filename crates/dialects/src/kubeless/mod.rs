@@ -14,7 +14,7 @@ pub mod views;
 
 pub use admission::{admit, holds_restriction, read_event_trigger, read_function, read_trigger};
 pub use export::Export;
-pub use kinds::event_trigger::{EventTrigger, Functions, Selector};
+pub use kinds::event_trigger::{BROKER_SECRET_ANNOTATION, EventTrigger, Functions, Selector};
 pub use kinds::function::{CODE_FOLDER, Function, Handler, Setup};
 pub use kinds::service::Service;
 pub use kinds::source::{Dependencies, Form, Prepared, Source, literal_of};

@@ -10,7 +10,7 @@ use crate::events::{
     fixed,
 };
 use crate::kubeless::kinds::event_trigger::{CRON_SPEC, CronSpec, TOPIC_SPEC, TopicSpec};
-use crate::kubeless::{EventTrigger, Functions, Selector};
+use crate::kubeless::{BROKER_SECRET_ANNOTATION, EventTrigger, Functions, Selector};
 use crate::kubernetes::{is_dns_subdomain, is_label};
 use crate::review::Review;
 
@@ -22,7 +22,6 @@ const MAX_RETRIES: &str = "hearth/max-retries";
 const RESPONSE_TOPIC: &str = "hearth/response-topic";
 const ERROR_TOPIC: &str = "hearth/error-topic";
 const CONCURRENCY: &str = "hearth/concurrency";
-const BROKER_SECRET: &str = "hearth/broker-secret";
 
 const DEFAULT_RETRIES: u32 = 5;
 /// A CronJob's runs may overlap, and so may a topic's partitions.
@@ -95,12 +94,12 @@ fn check_topic(broker: BrokerType, name: &str, object: &Value, review: &mut Revi
         response_topic: annotation(object, RESPONSE_TOPIC),
         error_topic: annotation(object, ERROR_TOPIC),
         settings,
-        secret: annotation(object, BROKER_SECRET),
+        secret: annotation(object, BROKER_SECRET_ANNOTATION),
         group: Group::ForEachFunction,
         where_to_name_it: "a Secret that the annotation hearth/broker-secret names",
     };
     if topic.secret.as_ref().is_some_and(|name| !is_dns_subdomain(name)) {
-        review.refuse(field_of(BROKER_SECRET), "must be the name of a Secret");
+        review.refuse(field_of(BROKER_SECRET_ANNOTATION), "must be the name of a Secret");
     }
     check_topics(&topic, ["spec.topic", &field_of(RESPONSE_TOPIC), &field_of(ERROR_TOPIC)], review);
     topic

@@ -9,6 +9,8 @@ use crate::events::{EventSource, Firing};
 use crate::shape::Shape::{Any, List, Map, Object, Text};
 use crate::shape::{Field, field};
 
+pub const BROKER_SECRET_ANNOTATION: &str = "hearth/broker-secret";
+
 pub(crate) const CRON_SPEC: &[Field] =
     &[field("function-name", Text), field("schedule", Text), field("payload", Any)];
 
