@@ -11,7 +11,6 @@ def on(*sorts: str) -> pytest.MarkDecorator:
 every_broker = on(*SORTS)
 # Core NATS keeps nothing.
 durable_brokers = on(*(sort for sort in SORTS if sort != "nats"))
-brokers_with_headers = on(*(sort for sort, broker in SORTS.items() if broker.has_headers))
 kubeless_brokers = on("kafka", "nats")
 # For what does not depend on the broker.
 one_broker = on("jetstream")

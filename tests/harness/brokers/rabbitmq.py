@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import socket
 import subprocess
+import warnings
 from collections.abc import Iterator
 
 import pika
@@ -83,7 +84,10 @@ class RabbitMq(Broker):
 
     @contextlib.contextmanager
     def channel(self) -> Iterator[BlockingChannel]:
-        with pika.BlockingConnection(pika.URLParameters(self.url)) as connection:
+        # Pika 2 drops this class, for one with a thread that so short a use does not need.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            connection = pika.BlockingConnection(pika.URLParameters(self.url))
+        with connection:
             yield connection.channel()
 
     def make_topic(self, topic, partitions=1, arguments: dict | None = None):
