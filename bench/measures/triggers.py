@@ -28,7 +28,8 @@ MOST_IDLE_PERCENT = 1
 SMALLER = 100
 # Memory is watched until the backlog is gone, or for this long.
 MOST_DRAIN_SECONDS = 30
-IDLE_SECONDS = 4
+# Every schedule looks at the clock once in this time.
+IDLE_SECONDS = 60
 WRITERS = 4
 # Seconds for every schedule to be Ready.
 SCHEDULE_PATIENCE = 300
@@ -141,11 +142,9 @@ def _idle_schedules(plan: Plan, server: Server) -> Result:
     )
     server.wait_until_idle()
 
-    share = Series()
-    for round_number, seconds in plan.interleave([IDLE_SECONDS], MOST_ROUNDS):
-        before = procfs.cpu_seconds(server.pid)
-        time.sleep(seconds)
-        share.add(round_number, (procfs.cpu_seconds(server.pid) - before) / seconds * 100)
+    before = procfs.cpu_seconds(server.pid)
+    time.sleep(IDLE_SECONDS)
+    share = Series({1: [(procfs.cpu_seconds(server.pid) - before) / IDLE_SECONDS * 100]})
     return Result(f"{plan.schedules} idle schedules, CPU", "% of a core", share, under=MOST_IDLE_PERCENT)
 
 
