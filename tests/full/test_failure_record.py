@@ -26,6 +26,11 @@ def test_a_long_record_is_listed_and_replayed_whole(server, gatehouse, name, tmp
         heading, *rows = trigger("failures").stdout.splitlines()
         assert len(rows) == COUNT and "ERROR" in heading and "500" in rows[-1]
 
+        assert recorded()[0]["excerpt"] == "fail"
+        recorder.await_status("MessageQueueTrigger", name, "recordedFailures")
+        kept = recorder.hearth.run("delete", FISSION_FUNCTION, check=False)
+        assert kept.returncode == 1 and f"hearth trigger discard {name}" in kept.stderr
+
         again = trigger("replay", check=False)
         assert again.returncode == 1 and f"0 succeeded, {COUNT} failed" in again.stdout
         recorder.hearth.apply(manifests.package(FISSION_FUNCTION, "python", "def main(): return 'mended'"))

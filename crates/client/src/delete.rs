@@ -1,7 +1,9 @@
 //! Removes a function or a Service, and what exists only for its sake.
 
 use crate::object::{DOMAIN_MAPPING, HTTP_TRIGGER, KUBELESS_HTTP_TRIGGER, Key, SERVICE};
-use crate::{Progress, Result, Server, deploy, event_triggers, named, routes, service};
+use crate::{
+    Error, Progress, Result, Server, TriggerSummary, deploy, event_triggers, named, routes, service,
+};
 
 /// If it is interrupted, running it again finishes the job.
 pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn Progress) -> Result<()> {
@@ -43,6 +45,15 @@ async fn triggers(server: &Server, function: &Key, progress: &dyn Progress) -> R
                 .warn(&format!("{key} stays, since it also leads to other functions; take {name} out of it"));
         }
     }
-    doomed.extend(event_triggers::leading_to(server, function).await?.into_iter().map(|(key, _)| key));
+    for (key, trigger) in event_triggers::leading_to(server, function).await? {
+        let (count, trigger) = (TriggerSummary::of(&key, &trigger).recorded_failures, &key.name);
+        if count > 0 {
+            return Err(Error::input(
+                format!("{key} has the only copy of {count} failed messages, so nothing was deleted"),
+                format!("run `hearth trigger replay {trigger}` or `hearth trigger discard {trigger}` first"),
+            ));
+        }
+        doomed.push(key);
+    }
     Ok(doomed)
 }

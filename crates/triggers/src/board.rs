@@ -99,6 +99,11 @@ impl Board {
         self.note(|state| state.last_error = Some((Timestamp::now(), error)));
     }
 
+    /// For what a command has changed, since the next one may rely on it.
+    pub fn publish_now(&self) {
+        self.publish(&mut self.live.lock());
+    }
+
     fn publish(&self, live: &mut Live) {
         let of_line = |line: &Line| match (&line.connection, &line.stall) {
             (Connection::Made, Some(stall)) => Connection::Stalled(stall.clone()),

@@ -58,7 +58,9 @@ impl Triggers {
     }
 
     pub async fn discard(&self, owner: &ObjectRef) -> Result<u64, CommandError> {
-        self.remove_recorded(owner, None).await
+        let discarded = self.remove_recorded(owner, None).await?;
+        self.board(owner)?.publish_now();
+        Ok(discarded)
     }
 
     /// Gives a batch of the recorded messages one more attempt each. Those that fail stay.
@@ -80,6 +82,7 @@ impl Triggers {
                 Err(error) => (replayed.failed, replayed.last_error) = (replayed.failed + 1, Some(error)),
             }
         }
+        self.board(owner)?.publish_now();
         // The listing alone may have taken all the time.
         replayed.next = replayed.next.or(page.first().map(|_| after));
         Ok(replayed)

@@ -16,6 +16,7 @@ const GRACE: Duration = Duration::from_secs(30);
 
 /// Returns once the trigger is stopped.
 pub async fn run(courier: &Courier, subscription: &Subscription, intake: &Intake) {
+    let Some(_turn) = courier.stop.run_until_cancelled(intake.seat().turn.lock()).await else { return };
     let out_of_time = async {
         intake.stopping().await;
         sleep(GRACE).await;

@@ -158,7 +158,11 @@ impl Attempt {
         let Some(name) = self.headers.get(REASON_HEADER).and_then(|it| it.to_str().ok()) else { return self };
         let Ok(reason) = serde_json::from_value(name.into()) else { return self };
         let said: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        let body = said["detail"].as_str().or(said["message"].as_str()).unwrap_or_default().to_owned().into();
+        let body = match reason {
+            Reason::RouteNotFound => "the function does not exist",
+            _ => said["detail"].as_str().or(said["message"].as_str()).unwrap_or_default(),
+        };
+        let body = body.to_owned().into();
         Self { outcome: outcome_of(reason), result: name.to_owned(), body, ..self }
     }
 }

@@ -20,6 +20,7 @@ use crate::clock::Clock;
 use crate::courier::Courier;
 use crate::failures::{self, Failures, RecordError};
 use crate::intake::Intake;
+use crate::seat::Seats;
 use crate::{consumer, objects};
 
 #[derive(Clone)]
@@ -32,6 +33,7 @@ pub(crate) struct Inner {
     pub runtime: Handle,
     tasks: TaskTracker,
     runs_started: AtomicU64,
+    seats: Mutex<Seats>,
     pub owners: Mutex<HashMap<ObjectRef, Owner>>,
 }
 
@@ -46,6 +48,13 @@ pub(crate) struct Run {
     /// Only a broker's trigger has one.
     pub intake: Option<Intake>,
     task: Option<JoinHandle<()>>,
+}
+
+impl Run {
+    fn topic(&self) -> Option<&String> {
+        let Source::Broker(subscription) = &self.courier.trigger.source else { return None };
+        Some(&subscription.topic)
+    }
 }
 
 impl Drop for Run {
@@ -63,8 +72,8 @@ impl Triggers {
         runtime: Handle,
     ) -> Result<Self, RecordError> {
         let failures = Failures::open(record, failures::LIMIT)?;
-        let (tasks, runs_started, owners) = Default::default();
-        Ok(Self(Arc::new(Inner { caller, api, failures, runtime, tasks, runs_started, owners })))
+        let (tasks, runs_started, seats, owners) = Default::default();
+        Ok(Self(Arc::new(Inner { caller, api, failures, runtime, tasks, runs_started, seats, owners })))
     }
 
     /// Replaces the owner's triggers. One that is the same as before goes on undisturbed.
@@ -110,30 +119,25 @@ impl Triggers {
         self.0.tasks.wait().await;
     }
 
-    fn start(&self, courier: Arc<Courier>, mut previous: Option<Run>) -> Run {
+    fn start(&self, courier: Arc<Courier>, previous: Option<Run>) -> Run {
         let intake = match &courier.trigger.source {
             Source::Broker(subscription) => {
                 // A mended password must not skip what was sent while it was wrong.
-                let reads_the_same = |run: &&Run| matches!(&run.courier.trigger.source, Source::Broker(it) if it.topic == subscription.topic);
-                let earlier = previous.as_ref().filter(reads_the_same).and_then(|run| run.intake.as_ref());
-                let since = earlier.map_or_else(Timestamp::now, Intake::since);
-                Some(Intake::new(courier.clone(), subscription, self.0.failures.clone(), since))
+                let earlier = previous.as_ref().filter(|run| run.topic() == Some(&subscription.topic));
+                let since =
+                    earlier.and_then(|run| run.intake.as_ref()).map_or_else(Timestamp::now, Intake::since);
+                let seat = self.0.seats.lock().find(&courier.trigger.owner, &subscription.reader);
+                Some(Intake::new(courier.clone(), subscription, self.0.failures.clone(), seat, since))
             }
             Source::Clock { .. } | Source::Objects(_) => None,
         };
-        let previous = previous.as_mut().and_then(|run| run.task.take());
-        let work = self.0.clone().work(courier.clone(), intake.clone(), previous);
+        let work = self.0.clone().work(courier.clone(), intake.clone());
         Run { courier, intake, task: Some(self.0.tasks.spawn_on(work, &self.0.runtime)) }
     }
 }
 
 impl Inner {
-    async fn work(
-        self: Arc<Self>,
-        courier: Arc<Courier>,
-        intake: Option<Intake>,
-        previous: Option<JoinHandle<()>>,
-    ) {
+    async fn work(self: Arc<Self>, courier: Arc<Courier>, intake: Option<Intake>) {
         // The larger futures are boxed, so that a schedule does not hold the room for them.
         match (&courier.trigger.source, intake) {
             (Source::Clock { schedule, start, payload }, _) => {
@@ -141,10 +145,6 @@ impl Inner {
             }
             (Source::Objects(watch), _) => _ = Box::pin(objects::follow(&courier, &*self.api, watch)).await,
             (Source::Broker(subscription), Some(intake)) => {
-                // Two at once would have one name at the broker.
-                if let Some(previous) = previous {
-                    _ = previous.await;
-                }
                 Box::pin(consumer::run(&courier, subscription, &intake)).await;
             }
             (Source::Broker(_), None) => {}

@@ -56,6 +56,8 @@ pub struct Recorded {
     pub topic: String,
     pub error: String,
     pub bytes: i64,
+    /// The first KiB of the body, as text.
+    pub excerpt: String,
 }
 
 #[derive(Clone)]
@@ -135,12 +137,14 @@ impl Failures {
         }
         self.work(owner, move |_, database, owner| {
             let mut query = database.prepare(
-                "SELECT id, time, function, topic, error, length(body) FROM failures
+                "SELECT id, time, function, topic, error, length(body), substr(body, 1, 1024) FROM failures
                  WHERE owner = ? AND id > ? ORDER BY id LIMIT ?",
             )?;
             let read = |row: &Row| {
-                let (id, time, function, topic, error, bytes) = row.try_into()?;
-                Ok(Recorded { id, time, function, topic, error, bytes })
+                let (id, time, function, topic, error, bytes, start) = row.try_into()?;
+                let excerpt =
+                    String::from_utf8_lossy(&Option::<Vec<u8>>::unwrap_or_default(start)).into_owned();
+                Ok(Recorded { id, time, function, topic, error, bytes, excerpt })
             };
             query.query_map(params![owner, after, PAGE], read)?.collect()
         })

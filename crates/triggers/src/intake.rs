@@ -13,6 +13,7 @@ use crate::courier::{Attempt, Courier, Outcome};
 use crate::event::{self, Event};
 use crate::failures::Failures;
 use crate::message::{Message, PublishError, Publisher};
+use crate::seat::Seat;
 
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const FIRST_DELAY: Duration = Duration::from_millis(100);
@@ -34,6 +35,7 @@ struct Inner {
     response_topic: Option<String>,
     error_topic: Option<String>,
     failures: Failures,
+    seat: Arc<Seat>,
     slots: Semaphore,
     publisher: Mutex<Option<Arc<dyn Publisher>>>,
     since: Timestamp,
@@ -45,6 +47,7 @@ impl Intake {
         courier: Arc<Courier>,
         subscription: &Subscription,
         failures: Failures,
+        seat: Arc<Seat>,
         since: Timestamp,
     ) -> Self {
         let trigger = &courier.trigger;
@@ -53,6 +56,7 @@ impl Intake {
             response_topic: subscription.response_topic.clone(),
             error_topic: subscription.error_topic.clone(),
             failures,
+            seat,
             slots: Semaphore::new(trigger.concurrency),
             publisher: Mutex::new(None),
             since,
@@ -74,7 +78,17 @@ impl Intake {
 
     /// Tells of messages that a broker which keeps nothing has dropped.
     pub fn lost(&self, why: String) {
+        tracing::warn!("trigger {}: {why}", self.0.courier.trigger.owner);
         self.0.courier.board.note_error(why);
+    }
+
+    pub fn seat(&self) -> &Seat {
+        &self.0.seat
+    }
+
+    /// Whether another consumer waits for its seat.
+    pub fn has_successor(&self) -> bool {
+        Arc::strong_count(&self.0.seat) > 1
     }
 
     /// Returns whether there had been a connection.

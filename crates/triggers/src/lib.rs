@@ -17,6 +17,7 @@ mod failures;
 mod intake;
 mod message;
 mod objects;
+mod seat;
 
 pub use api::{Api, Sighting};
 pub use caller::{CallError, Caller, RemoteGateways, ReplyBody};

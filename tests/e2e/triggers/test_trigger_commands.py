@@ -94,7 +94,7 @@ def test_fire_prints_the_reply_and_list_and_describe_show_the_run(recorder, hear
     assert (call.url, call.headers["x-fission-timer-name"]) == ("/report", name)
 
     failed = hearth.run("trigger", "fire", name, "-d", "fail", check=False)
-    assert (failed.returncode, failed.stdout) == (1, "got fail")
+    assert (failed.returncode, failed.stdout) == (1, "got fail\n")
     assert f"function {FISSION_FUNCTION} failed: 500" in failed.stderr
 
     recorder.await_status("TimeTrigger", name, "lastError")

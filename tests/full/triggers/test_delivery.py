@@ -124,6 +124,18 @@ def test_a_server_that_is_stopped_finishes_its_message_and_repeats_none(make_sub
 
 
 @on("jetstream", "redis_list")
+def test_a_trigger_that_is_made_anew_waits_for_its_predecessor_and_repeats_nothing(subscriber):
+    subscriber.start(concurrent=1)
+    subscriber.send(b"1", b"2", b"3")
+    under_way = subscriber.call()
+    subscriber.api.request("DELETE", subscriber.path(subscriber.kind, subscriber.name))
+    subscriber.subscribe(concurrent=1)
+    subscriber.await_status(reason="Connecting")
+    assert [under_way.answer().body, *subscriber.handle(2)] == [b"1", b"2", b"3"]
+    subscriber.assert_nothing_else_comes()
+
+
+@on("jetstream", "redis_list")
 def test_a_trigger_that_is_changed_reads_its_new_topic_and_leaves_the_old(subscriber):
     subscriber.start()
     old, subscriber.topic = subscriber.topic, f"{subscriber.topic}-new"

@@ -55,6 +55,18 @@ def test_what_a_slow_function_loses_is_reported(core):
     assert core.status()["connected"]
 
 
+def test_what_is_held_outlasts_a_change_to_the_trigger(core):
+    core.start()
+    core.send(b"1", b"2", b"3")
+    assert core.handle(1) == [b"1"]
+    held = core.call()
+    core.subscribe(retries=7)
+    core.await_status(reason="Connecting")
+    assert [held.answer().body, *core.handle(1)] == [b"2", b"3"]
+    core.await_ready()
+    core.assert_nothing_else_comes()
+
+
 def test_what_is_held_outlasts_a_restart_of_the_server(core):
     core.start()
     core.send(b"1", b"2")

@@ -34,6 +34,7 @@ pub struct RecordedFailure {
     pub topic: String,
     pub error: String,
     pub bytes: u64,
+    pub excerpt: String,
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]

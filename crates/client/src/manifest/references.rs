@@ -31,7 +31,11 @@ pub fn references(kind: KindInfo, object: &Value) -> Vec<Reference> {
         finder.add_variables("spec", spec);
     }
     for function in routes::functions(object) {
-        let field = if function.is_of_kubeless() { "spec.function-name" } else { "spec.functionref" };
+        let field = match kind {
+            KAFKA_TRIGGER | NATS_TRIGGER => "spec.functionSelector",
+            _ if function.is_of_kubeless() => "spec.function-name",
+            _ => "spec.functionref",
+        };
         finder.add(function.kind, field, &function.name.into());
     }
     let by_name: &[_] = match kind.kind {

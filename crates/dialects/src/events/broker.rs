@@ -48,14 +48,27 @@ impl BrokerType {
     }
 
     pub(crate) fn takes(self, key: &str) -> bool {
+        self.keys().iter().any(|known| folded(known) == folded(key))
+    }
+
+    /// The key that one which it does not take may be meant for.
+    pub(crate) fn closest_key(self, key: &str) -> Option<&'static str> {
+        let distance = |known: &&str| strsim::osa_distance(&folded(known), &folded(key));
+        self.keys().into_iter().filter(|known| distance(known) <= 2.min(known.len() / 3)).min_by_key(distance)
+    }
+
+    pub(crate) fn has_default(self) -> bool {
+        matches!(self, Self::Kafka | Self::Nats | Self::JetStream)
+    }
+
+    fn keys(self) -> Vec<&'static str> {
         let own: &[&str] = match self {
             Self::Kafka => &["consumerGroup", "offsetResetPolicy"],
             Self::Nats | Self::RabbitMq => &[],
             Self::JetStream => &["stream", "consumer", "ackwait"],
             Self::Redis => &["consumerGroup", "databaseIndex"],
         };
-        let all = [&[self.address_key(), "concurrent"][..], &CREDENTIALS, own].concat();
-        all.iter().any(|known| folded(known) == folded(key))
+        [&[self.address_key(), "concurrent"][..], &CREDENTIALS, own].concat()
     }
 }
 
@@ -86,6 +99,10 @@ impl BrokerSettings {
         }
     }
 
+    pub(crate) fn names_a_broker(&self, broker: BrokerType) -> bool {
+        self.get(broker.address_key()).is_some()
+    }
+
     /// Whether each value is sound in itself. A Secret may yet bring what they lack.
     pub(crate) fn check(&self, broker: BrokerType) -> Result<(), Flaw> {
         let location = self.location(broker)?.unwrap_or_default();
@@ -99,7 +116,7 @@ impl BrokerSettings {
 
     /// The operator's credentials go only to the operator's broker, and never mix with a trigger's.
     pub(crate) fn or_default(mut self, broker: BrokerType, default: &Self) -> Self {
-        if self.get(broker.address_key()).is_none() {
+        if !self.names_a_broker(broker) {
             let has_own = CREDENTIALS.iter().any(|key| self.get(key).is_some());
             for key in CREDENTIALS.into_iter().filter(|_| !has_own).chain([broker.address_key()]) {
                 default.get(key).inspect(|value| self.set(key, value));

@@ -11,6 +11,7 @@ pub use broker::{BrokerSettings, BrokerType};
 pub use firing::{Callee, Firing, TriggerSettings};
 pub(crate) use firing::{Group, Origin, Topic, fixed};
 use hearth_model::cron::Schedule;
+use hearth_model::duration;
 use jiff::Timestamp;
 pub use status::{CLAIMED_TICK, report, unselected, warn_of_record};
 pub(crate) use status::{GLOSSARY, STATUS_FIELDS};
@@ -46,6 +47,13 @@ pub(crate) fn check_schedule(cron: &str, field: &str, review: &mut Review) -> Op
     let schedule: Schedule = cron.parse().map_err(|why| review.refuse(field, why)).ok()?;
     if schedule.next_after(Timestamp::UNIX_EPOCH).is_none() {
         review.warn(field, "names a date that never comes");
+    }
+    let asked = cron.split_once("@every ").and_then(|(_, interval)| duration::parse(interval.trim()).ok());
+    if let Schedule::Every(interval) = schedule
+        && asked != Some(interval)
+    {
+        review
+            .warn(field, format_args!("counts in whole seconds, so it fires every {}s", interval.as_secs()));
     }
     Some(schedule)
 }

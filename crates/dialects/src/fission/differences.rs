@@ -166,6 +166,13 @@ const RULES: &[Rule] = &[
         subject: "Five-field cron",
         message: "The first field is the minute. Fission up to 1.17 takes it for the second.",
     },
+    Rule {
+        kinds: &["MessageQueueTrigger"],
+        field: "spec.mqtkind",
+        applies: |kind, _| kind != "keda",
+        subject: "Kafka's address",
+        message: "It is hearth's --kafka-brokers, unless spec.metadata has bootstrapServers.",
+    },
 ];
 
 /// `object` has passed admission.

@@ -68,7 +68,7 @@ impl<'a> Dialer<'a> {
         }
         failures.dedup();
         let failures = failures.join("; ");
-        Err(format!("cannot connect to {name} at {failures}. {}", advice(&failures)))
+        Err(format!("cannot connect to {name} at {}. {}", failures.trim_end_matches('.'), advice(&failures)))
     }
 }
 

@@ -80,14 +80,23 @@ fn check_broker(spec: &QueueSpec, review: &mut Review) -> Option<BrokerType> {
 fn check_settings(spec: &QueueSpec, broker: BrokerType, review: &mut Review) -> BrokerSettings {
     let mut settings = BrokerSettings::default();
     for (key, value) in &spec.metadata {
+        let field = format!("spec.metadata[{key}]");
+        // KEDA's scaler has to be told the topic a second time.
+        let repeats_topic =
+            ["topic", "queueName", "listName"].contains(&key.as_str()) && *value == spec.topic;
         if broker.takes(key) {
             settings.set(key, value);
-        // KEDA's scaler has to be told the topic a second time.
-        } else if !(["topic", "queueName", "listName"].contains(&key.as_str()) && *value == spec.topic) {
-            let message =
-                format_args!("has no effect: hearth reads {} itself, with no KEDA", spec.message_queue_type);
-            review.warn(format_args!("spec.metadata[{key}]"), message);
+        } else if let Some(close) = broker.closest_key(key) {
+            review
+                .warn(field, format_args!("has no effect: there is no such setting; did you mean {close}?"));
+        } else if !repeats_topic {
+            let name = &spec.message_queue_type;
+            review.warn(field, format_args!("has no effect: hearth reads {name} itself, with no KEDA"));
         }
+    }
+    if !settings.names_a_broker(broker) && spec.secret.is_empty() && !broker.has_default() {
+        let field = format_args!("spec.metadata[{}]", broker.address_key());
+        review.refuse(field, "is required, unless the Secret of spec.secret has it");
     }
     if let Err((key, why)) = settings.check(broker) {
         review.refuse(format_args!("spec.metadata[{key}]"), why);

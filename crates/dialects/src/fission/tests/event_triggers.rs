@@ -44,6 +44,7 @@ fn each_mistake_is_refused_by_its_field() {
         MessageQueueTrigger {"metadata": {"bootstrapServers": "a:b"}} => spec.metadata[bootstrapServers]
         MessageQueueTrigger {"metadata": {"concurrent": "0"}} => spec.metadata[concurrent]
         MessageQueueTrigger {"metadata": {"offsetResetPolicy": "first"}} => spec.metadata[offsetResetPolicy]
+        MessageQueueTrigger {"mqtkind": "keda", "messageQueueType": "redis"} => spec.metadata[address]
         MessageQueueTrigger {"mqtkind": "other"} => spec.mqtkind
         MessageQueueTrigger {"maxRetries": -1} => spec.maxRetries
         MessageQueueTrigger {"metadata": {"lag": 5}} => spec.metadata.lag
@@ -68,6 +69,8 @@ fn what_has_no_effect_or_a_surprising_one_is_warned_about() {
         ("MessageQueueTrigger", r#"{"pollingInterval": 5}"#, "no effect"),
         ("MessageQueueTrigger", r#"{"metadata": {"lagThreshold": "5"}}"#, "no effect"),
         ("MessageQueueTrigger", r#"{"errorTopic": "in"}"#, "comes back"),
+        ("MessageQueueTrigger", r#"{"metadata": {"consumergrup": "a"}}"#, "did you mean consumerGroup?"),
+        ("TimeTrigger", r#"{"cron": "@every 1500ms"}"#, "every 1s"),
     ] {
         let findings = judge(&mut trigger(kind, changes), None);
         assert!(

@@ -62,6 +62,7 @@ pub(super) fn check_nats(object: &mut Value, review: &mut Review) -> Option<Even
 fn check_subscriber(broker: BrokerType, object: &mut Value, review: &mut Review) -> Option<EventTrigger> {
     let spec: TopicSpec = review.read_spec(object, TOPIC_SPEC)?;
     check_selector(&spec.function_selector, review);
+    check_annotation_names(object, review);
     let topic = check_topic(broker, &spec.topic, object, review);
     let retries = annotation(object, MAX_RETRIES).map_or(Ok(DEFAULT_RETRIES), |text| text.parse());
     let retries = retries.map_err(|_| review.refuse(field_of(MAX_RETRIES), "must be a whole number")).ok()?;
@@ -103,6 +104,16 @@ fn check_topic(broker: BrokerType, name: &str, object: &Value, review: &mut Revi
     }
     check_topics(&topic, ["spec.topic", &field_of(RESPONSE_TOPIC), &field_of(ERROR_TOPIC)], review);
     topic
+}
+
+fn check_annotation_names(object: &Value, review: &mut Review) {
+    let known = [MAX_RETRIES, RESPONSE_TOPIC, ERROR_TOPIC, CONCURRENCY, BROKER_SECRET_ANNOTATION];
+    let given = object["metadata"]["annotations"].as_object().into_iter().flat_map(|it| it.keys());
+    for key in given.filter(|key| key.starts_with("hearth/") && !known.contains(&key.as_str())) {
+        if let Some(close) = known.iter().find(|it| strsim::osa_distance(it, key) <= 3) {
+            review.warn(field_of(key), format_args!("has no effect; did you mean {close}?"));
+        }
+    }
 }
 
 fn event_headers(sender: &str, time_format: &'static str) -> Vec<(HeaderName, Stamp)> {

@@ -27,3 +27,14 @@ fn a_payload_is_sent_as_it_was_written() {
         matches!(firing.origin, crate::events::Origin::Clock { payload, .. } if payload == r#"{"any":[1,null]}"#)
     );
 }
+
+#[test]
+fn a_misspelt_annotation_is_warned_about() {
+    let metadata = json!({"name": "it", "annotations": {"hearth/max-retry": "1", "hearth/concurrency": "2"}});
+    let spec = json!({"topic": "in", "functionSelector": {"matchLabels": {"a": "b"}}});
+    let kind = crate::kinds().iter().find(|it| it.kind == "NATSTrigger").unwrap();
+    let mut object = json!({"metadata": metadata, "spec": spec});
+    let warnings = crate::admit(kind, &mut object, None, &[], &crate::Place::Machine).warnings;
+    let said = Vec::from_iter(warnings.iter().map(|it| it.message.as_str()));
+    assert_eq!(said, ["has no effect; did you mean hearth/max-retries?"]);
+}

@@ -117,19 +117,19 @@ async fn replay(trigger: &Trigger<'_>) -> anyhow::Result<()> {
     let cause = last_error.map(|error| format!("; the last error: {error}")).unwrap_or_default();
     Err(Error::Input {
         message: format!("what failed again stays in the record{cause}"),
-        hint: "mend the function and replay again, or give those up with `hearth trigger discard`".into(),
+        hint: "mend that and replay again, or give those up with `hearth trigger discard`".into(),
     }
     .into())
 }
 
 fn print_replies(firings: &[Firing]) -> anyhow::Result<()> {
     let are_several = firings.len() > 1;
-    for Firing { function, result, body, .. } in firings {
-        if are_several {
+    for Firing { function, result, body, succeeded } in firings {
+        if are_several || (*succeeded && body.is_empty()) {
             output::say(&format!("{function}: {result}"));
         }
         // A pipe gets a lone reply as it is.
-        let is_for_lines = are_several || io::stdout().is_terminal();
+        let is_for_lines = are_several || !succeeded || io::stdout().is_terminal();
         let end = if is_for_lines && !body.is_empty() && !body.ends_with('\n') { "\n" } else { "" };
         output::print(format!("{body}{end}"))?;
     }

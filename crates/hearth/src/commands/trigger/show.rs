@@ -56,7 +56,7 @@ pub fn state(trigger: &TriggerSummary) -> impl Iterator<Item = String> {
 }
 
 pub fn failures(failures: &[RecordedFailure]) -> String {
-    let cells = |RecordedFailure { id, time, function, topic, error, bytes }: &RecordedFailure| {
+    let cells = |RecordedFailure { id, time, function, topic, error, bytes, .. }: &RecordedFailure| {
         let error = error.lines().next().unwrap_or_default().to_owned();
         [id.to_string(), time.clone(), function.clone(), topic.clone(), bytes.to_string(), error]
     };

@@ -165,8 +165,9 @@ impl Ledger for Reader<'_> {
         self.tell(held, IN_PROGRESS).await
     }
 
-    async fn release(&self, unhandled: &[Subject]) -> Result<(), String> {
-        self.tell(unhandled, SEND_AGAIN).await?;
+    /// The next connection recalls the rest. Given back now, the first could go to the pull that is still
+    /// open, and so come after the others.
+    async fn release(&self, _: &[Subject]) -> Result<(), String> {
         self.api.confirm_exists(&self.consumer).await
     }
 }

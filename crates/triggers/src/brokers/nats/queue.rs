@@ -41,8 +41,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// Reconnects by itself while it holds messages, since to return would lose them.
-    async fn read(&self, dialer: Dialer<'_>, hold: &Hold<()>) -> Result<Infallible, String> {
+    async fn read(&self, dialer: Dialer<'_>, hold: &Hold<Message>) -> Result<Infallible, String> {
         let subscription = dialer.subscription;
+        let leftovers = std::mem::take(&mut *self.intake.seat().leftovers.lock());
+        leftovers.into_iter().for_each(|message| hold.add(message.clone(), message));
         let Err(mut why) = self.listen(&dialer, hold).await;
         while !hold.is_empty() {
             self.session.lock().take();
@@ -53,7 +55,7 @@ impl Reader<'_> {
         Err(why)
     }
 
-    async fn listen(&self, dialer: &Dialer<'_>, hold: &Hold<()>) -> Result<Infallible, String> {
+    async fn listen(&self, dialer: &Dialer<'_>, hold: &Hold<Message>) -> Result<Infallible, String> {
         let Self { subject, queue, intake, .. } = *self;
         let session = Arc::new(Session::open(dialer, intake.client_name()).await?);
         let client = &session.client;
@@ -73,39 +75,42 @@ impl Reader<'_> {
         let (mut dropped, mut next_report) = (0, Instant::now());
         loop {
             tokio::select! {
-                biased;
-                () = sleep_until(next_report), if dropped > 0 => {
-                    intake.lost(format!(
-                        "{dropped} messages on {subject} were dropped, because the function does not keep up. \
-                         Raise the trigger's concurrency, or use JetStream"
-                    ));
-                    (dropped, next_report) = (0, Instant::now() + REPORT_PERIOD);
-                }
-                received = subscriber.next() => {
-                    let received = received.ok_or_else(|| session.lost())?;
-                    let (messages, bytes) = hold.size();
-                    dropped += session.take_dropped();
-                    if messages >= BACKLOG_MESSAGES || bytes >= BACKLOG_BYTES {
-                        dropped += 1;
-                    } else if received.subject.as_str() != probe {
-                        hold.add(convert::incoming(received), ());
-                    }
-                }
-                why = &mut ended => return Err(why),
-            }
+                           biased;
+                           () = sleep_until(next_report), if dropped > 0 => {
+                               intake.lost(format!(
+                                   "{dropped} messages on {subject} were dropped, because the function does not keep up. \
+                                    Raise the trigger's concurrency, or use JetStream"
+                               ));
+                               (dropped, next_report) = (0, Instant::now() + REPORT_PERIOD);
+                           }
+                           received = subscriber.next() => {
+                               let received = received.ok_or_else(|| session.lost())?;
+                               let (messages, bytes) = hold.size();
+                               dropped += session.take_dropped();
+                               if messages >= BACKLOG_MESSAGES || bytes >= BACKLOG_BYTES {
+                                   dropped += 1;
+                               } else if received.subject.as_str() != probe {
+                                   let message = convert::incoming(received);
+            hold.add(message.clone(), message);
+                               }
+                           }
+                           why = &mut ended => return Err(why),
+                       }
         }
     }
 }
 
 impl Ledger for Reader<'_> {
-    type Receipt = ();
+    type Receipt = Message;
 
-    async fn acknowledge(&self, _: &[()]) -> Result<(), String> {
+    async fn acknowledge(&self, _: &[Message]) -> Result<(), String> {
         Ok(())
     }
 
-    async fn release(&self, unhandled: &[()]) -> Result<(), String> {
-        if !unhandled.is_empty() {
+    async fn release(&self, unhandled: &[Message]) -> Result<(), String> {
+        if self.intake.has_successor() {
+            self.intake.seat().leftovers.lock().extend_from_slice(unhandled);
+        } else if !unhandled.is_empty() {
             let (count, subject) = (unhandled.len(), self.subject);
             self.intake
                 .lost(format!("{count} messages on {subject} were dropped, because the trigger stopped"));
