@@ -108,3 +108,14 @@ def test_the_record_outlives_a_crash_and_is_replayed_or_discarded(make_subscribe
     assert "1 discarded" in subscriber.command("discard").stdout
     assert recorded(subscriber) == []
     wait_until(lambda: not subscriber.status().get("recordedFailures"))
+
+
+@on("redis_list")
+def test_a_full_record_stalls_the_trigger_until_it_has_room(subscriber):
+    subscriber.deploy(code="def main():\n    return 'no', 500\n")
+    subscriber.subscribe()
+    subscriber.send(*[bytes(8 << 20)] * 9, b"small")
+    stalled = subscriber.await_status(reason="Stalled", connected=True, recordedFailures=8)
+    assert f"hearth trigger replay {subscriber.name}" in stalled["message"]
+    assert "8 discarded" in subscriber.command("discard").stdout
+    subscriber.await_status(ready="True", recordedFailures=2)

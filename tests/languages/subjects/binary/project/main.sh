@@ -1,6 +1,7 @@
 #!/bin/sh
 set -eu
 # shellcheck source=sibling.sh
+# shellcheck source-path=SCRIPTDIR source=sibling.sh
 . "$(dirname "$0")/sibling.sh"
 
 decode() {

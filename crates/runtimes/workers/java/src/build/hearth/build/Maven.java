@@ -83,7 +83,7 @@ record Maven(Path folder, List<String> arguments, UnaryOperator<String> rename) 
 
   private static String adviceOnVersion() {
     return (", as this JDK cannot compile for the version in pom.xml; make that %d, or put another"
-                + " JDK first on the server's PATH (on Kubernetes, in the Environment's images)")
+            + " JDK first on the server's PATH (on Kubernetes, in the Environment's images)")
         .formatted(Runtime.version().feature());
   }
 
