@@ -24,8 +24,8 @@ MOST_ROUNDS = 3
 LEAST_SHARE_OF_HTTP = 0.5
 MOST_MEMORY_GROWTH = 1.25
 MOST_IDLE_PERCENT = 1
-# The small backlog is this many times smaller.
-SMALLER = 100
+# Parts of the backlog: one that fits into what a consumer reads ahead, and one that does not.
+FEW, SOME = 1 / 100, 1 / 4
 # Memory is watched until the backlog is gone, or for this long.
 MOST_DRAIN_SECONDS = 30
 # Every schedule looks at the clock once in this time.
@@ -109,11 +109,12 @@ def measure(plan: Plan) -> list[Result]:
 
 
 def _consume(plan: Plan, title: str, consumer: Consumer) -> list[Result]:
-    few = max(plan.backlog // SMALLER, 1)
-    consumer.fill("small", few)
-    consumer.fill("large", plan.backlog)
+    few, some = (max(int(plan.backlog * part), 1) for part in (FEW, SOME))
+    backlogs = {"small": few, "medium": some, "large": plan.backlog}
+    for topic, count in backlogs.items():
+        consumer.fill(topic, count)
     consumer.http_rate(plan.seconds)
-    small, large = Series({1: [consumer.peak_mib("small")]}), Series({1: [consumer.peak_mib("large")]})
+    small, medium, large = (Series({1: [consumer.peak_mib(topic)]}) for topic in backlogs)
 
     messages, http = Series(), Series()
     for round_number, series in plan.interleave([messages, http], MOST_ROUNDS):
@@ -122,10 +123,13 @@ def _consume(plan: Plan, title: str, consumer: Consumer) -> list[Result]:
         series.add(round_number, rate)
 
     by_http = Comparison("the same function by HTTP", http, Ratio.AS_MANY, LEAST_SHARE_OF_HTTP)
-    with_few = Comparison(f"a backlog of {few}", small, Ratio.AS_MUCH, at_most=MOST_MEMORY_GROWTH)
+    with_few = Comparison(f"a backlog of {few}", small, Ratio.AS_MUCH)
+    with_some = Comparison(f"a backlog of {some}", medium, Ratio.AS_MUCH, at_most=MOST_MEMORY_GROWTH)
+    memory = f"{title} backlog of {plan.backlog}, server's peak RSS"
     return [
         Result(f"{title} to Python, {warm.CONNECTIONS} at once", "req/s", messages, by_http),
-        Result(f"{title} backlog of {plan.backlog}, server's peak RSS", "MiB", large, with_few),
+        Result(memory, "MiB", large, with_some),
+        Result(memory, "MiB", large, with_few),
     ]
 
 

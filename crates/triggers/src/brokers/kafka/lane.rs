@@ -15,6 +15,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::intake::{Handled, Intake};
 use crate::message::Message;
 
+/// What the allocator adds to each, which is most of a small message.
+const ALLOCATION_COST: usize = 24;
+
 /// The member's end of a lane. Dropping it cuts short the message that is being handled.
 pub struct Feed {
     /// Bounded by [`super::prefetch`].
@@ -43,7 +46,7 @@ struct Record {
     offset: i64,
     time: Option<i64>,
     key: Option<Bytes>,
-    headers: Vec<(String, Bytes)>,
+    headers: Box<[(String, Bytes)]>,
     body: Bytes,
 }
 
@@ -105,7 +108,7 @@ impl Lane {
                 topic: message.topic,
                 time: record.time.and_then(|time| Timestamp::from_millisecond(time).ok()),
                 key: record.key,
-                headers: record.headers,
+                headers: record.headers.into(),
                 body: record.body,
             };
             match intake.handle(&message).await {
@@ -128,16 +131,14 @@ impl Lane {
 
 impl Record {
     fn size(&self) -> usize {
-        let header =
-            |(name, value): &(String, Bytes)| size_of::<(String, Bytes)>() + name.len() + value.len();
-        size_of::<Self>()
-            + self.key.as_ref().map_or(0, Bytes::len)
-            + self.headers.iter().map(header).sum::<usize>()
-            + self.body.len()
+        let headers = self.headers.iter().flat_map(|(name, value)| [name.len(), value.len()]);
+        let rest = [size_of_val(&*self.headers), self.key.as_ref().map_or(0, Bytes::len), self.body.len()];
+        let allocations = headers.chain(rest).filter(|length| *length > 0);
+        size_of::<Self>() + allocations.map(|length| length + ALLOCATION_COST).sum::<usize>()
     }
 }
 
-fn copy_headers(headers: &BorrowedHeaders) -> Vec<(String, Bytes)> {
+fn copy_headers(headers: &BorrowedHeaders) -> Box<[(String, Bytes)]> {
     (0..headers.count())
         // rdkafka panics at a name that is not UTF-8, which any producer can send.
         .filter_map(|index| catch_unwind(AssertUnwindSafe(|| headers.try_get(index))).ok().flatten())

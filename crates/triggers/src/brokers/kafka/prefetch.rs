@@ -4,10 +4,10 @@
 //! again later. So the bound holds however large producers make their batches, but pauses should be rare.
 
 /// Split evenly among the partitions, so that those that are stuck cannot starve the others.
-const RESERVED: usize = 16 << 20;
+const RESERVED: usize = 8 << 20;
 /// While all lanes together hold less than this, one may take more than its share.
-const SPARE: usize = 16 << 20;
-const MOST_FOR_ONE: usize = 8 << 20;
+const SPARE: usize = 8 << 20;
+const MOST_FOR_ONE: usize = 4 << 20;
 
 pub fn is_full(held: usize, held_by_all: usize, lanes: usize) -> bool {
     held >= MOST_FOR_ONE || (held >= RESERVED / lanes.max(1) && held_by_all >= SPARE)
