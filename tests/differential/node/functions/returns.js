@@ -109,7 +109,8 @@ const routes = {
   },
   redirect: ({ response }) => response.redirect("/else where"),
   format: ({ response }) => response.format({ json: () => response.json(1) }),
-  file: ({ response }) => response.sendFile(FILE, { dotfiles: "allow", etag: false, lastModified: false }),
+  // Express would make an ETag of the file's time, which differs between two installs.
+  file: ({ response }) => response.set("ETag", '"1"').sendFile(FILE, { dotfiles: "allow", lastModified: false }),
   "no-file": ({ response }) => response.sendFile("/absent"),
   "write-head"({ response }) {
     response.writeHead(207, "Fine", { "X-List": ["a", "b: c"], "X-Empty": "" }).end("68c3a9", "hex");
