@@ -57,8 +57,13 @@ impl BrokerType {
         self.keys().into_iter().filter(|known| distance(known) <= 2.min(known.len() / 3)).min_by_key(distance)
     }
 
-    pub(crate) fn has_default(self) -> bool {
-        matches!(self, Self::Kafka | Self::Nats | Self::JetStream)
+    /// The flag by which an operator names one for all triggers, if there is such a flag.
+    pub(crate) fn default_flag(self) -> Option<&'static str> {
+        match self {
+            Self::Kafka => Some("--kafka-brokers"),
+            Self::Nats | Self::JetStream => Some("--nats-url"),
+            Self::RabbitMq | Self::Redis => None,
+        }
     }
 
     fn keys(self) -> Vec<&'static str> {

@@ -192,12 +192,9 @@ impl Topic {
         for (key, value) in secret.iter().flat_map(|secret| &secret.data) {
             settings.set(key, &String::from_utf8_lossy(&value.0));
         }
-        let default = match self.broker {
-            BrokerType::Kafka => Some((&operator.kafka, "--kafka-brokers")),
-            BrokerType::Nats | BrokerType::JetStream => Some((&operator.nats, "--nats-url")),
-            BrokerType::RabbitMq | BrokerType::Redis => None,
-        };
-        if let Some((default, _)) = default {
+        let flag = self.broker.default_flag();
+        if flag.is_some() {
+            let default = if self.broker == BrokerType::Kafka { &operator.kafka } else { &operator.nats };
             settings = settings.or_default(self.broker, default);
         }
         let invalid = |(key, why): Flaw| {
@@ -205,7 +202,7 @@ impl Topic {
         };
         let connection = settings.connection(self.broker, &self.names(owner, function)).map_err(invalid)?;
         let (broker, reader) = connection.ok_or_else(|| {
-            let by_flag = default.map(|(_, flag)| format!(", or pass {flag} to `{}`", server_command(place)));
+            let by_flag = flag.map(|flag| format!(", or pass {flag} to `{}`", server_command(place)));
             let (key, by_flag) = (self.broker.address_key(), by_flag.unwrap_or_default());
             let message = format!("it names no broker; set {key} in {}{by_flag}", self.where_to_name_it);
             Verdict::new(Reason::BrokerUnavailable, message)

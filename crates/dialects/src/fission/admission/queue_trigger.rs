@@ -94,7 +94,7 @@ fn check_settings(spec: &QueueSpec, broker: BrokerType, review: &mut Review) -> 
             review.warn(field, format_args!("has no effect: hearth reads {name} itself, with no KEDA"));
         }
     }
-    if !settings.names_a_broker(broker) && spec.secret.is_empty() && !broker.has_default() {
+    if !settings.names_a_broker(broker) && spec.secret.is_empty() && broker.default_flag().is_none() {
         let field = format_args!("spec.metadata[{}]", broker.address_key());
         review.refuse(field, "is required, unless the Secret of spec.secret has it");
     }
