@@ -54,6 +54,16 @@ install_docker_registry() {
   [[ -x $DOCKER_REGISTRY ]] || step unpack_debian_package docker-registry target/debian
 }
 
+install_prometheus() {
+  export PROMETHEUS_DIR=$PWD/target/debian/prometheus/usr/bin
+  [[ -x $PROMETHEUS_DIR/prometheus ]] || step unpack_debian_package prometheus target/debian
+}
+
+install_chromium() {
+  command -v chromium >/dev/null ||
+    DEBIAN_FRONTEND=noninteractive step apt-get install --quiet --yes --no-install-recommends chromium fonts-dejavu-core
+}
+
 # Sets WEED to an S3 server's program.
 install_seaweedfs() {
   export WEED=${WEED:-$PWD/target/seaweedfs/bin/weed}
