@@ -35,6 +35,7 @@ def test_a_pooled_worker_runs_as_any_user_and_says_how_it_ended(hearth, name, la
     web.get(f"{url}/say?text=gr%C3%BC%C3%9Fe")
     wait_until(lambda: "grüße" in hearth.logs(name))
     wait_until(lambda: any("grüße" in pod.log(name) for pod in hearth.pods()))
+    assert not any("\x1f" in pod.log(name) for pod in hearth.pods()), "the marks of request ids show"
 
     assert web.request(f"{url}/exit").reason == "instance_exited"
     wait_until(lambda: "exited with status 7" in hearth.logs(name))
@@ -46,6 +47,8 @@ def test_a_deployments_worker_is_replaced_in_its_pod_when_it_hangs_or_takes_too_
     spec = manifests.newdeploy(MinScale=1, MaxScale=1)
     url = serve(hearth, name, language, functionTimeout=2, resources={"limits": {"memory": "128Mi"}}, **spec)
     [pod] = hearth.await_pods(f"functionName={name}", 1)
+    # On a busy node, the wait for the worker may itself take longer than the timeout.
+    wait_until(lambda: web.request(url).status == 200)
     assert web.request(f"{url}/spin").reason == "function_timeout"
     wait_until(lambda: web.request(url).status == 200)
     wait_until(lambda: web.request(f"{url}/allocate?mebibytes=300").reason == "out_of_memory")

@@ -53,15 +53,21 @@ def test_an_exit_fails_no_request_that_was_waiting_for_the_instance(probe, gate)
 
 
 @pytest.mark.both_backends
-def test_a_handler_that_hangs_gets_504_and_only_its_instance_is_replaced(probe):
-    hung = probe.apply(functionTimeout=3).get()["instance"]
-    request = probe.connect().send("/spin")
-    probe.wait_for(inFlight=1)
-    bystander = probe.get()["instance"]
-    reply = request.reply()
+def test_a_handler_that_hangs_gets_504_and_only_its_instance_is_replaced(probe, gate):
+    # The timeout also limits the wait for an instance, so both are started before it is shortened.
+    requests = [probe.apply().hold(gate)]
+    arrivals = [gate.arrival()]
+    requests.append(probe.hold(gate))
+    arrivals.append(gate.arrival())
+    for arrival in arrivals:
+        arrival.release()
+    instances = {request.reply().json()["instance"] for request in requests}
+    assert len(instances) == 2
+
+    reply = probe.apply(functionTimeout=2).request("/spin")
     assert (reply.status, reply.reason) == (504, "function_timeout")
     probe.wait_for(instances=1, inFlight=0)
-    assert probe.get()["instance"] == bystander != hung
+    assert probe.apply().get()["instance"] in instances
 
 
 def test_function_timeout_also_ends_a_stream(probe):
