@@ -203,6 +203,6 @@ def test_kubeless_config_is_made_and_its_changes_reach_the_functions(private_hom
 
     default = json.dumps(deployment(env=manifests.variables(WORD="inherited")))
     home.api.call("PATCH", SETTINGS, {"data": {"deployment": default}})
-    wait_until(lambda: home.call("it").text == "inherited")
+    wait_until(lambda: home.call("it").text == "inherited" and len(revisions(home)) == 2)
     home.restart()
     assert home.call("it").text == "inherited"
