@@ -3,5 +3,6 @@ builder: ghcr.io/fission/go-builder
 entrypoint: Handle
 wrongEntrypoint: Absent
 file: main.go
+hasIdOnlyAlone: [out]
 fault: {append: "var broken int = missing", message: "undefined: missing"}
 cluster: true

@@ -5,4 +5,3 @@ wrongEntrypoint: main.absent
 file: main.js
 fault: {append: "function broken( {", message: SyntaxError}
 variables: {BODY_PARSER_LIMIT: 4mb}
-cluster: true

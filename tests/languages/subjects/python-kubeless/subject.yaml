@@ -3,4 +3,3 @@ entrypoint: main.handle
 wrongEntrypoint: main.absent
 file: main.py
 fault: {append: "def broken(:", message: SyntaxError}
-cluster: true
