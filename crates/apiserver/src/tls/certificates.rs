@@ -23,7 +23,7 @@ pub struct ServerIdentity {
 
 impl Authority {
     pub fn generate() -> Result<Self, rcgen::Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Self { certificate: authority_params().self_signed(&key)?.pem(), key: key.serialize_pem() })
     }
 
@@ -37,11 +37,16 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let issuer = Issuer::new(authority_params(), KeyPair::from_pem(&self.key)?);
         let certificate = params.signed_by(&key, &issuer)?.der().clone();
         Ok(ServerIdentity { certificate, key: key.serialize_der().into() })
     }
+}
+
+/// P-256, whose handshakes are several times quicker than those of rcgen's default.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 /// The name must never change: stored authorities carry it. rcgen's default validity does not run out.

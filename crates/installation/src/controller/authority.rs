@@ -31,7 +31,7 @@ impl From<rcgen::Error> for Error {
 
 /// A renewed one has its predecessor's name and key, so pods that know only the old one go on trusting.
 pub fn authority(predecessor: Option<&Issued>, now: Timestamp) -> Result<Issued> {
-    let key = predecessor.map_or_else(KeyPair::generate, |it| KeyPair::from_pem(&it.identity.key.0))?;
+    let key = predecessor.map_or_else(new_key, |it| KeyPair::from_pem(&it.identity.key.0))?;
     let mut params = authority_params();
     let renew_at = set_life(&mut params, now, AUTHORITY_DAYS);
     let certificate = params.self_signed(&key)?.pem();
@@ -49,6 +49,11 @@ pub fn of_gateways(authority: &Issued, now: Timestamp) -> Result<Issued> {
     leaf(authority, &["gateway.hearth.internal".to_owned()], ExtendedKeyUsagePurpose::ClientAuth, now)
 }
 
+/// P-256, whose handshakes are several times quicker than those of rcgen's default.
+fn new_key() -> std::result::Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
 fn leaf(
     authority: &Issued,
     names: &[String],
@@ -62,7 +67,7 @@ fn leaf(
     params.use_authority_key_identifier_extension = true;
     let renew_at = set_life(&mut params, now, LEAF_DAYS);
     let issuer = Issuer::new(authority_params(), KeyPair::from_pem(&authority.identity.key.0)?);
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let identity = Identity {
         authority: authority.identity.certificate.clone(),
         certificate: params.signed_by(&key, &issuer)?.pem(),
