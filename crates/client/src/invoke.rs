@@ -6,6 +6,7 @@ use http::header::{CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -13,9 +14,11 @@ use crate::object::{Key, SERVICE, items, text};
 use crate::{Error, Progress, Result, Server, function, kubeless, named, url, verdict};
 
 const REASON_HEADER: &str = "x-hearth-reason";
+const REQUEST_ID_HEADERS: [&str; 2] = ["x-fission-request-id", "x-request-id"];
 const MAX_FAILURE_BYTES: usize = 1 << 20;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Invocation {
     /// GET by default, or POST when there is data.
     pub method: Option<String>,
@@ -28,7 +31,8 @@ pub struct Invocation {
 
 /// The function's own answer.
 pub struct Reply {
-    status: StatusCode,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
     body: Incoming,
 }
 
@@ -74,7 +78,7 @@ pub async fn invoke(
             "the latest version of {name} is not ready, so an earlier one answers; see `{describe}`"
         ));
     }
-    Ok(Reply { status: head.status, body })
+    Ok(Reply { status: head.status, headers: head.headers, body })
 }
 
 fn private_host<'a>(key: &Key, service: &'a Value, headers: &HeaderMap) -> Result<&'a str> {
@@ -94,10 +98,16 @@ fn platform_failure(status: StatusCode, reason: &str, failure: &Value, function:
     let message = failure["message"].as_str().unwrap_or("the function did not answer");
     let detail = Some(text(failure, "/detail")).filter(|detail| !detail.is_empty() && *detail != message);
     let detail = detail.map(|detail| function::in_user_terms(function, detail));
-    Error::Invocation { status, reason: reason.to_owned(), message: message.to_owned(), detail }
+    let request = failure["requestId"].as_str().map(str::to_owned);
+    Error::Invocation { status, reason: reason.to_owned(), message: message.to_owned(), detail, request }
 }
 
 impl Reply {
+    /// As in the lines of the log.
+    pub fn request_id(&self) -> Option<&str> {
+        REQUEST_ID_HEADERS.iter().find_map(|name| self.headers.get(*name)?.to_str().ok())
+    }
+
     /// The next part of the body, as soon as it arrives.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
         while let Some(frame) = self.body.frame().await {

@@ -6,7 +6,7 @@ pub(crate) mod settings;
 use std::collections::HashMap;
 
 use hearth_dialects::status::{Condition, Truth};
-use hearth_model::Observation;
+use hearth_model::{ObjectRef, Observation};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -29,6 +29,9 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     pub ready: bool,
+    /// Not ready, and not on its way there either.
+    #[serde(skip)]
+    pub failed: bool,
     pub reason: String,
     pub message: String,
     pub instances: u32,
@@ -39,15 +42,20 @@ pub struct Summary {
     /// The first of `urls`.
     pub url: Option<String>,
     pub urls: Vec<String>,
+    /// Those whose counts are its own: itself, or a Service's Revisions.
+    #[serde(skip)]
+    pub targets: Vec<ObjectRef>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
 pub enum Described {
     Function(Description),
     Service(ServiceDescription),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Description {
     pub summary: Summary,
     /// By name, with defaults filled in. Never the value of a Secret or a variable.
@@ -57,7 +65,8 @@ pub struct Description {
     pub last_failure: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RouteDescription {
     pub name: String,
     pub url: String,
@@ -163,6 +172,7 @@ impl Summary {
     pub(crate) fn new(key: Key, verdict: Condition, observation: &Observation, urls: Vec<String>) -> Self {
         let Observation { instances, in_flight, waiting, requests, cold_starts, .. } = *observation;
         Self {
+            targets: vec![key.to_ref()],
             dialect: key.dialect(),
             name: key.name,
             namespace: key.namespace,
@@ -170,6 +180,7 @@ impl Summary {
             language: None,
             image: None,
             ready: verdict.status == Truth::True,
+            failed: verdict.status == Truth::False,
             reason: verdict.reason,
             message: verdict.message,
             instances,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use hearth_dialects::knative::{self, Declared, Settings, names};
 use hearth_dialects::status::{Condition, Truth};
 use hearth_model::{ObjectRef, Observation};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::plan::port_of;
@@ -17,7 +18,8 @@ use crate::{Result, Server, ServerSettings};
 
 type Observations = BTreeMap<ObjectRef, Observation>;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ServiceDescription {
     pub summary: Summary,
     /// Where running code calls it.
@@ -32,7 +34,8 @@ pub struct ServiceDescription {
     pub last_failure: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct TrafficDescription {
     pub revision: String,
     pub percent: u64,
@@ -41,7 +44,8 @@ pub struct TrafficDescription {
     pub tag: Option<(String, String)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RevisionDescription {
     pub name: String,
     pub image: String,
@@ -109,6 +113,7 @@ fn summary(service: &Value, revisions: &[Value], mappings: &[Value], observation
     let image = Some(text(serving_container(service), "/image").to_owned());
     Summary {
         image,
+        targets: revisions.iter().map(|it| Key::of(REVISION, it).to_ref()).collect(),
         ..Summary::new(Key::of(SERVICE, service), verdict::current(service, &snapshot), &total, urls)
     }
 }
