@@ -43,7 +43,7 @@ def hearth(server, name):
             manifests.package("warm", "python", source("python")),
             manifests.function("warm", "python", idletimeout=3600, functionTimeout=600),
             manifests.trigger("warm", prefix=f"/{name}/warm"),
-            app(GREETING="first"),
+            app(GREETING="first", ANNOUNCE="announced"),
         )
         web.get(url(own, "warm"))
         own.await_pods(WARM, 1)
@@ -92,12 +92,19 @@ def test_warm_requests_and_claims_need_no_api_server(hearth, gate):
     wait_until(lambda: spare in hearth.pods(WARM))
 
 
-def test_no_request_fails_while_the_controller_is_killed(hearth):
+def test_no_request_fails_and_logs_stay_while_the_controller_is_killed(hearth):
+    web.get(url(hearth, "warm") + "/say?text=remembered")
+    wait_until(lambda: "remembered" in hearth.logs("warm") and "announced" in hearth.logs("app"))
     with steady_load(hearth) as service:
         controller = hearth.controller()
         controller.kill()
         wait_until(lambda: hearth.controller().restarts > controller.restarts)
         hearth.await_installation()
+
+        assert "remembered" in wait_until(lambda: hearth.run("logs", "warm", check=False).stdout)
+        # The kubelet offers this line again.
+        announced = wait_until(lambda: hearth.run("logs", "app", "--grep=announced", check=False).stdout)
+        assert len(set(announced.splitlines())) == len(announced.splitlines())
 
         # The new one is in charge.
         hearth.apply(app(GREETING="second"))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hearth_model::Pod;
 use hearth_telemetry::var_log::Collector;
-use hearth_telemetry::{LineWriter, Log};
+use hearth_telemetry::{LineWriter, Log, LogLine};
 use hearth_wire::agent::FromAgent;
 use hearth_wire::pod::VAR_LOG_VOLUME;
 use tokio::io::AsyncWriteExt;
@@ -14,6 +14,8 @@ use crate::site::Site;
 
 /// Lets a busy log's lines gather.
 const PAUSE: Duration = Duration::from_millis(20);
+/// A flood in one pod must not keep the controller from the others.
+const FORWARDED_BYTES_PER_SECOND: f64 = (8 << 20) as f64;
 pub const LINES_PER_MESSAGE: usize = 256;
 
 /// To the controller. Lines wait in the log while that is away.
@@ -24,7 +26,9 @@ pub fn forward(site: &Arc<Site>, log: &Log) {
             for some in lines.chunks(LINES_PER_MESSAGE) {
                 site.hub.send(FromAgent::Log(some.to_vec())).await;
             }
-            tokio::time::sleep(PAUSE).await;
+            let bytes: usize = lines.iter().map(LogLine::size).sum();
+            let share = Duration::from_secs_f64(bytes as f64 / FORWARDED_BYTES_PER_SECOND);
+            tokio::time::sleep(PAUSE.max(share)).await;
         }
     });
 }

@@ -9,7 +9,7 @@ use hearth_model::ObjectRef;
 use http::StatusCode;
 
 use crate::object::{FUNCTION, Key, PACKAGE};
-use crate::{Error, LogStream, Result, Server, named, verdict};
+use crate::{Error, LogQuery, LogStream, Result, Server, named, verdict};
 
 const STATUS_POLLS: u32 = 20;
 const POLL: Duration = Duration::from_millis(100);
@@ -31,8 +31,9 @@ pub async fn build_log(
 ) -> Result<BuildLog> {
     let key = built_for(server, namespace, name).await?;
     let owner = if key.kind == PACKAGE { PACKAGES } else { BUILDS };
+    let query = LogQuery { follow, tail, ..LogQuery::default() };
     loop {
-        match server.internal.logs(&ObjectRef::new(owner, &key.namespace, &key.name), follow, tail).await {
+        match server.internal.logs(&ObjectRef::new(owner, &key.namespace, &key.name), &query).await {
             Err(error) if error.has_status(StatusCode::NOT_FOUND) => {}
             body => {
                 return Ok(BuildLog::Running(Box::new(LogStream::new(server, body?, Default::default()))));

@@ -1,6 +1,6 @@
 //! Reads what a function or a Service has printed.
 
-use hearth_telemetry::LogLine;
+use hearth_telemetry::{LogLine, LogQuery};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
@@ -23,18 +23,12 @@ pub enum Log<'a> {
 }
 
 /// With `follow`, the log lasts until the function or the Service is deleted.
-pub async fn logs<'a>(
-    server: &'a Server,
-    namespace: &str,
-    name: &str,
-    follow: bool,
-    tail: Option<usize>,
-) -> Result<Log<'a>> {
+pub async fn logs<'a>(server: &'a Server, namespace: &str, name: &str, query: &LogQuery) -> Result<Log<'a>> {
     let (key, object) = named::find(server, namespace, name).await?;
     if key.kind == SERVICE {
-        return Ok(Log::Service(ServiceLogs::open(server, key, follow, tail).await?.into()));
+        return Ok(Log::Service(ServiceLogs::open(server, key, query).await?.into()));
     }
-    let body = server.internal.logs(&key.to_ref(), follow, tail).await?;
+    let body = server.internal.logs(&key.to_ref(), query).await?;
     Ok(Log::Function(LogStream::new(server, body, object).into()))
 }
 

@@ -61,6 +61,8 @@ impl Drop for LogEntry {
         (self.record.latency, self.record.instance) = (self.arrived.elapsed(), self.sent_to.instance());
         let line = (request_log.format)(&self.record);
         let instance = self.record.instance.as_deref().unwrap_or("hearth");
-        LineWriter::new(self.endpoint.log().clone(), instance).write(line.as_bytes());
+        let id = self.record.head.headers.get(&self.endpoint.target.conventions.request_id_header);
+        let id = id.and_then(|id| id.to_str().ok());
+        LineWriter::new(self.endpoint.log().clone(), instance).of_request(id).write(line.as_bytes());
     }
 }

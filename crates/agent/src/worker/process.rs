@@ -95,11 +95,16 @@ async fn attend(
             event = child.next() => match event {
                 Event::End(end) => return end,
                 Event::Output(output) => {
-                    lines.write(&output);
+                    let output = lines.write_and_show(&output);
                     keep_end(&mut last_output.lock(), &output);
-                    _ = child.print(&output).await;
-                    // A function that floods its log gets one read per turn.
-                    tokio::task::yield_now().await;
+                    if !output.is_empty() {
+                        _ = child.print(&output).await;
+                    }
+                    // A function that floods its log gets one read per turn at most.
+                    match lines.pause() {
+                        Duration::ZERO => tokio::task::yield_now().await,
+                        pause => sleep(pause).await,
+                    }
                 }
             },
             changed = signals.changed() => {

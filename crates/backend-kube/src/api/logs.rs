@@ -6,6 +6,8 @@ use std::time::Duration;
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use hearth_model::ObjectRef;
+use hearth_telemetry::{Filter, LogLine};
+use jiff::Timestamp;
 use kube::api::LogParams;
 use kube::core::Request;
 use parking_lot::Mutex;
@@ -25,12 +27,21 @@ const QUOTED_LINES: usize = 20;
 const QUOTED_LINE_BYTES: usize = 400;
 
 /// The targets whose containers are being read.
-#[derive(Default)]
-pub struct Followed(Mutex<HashSet<ObjectRef>>);
+pub struct Followed {
+    targets: Mutex<HashSet<ObjectRef>>,
+    /// An earlier controller may have read and stored what was printed before this.
+    began: Timestamp,
+}
+
+impl Default for Followed {
+    fn default() -> Self {
+        Self { targets: Mutex::default(), began: Timestamp::now() }
+    }
+}
 
 pub async fn fetch_log(cluster: &Cluster, target: &ObjectRef) {
     read(cluster, cluster.read(|state| state.sources(target))).await;
-    if cluster.0.followed.0.lock().insert(target.clone()) {
+    if cluster.0.followed.targets.lock().insert(target.clone()) {
         tokio::spawn(follow(cluster.clone(), target.clone()));
     }
 }
@@ -39,7 +50,7 @@ async fn follow(cluster: Cluster, target: ObjectRef) {
     loop {
         sleep(PERIOD).await;
         {
-            let mut followed = cluster.0.followed.0.lock();
+            let mut followed = cluster.0.followed.targets.lock();
             if !cluster.0.logs.find(&target).is_some_and(|log| log.has_readers()) {
                 followed.remove(&target);
                 return;
@@ -64,7 +75,32 @@ pub async fn read(cluster: &Cluster, sources: Vec<Source>) {
         }
     };
     _ = timeout(READ_TIMEOUT, all).await;
+    find_places(cluster, &mut texts).await;
     cluster.update(|state| state.add_output(texts));
+}
+
+/// Learns from the stored log how far an earlier controller had read, so that no line is kept twice.
+async fn find_places(cluster: &Cluster, texts: &mut [(Source, String)]) {
+    let is_from_before = |text: &str| times(text).next().is_some_and(|time| time < cluster.0.followed.began);
+    let unplaced = texts.iter().find(|(source, text)| source.read_until.is_none() && is_from_before(text));
+    let Some(log) = unplaced.and_then(|(source, _)| cluster.0.logs.find(&source.target)) else { return };
+    let fetched: HashSet<Timestamp> = texts.iter().flat_map(|(_, text)| times(text)).collect();
+    // Lines from /var/log have the same names, but never the kubelet's very nanosecond.
+    let search = move || {
+        let known = log.read(Filter::default()).0.flatten().filter(|line| fetched.contains(&line.time));
+        Vec::from_iter(known.map(|LogLine { instance, container, time, .. }| (instance, container, time)))
+    };
+    let known = tokio::task::spawn_blocking(search).await.unwrap_or_default();
+    for (source, _) in texts {
+        let own = known.iter().filter(|(pod, container, _)| {
+            *pod == source.pod.name && container.as_deref() == Some(source.container.as_str())
+        });
+        source.read_until = source.read_until.max(own.map(|(.., time)| *time).max());
+    }
+}
+
+fn times(text: &str) -> impl Iterator<Item = Timestamp> {
+    text.lines().filter_map(|line| line.split_once(' ')?.0.parse().ok())
 }
 
 /// The last lines of each. They are empty if they cannot be had in time.
@@ -90,7 +126,7 @@ async fn read_one(cluster: &Cluster, source: Source, previous: bool) -> Option<(
     let parameters = LogParams {
         container: Some(source.container.clone()),
         // The API goes by whole seconds.
-        since_time: source.read_until.and_then(|time| jiff::Timestamp::from_second(time.as_second()).ok()),
+        since_time: source.read_until.and_then(|time| Timestamp::from_second(time.as_second()).ok()),
         tail_lines: Some(MOST_LINES),
         limit_bytes: Some(MOST_BYTES),
         timestamps: true,

@@ -33,15 +33,16 @@ impl State {
         let (mut log, mut lines) = (None, Vec::new());
         for (source, text) in texts {
             let known = self.pods.get_mut(&source.pod).map(|pod| &mut pod.read_until);
-            let until = known.as_ref().map_or(source.read_until, |it| it.get(&source.container).copied());
+            let until =
+                known.as_ref().and_then(|it| it.get(&source.container).copied()).or(source.read_until);
             let container: Arc<str> = source.container.as_str().into();
             let parse = |line: &str| {
                 let (time, text) = line.split_once(' ')?;
-                let (instance, container) = (source.pod.name.clone(), Some(container.clone()));
-                Some(LogLine { time: time.parse().ok()?, instance, container, text: text.to_owned() })
+                let line = LogLine::new(time.parse().ok()?, source.pod.name.clone(), text.to_owned());
+                Some(LogLine { container: Some(container.clone()), ..line })
             };
             let new: Vec<_> = text.lines().filter_map(parse).filter(|line| Some(line.time) > until).collect();
-            if let Some((known, last)) = known.zip(new.iter().map(|line| line.time).max()) {
+            if let Some((known, last)) = known.zip(new.iter().map(|line| line.time).max().or(until)) {
                 known.insert(source.container, last);
             }
             lines.extend(new);

@@ -231,9 +231,14 @@ impl Shared {
     }
 
     async fn copy_output(&self, output: &pipe::Receiver) {
-        while output.readable().await.is_ok() && self.read_once(output) {
-            // A function that floods its log gets one read per turn.
-            tokio::task::yield_now().await;
+        while output.readable().await.is_ok()
+            && let Some(pause) = self.read_once(output)
+        {
+            // A function that floods its log gets one read per turn at most.
+            match pause {
+                Duration::ZERO => tokio::task::yield_now().await,
+                pause => tokio::time::sleep(pause).await,
+            }
             let is_mid_line = self.state.lock().log.as_ref().is_some_and(LineWriter::is_mid_line);
             if is_mid_line && tokio::time::timeout(LINE_PATIENCE, output.readable()).await.is_err() {
                 self.state.lock().log.iter_mut().for_each(LineWriter::finish_line);
@@ -241,16 +246,16 @@ impl Shared {
         }
     }
 
-    /// Returns false at the end of the output.
-    fn read_once(&self, output: &pipe::Receiver) -> bool {
+    /// Returns how long to wait before the next read, or `None` at the end of the output.
+    fn read_once(&self, output: &pipe::Receiver) -> Option<Duration> {
         let mut buffer = [0; READ_SIZE];
         match output.try_read(&mut buffer) {
-            Ok(0) => false,
+            Ok(0) => None,
             Ok(length) => {
                 self.record(&buffer[..length]);
-                true
+                Some(self.state.lock().log.as_ref().map(LineWriter::pause).unwrap_or_default())
             }
-            Err(error) => error.kind() == io::ErrorKind::WouldBlock,
+            Err(error) => (error.kind() == io::ErrorKind::WouldBlock).then_some(Duration::ZERO),
         }
     }
 
@@ -264,7 +269,7 @@ impl Shared {
 
     fn record(&self, output: &[u8]) {
         let mut state = self.state.lock();
-        state.log.iter_mut().for_each(|log| log.write(output));
+        let output = state.log.as_mut().map_or(output.into(), |log| log.write_and_show(output));
         state.last_output.extend_from_slice(&output[output.len().saturating_sub(KEPT_OUTPUT)..]);
         let excess = state.last_output.len().saturating_sub(KEPT_OUTPUT);
         state.last_output.drain(..excess);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hearth_model::{Digest, ObjectRef, Observation};
+use hearth_telemetry::LogQuery;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderValue, Method, Request, Response, request};
 use http_body_util::combinators::BoxBody;
@@ -114,17 +115,29 @@ impl Internal {
             name: ObjectRef,
             observation: Observation,
         }
-        let call = self.json(self.request(Method::GET, "/hearth/v1/targets"), Body::default());
-        let targets: Vec<Target> = within(CALL_TIMEOUT, &self.url, call).await?;
+        let targets: Vec<Target> = self.get("/hearth/v1/targets").await?;
         Ok(targets.into_iter().map(|target| (target.name, target.observation)).collect())
     }
 
     /// One JSON object per line.
-    pub async fn logs(&self, owner: &ObjectRef, follow: bool, tail: Option<usize>) -> Result<Incoming> {
+    pub async fn logs(&self, owner: &ObjectRef, query: &LogQuery) -> Result<Incoming> {
         let path = [&owner.resource, &owner.namespace, &owner.name].map(|part| url::segment(part)).join("/");
-        let tail = tail.map(|tail| format!("&tail={tail}")).unwrap_or_default();
-        let request = self.request(Method::GET, &format!("/hearth/v1/logs/{path}?follow={follow}{tail}"));
+        let options = [
+            ("tail", query.tail.map(|tail| tail.to_string())),
+            ("since", query.since.map(|since| since.to_string())),
+            ("grep", query.grep.clone()),
+            ("request", query.request.clone()),
+        ];
+        let option =
+            |(name, value): (&str, Option<String>)| Some(format!("&{name}={}", url::segment(&value?)));
+        let options = String::from_iter(options.into_iter().filter_map(option));
+        let target = format!("/hearth/v1/logs/{path}?follow={}{options}", query.follow);
+        let request = self.request(Method::GET, &target);
         within(CALL_TIMEOUT, &self.url, self.authorized(request, Body::default())).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, target: &str) -> Result<T> {
+        within(CALL_TIMEOUT, &self.url, self.json(self.request(Method::GET, target), Body::default())).await
     }
 
     pub async fn json<T: DeserializeOwned>(&self, request: request::Builder, body: Body) -> Result<T> {

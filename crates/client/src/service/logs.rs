@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::stream::{self, LocalBoxStream, SelectAll};
 use futures::{StreamExt, TryStreamExt};
 use hearth_dialects::knative::names::ROUTING_STATE;
-use hearth_telemetry::LogLine;
+use hearth_telemetry::{LogLine, LogQuery, Since};
 use http::StatusCode;
 use serde_json::Value;
 use tokio::time::{Interval, MissedTickBehavior};
@@ -23,6 +23,7 @@ type Lines = LocalBoxStream<'static, Result<Vec<LogLine>>>;
 pub struct ServiceLogs<'a> {
     server: &'a Server,
     service: Key,
+    query: LogQuery,
     backlog: Option<Vec<LogLine>>,
     /// `None` unless it follows.
     looks: Option<Interval>,
@@ -38,20 +39,16 @@ enum Place {
 }
 
 impl<'a> ServiceLogs<'a> {
-    pub(crate) async fn open(
-        server: &'a Server,
-        service: Key,
-        follow: bool,
-        tail: Option<usize>,
-    ) -> Result<Self> {
+    pub(crate) async fn open(server: &'a Server, service: Key, query: &LogQuery) -> Result<Self> {
+        let (follow, tail) = (query.follow, query.tail);
+        // The last line marks the place to go on from, even if none is wanted.
+        let past = LogQuery { follow: false, tail: tail.map(|it| it.max(1)), ..query.clone() };
         let (mut backlog, mut places) = (Vec::new(), HashMap::new());
         for revision in revisions(server, &service).await?.iter().rev() {
-            // The last line marks the place to go on from, even if none is wanted.
-            let Some(lines) = read(server, revision, false, tail.map(|it| it.max(1))).await? else {
-                continue;
-            };
+            let Some(lines) = read(server, revision, &past).await? else { continue };
             let lines = lines.try_concat().await?;
-            places.insert(revision["metadata"]["uid"].to_string(), Place::After(lines.last().cloned()));
+            let newest = lines.iter().max_by_key(|line| line.time).cloned();
+            places.insert(revision["metadata"]["uid"].to_string(), Place::After(newest));
             backlog.extend(lines);
         }
         backlog.sort_by_key(|line| line.time);
@@ -59,7 +56,8 @@ impl<'a> ServiceLogs<'a> {
         let mut looks = tokio::time::interval(LOOK_INTERVAL);
         looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (backlog, looks) = (Some(backlog), follow.then_some(looks));
-        Ok(Self { server, service, backlog, looks, places, streams: SelectAll::new() })
+        let query = LogQuery { tail: None, ..query.clone() };
+        Ok(Self { server, service, query, backlog, looks, places, streams: SelectAll::new() })
     }
 
     /// The lines that have arrived since the last call. `None` once the Service has gone.
@@ -91,7 +89,8 @@ impl<'a> ServiceLogs<'a> {
                 Some(Place::After(last)) => last.as_ref().map(|line| line.time),
                 None => None,
             };
-            let Some(lines) = read(self.server, &revision, true, None).await? else { continue };
+            let query = LogQuery { since: shown.map(Since::At).or(self.query.since), ..self.query.clone() };
+            let Some(lines) = read(self.server, &revision, &query).await? else { continue };
             let unseen = move |lines: Vec<LogLine>| {
                 Vec::from_iter(lines.into_iter().filter(|it| Some(it.time) > shown))
             };
@@ -104,9 +103,9 @@ impl<'a> ServiceLogs<'a> {
 
 /// `None` if the Revision has no log yet. Each line's `instance` also names the Revision, and the container
 /// if there are several.
-async fn read(server: &Server, revision: &Value, follow: bool, tail: Option<usize>) -> Result<Option<Lines>> {
+async fn read(server: &Server, revision: &Value, query: &LogQuery) -> Result<Option<Lines>> {
     let key = Key::of(REVISION, revision);
-    let log = match server.internal.logs(&key.to_ref(), follow, tail).await {
+    let log = match server.internal.logs(&key.to_ref(), query).await {
         Err(error) if error.has_status(StatusCode::NOT_FOUND) => return Ok(None),
         body => LogStream::new(server, body?, Value::Null),
     };

@@ -11,7 +11,7 @@ use hearth_dialects::fission::FUNCTIONS;
 use hearth_dialects::fission::views::FunctionView;
 use hearth_dialects::kubeless;
 use hearth_model::ObjectRef;
-use hearth_telemetry::LogLine;
+use hearth_telemetry::{Filter, LogLine};
 
 use super::Views;
 
@@ -85,10 +85,10 @@ impl Views {
 
     fn instance_log(&self, owner: ObjectRef, instance: &str) -> Option<PodLog> {
         let engine = self.engine.clone();
-        let mut reader = engine.log(&owner)?.reader(None);
+        let (backlog, reader) = engine.log(&owner)?.read(Filter::default());
         let running = move || Vec::from_iter(engine.instances(&owner).into_iter().map(|it| it.name));
         let share = Share::of(instance, running());
-        let past = share.select(reader.take());
+        let past = share.select(backlog.recent());
         let to_come = stream::unfold(Some((reader, share, running)), |state| async move {
             let (mut reader, share, running) = state?;
             if matches!(&share, Share::Only(own) if !running().contains(own)) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use hearth_model::{Failure, Reason};
-use http::{Response, StatusCode, request};
+use http::{HeaderValue, Response, StatusCode, request};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -27,6 +27,7 @@ use crate::upgrade::{UpgradeOffer, Uplink, read_chunk};
 /// A request whose reply has begun.
 pub struct Exchange {
     pub link: Arc<Link>,
+    pub id: Option<HeaderValue>,
     pub carrier: Carrier,
     pub upload: Upload,
     pub clock: Clock,
@@ -99,13 +100,15 @@ impl Exchange {
             Ok(_) => self.finish(),
             // That is how a relay passes on a failure which it has logged.
             Err(failure) if failure.reason == Reason::ConnectionFailed && self.link.relay().is_some() => {}
-            Err(failure) => self.link.report(failure),
+            Err(failure) => self.link.report(self.id.as_ref(), failure),
         }
         last
     }
 
     async fn upgrade(self, was_offered: bool, from_caller: BodyStream) -> Option<ResponseBody> {
-        let Self { link, carrier: Carrier::Http1(connection), clock, lease, .. } = self else { return None };
+        let Self { link, id, carrier: Carrier::Http1(connection), clock, lease, .. } = self else {
+            return None;
+        };
         let (stream, early) = connection.into_stream().await.filter(|_| was_offered)?;
         clock.upgrade();
         Some(Download::spawn(early, |caller| async move {
@@ -114,7 +117,7 @@ impl Exchange {
             tokio::select! {
                 biased;
                 failure = link.cut_off(&clock) => {
-                    link.report(&failure);
+                    link.report(id.as_ref(), &failure);
                     Err(failure)
                 }
                 () = tunnel(stream, from_caller, caller, &clock) => {

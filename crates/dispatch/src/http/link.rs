@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use hearth_model::{ContainerState, Failure, Protocol, Reason};
-use http::{Method, Response};
+use http::{HeaderValue, Method, Response};
 use hyper::body::Incoming;
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
@@ -127,16 +127,19 @@ impl Link {
                 Outcome::Replied(Response::from_parts(head, body.into()))
             }
             Ok(Reply::Begun { reply, carrier, upload }) => {
-                Exchange { link: self.clone(), carrier, upload, clock, lease }.answer(call.head, reply).await
+                let (link, id) = (self.clone(), call.id.cloned());
+                Exchange { link, id, carrier, upload, clock, lease }.answer(call.head, reply).await
             }
-            Ok(Reply::BegunOnTrunk(reply)) => Outcome::Replied(reply.map(|it| self.carry(it, clock, lease))),
+            Ok(Reply::BegunOnTrunk(reply)) => {
+                Outcome::Replied(reply.map(|it| self.carry(it, call.id.cloned(), clock, lease)))
+            }
             Ok(Reply::Declined(verdict, body)) => {
                 return Box::pin(self.settle(call, verdict, body, lease)).await;
             }
             Err(outcome) => outcome,
         };
         let Outcome::Failed(failure) = outcome else { return outcome };
-        self.report(&failure);
+        self.report(call.id, &failure);
         Outcome::Failed(Box::pin(self.explain(failure)).await)
     }
 
@@ -168,9 +171,9 @@ impl Link {
         end.ok().filter(|end| end.reason == Reason::OutOfMemory).unwrap_or(failure)
     }
 
-    pub(super) fn report(&self, failure: &Failure) {
+    pub(super) fn report(&self, id: Option<&HeaderValue>, failure: &Failure) {
         if !matches!(failure.reason, Reason::BadRequest | Reason::InstanceReplaced) {
-            self.stats.record(failure);
+            self.stats.record_about(id.and_then(|id| id.to_str().ok()), failure);
         }
     }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use hearth_model::{Failure, Reason};
+use http::HeaderValue;
 use tokio::time::sleep;
 
 use super::clock::Clock;
@@ -34,7 +35,13 @@ pub fn slack(relay: &Relay, call: &Call<'_>) -> Duration {
 
 impl Link {
     /// The body of a reply that comes in parts over a trunk.
-    pub(super) fn carry(self: &Arc<Self>, mut rest: Rest, clock: Clock, lease: Lease) -> ResponseBody {
+    pub(super) fn carry(
+        self: &Arc<Self>,
+        mut rest: Rest,
+        id: Option<HeaderValue>,
+        clock: Clock,
+        lease: Lease,
+    ) -> ResponseBody {
         let link = self.clone();
         clock.progress();
         Download::spawn(Bytes::new(), |caller| async move {
@@ -52,7 +59,7 @@ impl Link {
             tokio::select! {
                 biased;
                 failure = link.cut_off(&clock) => {
-                    link.report(&failure);
+                    link.report(id.as_ref(), &failure);
                     Err(failure)
                 }
                 // The agent has logged a failure that it passes on.
@@ -91,7 +98,7 @@ impl Link {
         match self.may_queue_again(call, refusal, body) {
             Ok(body) => Outcome::NotStarted(body),
             Err(failure) => {
-                self.report(&failure);
+                self.report(call.id, &failure);
                 Outcome::Failed(failure)
             }
         }
