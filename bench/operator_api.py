@@ -43,6 +43,9 @@ class OperatorApi:
         seen = {it["name"]["name"]: it["observation"] for it in targets}
         return {name: Counts(it["instances"], it["coldStarts"], it["requests"]) for name, it in seen.items()}
 
+    def metrics(self) -> str:
+        return self._send("internal", "GET", "/metrics", None).decode()
+
     def recorded_failures(self, resource: str, name: str) -> Any:
         """The first few of a trigger."""
         return self._call(
@@ -78,6 +81,9 @@ class OperatorApi:
         wait_until(lambda: _is_ready(self.read(resource, name)), f"{resource}/{name} to take {spec}")
 
     def _call(self, listener: str, method: str, path: str, content: str | None = None) -> Any:
+        return json.loads(self._send(listener, method, path, content))
+
+    def _send(self, listener: str, method: str, path: str, content: str | None) -> bytes:
         url = urlsplit(self._endpoints[listener])
         connection = (
             HTTPSConnection(url.netloc, timeout=TIMEOUT_SECONDS, context=self._tls)
@@ -94,7 +100,7 @@ class OperatorApi:
             connection.close()
         if reply.status not in (200, 201):
             raise BenchError(f"{method} {path} gave {reply.status}: {body[:300]!r}")
-        return json.loads(body)
+        return body
 
 
 def _is_ready(found: Any) -> bool:

@@ -187,5 +187,5 @@ def start_server(binary: Path, isolation: str) -> Iterator[Server]:
 
 def _show_complaints(log_path: Path) -> None:
     for line in log_path.read_text().splitlines()[-20:]:
-        if not line.startswith("hearth is serving"):
+        if not line.startswith(("hearth is serving", "its console is at")):
             say(f"hearth: {line}")

@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures::future::{BoxFuture, join_all};
 use hearth_dispatch::{Engine, OnDelay};
 use hearth_model::{
-    Digest, Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Pool, PoolObservation, Reason,
-    Replies, Resident, Restrictions, Route, RouteSink, Runtime, RuntimeReport, Target, Template,
+    Digest, Failure, FleetState, Incident, Measures, ObjectRef, Observation, PodPool, Pool, PoolObservation,
+    Reason, Replies, Resident, Restrictions, Route, RouteSink, Runtime, RuntimeReport, Target, Template,
 };
 use hearth_telemetry::Log;
 use hearth_wire::pod::Post;
@@ -163,6 +163,18 @@ impl Engine for Cluster {
 
     fn observe_all(&self) -> Vec<(ObjectRef, Observation)> {
         self.read(State::observe_all)
+    }
+
+    fn measures(&self, name: &ObjectRef) -> Option<Box<Measures>> {
+        self.read(|state| state.measures(name))
+    }
+
+    fn take_stirred(&self) -> Vec<ObjectRef> {
+        self.update(State::take_stirred)
+    }
+
+    fn pools(&self) -> Vec<ObjectRef> {
+        self.read(State::pools)
     }
 
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {

@@ -62,6 +62,10 @@ impl Pools {
         self.pools.lock().clear();
     }
 
+    pub fn names(&self) -> Vec<ObjectRef> {
+        self.pools.lock().keys().cloned().collect()
+    }
+
     pub fn observe(&self, name: &ObjectRef) -> Option<PoolObservation> {
         let (size, shelf) = self.pools.lock().get(name).map(|pool| (pool.spec.size, pool.shelf.clone()))?;
         let workers = shelf.workers.lock().iter().map(Worker::resident).collect();

@@ -36,6 +36,10 @@ pub trait Backend: Send + Sync + 'static {
 
     fn remove_pool(&self, _name: &ObjectRef) {}
 
+    fn pools(&self) -> Vec<ObjectRef> {
+        Vec::new()
+    }
+
     fn observe_pool(&self, _name: &ObjectRef) -> Option<PoolObservation> {
         None
     }

@@ -3,8 +3,8 @@
 mod shared;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -12,8 +12,8 @@ use arc_swap::ArcSwap;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use hearth_model::{
-    Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Policy, Pool, PoolObservation, Reason,
-    Resident, Restrictions, Runtime, RuntimeReport, Target, Workload,
+    CallKind, Failure, FleetState, Incident, Measures, ObjectRef, Observation, PodPool, Policy, Pool,
+    PoolObservation, Reason, Resident, Restrictions, Runtime, RuntimeReport, Target, Workload,
 };
 use hearth_telemetry::{Log, Logs};
 use http::{Request, Response};
@@ -27,8 +27,9 @@ use crate::backend::{Backend, Instance};
 use crate::body::{BoxError, RequestBody, ResponseBody};
 use crate::deadline::{Deadline, TimeLimits};
 use crate::engine::{Engine, OnDelay};
+use crate::itinerary::Itinerary;
 use crate::lifecycle;
-use crate::link::{Call, Outcome};
+use crate::link::{Call, Link, Outcome};
 use crate::queue::Queue;
 use crate::relay::Arrived;
 use crate::scheduler::{Place, Refusal};
@@ -48,7 +49,9 @@ struct Inner {
     endpoints: ArcSwap<imbl::HashMap<ObjectRef, Arc<Endpoint>>>,
     changing: Mutex<()>,
     arrivals: AtomicU64,
-    watcher: OnceLock<mpsc::UnboundedSender<ObjectRef>>,
+    watcher: mpsc::UnboundedSender<ObjectRef>,
+    /// `None` once [`Dispatcher::watch_activity`] has taken it.
+    stirred: Mutex<Option<mpsc::UnboundedReceiver<ObjectRef>>>,
 }
 
 /// A target as it was published at one moment.
@@ -61,8 +64,10 @@ pub struct Endpoint {
 impl Dispatcher {
     /// Instances are driven on `runtime`, whichever runtime calls in.
     pub fn new(backend: Arc<dyn Backend>, logs: Logs, runtime: Handle) -> Self {
-        let (endpoints, changing, arrivals, watcher) = Default::default();
-        Self(Arc::new(Inner { backend, logs, runtime, endpoints, changing, arrivals, watcher }))
+        let (endpoints, changing, arrivals) = Default::default();
+        let (watcher, stirred) = mpsc::unbounded_channel();
+        let stirred = Mutex::new(Some(stirred));
+        Self(Arc::new(Inner { backend, logs, runtime, endpoints, changing, arrivals, watcher, stirred }))
     }
 
     pub fn resolve(&self, name: &ObjectRef) -> Option<Arc<Endpoint>> {
@@ -80,9 +85,8 @@ impl Dispatcher {
         B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         // The gateway that it is relayed to counts it.
-        if endpoint.duty() != Some(Duty::Relay) {
-            endpoint.stats.count_request();
-        }
+        let counting = (endpoint.duty() != Some(Duty::Relay)).then_some(&*endpoint.stats);
+        counting.inspect(|stats| stats.count_request());
         let mut endpoint = Cow::Borrowed(endpoint);
         let (head, body) = request.into_parts();
         let from_arrival =
@@ -91,26 +95,46 @@ impl Dispatcher {
         let receive = RequestBody::receive(body, endpoint.target.policy.queue_timeout);
         let mut body = within(deadline.as_ref(), receive).await??;
         let place = Place { arrived: Instant::now(), serial: self.0.arrivals.fetch_add(1, Relaxed) };
+        let mut wait = counting.map(|stats| stats.time_wait(place.arrived));
+        let itinerary = head.extensions.get::<Itinerary>();
         let mut returns = 0;
         loop {
-            let queue = endpoint.queue.as_ref().map_err(Failure::clone)?;
+            wait.iter_mut().for_each(|wait| wait.length = None);
+            let id = head.headers.get(&endpoint.target.conventions.request_id_header);
+            let id_text = || id.and_then(|id| id.to_str().ok());
+            let unserved = |failure| endpoint.stats.note_unserved(id_text(), failure);
+            let queue = endpoint.queue.as_ref().map_err(|failure| unserved(failure.clone()))?;
+            itinerary.inspect(|itinerary| itinerary.queued(place.arrived));
             let answer = within(deadline.as_ref(), queue.admit(place)).await;
-            let admission = match answer.inspect_err(|failure| queue.stats.record(failure))? {
+            let admission = match answer
+                .inspect_err(|failure| queue.stats.record_about(id_text(), failure))?
+            {
                 Ok(admission) => admission,
                 Err(Refusal::Moved) => {
                     endpoint = Cow::Owned(self.resolve(&endpoint.target.name).ok_or(Reason::RouteNotFound)?);
                     continue;
                 }
                 Err(Refusal::QueueFull) => return Err(Reason::CapacityExceeded.into()),
-                Err(Refusal::TimedOut) => return Err(Reason::QueueTimeout.into()),
-                Err(Refusal::CannotStart(failure)) => return Err(failure),
+                Err(Refusal::TimedOut) => return Err(unserved(Reason::QueueTimeout.into())),
+                Err(Refusal::CannotStart(failure)) => {
+                    itinerary.inspect(|itinerary| itinerary.start_failed());
+                    return Err(unserved(failure));
+                }
             };
+            itinerary.inspect(|itinerary| itinerary.departed(admission.lease.departure()));
+            wait.iter_mut().for_each(|wait| wait.length = Some(place.arrived.elapsed()));
             let added = &endpoint.target.request_headers;
             let limits = TimeLimits { from_arrival, ..admission.limits };
             let (queued, queue_timeout) = (place.arrived, endpoint.target.policy.queue_timeout);
-            let call = Call { head: &head, added, limits, returns, queued, queue_timeout };
+            let call = Call { head: &head, added, id, limits, returns, queued, queue_timeout };
             match admission.link.send(&call, body, admission.lease).await {
                 Outcome::Replied(response) => return Ok(response),
+                // A worker's end is recorded once, whatever it was running.
+                Outcome::Failed(
+                    failure @ Failure { reason: Reason::InstanceExited | Reason::OutOfMemory, .. },
+                ) if matches!(admission.link, Link::Frames(_)) => {
+                    return Err(unserved(failure));
+                }
                 Outcome::Failed(failure) => return Err(failure),
                 Outcome::NotStarted(returned) => (body, returns) = (returned, returns + 1),
             }
@@ -182,16 +206,13 @@ impl Dispatcher {
         if endpoint.queue.is_err() {
             endpoint.stats.report_fleet(FleetState::default());
         }
+        // Whoever heard of a new target before it could be found has not calmed it.
+        endpoint.stats.calm();
+        endpoint.stats.stir();
     }
 
     fn stats_of(&self, name: &ObjectRef) -> Arc<Stats> {
-        let fresh = || {
-            let stats = Stats::new(self.0.logs.open(name));
-            Arc::new(match self.0.watcher.get() {
-                Some(watcher) => stats.watched(name.clone(), watcher.clone()),
-                None => stats,
-            })
-        };
+        let fresh = || Arc::new(Stats::new(self.0.logs.open(name), name.clone(), self.0.watcher.clone()));
         self.resolve(name).map_or_else(fresh, |endpoint| endpoint.stats.clone())
     }
 
@@ -223,6 +244,7 @@ impl Engine for Dispatcher {
         let previous = self.resolve(name);
         self.0.endpoints.store(Arc::new(self.0.endpoints.load().without(name)));
         previous.iter().flat_map(|previous| &previous.queue).for_each(close);
+        previous.iter().for_each(|previous| previous.stats.stir());
     }
 
     fn settled(&self) -> BoxFuture<'static, ()> {
@@ -267,6 +289,21 @@ impl Engine for Dispatcher {
         endpoints.iter().map(|(name, endpoint)| (name.clone(), endpoint.observe())).collect()
     }
 
+    fn measures(&self, name: &ObjectRef) -> Option<Box<Measures>> {
+        self.resolve(name)?.stats.measures()
+    }
+
+    fn take_stirred(&self) -> Vec<ObjectRef> {
+        let mut stirred = self.0.stirred.lock();
+        let names = Vec::from_iter(std::iter::from_fn(|| stirred.as_mut()?.try_recv().ok()));
+        names.iter().filter_map(|name| self.resolve(name)).for_each(|endpoint| endpoint.calm());
+        names
+    }
+
+    fn pools(&self) -> Vec<ObjectRef> {
+        self.0.backend.pools()
+    }
+
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
         self.0.backend.observe_pool(name)
     }
@@ -307,6 +344,14 @@ fn close(queue: &Arc<Queue>) {
 impl Endpoint {
     pub fn log(&self) -> &Log {
         &self.stats.log
+    }
+
+    /// For a request that has ended, at the gateway that its caller reached.
+    pub fn count_call(&self, kind: &CallKind, latency: Duration) {
+        self.stats.measure(|measures| {
+            measures.count(kind, 1);
+            measures.latency.record(latency);
+        });
     }
 
     /// `None` while nothing can serve.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use futures::future::BoxFuture;
 use hearth_model::{
-    Failure, FleetState, Incident, ObjectRef, Observation, PodPool, Pool, PoolObservation, Resident,
-    Restrictions, Runtime, RuntimeReport, Target,
+    Failure, FleetState, Incident, Measures, ObjectRef, Observation, PodPool, Pool, PoolObservation,
+    Resident, Restrictions, Runtime, RuntimeReport, Target,
 };
 use hearth_telemetry::Log;
 use tokio::sync::watch;
@@ -47,6 +47,15 @@ pub trait Engine: Send + Sync + 'static {
     fn observe(&self, name: &ObjectRef) -> Option<Observation>;
 
     fn observe_all(&self) -> Vec<(ObjectRef, Observation)>;
+
+    /// `None` until the target has had a request or a cold start.
+    fn measures(&self, name: &ObjectRef) -> Option<Box<Measures>>;
+
+    /// The targets whose measures or instances may have changed since the last call, or that have gone.
+    /// Idle ones cost nothing.
+    fn take_stirred(&self) -> Vec<ObjectRef>;
+
+    fn pools(&self) -> Vec<ObjectRef>;
 
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation>;
 

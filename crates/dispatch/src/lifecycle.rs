@@ -56,8 +56,13 @@ pub async fn live(queue: Arc<Queue>, id: InstanceId, running: Option<Instance>, 
         None => {
             counted.iter().for_each(|_| queue.stats.count_cold_start());
             let limit = queue.read(|scheduler| scheduler.policy().start_timeout);
-            stop.run_until_cancelled(start(&*queue.backend, &queue.workload, &queue.stats, limit, |_| {}))
-                .await
+            let began = Instant::now();
+            let starting = start(&*queue.backend, &queue.workload, &queue.stats, limit, |_| {});
+            let ended = stop.run_until_cancelled(starting).await;
+            if counted.is_some() && ended.is_some() {
+                queue.stats.measure(|measures| measures.cold_start.record(began.elapsed()));
+            }
+            ended
         }
     };
     match started {
@@ -129,7 +134,7 @@ async fn serve_frames(
         Event::Stalled => queue.update(|scheduler, _| scheduler.stalled(id)),
         Event::Resumed => queue.update(|scheduler, now| scheduler.resumed(id, now)),
         Event::Hung => queue.update(|scheduler, _| scheduler.retire(id)),
-        Event::Failed(failure) => queue.stats.record(failure),
+        Event::Failed(failure, request) => queue.stats.record_about(request, failure),
     });
     started(Link::Frames(driver.link()));
 
@@ -156,7 +161,7 @@ async fn serve_frames(
             .unwrap_or_else(|_| exited("the instance closed its connection to hearth")),
     };
     if matches!(end, Some(End::Closed | End::Violation(_))) {
-        queue.stats.record(&failure);
+        queue.stats.record_about(driver.sole_request().as_deref(), &failure);
     }
     let was_idle = driver.close(&failure);
     end.is_none() && was_idle

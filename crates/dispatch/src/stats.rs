@@ -1,8 +1,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
-use hearth_model::{ContainerState, Failure, FleetState, Incident, ObjectRef, Observation, Resident};
+use hearth_model::{
+    ContainerState, Failure, FleetState, Incident, Measures, ObjectRef, Observation, Resident,
+};
 use hearth_telemetry::Log;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
@@ -14,12 +16,14 @@ pub struct Stats {
     instances: AtomicU32,
     requests: AtomicU64,
     cold_starts: AtomicU64,
+    /// A target that was never called has no room for them.
+    measures: Mutex<Option<Box<Measures>>>,
     /// One for each reason, the latest last.
     incidents: Mutex<Vec<Incident>>,
     /// Oldest first.
     residents: Mutex<Vec<Resident>>,
     /// Is told the target's name at the first change after each `calm`.
-    watcher: Option<(ObjectRef, mpsc::UnboundedSender<ObjectRef>)>,
+    watcher: (ObjectRef, mpsc::UnboundedSender<ObjectRef>),
     is_calm: AtomicBool,
 }
 
@@ -29,20 +33,36 @@ pub struct CountedInstance(Arc<Stats>);
 /// Keeps an instance in the list for as long as it exists.
 pub struct ListedInstance<'a>(&'a Stats, Arc<str>);
 
-impl Stats {
-    pub fn new(log: Log) -> Self {
-        let (fleet, instances, requests, cold_starts, incidents, residents) = Default::default();
-        let (watcher, is_calm) = Default::default();
-        Self { log, fleet, instances, requests, cold_starts, incidents, residents, watcher, is_calm }
-    }
+/// Records a request's wait for an instance when it is dropped, once however often the request queued.
+pub struct TimedWait<'a> {
+    stats: &'a Stats,
+    began: Instant,
+    /// `None` while it waits.
+    pub length: Option<Duration>,
+}
 
-    pub fn watched(self, name: ObjectRef, watcher: mpsc::UnboundedSender<ObjectRef>) -> Self {
-        Self { watcher: Some((name, watcher)), is_calm: true.into(), ..self }
+impl Stats {
+    pub fn new(log: Log, name: ObjectRef, watcher: mpsc::UnboundedSender<ObjectRef>) -> Self {
+        let (fleet, instances, requests, cold_starts, measures, incidents, residents) = Default::default();
+        let (watcher, is_calm) = ((name, watcher), true.into());
+        Self {
+            log,
+            fleet,
+            instances,
+            requests,
+            cold_starts,
+            measures,
+            incidents,
+            residents,
+            watcher,
+            is_calm,
+        }
     }
 
     pub fn stir(&self) {
         if self.is_calm.load(Relaxed) && self.is_calm.swap(false, Relaxed) {
-            self.watcher.iter().for_each(|(name, watcher)| _ = watcher.send(name.clone()));
+            let (name, watcher) = &self.watcher;
+            _ = watcher.send(name.clone());
         }
     }
 
@@ -58,8 +78,22 @@ impl Stats {
         self.cold_starts.fetch_add(1, Relaxed);
     }
 
+    pub fn measure(&self, record: impl FnOnce(&mut Measures)) {
+        record(self.measures.lock().get_or_insert_with(|| Box::new(Measures::new(SystemTime::now()))));
+        self.stir();
+    }
+
+    pub fn measures(&self) -> Option<Box<Measures>> {
+        self.measures.lock().clone()
+    }
+
+    pub fn time_wait(&self, began: Instant) -> TimedWait<'_> {
+        TimedWait { stats: self, began, length: None }
+    }
+
     pub fn count_instance(self: &Arc<Self>) -> CountedInstance {
         self.instances.fetch_add(1, Relaxed);
+        self.stir();
         CountedInstance(self.clone())
     }
 
@@ -79,8 +113,18 @@ impl Stats {
     }
 
     pub fn record(&self, failure: &Failure) {
-        self.log.note(failure.without_output());
+        self.record_about(None, failure);
+    }
+
+    pub fn record_about(&self, request: Option<&str>, failure: &Failure) {
+        self.log.note_about(request, failure.without_output());
         self.count_incident(failure);
+    }
+
+    /// Ties a request's id to a failure of its instance or its queue, whose particulars are recorded only once.
+    pub fn note_unserved(&self, request: Option<&str>, failure: Failure) -> Failure {
+        self.log.note_about(request, &format!("a request was not served: {}", failure.reason.summary()));
+        failure
     }
 
     /// For a failure that is in the log already.
@@ -123,6 +167,13 @@ impl Stats {
 impl Drop for CountedInstance {
     fn drop(&mut self) {
         self.0.instances.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Drop for TimedWait<'_> {
+    fn drop(&mut self) {
+        let length = self.length.unwrap_or_else(|| self.began.elapsed());
+        self.stats.measure(|measures| measures.queue_wait.record(length));
     }
 }
 

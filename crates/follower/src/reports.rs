@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hearth_dispatch::{Dispatcher, Engine};
 use hearth_gateway::RouteTable;
 use hearth_model::{ObjectRef, Observation, Replies, Route, RouteSink};
-use hearth_telemetry::LogReader;
+use hearth_telemetry::{LogLine, LogReader};
 use hearth_wire::gateway::{FromGateway, Report};
 
 use crate::hub::Outbox;
@@ -125,6 +125,7 @@ impl Reports {
             observation,
             fleet,
             incidents: self.dispatcher.incidents(target),
+            measures: self.dispatcher.measures(target),
         };
 
         let fresh = || Told { report: None, counted: now, notes: endpoint.log().reader(None) };
@@ -139,7 +140,7 @@ impl Reports {
         let mut notes = told.notes.take();
         if let Some(excess @ 1..) = notes.len().checked_sub(MAX_NOTES_AT_ONCE) {
             notes.drain(..excess);
-            notes[0].text = format!("[{} notes are left out]", excess + 1);
+            notes[0] = LogLine::gap(notes[0].time, excess as u64 + 1);
         }
         if !notes.is_empty() {
             outbox.send(FromGateway::Log(target.clone(), notes));

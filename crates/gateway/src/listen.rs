@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use hearth_dispatch::Dispatcher;
-use http::{Request, Response};
+use hearth_otlp::Tracer;
+use http::{Request, Response, StatusCode};
 use http_body_util::Either;
 use hyper::body::Incoming;
 use imbl::ordset::DiffItem;
@@ -19,10 +20,11 @@ use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
 
 use crate::connection::{self, Answerer, AnyBody, Connections, MAX_CONNECTIONS, Manner};
-use crate::forward;
 use crate::forwarded::Peer;
+use crate::internal;
 use crate::linger::Lingering;
 use crate::proxy::Proxy;
+use crate::reply_body::ReplyBody;
 use crate::routes::RouteTable;
 
 /// Who is calling.
@@ -53,21 +55,26 @@ struct Inner {
 struct OneSide(Gateway, Side);
 
 impl Gateway {
-    /// On the internal side, a path that starts with one of `operator_paths` goes to `operator_api`.
+    /// On the internal side, each of `operator_paths` and all that is beneath it goes to `operator_api`.
     pub fn new(
         routes: Arc<RouteTable>,
         dispatcher: Dispatcher,
         operator_api: axum::Router,
         operator_paths: &'static [&'static str],
     ) -> Self {
-        let (doorkeeper, connections, is_winding_down) = Default::default();
-        let proxy = Proxy { routes, dispatcher, doorkeeper };
+        let (doorkeeper, tracer, connections, is_winding_down) = Default::default();
+        let proxy = Proxy { routes, dispatcher, doorkeeper, tracer };
         Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections, is_winding_down }))
     }
 
     /// For a cluster, where the controller has that.
     pub fn without_operator_api(routes: Arc<RouteTable>, dispatcher: Dispatcher) -> Self {
         Self::new(routes, dispatcher, axum::Router::new(), &[])
+    }
+
+    pub fn traced(self, tracer: Option<Tracer>) -> Self {
+        tracer.into_iter().for_each(|tracer| _ = self.0.proxy.tracer.set(tracer));
+        self
     }
 
     /// Returns, closing the listener, once the gateway drains.
@@ -164,16 +171,19 @@ impl Answerer for OneSide {
 impl Inner {
     async fn answer(&self, request: Request<Incoming>, side: Side, peer: &Peer) -> Response<AnyBody> {
         let (head, body) = request.into_parts();
-        // A private host owns all its paths.
-        let is_operators = side == Side::Internal
-            && self.operator_paths.iter().any(|it| head.uri.path().starts_with(it))
-            && !self.proxy.routes.has_private_host(&forward::host_name(&head));
-        if is_operators {
+        let is_internal = side == Side::Internal;
+        if is_internal && internal::is_operators(&head, self.operator_paths, &self.proxy.routes) {
             let Ok(response) = self.operator_api.clone().oneshot(Request::from_parts(head, body)).await;
             return response.map(|body| Either::Right(until(self.connections.draining.clone(), body)));
         }
+        let is_confined = is_internal && internal::is_from_browser(&head.headers);
         let body = Lingering::new(&head, body);
-        self.proxy.handle(head, body, side, peer).await.map(Either::Left)
+        let mut response = self.proxy.handle(head, body, side, peer).await;
+        if is_confined && !internal::confine(response.headers_mut()) {
+            response = Response::new(ReplyBody::empty());
+            *response.status_mut() = StatusCode::BAD_GATEWAY;
+        }
+        response.map(Either::Left)
     }
 }
 

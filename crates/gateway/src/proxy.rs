@@ -1,13 +1,14 @@
 //! One request, from its route to its reply.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use hearth_dispatch::{BoxError, Dispatcher, Endpoint, relay};
 use hearth_model::{
-    BasicAuth, Cors, Destination, Failure, HeaderChoice, ObjectRef, Program, Reason, Route, TARGET_HEADER,
-    host_of_port,
+    BasicAuth, Cors, Destination, Failure, HeaderChoice, HttpConventions, ObjectRef, Program, Reason, Route,
+    TARGET_HEADER, host_of_port,
 };
+use hearth_otlp::Tracer;
 use http::header::{ORIGIN, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
@@ -16,17 +17,20 @@ use http_body::Body;
 use crate::auth::{self, Doorkeeper};
 use crate::forwarded::Peer;
 use crate::listen::Side;
+use crate::meter::Meter;
 use crate::replies::{self, Audience};
 use crate::reply_body::{Ending, ReplyBody};
 use crate::request_log::LogEntry;
 use crate::routes::{Found, RouteTable, Snapshot};
 use crate::tally::Tally;
+use crate::trace::RequestTrace;
 use crate::{cors, forward, grpc};
 
 pub struct Proxy {
     pub routes: Arc<RouteTable>,
     pub dispatcher: Dispatcher,
     pub doorkeeper: Doorkeeper,
+    pub tracer: OnceLock<Tracer>,
 }
 
 /// A request that has found its target.
@@ -38,6 +42,9 @@ struct Routed {
     cors: Option<(Arc<Cors>, Option<HeaderValue>)>,
     tally: Option<Arc<Tally>>,
     auth: Option<Arc<BasicAuth>>,
+    /// As the route has it. `None` for the target's own route.
+    path: Option<Arc<str>>,
+    trace: Option<Box<RequestTrace>>,
 }
 
 impl Proxy {
@@ -46,15 +53,17 @@ impl Proxy {
         B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         let audience = Audience { is_operator: side == Side::Internal, is_grpc: grpc::is_call(&head) };
-        let refuse =
-            |reason: Reason| replies::failure(&reason.into(), None, &forward::new_request_id(), audience);
+        let refuse = |reason: Reason| {
+            replies::failure(&reason.into(), None, &forward::new_request_id(), None, audience)
+        };
         if let Some(rule) =
             cors::preflight_method(&head).and_then(|asked| self.rule_for(&head, &asked, side, peer))
         {
             let answer = cors::preflight(&rule, head.headers.get(ORIGIN));
             return answer.unwrap_or_else(|| refuse(Reason::OriginNotAllowed)).map(Into::into);
         }
-        let Routed { endpoint, id, rewritten, cors, tally, auth } = match self.route(&mut head, side, peer) {
+        let routed = self.route(&mut head, side, peer);
+        let Routed { endpoint, id, rewritten, cors, tally, auth, path, mut trace } = match routed {
             Ok(routed) => routed,
             Err(reason) => {
                 let (host, path) = (forward::host_name(&head), head.uri.path());
@@ -66,17 +75,21 @@ impl Proxy {
                     .map(Into::into);
             }
         };
+        let probe = replies::probe(&endpoint.target, &head.headers);
+        let meter = probe.is_none().then(|| Meter::begin(endpoint.clone(), &head.method, path));
         if let Some(auth) = auth
             && let Err(reason) = self.doorkeeper.admit(&auth, &mut head.headers).await
         {
-            let mut response = refuse(reason);
+            meter.and_then(|meter| meter.replied(HttpConventions::default_status(reason), Some(reason)));
+            let (failure, trace_id) = (Failure::from(reason), trace.as_ref().map(|trace| trace.id()));
+            let mut response = replies::failure(&failure, None, &id, trace_id, audience);
+            trace.iter_mut().for_each(|trace| trace.replied(response.status(), Some(&failure)));
             let headers = response.headers_mut();
             headers
                 .extend((reason == Reason::Unauthorized).then(|| (WWW_AUTHENTICATE, auth::challenge(&auth))));
             cors.inspect(|(rule, origin)| cors::apply(rule, origin.as_ref(), headers));
             return response.map(Into::into);
         }
-        let probe = replies::probe(&endpoint.target, &head.headers);
         let mut entry =
             LogEntry::begin(&endpoint, &mut head, body.size_hint().exact(), peer.address, probe.is_some());
         let result = match (rewritten, probe) {
@@ -89,15 +102,18 @@ impl Proxy {
         let status =
             result.as_ref().map_or_else(|failure| conventions.status(failure.reason), Response::status);
         tally.inspect(|tally| tally.count(status));
+        let meter = meter.and_then(|meter| meter.replied(status, result.as_ref().err().map(|it| it.reason)));
         entry.iter_mut().for_each(|entry| entry.record.status = status);
-        let mut response =
-            result.unwrap_or_else(|failure| replies::failure(&failure, Some(conventions), &id, audience));
+        trace.iter_mut().for_each(|trace| trace.replied(status, result.as_ref().err()));
+        let trace_id = trace.as_ref().map(|trace| trace.id());
+        let mut response = result
+            .unwrap_or_else(|failure| replies::failure(&failure, Some(conventions), &id, trace_id, audience));
         _ = response.headers_mut().try_entry(&conventions.request_id_header).map(|it| it.or_try_insert(id));
         if let Some((rule, origin)) = cors {
             cors::apply(&rule, origin.as_ref(), response.headers_mut());
         }
         let ending = Ending::of(&response, conventions, audience.is_grpc);
-        response.map(|body| ReplyBody::new(body, ending, entry))
+        response.map(|body| ReplyBody::new(body, ending, entry).metered(meter).traced(trace))
     }
 
     /// Whether a route for this very host takes the request, though it has nowhere to send it.
@@ -138,7 +154,12 @@ impl Proxy {
         let target = chosen.or_else(|| Some(&pick(destinations, |total| fastrand::u64(..total))?.target));
         let endpoint = target.and_then(|it| self.dispatcher.resolve(it)).ok_or(Reason::RouteNotFound)?;
         let conventions = &endpoint.target.conventions;
-        let id = forward::request_id(&head.headers, conventions);
+        let begin = |tracer| RequestTrace::begin(tracer, head, found.route, &endpoint.target, peer);
+        let mut trace = self.tracer.get().and_then(begin);
+        let id = forward::request_id(&head.headers, conventions)
+            .or_else(|| trace.as_ref()?.new_request_id())
+            .unwrap_or_else(forward::new_request_id);
+        trace.iter_mut().for_each(|trace| trace.identify(&id));
         let cors = cors.clone().map(|rule| (rule, head.headers.get(ORIGIN).cloned()));
         let tally = (destinations.len() > 1 && chosen.is_none())
             .then(|| routes.tally(owner, &endpoint.target.name).cloned());
@@ -152,7 +173,8 @@ impl Proxy {
         if endpoint.target.workload.as_ref().is_ok_and(|it| matches!(it.program, Program::Remote(_))) {
             _ = head.headers.try_insert(relay::CALLER, peer.with_port());
         }
-        Ok(Routed { endpoint, id, rewritten, cors, tally: tally.flatten(), auth })
+        let path = (*owner != endpoint.target.name).then(|| found.route.path.template().shared_text());
+        Ok(Routed { endpoint, id, rewritten, cors, tally: tally.flatten(), auth, path, trace })
     }
 }
 

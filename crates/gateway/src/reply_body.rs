@@ -12,8 +12,10 @@ use http::{Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 
 use crate::grpc;
+use crate::meter::Meter;
 use crate::relay::Served;
 use crate::request_log::LogEntry;
+use crate::trace::RequestTrace;
 
 pub struct ReplyBody {
     body: ResponseBody,
@@ -21,6 +23,8 @@ pub struct ReplyBody {
     entry: Option<Box<LogEntry>>,
     /// Tells of the request's end when it is dropped.
     pub served: Option<Box<Served>>,
+    meter: Option<Meter>,
+    trace: Option<Box<RequestTrace>>,
 }
 
 /// What becomes of a reply that fails after it has begun.
@@ -60,7 +64,15 @@ impl Ending {
 
 impl ReplyBody {
     pub fn new(body: ResponseBody, ending: Ending, entry: Option<Box<LogEntry>>) -> Self {
-        Self { body, ending, entry, served: None }
+        Self { body, ending, entry, served: None, meter: None, trace: None }
+    }
+
+    pub fn metered(self, meter: Option<Meter>) -> Self {
+        Self { meter, ..self }
+    }
+
+    pub fn traced(self, trace: Option<Box<RequestTrace>>) -> Self {
+        Self { trace, ..self }
     }
 
     pub fn empty() -> Self {
@@ -83,6 +95,8 @@ impl Body for ReplyBody {
         let frame = match ready!(Pin::new(&mut this.body).poll_frame(cx)) {
             Some(Ok(frame)) => frame,
             Some(Err(failure)) => {
+                this.meter.iter_mut().for_each(|meter| meter.cut(failure.reason));
+                this.trace.iter_mut().for_each(|trace| trace.failed(&failure));
                 let last = this.ending.last_frame(failure)?;
                 this.body = Bytes::new().into();
                 last

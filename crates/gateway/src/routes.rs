@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use hearth_model::{
-    ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, TemplateMatch, Visibility, port_of_host,
+    Methods, ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, TemplateMatch, Visibility, port_of_host,
 };
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -50,6 +50,17 @@ pub struct Found<'a> {
 impl RouteTable {
     pub fn has_private_host(&self, host: &str) -> bool {
         self.snapshot().has_private_host(host)
+    }
+
+    /// Whether a public route takes every method and path of this host.
+    pub(crate) fn has_whole_host(&self, host: &str) -> bool {
+        let takes_all = |route: &Arc<Route>| {
+            route.methods == Methods::Any
+                && matches!(&route.path, PathMatch::Prefix(it) if it.as_str() == "/")
+        };
+        let snapshot = self.snapshot();
+        let at_root = snapshot.public.by_host.get(host).and_then(|by_path| by_path.get(""));
+        at_root.is_some_and(|routes| routes.iter().any(takes_all))
     }
 
     pub(crate) fn is_in_workload_domain(&self, host: &str) -> bool {
@@ -213,7 +224,7 @@ fn rank(route: &Route) -> impl Ord {
 
 #[cfg(test)]
 mod tests {
-    use hearth_model::{Methods, PathRewrite, PathTemplate};
+    use hearth_model::{PathRewrite, PathTemplate};
     use http::Method;
 
     use super::*;

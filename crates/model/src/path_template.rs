@@ -1,5 +1,7 @@
 //! Paths with parameters: `{name}` is one segment, and `{name:regex}` may span several.
 
+use std::sync::Arc;
+
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +10,7 @@ const MAX_COMPILED_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct PathTemplate {
-    text: String,
+    text: Arc<str>,
     /// `None` for a plain path, which needs no regular expression.
     pattern: Option<Pattern>,
 }
@@ -51,7 +53,7 @@ impl TryFrom<String> for PathTemplate {
 
 impl From<PathTemplate> for String {
     fn from(template: PathTemplate) -> Self {
-        template.text
+        template.text.to_string()
     }
 }
 
@@ -61,20 +63,24 @@ impl PathTemplate {
             return Err(InvalidTemplate::NotAbsolute);
         }
         let pattern = text.contains(['{', '}']).then(|| Pattern::compile(text)).transpose()?;
-        Ok(Self { text: text.to_owned(), pattern })
+        Ok(Self { text: text.into(), pattern })
     }
 
     pub fn root() -> Self {
-        Self { text: "/".to_owned(), pattern: None }
+        Self { text: "/".into(), pattern: None }
     }
 
     pub fn as_str(&self) -> &str {
         &self.text
     }
 
+    pub fn shared_text(&self) -> Arc<str> {
+        self.text.clone()
+    }
+
     /// Equal for two templates that differ only in the names of their parameters.
     pub fn shape(&self) -> &str {
-        self.pattern.as_ref().map_or(&self.text, |pattern| &pattern.shape)
+        self.pattern.as_ref().map_or(&self.text, |pattern| pattern.shape.as_str())
     }
 
     /// The whole segments before the first parameter, without a closing slash. Every path that
@@ -89,7 +95,9 @@ impl PathTemplate {
     pub fn match_whole<'a>(&'a self, path: &'a str) -> Option<TemplateMatch<'a>> {
         match &self.pattern {
             Some(pattern) => pattern.capture(&pattern.whole, path),
-            None => (path == self.text).then(|| TemplateMatch { length: path.len(), parameters: Vec::new() }),
+            None => {
+                (path == self.as_str()).then(|| TemplateMatch { length: path.len(), parameters: Vec::new() })
+            }
         }
     }
 
@@ -98,7 +106,7 @@ impl PathTemplate {
         match &self.pattern {
             Some(pattern) => pattern.capture(&pattern.prefix, path),
             None => {
-                let rest = path.strip_prefix(&self.text)?;
+                let rest = path.strip_prefix(self.as_str())?;
                 let ends_segment = rest.is_empty() || rest.starts_with('/') || self.text.ends_with('/');
                 ends_segment.then(|| TemplateMatch { length: self.text.len(), parameters: Vec::new() })
             }

@@ -11,6 +11,8 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use crate::courier::Outcome;
+
 /// Each publication is a write to the object's status.
 const PERIOD: Duration = Duration::from_secs(2);
 /// Lets a tick and its result be published together.
@@ -22,8 +24,22 @@ pub struct Board {
     runtime: Handle,
 }
 
+/// How often an object's triggers have called their functions, and how they stand now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TriggerCounts {
+    pub succeeded: u64,
+    pub failed: u64,
+    /// No handler saw the event.
+    pub unreached: u64,
+    pub is_connected: bool,
+    pub recorded_failures: u64,
+}
+
 #[derive(Default)]
 struct Live {
+    succeeded: u64,
+    failed: u64,
+    unreached: u64,
     state: TriggerState,
     /// By the number of the run.
     lines: HashMap<u64, Line>,
@@ -93,6 +109,23 @@ impl Board {
             (live.is_due, live.last_publication) = (false, Some(Instant::now()));
             board.publish(&mut live);
         });
+    }
+
+    pub fn count(&self, outcome: Outcome) {
+        let mut live = self.live.lock();
+        match outcome {
+            Outcome::Succeeded => live.succeeded += 1,
+            Outcome::Failed => live.failed += 1,
+            Outcome::Unreached => live.unreached += 1,
+        }
+    }
+
+    pub fn counts(&self) -> TriggerCounts {
+        let live = self.live.lock();
+        let Live { succeeded, failed, unreached, ref state, .. } = *live;
+        let (is_connected, recorded_failures) =
+            (state.connection == Connection::Made, state.recorded_failures);
+        TriggerCounts { succeeded, failed, unreached, is_connected, recorded_failures }
     }
 
     pub fn note_error(self: &Arc<Self>, error: String) {

@@ -95,6 +95,7 @@ impl Courier {
             Err(error) => Attempt::unanswered(error),
         };
         let error = (attempt.outcome != Outcome::Succeeded).then(|| self.describe(&attempt));
+        self.board.count(attempt.outcome);
         self.board.note(|state| {
             state.last_run = Some((began, attempt.result.clone()));
             error.into_iter().for_each(|error| state.last_error = Some((began, error)));

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 use crate::api::Api;
-use crate::board::Board;
+use crate::board::{Board, TriggerCounts};
 use crate::caller::Caller;
 use crate::clock::Clock;
 use crate::courier::Courier;
@@ -110,6 +110,10 @@ impl Triggers {
         if !is_cleared {
             self.0.tasks.spawn_on(inner.forget(owner, consumers), &self.0.runtime);
         }
+    }
+
+    pub fn counts(&self) -> Vec<(ObjectRef, TriggerCounts)> {
+        self.0.owners.lock().iter().map(|(name, owner)| (name.clone(), owner.board.counts())).collect()
     }
 
     /// Starts nothing more, and waits for the events that are with their functions.

@@ -20,6 +20,7 @@ mod objects;
 mod seat;
 
 pub use api::{Api, Sighting};
+pub use board::TriggerCounts;
 pub use caller::{CallError, Caller, RemoteGateways, ReplyBody};
 pub use commands::{CommandError, Fired, Replayed};
 pub use engine::Triggers;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 pub use hearth_model::Load;
 use hearth_model::{
-    ContainerState, Digest, Failure, FleetState, Incident, Limits, ObjectRef, Observation, Protocol, Replies,
-    Route,
+    ContainerState, Digest, Failure, FleetState, Incident, Limits, Measures, ObjectRef, Observation,
+    Protocol, Replies, Route,
 };
 use hearth_telemetry::LogLine;
 use serde::{Deserialize, Serialize};
@@ -146,4 +146,6 @@ pub struct Report {
     /// Only the owner has one.
     pub fleet: Option<FleetState>,
     pub incidents: Vec<Incident>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measures: Option<Box<Measures>>,
 }

@@ -5,6 +5,7 @@ import os
 import pytest
 from e2e.knative.proxied import Proxied, manifest, read_until
 from harness import PATIENCE, knative, web
+from harness.metrics import Scrape
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import ClientConnection, connect
 
@@ -39,6 +40,8 @@ def test_a_socket_holds_a_slot_and_its_upgrade_is_the_start_of_its_reply(space):
     with dial(service) as socket:
         assert web.request(service.url).reason == "response_start_timeout"
         assert echo(socket, "still open") == "still open"
+        counted = Scrape(space.server, namespace=space.name).by("hearth_responses_total", "code")
+        assert (counted["101"], counted["504"]) == (1, 1)
     assert web.get(service.url).text == "hello"
 
 

@@ -7,6 +7,7 @@ import secrets
 import pytest
 from harness import kubeless, manifests, wait_until, web
 from harness.kubeless import Home
+from harness.metrics import Scrape
 
 MIRROR = """
 exports.handle = (event) => {
@@ -109,6 +110,9 @@ def test_cors_is_answered_by_the_gateway_and_a_preflight_needs_no_password(home,
     assert (preflight.status, preflight.headers["Access-Control-Allow-Origin"]) == (204, "*")
     assert "PUT" in preflight.headers["Access-Control-Allow-Methods"]
     assert call(home, name, "OPTIONS").status == 401
+    assert Scrape(home.server, namespace=home.name).by("hearth_request_errors_total", "reason")[
+        "unauthorized"
+    ]
 
     # The Node.js runtime allows any origin by itself.
     allowed = [

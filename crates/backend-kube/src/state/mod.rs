@@ -23,9 +23,9 @@ mod trials;
 mod versions;
 mod writes;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 pub use agenda::Subject;
 use agenda::{Agenda, Item};
@@ -75,6 +75,10 @@ pub struct State {
     residents: HashMap<ObjectRef, BTreeSet<PodName>>,
     gateways: gateways::Gateways,
     replies: reports::Tallies,
+    /// What a gateway began to count before then is another controller's.
+    started: SystemTime,
+    /// The targets that the next `take_stirred` names, besides those that have pods.
+    stirred: HashSet<ObjectRef>,
     /// By target, the reasons whose incidents have changed since they were last taken.
     incident_news: HashMap<ObjectRef, Vec<Reason>>,
     troubles: watch::Sender<HashMap<ObjectRef, Failure>>,
@@ -111,6 +115,8 @@ impl State {
             residents: HashMap::new(),
             gateways: gateways::Gateways::default(),
             replies: reports::Tallies::default(),
+            started: SystemTime::now(),
+            stirred: HashSet::new(),
             incident_news: HashMap::new(),
             troubles: watch::Sender::default(),
         }

@@ -42,6 +42,10 @@ impl State {
         self.reseat_users(name);
     }
 
+    pub fn pools(&self) -> Vec<ObjectRef> {
+        self.pools.keys().cloned().collect()
+    }
+
     pub fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {
         let deployment = self.deployments.get(self.pools.get(name)?.generations.last()?)?;
         let spares = self.members(deployment).filter(|(_, pod)| pod.is_spare());

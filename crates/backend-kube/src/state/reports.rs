@@ -1,10 +1,10 @@
 //! The live state of targets, added up from the gateways' reports.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use hearth_model::{FleetState, ObjectRef, Observation, Replies, Resident, Route};
+use hearth_model::{FleetState, Measures, ObjectRef, Observation, Replies, Resident, Route};
 use hearth_wire::PodName;
 use hearth_wire::agent::State as Stage;
 use hearth_wire::gateway::Report;
@@ -57,6 +57,17 @@ impl State {
         self.targets.iter().map(|(name, record)| (name.clone(), self.observation(record))).collect()
     }
 
+    pub fn measures(&self, name: &ObjectRef) -> Option<Box<Measures>> {
+        self.targets.get(name)?.measures.clone()
+    }
+
+    /// One that has pods now is named the next time too, when the last of them may have gone.
+    pub fn take_stirred(&mut self) -> Vec<ObjectRef> {
+        let with_pods = HashSet::from_iter(self.residents.keys().cloned());
+        let stirred = std::mem::replace(&mut self.stirred, with_pods);
+        stirred.union(&self.stirred).cloned().collect()
+    }
+
     pub fn watch_fleet(&self, name: &ObjectRef) -> Option<watch::Receiver<FleetState>> {
         self.targets.get(name).map(|record| record.fleet.subscribe())
     }
@@ -100,15 +111,23 @@ impl State {
         let news = Vec::from_iter(
             report.incidents.iter().filter(|it| !known.contains(it)).map(|it| it.failure.reason),
         );
-        record.reports.insert(gateway.clone(), report);
-        if record.reports.len() > MOST_REPORTS {
+        add_measures(record, gateway, &report, self.started);
+        self.stirred.insert(name.clone());
+        // A gateway that restarts in its pod keeps its name, and the totals must not fall.
+        let totals_of = |report: &Report| (report.observation.requests, report.observation.cold_starts);
+        let latest = totals_of(&report);
+        let before = record.reports.insert(gateway.clone(), report);
+        let restarted = before.filter(|before| totals_of(before) > latest);
+        if restarted.is_some() || record.reports.len() > MOST_REPORTS {
+            let is_crowded = record.reports.len() > MOST_REPORTS;
+            let is_gone = |it: &str| it == DEPARTED || (is_crowded && !self.gateways.has(it));
             let gone: Vec<_> =
-                record.reports.extract_if(|it, _| !self.gateways.has(it)).map(|(_, it)| it).collect();
+                record.reports.extract_if(|it, _| is_gone(it)).map(|(_, it)| it).chain(restarted).collect();
             let (observation, incidents) =
                 (totals(gone.iter()), merge(gone.iter().flat_map(|it| &it.incidents)));
             record.reports.insert(
                 DEPARTED.into(),
-                Report { target: name.clone(), observation, fleet: None, incidents },
+                Report { target: name.clone(), observation, fleet: None, incidents, measures: None },
             );
         }
         news.into_iter().for_each(|reason| self.note_incident(&name, reason));
@@ -130,6 +149,17 @@ impl State {
             ..totals(record.reports.values())
         }
     }
+}
+
+/// What a gateway had counted before this controller started would look like a burst of requests.
+fn add_measures(record: &mut Record, gateway: &Arc<str>, report: &Report, started: SystemTime) {
+    let Some(measures) = report.measures.as_deref() else { return };
+    let earlier = match record.reports.get(gateway) {
+        Some(before) => before.measures.as_deref(),
+        None => Some(measures).filter(|measures| measures.began < started),
+    };
+    let total = record.measures.get_or_insert_with(|| Box::new(Measures::new(SystemTime::now())));
+    total.add_gain(measures, earlier);
 }
 
 fn totals<'a>(reports: impl Iterator<Item = &'a Report>) -> Observation {

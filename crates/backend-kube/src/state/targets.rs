@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hearth_model::{Digest, Failure, FleetState, Incident, ObjectRef, Route, Target};
+use hearth_model::{Digest, Failure, FleetState, Incident, Measures, ObjectRef, Route, Target};
 use hearth_wire::gateway::{Report, ToGateway};
 use tokio::sync::watch;
 
@@ -21,6 +21,8 @@ pub struct Record {
     pub fleet: watch::Sender<FleetState>,
     /// The latest of each gateway.
     pub reports: HashMap<Arc<str>, Report>,
+    /// All that the reports have gained while this controller ran.
+    pub measures: Option<Box<Measures>>,
     /// What kubelets and agents have reported, which no gateway need have noticed.
     pub incidents: Vec<Incident>,
     pub last_kill: Option<(Instant, Failure)>,
@@ -33,8 +35,8 @@ impl State {
         version.inspect(|id| self.republish_version(*id, &target));
         self.logs.open(&name);
         let record = self.targets.entry(name.clone()).or_insert_with(|| {
-            let (fleet, reports, incidents) = Default::default();
-            Record { target: target.clone(), version, fleet, reports, incidents, last_kill: None }
+            let (fleet, reports, measures, incidents) = Default::default();
+            Record { target: target.clone(), version, fleet, reports, measures, incidents, last_kill: None }
         });
         if record.version != version {
             record.version.inspect(|before| self.agenda.touch(*before));
@@ -51,6 +53,7 @@ impl State {
     pub fn remove(&mut self, name: &ObjectRef) {
         let Some(record) = self.targets.remove(name) else { return };
         record.version.inspect(|id| self.agenda.touch(*id));
+        self.stirred.insert(name.clone());
         self.gateways.broadcast(ToGateway::TargetGone(name.clone()));
         self.set_trouble(name, None);
     }

@@ -66,6 +66,10 @@ impl Pools {
         self.pools.lock().clear();
     }
 
+    pub fn names(&self) -> Vec<ObjectRef> {
+        self.pools.lock().keys().cloned().collect()
+    }
+
     pub fn observe(&self, name: &ObjectRef) -> Option<PoolObservation> {
         let shelf = self.shelf(name)?;
         let resident = |it: &Generic| {

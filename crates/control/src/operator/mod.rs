@@ -4,7 +4,9 @@ mod access;
 mod archive_users;
 mod archives;
 mod images;
+mod logs;
 mod metrics;
+mod series;
 mod targets;
 mod triggers;
 
@@ -19,12 +21,12 @@ use serde_json::json;
 use crate::Control;
 use access::Access;
 
-/// How the path of every request to [`Control::operator_api`] starts.
-pub const OPERATOR_PATHS: &[&str] = &["/v1/archive", "/hearth/v1/"];
+/// Every request to [`Control::operator_api`] or the console is to one of these, or beneath it.
+pub const OPERATOR_PATHS: &[&str] = &["/v1/archive", "/hearth/v1", "/metrics", "/console"];
 
 impl Control {
     /// Archives, images, triggers, live counts and logs, for callers that send `Authorization: Bearer <token>`.
-    /// The archives also open to the login that Fission's CLI can send.
+    /// The archives also open to the login that Fission's CLI can send. Call it once: it begins the history for charts.
     pub fn operator_api(&self, token: &str) -> Router {
         let (client, engine, artifacts) = (self.client.clone(), self.engine.clone(), self.artifacts.clone());
         let images =
@@ -47,15 +49,21 @@ impl Control {
             let guard = middleware::from_fn_with_state(access, access::authenticate);
             routes.method_not_allowed_fallback(wrong_method).route_layer(guard)
         };
+        let scraping = Router::new().route("/metrics", metrics::route(self));
+        // A cluster's pods can reach the controller. On one machine, running code cannot reach this listener.
+        let scraping =
+            if self.place().is_cluster() { guarded(scraping, Access::operator(token)) } else { scraping };
         let live = Router::new()
             .route("/hearth/v1/targets", get(targets::list).with_state(engine.clone()))
-            .route("/hearth/v1/metrics", get(metrics::scrape).with_state(engine.clone()))
+            .route("/hearth/v1/metrics", metrics::route(self))
+            .merge(series::routes(engine.clone()))
             .route(
                 "/hearth/v1/logs/{resource}/{namespace}/{name}",
-                get(targets::logs).with_state((engine, self.logs.clone())),
+                get(logs::read).with_state((engine, self.logs.clone())),
             );
         guarded(live.merge(images).merge(triggers::routes(self.triggers.clone())), Access::operator(token))
             .merge(guarded(Router::new().route("/v1/archive", archives), Access::storage(token)))
+            .merge(scraping)
     }
 }
 

@@ -33,11 +33,9 @@ impl Dispatcher {
     }
 
     /// Names a target when something happens to it, and then not again until [`Endpoint::calm`], which
-    /// bounds the channel. Call it once, before any target is published.
+    /// bounds the channel. Only the first caller hears anything, and `take_stirred` then has nothing.
     pub fn watch_activity(&self) -> mpsc::UnboundedReceiver<ObjectRef> {
-        let (watcher, names) = mpsc::unbounded_channel();
-        _ = self.0.watcher.set(watcher);
-        names
+        self.0.stirred.lock().take().unwrap_or_else(|| mpsc::unbounded_channel().1)
     }
 }
 

@@ -29,6 +29,25 @@ async fn a_cold_request_at_either_gateway_has_the_owner_ask_for_a_pod_and_name_i
 }
 
 #[tokio::test]
+async fn a_relayed_request_is_timed_where_it_arrived_and_waits_where_the_queue_is() {
+    let stage = Stage::new().await;
+    let (pod, [mut owner, mut guest]) =
+        (stage.pod("p").await, stage.pair(publish(BRIEF, Supply::Deployment)).await);
+    let reply = guest.request();
+    assert_eq!(owner.next_want().await, (1, vec![]));
+    owner.send(pod.offer(serving())).await;
+    assert_eq!(reply.await.unwrap(), "p");
+    let counts = |message| {
+        let FromGateway::Report(report) = message else { return None };
+        let counts =
+            report.measures.map(|it| [it.latency, it.queue_wait, it.cold_start].map(|it| it.count()));
+        counts.filter(|[ended, waits, _]| ended + waits > 0)
+    };
+    assert_eq!(guest.hear(counts).await, [1, 0, 0]);
+    assert_eq!(owner.hear(counts).await, [0, 1, 1]);
+}
+
+#[tokio::test]
 async fn an_obstacle_fails_a_start_but_the_pod_that_comes_after_all_is_used() {
     let stage = Stage::new().await;
     let (pod, [mut owner, guest]) =

@@ -159,7 +159,13 @@ fn an_end_is_one_incident_whether_the_kubelet_or_a_gateway_tells_of_it() {
     assert_eq!((killed.failure.reason, killed.count), (Reason::OutOfMemory, 1));
 
     let incidents = vec![killed.clone()];
-    let report = Report { target: function(), observation: Observation::default(), fleet: None, incidents };
+    let report = Report {
+        target: function(),
+        observation: Observation::default(),
+        fleet: None,
+        incidents,
+        measures: None,
+    };
     for news in [vec![(function(), killed.clone())], Vec::new()] {
         scene.gateway_says(FromGateway::Report(report.clone().into()));
         assert_eq!(scene.update(State::take_incident_news), news);

@@ -2,6 +2,7 @@
 
 mod deployments;
 mod pools;
+mod reports;
 
 use std::net::SocketAddr;
 

@@ -1,0 +1,7 @@
+from flask import request
+
+
+def main() -> str:
+    greeting = "hello " + request.headers["x-name"]
+    print(greeting)
+    return greeting
