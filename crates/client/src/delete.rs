@@ -1,6 +1,9 @@
 //! Removes a function or a Service, and what exists only for its sake.
 
-use crate::object::{DOMAIN_MAPPING, HTTP_TRIGGER, KUBELESS_HTTP_TRIGGER, Key, SERVICE};
+use crate::object::{DOMAIN_MAPPING, FUNCTION, HTTP_TRIGGER, KUBELESS_HTTP_TRIGGER, Key, SERVICE};
+use crate::releases::Work;
+use crate::releases::canary::{self, Trial};
+use crate::server::CALL_TIMEOUT;
 use crate::{
     Error, Progress, Result, Server, TriggerSummary, deploy, event_triggers, named, routes, service,
 };
@@ -16,9 +19,17 @@ pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn
     } else {
         (triggers(server, &key, progress).await?, deploy::packages_made_for(server, &key).await?)
     };
+    let mut deleted = Vec::new();
+    if let Some(trial) = Trial::find(server, &key).await? {
+        trial.withdraw(server).await?;
+        doomed.push(trial.key);
+    } else if let Some(trial) = trial_in(server, &key).await? {
+        // Its function's route would answer nothing with a part missing.
+        trial.end(Work { server, timeout: CALL_TIMEOUT, progress }).await?;
+        deleted.push(trial.key);
+    }
     doomed.push(key.clone());
 
-    let mut deleted = Vec::new();
     for key in doomed {
         if server.api.delete(&key).await? {
             deleted.push(key);
@@ -32,15 +43,27 @@ pub async fn delete(server: &Server, namespace: &str, name: &str, progress: &dyn
     Ok(())
 }
 
-/// Those that lead to nothing else.
+/// If `key` is a canary.
+async fn trial_in(server: &Server, key: &Key) -> Result<Option<Trial>> {
+    let object = if key.kind == FUNCTION { server.api.get(key).await? } else { None };
+    match object.and_then(|object| canary::owner_of(key, &object)) {
+        Some(owner) => Trial::find(server, &owner).await,
+        None => Ok(None),
+    }
+}
+
+/// Those that lead to nothing else, apart from its canary.
 async fn triggers(server: &Server, function: &Key, progress: &dyn Progress) -> Result<Vec<Key>> {
     let (Key { namespace, name, .. }, mut doomed) = (function, Vec::new());
     let kind = if function.is_of_kubeless() { KUBELESS_HTTP_TRIGGER } else { HTTP_TRIGGER };
+    let canary = Trial::find(server, function).await?.map(|trial| trial.key);
+    let is_canary = trial_in(server, function).await?.is_some();
     for trigger in server.api.list(kind, Some(namespace)).await? {
         let (key, functions) = (Key::of(kind, &trigger), routes::functions(&trigger));
-        if functions.iter().all(|other| other == function) && !functions.is_empty() {
+        let is_own = |other: &Key| other == function || Some(other) == canary.as_ref();
+        if functions.iter().all(is_own) && !functions.is_empty() {
             doomed.push(key);
-        } else if functions.contains(function) {
+        } else if functions.contains(function) && !is_canary {
             progress
                 .warn(&format!("{key} stays, since it also leads to other functions; take {name} out of it"));
         }

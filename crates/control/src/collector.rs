@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_artifacts::{Collected, Store};
+use hearth_dialects::declared;
 use hearth_model::{Digest, ObjectRef};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
@@ -23,8 +24,8 @@ pub struct Collector {
     grace: Duration,
     next: Instant,
     running: Option<JoinHandle<()>>,
-    /// The artifact of each ControllerRevision.
-    revisions: HashMap<ObjectRef, Digest>,
+    /// The artifact of each ControllerRevision, and the source that a rollback to it needs.
+    revisions: HashMap<ObjectRef, Box<[Digest]>>,
 }
 
 impl Collector {
@@ -35,10 +36,9 @@ impl Collector {
     pub fn observe(&mut self, change: &Change) {
         match change {
             Change::Applied(metadata, revision) if &*metadata.name.resource == REVISIONS => {
-                match revision["data"]["artifact"].as_str().and_then(|it| it.parse().ok()) {
-                    Some(artifact) => self.revisions.insert(metadata.name.clone(), artifact),
-                    None => self.revisions.remove(&metadata.name),
-                };
+                let named = [&revision["data"]["artifact"], &revision["data"][declared::FIELD]["source"]];
+                let digests = named.into_iter().filter_map(|it| it.as_str()?.parse().ok());
+                self.revisions.insert(metadata.name.clone(), digests.collect());
             }
             Change::Deleted(name) => _ = self.revisions.remove(name),
             Change::Applied(..) | Change::Listed => {}
@@ -57,7 +57,7 @@ impl Collector {
 
     /// `namespaces` are those that have something that may be built.
     pub fn start(&mut self, needed: impl Iterator<Item = Digest>, namespaces: HashSet<Arc<str>>) {
-        let needed = HashSet::from_iter(needed.chain(self.revisions.values().copied()));
+        let needed = HashSet::from_iter(needed.chain(self.revisions.values().flatten().copied()));
         let (store, builds, grace) = (self.store.clone(), self.builds.clone(), self.grace);
         self.running = Some(tokio::task::spawn_blocking(move || {
             match store.collect(&needed, grace) {

@@ -88,6 +88,10 @@ impl<K: PartialEq, T: Clone + Send + 'static, E: Clone + Send + 'static> Lane<K,
         self.jobs.get(owner).is_some_and(|job| job.key == *key)
     }
 
+    pub fn key(&self, owner: &ObjectRef) -> Option<&K> {
+        self.jobs.get(owner).map(|job| &job.key)
+    }
+
     pub fn is_idle(&self, owner: &ObjectRef) -> bool {
         !self.jobs.contains_key(owner)
     }

@@ -4,6 +4,7 @@
 mod archive;
 mod columns;
 pub mod conflicts;
+pub mod declared;
 pub mod events;
 mod fields;
 pub mod fission;

@@ -1,22 +1,29 @@
 //! Turns source code into an Environment, a Package, a Function and its triggers.
 
+mod canary;
 mod packages;
 mod plan;
 mod schedule;
+pub(crate) mod secrets;
 pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use canary::Beside;
 pub(crate) use packages::{packages_made_for, remove_unused};
-pub(crate) use plan::FILE_NAME_ANNOTATION;
 use plan::Plan;
+pub(crate) use plan::{FILE_NAME_ANNOTATION, FUNCTION_LABEL, package_name};
 use schedule::Schedule;
+pub use secrets::SecretUse;
+use secrets::Secrets;
 
 use crate::apply::ensure_namespace;
 use crate::leaving::Leaving;
 use crate::object::{ENVIRONMENT, FUNCTION, Key};
+use crate::releases::canary::{Trial, refuse_as_subject};
+use crate::releases::{Canary, Work};
 use crate::server::{Change, Mode, Written};
 use crate::source::{self, Choices, Source};
 use crate::{Error, Progress, Result, Server, environment, named, routes, serverless, wait};
@@ -31,6 +38,8 @@ pub struct Deployment {
     pub cron: Option<String>,
     pub choices: Choices,
     pub variables: BTreeMap<String, String>,
+    pub secrets: Vec<SecretUse>,
+    pub canary: Option<Canary>,
 }
 
 /// Returns the function's URL once it serves.
@@ -52,14 +61,26 @@ pub async fn deploy(
     }
     let function = Key::new(FUNCTION, &deployment.namespace, &name);
     let schedule = Schedule::plan(server, function, deployment.cron.clone()).await?;
+    let secrets =
+        Secrets::find(server, &deployment.namespace, &deployment.secrets, &deployment.variables).await?;
     let source = read_source(server, &deployment, progress).await?;
     let environment = choose_environment(server, &deployment.namespace, &source).await?;
-    let plan = Plan::new(deployment, &name, source, environment);
+    let (canary, asked_route) = (deployment.canary.clone(), deployment.route.clone());
+    let plan = Plan::new(deployment, &name, source, environment, secrets);
     let (live_function, live_trigger) =
         (server.api.get(&plan.function).await?, server.api.get(&plan.trigger).await?);
     Leaving::refuse(&plan.function, live_function.as_ref())?;
     Leaving::refuse(&plan.trigger, live_trigger.as_ref())?;
-    plan.check(live_function.as_ref(), live_trigger.as_ref(), &server.place())?;
+    live_function.iter().try_for_each(|live| refuse_as_subject(&plan.function, live))?;
+    let (work, trial) = (Work { server, timeout, progress }, Trial::find(server, &plan.function).await?);
+    plan.check(live_function.as_ref(), live_trigger.as_ref(), trial.is_some(), &server.place())?;
+    let beside = match canary {
+        Some(canary) => {
+            Beside::plan(work, &plan, live_function.as_ref(), asked_route.as_deref(), canary).await?
+        }
+        None => None,
+    };
+    beside.iter().try_for_each(|_| schedule.require_unchanged())?;
     let older_packages = packages_made_for(server, &plan.function).await?;
 
     ensure_namespace(server, &plan.function.namespace, progress).await?;
@@ -67,12 +88,23 @@ pub async fn deploy(
     if server.api.create(&plan.environment, &environment, Mode::Store).await?.is_some() {
         progress.note(&format!("{} {}", plan.environment, Change::Created));
     }
+    if let Some(beside) = beside {
+        let url = beside.carry_out(work).await?;
+        remove_older(server, &plan, older_packages, progress).await;
+        return Ok(url);
+    }
     packages::store(server, &plan, progress).await?;
+    // First, so that it is neither promoted over this code nor left with nothing to watch it if this fails.
+    if let Some(trial) = &trial {
+        trial.withdraw(server).await?;
+        progress
+            .note(&format!("the canary of {} was ended, since this deploy has no --canary", plan.function));
+    }
     // This one write switches code, entrypoint and variables.
     let function = server.api.put(&plan.function, Mode::Store, |live| plan.function_object(live)).await?;
     progress.note(&format!("{} {} ({})", plan.function, function.change, plan.summary()));
     warn(&plan.function, &function, progress);
-    plan.variables.warn_of_dropped(live_function.as_ref(), progress);
+    plan.warn_of_dropped(live_function.as_ref(), progress);
     named::namesake(server, &plan.function).await?.inspect(|warning| progress.warn(warning));
 
     let mut awaited = vec![plan.function.clone(), plan.trigger.clone()];
@@ -88,12 +120,19 @@ pub async fn deploy(
     }
     wait::until_ready(server, awaited, timeout, progress).await?;
     schedule.carry_out(server, timeout, progress).await?;
+    if let Some(trial) = &trial {
+        trial.remove(work).await?;
+    }
+    remove_older(server, &plan, older_packages, progress).await;
+    Ok(routes::url(&server.gateway, &trigger.object))
+}
 
-    let older_packages = older_packages.into_iter().filter(|package| *package != plan.package).collect();
-    if let Err(error) = remove_unused(server, older_packages).await {
+/// Their code stays with the recorded versions.
+async fn remove_older(server: &Server, plan: &Plan, mut packages: Vec<Key>, progress: &dyn Progress) {
+    packages.retain(|package| *package != plan.package);
+    if let Err(error) = remove_unused(server, packages).await {
         progress.warn(&format!("the function's older packages stay until the next deploy: {error}"));
     }
-    Ok(routes::url(&server.gateway, &trigger.object))
 }
 
 async fn read_source(server: &Server, deployment: &Deployment, progress: &dyn Progress) -> Result<Source> {

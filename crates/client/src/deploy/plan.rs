@@ -8,11 +8,13 @@ use hearth_runtimes::handlers;
 use serde_json::{Value, json};
 
 use super::Deployment;
+use super::secrets::{Mounts, SECRETS_ANNOTATION, Secrets};
 use super::variables::{self, VARIABLES_ANNOTATION, Variables};
 use crate::cluster::Installation;
 use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key, PACKAGE, items, patched};
+use crate::releases::{RESTORED_ANNOTATION, canary};
 use crate::source::{MAX_NAME_LENGTH, Source};
-use crate::{Error, Result, environment, routes};
+use crate::{Error, Progress, Result, environment, routes};
 
 /// On a Package or a TimeTrigger that `deploy` made, the name of its function.
 pub const FUNCTION_LABEL: &str = "hearth/deployed-function";
@@ -27,30 +29,43 @@ pub struct Plan {
     pub route: String,
     pub source: Source,
     pub variables: Variables,
+    mounts: Mounts,
 }
 
 impl Plan {
-    pub fn new(deployment: Deployment, name: &str, source: Source, environment: Key) -> Self {
+    pub fn new(
+        deployment: Deployment,
+        name: &str,
+        source: Source,
+        environment: Key,
+        secrets: Secrets,
+    ) -> Self {
         let Deployment { namespace, route, variables, .. } = deployment;
-        // A Package that is named by all that is in it never changes under the Function that uses it.
-        let suffix = Digest::of(format!("{name} {} {}", environment.name, source.digest).as_bytes()).short();
-        let stem_length = MAX_NAME_LENGTH - suffix.len() - 1;
         Self {
-            package: Key::new(PACKAGE, &namespace, &format!("{name:.stem_length$}-{suffix}")),
+            package: Key::new(PACKAGE, &namespace, &package_name(name, &environment.name, source.digest)),
             function: Key::new(FUNCTION, &namespace, name),
             trigger: Key::new(HTTP_TRIGGER, &namespace, name),
             route: route.unwrap_or_else(|| format!("/{name}")),
             environment,
             source,
-            variables: Variables(variables),
+            variables: Variables::new(variables, secrets.variables),
+            mounts: secrets.mounts,
         }
     }
 
     /// Refuses, before anything is written and in terms of the flags, what the server would.
-    pub fn check(&self, function: Option<&Value>, trigger: Option<&Value>, place: &Place) -> Result<()> {
-        if let Some(other) =
-            trigger.into_iter().flat_map(routes::functions).find(|other| *other != self.function)
-        {
+    pub fn check(
+        &self,
+        function: Option<&Value>,
+        trigger: Option<&Value>,
+        has_canary: bool,
+        place: &Place,
+    ) -> Result<()> {
+        let is_split_with_canary =
+            |all: &Vec<Key>| *all == [self.function.clone(), canary::key_of(&self.function)];
+        let functions =
+            trigger.map(routes::functions).filter(|all| !(has_canary && is_split_with_canary(all)));
+        if let Some(other) = functions.into_iter().flatten().find(|other| *other != self.function) {
             let message = format!("{} exists already, and leads to {other}", self.trigger);
             return Err(Error::input(message, "choose another --name"));
         }
@@ -77,6 +92,11 @@ impl Plan {
             });
         }
         Ok(())
+    }
+
+    pub fn warn_of_dropped(&self, live: Option<&Value>, progress: &dyn Progress) {
+        self.variables.warn_of_dropped(live, progress);
+        self.mounts.warn_of_dropped(live, progress);
     }
 
     pub fn summary(&self) -> String {
@@ -152,6 +172,8 @@ impl Plan {
         let annotations = json!({
             FILE_NAME_ANNOTATION: self.source.file_name,
             VARIABLES_ANNOTATION: self.variables.annotation(),
+            SECRETS_ANNOTATION: self.mounts.annotation(),
+            RESTORED_ANNOTATION: null,
         });
         let package =
             json!({"name": self.package.name, "namespace": self.package.namespace, "resourceversion": null});
@@ -159,6 +181,7 @@ impl Plan {
             "environment": reference(&self.environment),
             "package": {"packageref": package, "functionName": self.source.entrypoint},
             "env": self.variables.merged(&function, items(&function, "/spec/env")),
+            "secrets": self.mounts.of_function(&function, &self.function.namespace),
         });
         let mut function =
             patched(function, &json!({"metadata": {"annotations": annotations}, "spec": spec}));
@@ -170,7 +193,7 @@ impl Plan {
 
     pub fn trigger_object(&self, live: Option<&Value>) -> Value {
         let spec = json!({
-            "functionref": {"type": "name", "name": self.function.name},
+            "functionref": {"type": "name", "name": self.function.name, "functionweights": null},
             "prefix": self.route,
             "relativeurl": null,
             "methods": routes::ALL_METHODS,
@@ -178,6 +201,13 @@ impl Plan {
         });
         patched(live.cloned().unwrap_or_else(|| self.trigger.blank()), &json!({ "spec": spec }))
     }
+}
+
+/// A Package that is named by all that is in it never changes under the Function that uses it.
+pub fn package_name(function: &str, environment: &str, code: Digest) -> String {
+    let suffix = Digest::of(format!("{function} {environment} {code}").as_bytes()).short();
+    let stem_length = MAX_NAME_LENGTH - suffix.len() - 1;
+    format!("{function:.stem_length$}-{suffix}")
 }
 
 /// On one machine it is never pulled, so it need not exist.
@@ -199,7 +229,7 @@ mod tests {
         let source = Source { needs_build: code.len() > 1, ..Source::sample("python", code) };
         let variables = variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
         let deployment = Deployment { namespace: "a".into(), variables, ..Deployment::default() };
-        Plan::new(deployment, name, source, Key::new(ENVIRONMENT, "a", "python"))
+        Plan::new(deployment, name, source, Key::new(ENVIRONMENT, "a", "python"), Secrets::default())
     }
 
     #[test]
@@ -285,14 +315,14 @@ mod tests {
         let mut plan = plan("f", b"1", &[]);
         let foreign = json!({"metadata": {"namespace": "a"}, "spec": {"functionref": {"name": "g"}}});
         assert!(
-            plan.check(None, Some(&foreign), &Place::Machine)
+            plan.check(None, Some(&foreign), false, &Place::Machine)
                 .unwrap_err()
                 .to_string()
                 .contains("leads to Function a/g")
         );
         plan.route = "f".into();
         assert_eq!(
-            plan.check(None, None, &Place::Machine).unwrap_err().to_string(),
+            plan.check(None, None, false, &Place::Machine).unwrap_err().to_string(),
             "route \"f\": must start with \"/\""
         );
     }

@@ -57,6 +57,15 @@ impl Schedule {
         }
     }
 
+    /// A schedule calls the function itself, and so would be changed for the code that is not on trial.
+    pub fn require_unchanged(&self) -> Result<()> {
+        if self.cron.as_deref().is_none_or(|cron| self.deployed_before() == Some(cron)) {
+            return Ok(());
+        }
+        let hint = "leave out --cron, and change it with a deploy that has no --canary";
+        Err(Error::input("a canary cannot have a schedule of its own", hint))
+    }
+
     /// For when the new code serves, so that a deployment that fails leaves the schedule as it was.
     pub async fn carry_out(&self, server: &Server, timeout: Duration, progress: &dyn Progress) -> Result<()> {
         let trigger = &self.trigger;

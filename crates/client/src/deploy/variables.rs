@@ -1,4 +1,4 @@
-//! The variables of `--env`. Each deployment replaces those of the last, and leaves all others alone.
+//! The variables of `--env` and `--secret`. Each deployment replaces those of the last, and leaves all others alone.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,23 @@ use serde_json::{Value, json};
 use crate::object::{annotation, text};
 use crate::{Error, Progress};
 
-/// The names that came from `--env`, separated by `=`, which no name can hold.
+/// The names that came from those flags, separated by `=`, which no name can hold.
 pub const VARIABLES_ANNOTATION: &str = "hearth/deployed-variables";
 
-pub struct Variables(pub BTreeMap<String, String>);
+/// Each as an item of `env`.
+#[derive(Default)]
+pub struct Variables(BTreeMap<String, Value>);
 
 impl Variables {
+    /// `sources` holds the `valueFrom` of each that a Secret gives.
+    pub fn new(literals: BTreeMap<String, String>, sources: BTreeMap<String, Value>) -> Self {
+        // Kubernetes would expand `$(NAME)`, and read `$$` as `$`.
+        let literals =
+            literals.into_iter().map(|(name, value)| (name, "value", value.replace('$', "$$").into()));
+        let all = literals.chain(sources.into_iter().map(|(name, source)| (name, "valueFrom", source)));
+        Self(all.map(|(name, field, value)| (name.clone(), json!({"name": name, field: value}))).collect())
+    }
+
     pub fn annotation(&self) -> Option<String> {
         let names: Vec<_> = self.0.keys().map(String::as_str).collect();
         (!names.is_empty()).then(|| names.join("="))
@@ -24,9 +35,7 @@ impl Variables {
             let name = text(variable, "/name");
             !self.0.contains_key(name) && !deployed(live).any(|deployed| deployed == name)
         };
-        // Kubernetes would expand `$(NAME)`, and read `$$` as `$`.
-        let own = self.0.iter().map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
-        let all: Vec<_> = own.chain(env.iter().filter(is_foreign).cloned()).collect();
+        let all: Vec<_> = self.0.values().chain(env.iter().filter(is_foreign)).cloned().collect();
         (!all.is_empty()).then_some(all)
     }
 
@@ -38,7 +47,9 @@ impl Variables {
 
     pub fn warn_of_dropped(&self, live: Option<&Value>, progress: &dyn Progress) {
         if let Some(dropped) = live.and_then(|live| self.dropped(live)) {
-            progress.warn(&format!("no longer set, since this deploy has no --env for them: {dropped}"));
+            progress.warn(&format!(
+                "no longer set, since this deploy has no --env or --secret for them: {dropped}"
+            ));
         }
     }
 }
@@ -47,7 +58,9 @@ impl Variables {
 pub fn refusal(holder: &Value, field: &str, message: &str) -> Option<Error> {
     let (index, _) = field.split_once(".env[")?.1.split_once(']')?;
     let name = text(holder, &format!("/env/{index}/name"));
-    Some(Error::input(format!("variable {name:?}: {message}"), "correct its --env"))
+    let is_literal = holder.pointer(&format!("/env/{index}/valueFrom")).is_none();
+    let hint = if is_literal { "correct its --env" } else { "correct its --secret" };
+    Some(Error::input(format!("variable {name:?}: {message}"), hint))
 }
 
 fn deployed(object: &Value) -> impl Iterator<Item = &str> {

@@ -30,7 +30,7 @@ fn serving_container(service: &Value) -> &Value {
 }
 
 /// The newest first.
-async fn revisions(server: &Server, service: &Key) -> Result<Vec<Value>> {
+pub(crate) async fn revisions(server: &Server, service: &Key) -> Result<Vec<Value>> {
     let selector = format!("{}={}", names::SERVICE, service.name);
     let mut revisions = server.api.list_selected(REVISION, &service.namespace, &selector).await?;
     let generation = |it: &Value| label(it, names::CONFIGURATION_GENERATION).parse::<u64>().ok();
@@ -38,7 +38,7 @@ async fn revisions(server: &Server, service: &Key) -> Result<Vec<Value>> {
     Ok(revisions)
 }
 
-fn label<'a>(object: &'a Value, name: &str) -> &'a str {
+pub(crate) fn label<'a>(object: &'a Value, name: &str) -> &'a str {
     object["metadata"]["labels"][name].as_str().unwrap_or_default()
 }
 

@@ -5,6 +5,7 @@ use hearth_model::{ExposedPort, ImageSummary};
 use serde_json::{Value, json};
 
 use super::{serving_container, serving_pointer};
+use crate::deploy::secrets::{Mounts, SECRETS_ANNOTATION};
 use crate::deploy::variables::{self, VARIABLES_ANNOTATION, Variables};
 use crate::object::{Key, annotation, items, patched};
 use crate::{Error, Result};
@@ -22,6 +23,7 @@ pub struct Plan {
     pub port: Option<u16>,
     pub port_name: Option<String>,
     pub variables: Variables,
+    pub mounts: Mounts,
     pub pull_secrets: Vec<String>,
 }
 
@@ -34,7 +36,10 @@ impl Plan {
         let (mut service, inferred) = (before.clone(), self.infers_port(live).then(|| exposed_port(stored)));
         if let Some(container) = service.pointer_mut(&serving_pointer(&before)) {
             let env = self.variables.merged(&before, items(container, "/env"));
-            *container = patched(container.take(), &json!({"image": self.image, "env": env}));
+            let mounts =
+                self.mounts.volume_mounts(items(container, "/volumeMounts"), &self.service.namespace);
+            *container =
+                patched(container.take(), &json!({"image": self.image, "env": env, "volumeMounts": mounts}));
             if let Some(port) = self.port.or(inferred) {
                 let mut named = items(container, "/ports").first().cloned().unwrap_or_default();
                 if let Some(name) = &self.port_name {
@@ -45,11 +50,13 @@ impl Plan {
         }
         let annotations = json!({
             VARIABLES_ANNOTATION: self.variables.annotation(),
+            SECRETS_ANNOTATION: self.mounts.annotation(),
             PORT_ANNOTATION: inferred.map(|port| port.to_string()),
         });
+        let volumes = self.mounts.volumes(items(&before, "/spec/template/spec/volumes"));
         let template = json!({
             "metadata": {"annotations": {DIGEST_ANNOTATION: stored.map(|image| format!("sha256:{}", image.digest))}},
-            "spec": {"imagePullSecrets": self.all_pull_secrets(&before)},
+            "spec": {"imagePullSecrets": self.all_pull_secrets(&before), "volumes": volumes},
         });
         service = patched(
             service,
@@ -140,9 +147,18 @@ mod tests {
             imported: true,
             config: ImageConfig { ports: ports.collect(), ..ImageConfig::default() },
         };
-        let (service, variables) = (Key::new(SERVICE, "a", "app"), Variables([].into()));
-        Plan { service, image: "app".into(), port, port_name: None, variables, pull_secrets: Vec::new() }
-            .object(live, Some(&image))
+        let (service, variables, mounts) =
+            (Key::new(SERVICE, "a", "app"), Variables::default(), Mounts::default());
+        Plan {
+            service,
+            image: "app".into(),
+            port,
+            port_name: None,
+            variables,
+            mounts,
+            pull_secrets: Vec::new(),
+        }
+        .object(live, Some(&image))
     }
 
     #[test]

@@ -5,14 +5,15 @@ use std::convert::Infallible;
 
 use hearth_dialects::Place;
 use hearth_dialects::fission::rollout::{self, Shift};
-use hearth_dialects::fission::{self, Canary, HttpTrigger, status};
-use hearth_dialects::status::{Truth, Verdict};
+use hearth_dialects::fission::{self, Canary, HttpTrigger, promotion, status};
+use hearth_dialects::status::{Reason, Truth, Verdict};
 use hearth_model::{ObjectRef, Replies};
 use kube::Client;
 use serde_json::Value;
 
 use super::Controller;
 use super::objects::Objects;
+use super::promotion::Promotion;
 use crate::api::{self, Call, CallError};
 use crate::jobs::{Lane, Pace};
 
@@ -20,6 +21,7 @@ use crate::jobs::{Lane, Pace};
 pub struct State {
     intervals: Lane<i64, Replies, Infallible>,
     shifts: Lane<i64, Option<Verdict>, CallError>,
+    promotions: Lane<i64, Option<Verdict>, CallError>,
     /// Rollouts that have ended, until their stored status says so.
     concluded: HashMap<ObjectRef, (i64, Verdict)>,
 }
@@ -29,11 +31,17 @@ impl State {
         Self {
             intervals: Lane::new(Pace::WAITS),
             shifts: Lane::new(Pace::API_WRITES),
+            promotions: Lane::new(Pace::WAITS),
             concluded: HashMap::new(),
         }
     }
 
     pub fn forget(&mut self, name: &ObjectRef) {
+        self.stop_shifting(name);
+        self.promotions.cancel(name);
+    }
+
+    fn stop_shifting(&mut self, name: &ObjectRef) {
         self.intervals.cancel(name);
         self.shifts.cancel(name);
         self.concluded.remove(name);
@@ -42,7 +50,7 @@ impl State {
     /// Takes the outcome of a shift that has landed, and returns the conclusion if there is one.
     fn conclusion(&mut self, name: &ObjectRef, generation: i64) -> Option<Verdict> {
         if let Some((&shifted_at, Ok(conclusion))) = self.shifts.outcome(name) {
-            self.forget(name);
+            self.stop_shifting(name);
             self.concluded.extend(conclusion.map(|verdict| (name.clone(), (shifted_at, verdict))));
         }
         self.concluded.get(name).filter(|(at, _)| *at == generation).map(|(_, verdict)| verdict.clone())
@@ -54,10 +62,14 @@ impl Controller {
         let Some(canary) = self.objects.canaries.get(name) else { return };
         let (generation, spec) = (canary.metadata.generation, canary.spec.clone());
         let stored = self.statuses.stored(name).and_then(|stored| rollout::conclusion(&stored, generation));
+        let uid = canary.metadata.uid.clone();
         if stored.is_some() {
-            self.canaries.forget(name);
+            self.canaries.stop_shifting(name);
         }
         let (ready, needs) = match (stored.or_else(|| self.canaries.conclusion(name, generation)), spec) {
+            (Some(verdict), Ok(spec)) if spec.promotes && verdict.reason == Reason::RolledOut => {
+                (self.promote(name, uid, generation, spec).unwrap_or(verdict), Vec::new())
+            }
             (Some(verdict), _) => (verdict, Vec::new()),
             (None, Err(verdict)) => {
                 self.canaries.forget(name);
@@ -66,6 +78,10 @@ impl Controller {
             (None, Ok(spec)) => {
                 let ready = progress(&self.objects, name, &spec).unwrap_or_else(|obstacle| obstacle);
                 match ready.status {
+                    // It has seen its own withdrawal from the trigger before the reply to that write.
+                    Truth::False if spec.promotes && self.canaries.shifts.has(name, &generation) => {
+                        return self.statuses.hold(name);
+                    }
                     Truth::False => self.canaries.intervals.cancel(name),
                     _ => self.advance(name, generation, &spec),
                 }
@@ -77,8 +93,17 @@ impl Controller {
         self.statuses.report(&mut self.jobs, name, report);
     }
 
+    /// Returns a verdict if the promotion has failed. One that succeeds deletes the CanaryConfig.
+    fn promote(&mut self, name: &ObjectRef, uid: String, generation: i64, spec: Canary) -> Option<Verdict> {
+        let (client, engine) = (self.control.client.clone(), self.control.engine.clone());
+        let promotion = Promotion { client, engine, config: name.clone(), uid, spec };
+        self.canaries.promotions.ensure(&mut self.jobs, name, generation, move || promotion.clone().run());
+        self.canaries.promotions.outcome(name)?.1.ok()?
+    }
+
     fn advance(&mut self, name: &ObjectRef, generation: i64, spec: &Canary) {
-        let State { intervals, shifts, .. } = &mut self.canaries;
+        let State { intervals, shifts, promotions, .. } = &mut self.canaries;
+        promotions.cancel(name);
         if shifts.has(name, &generation) {
             return;
         }
@@ -140,6 +165,11 @@ async fn shift(
     else {
         return Ok(None);
     };
+    // The failed copy stays for its log, and deleting it must not break the route.
+    if canary.promotes && conclusion.as_ref().is_some_and(|it| it.reason == Reason::RolledBack) {
+        let (old, new) = (canary.old_function(&name), canary.new_function(&name));
+        patch = promotion::withdrawal(&object, &old.name, &new.name).unwrap_or(patch);
+    }
     patch["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].take();
     api::call(client, name, Call::Patch(patch)).await?;
     Ok(conclusion)

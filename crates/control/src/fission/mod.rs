@@ -8,6 +8,7 @@ mod function;
 mod images;
 mod objects;
 mod package;
+mod promotion;
 mod trigger;
 
 use std::collections::BTreeSet;

@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 
+use hearth_dialects::declared;
 use hearth_dialects::kubernetes::Metadata;
-use hearth_model::ObjectRef;
+use hearth_model::{Digest, ObjectRef};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::Kind;
 
@@ -22,6 +23,8 @@ struct Record<T> {
     name: ObjectRef,
     owner_uid: String,
     number: i64,
+    /// The same for revisions that differ only in the values of Secrets and ConfigMaps.
+    version: Digest,
     /// Whether it shows an unsealed hash that covers Secrets, as earlier releases stored one.
     is_telling: bool,
     /// Held only for the owner's newest revision that can be read.
@@ -49,6 +52,7 @@ impl<T: DeserializeOwned> History<T> {
             name: name.clone(),
             owner_uid: uid.to_owned(),
             number,
+            version: version_of(&revision["data"]),
             is_telling: revision["data"]["workload"].is_string(),
             data: data.ok().map(Box::new),
         });
@@ -91,7 +95,11 @@ impl<T: DeserializeOwned> History<T> {
         let records = self.records.get(owner)?;
         let orphan = records.iter().find(|record| Some(record.owner_uid.as_str()) != uid);
         let telling = records.iter().skip(1).find(|record| record.is_telling);
-        orphan.or(telling).or(records.get(KEPT_REVISIONS)).map(|record| &record.name)
+        // A Secret that changes daily would otherwise push out all that there is to go back to.
+        let is_repeated =
+            |index: &usize| records[..*index].iter().any(|it| it.version == records[*index].version);
+        let spare = || &records[(0..records.len()).rev().find(is_repeated).unwrap_or(KEPT_REVISIONS)];
+        orphan.or(telling).or((records.len() > KEPT_REVISIONS).then(spare)).map(|record| &record.name)
     }
 
     fn own(&self, owner: &Metadata) -> impl Iterator<Item = &Record<T>> {
@@ -99,10 +107,16 @@ impl<T: DeserializeOwned> History<T> {
     }
 }
 
+fn version_of(data: &Value) -> Digest {
+    let is_of_version =
+        |(name, _): &(&String, _)| !["sealedWorkload", declared::FIELD].contains(&name.as_str());
+    let fields = data.as_object().map(|fields| json!(Vec::from_iter(fields.iter().filter(is_of_version))));
+    Digest::of(fields.as_ref().unwrap_or(data).to_string().as_bytes())
+}
+
 #[cfg(test)]
 mod tests {
     use hearth_dialects::fission::FUNCTIONS;
-    use serde_json::json;
 
     use super::*;
     use crate::revisions::manifest;

@@ -1,7 +1,10 @@
 //! Last good versions, kept as ControllerRevisions so that they outlive a restart.
 
 mod history;
+mod writing;
 
+use hearth_artifacts::Store;
+use hearth_dialects::declared::OWNER_LABEL;
 use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::kubernetes::cluster::MANAGED_BY;
 use hearth_model::{Digest, ObjectRef};
@@ -10,6 +13,7 @@ use kube::Client;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use writing::Writing;
 
 use crate::api::{self, Call, CallError, Kind, REVISIONS};
 use crate::jobs::{Jobs, Lane, Pace};
@@ -17,37 +21,42 @@ use crate::jobs::{Jobs, Lane, Pace};
 /// `T` is what one revision holds.
 pub struct Revisions<T> {
     client: Client,
+    store: Store,
     pub history: History<T>,
-    creations: Lane<T, (), CallError>,
+    creations: Lane<Creation<T>, (), CallError>,
     deletions: Lane<ObjectRef, (), CallError>,
 }
 
+#[derive(PartialEq)]
+struct Creation<T> {
+    data: T,
+    number: i64,
+    /// Of the spec that asks for `data`, unless that has been replaced.
+    generation: Option<i64>,
+}
+
 impl<T: Clone + PartialEq + Serialize + DeserializeOwned> Revisions<T> {
-    pub fn new(client: Client) -> Self {
+    pub fn new(client: Client, store: Store) -> Self {
         let (creations, deletions) = (Lane::new(Pace::API_WRITES), Lane::new(Pace::API_WRITES));
-        Self { client, history: History::default(), creations, deletions }
+        Self { client, store, history: History::default(), creations, deletions }
     }
 
     /// Makes `data` the owner's latest revision. That is done once `history` shows it.
-    pub fn record(&mut self, jobs: &mut Jobs, owner: &Metadata, data: &T) {
+    pub fn record(&mut self, jobs: &mut Jobs, owner: &Metadata, data: &T, is_as_declared: bool) {
         if self.history.latest(owner) == Some(data) {
             return self.creations.cancel(&owner.name);
         }
-        if self.creations.has(&owner.name, data) {
-            return;
-        }
-        let (name, object) = manifest(owner, self.history.allocate(owner), data);
-        let client = self.client.clone();
-        self.creations.ensure(jobs, &owner.name, data.clone(), move || {
-            let create = api::call(client.clone(), name.clone(), Call::Create(object.clone()));
-            async {
-                match create.await {
-                    // The name is a hash of the content, so an earlier attempt got through.
-                    Ok(_) | Err(CallError::Conflict) => Ok(()),
-                    Err(error) => Err(error),
-                }
-            }
-        });
+        let generation = is_as_declared.then_some(owner.generation);
+        let number = match self.creations.key(&owner.name).filter(|begun| begun.data == *data) {
+            Some(begun) if begun.generation == generation => return,
+            Some(begun) => begun.number,
+            None => self.history.allocate(owner),
+        };
+        let (name, object) = manifest(owner, number, data);
+        let (client, store) = (self.client.clone(), self.store.clone());
+        let writing = Writing { client, store, name, object, owner: is_as_declared.then(|| owner.clone()) };
+        let creation = Creation { data: data.clone(), number, generation };
+        self.creations.ensure(jobs, &owner.name, creation, move || writing.clone().run());
     }
 
     /// Why the owner's newest revision is not stored yet, if an attempt has failed.
@@ -89,7 +98,7 @@ fn manifest(owner: &Metadata, number: i64, data: &impl Serialize) -> (ObjectRef,
         "metadata": {
             "name": name,
             "namespace": owner.name.namespace,
-            "labels": {MANAGED_BY.0: MANAGED_BY.1},
+            "labels": {MANAGED_BY.0: MANAGED_BY.1, OWNER_LABEL: owner.uid},
             "ownerReferences": [
                 {"apiVersion": api_version, "kind": kind, "name": owner.name.name, "uid": owner.uid, "controller": true},
             ],

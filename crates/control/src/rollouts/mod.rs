@@ -47,7 +47,7 @@ impl<V: Clone + PartialEq + Serialize + DeserializeOwned> Rollouts<V> {
             functions,
             engine: control.engine.clone(),
             logs: control.logs.clone(),
-            revisions: Revisions::new(control.client.clone()),
+            revisions: Revisions::new(control.client.clone(), control.artifacts.clone()),
             trials: Lane::new(TRIALS),
             delays: HashMap::new(),
             published: HashMap::new(),
@@ -101,7 +101,7 @@ impl<V: Clone + PartialEq + Serialize + DeserializeOwned> Rollouts<V> {
             None => self.cancel_trial(name),
         }
         if let Some(proved) = &plan.proved {
-            self.revisions.record(jobs, function, proved);
+            self.revisions.record(jobs, function, proved, plan.is_as_declared);
             self.proved.insert(name.clone(), proved.clone());
         }
         is_new

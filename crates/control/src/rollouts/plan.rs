@@ -70,6 +70,8 @@ pub struct Plan<V> {
     pub trial: Option<Release<V>>,
     /// To be recorded, if it is not yet.
     pub proved: Option<Revision<V>>,
+    /// Whether `proved` is what the present spec asks for.
+    pub is_as_declared: bool,
     /// `None` for the moment in which Ready waits for the recording.
     pub report: Option<Report>,
     pub offer: Offer,
@@ -106,6 +108,7 @@ pub fn plan<V: Clone + PartialEq>(
                 target,
                 trial: None,
                 proved: Some(revision),
+                is_as_declared: true,
                 report,
                 offer: serving.into(),
                 needs: sources,
@@ -129,6 +132,7 @@ pub fn plan<V: Clone + PartialEq>(
         target: previous.or(untried).unwrap_or_else(|| subject.unavailable(&verdict)),
         trial,
         proved: progress.proved.cloned(),
+        is_as_declared: false,
         offer: match older_serves {
             true => verdicts::serving(&[]).into(),
             false => Offer { verdict: verdict.clone(), inputs: inputs.clone() },

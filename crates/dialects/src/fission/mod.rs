@@ -8,6 +8,7 @@ mod kinds;
 mod lowering;
 mod names;
 pub mod package_status;
+pub mod promotion;
 pub mod rollout;
 pub mod spec_folder;
 pub mod status;

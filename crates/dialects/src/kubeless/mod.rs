@@ -17,7 +17,7 @@ pub use export::Export;
 pub use kinds::event_trigger::{BROKER_SECRET_ANNOTATION, EventTrigger, Functions, Selector};
 pub use kinds::function::{CODE_FOLDER, Function, Handler, Setup};
 pub use kinds::service::Service;
-pub use kinds::source::{Dependencies, Form, Prepared, Source, literal_of};
+pub use kinds::source::{Dependencies, Form, Prepared, Source, linked_code, literal_of, put_code, take_code};
 pub use kinds::trigger::{HttpTrigger, METHODS_ANNOTATION};
 pub use kinds::{
     BUILDS, CLASS_ANNOTATION, CREATED_BY, CRON_TRIGGERS, EVENT_TRIGGERS, FUNCTIONS, GROUP, HTTP_TRIGGERS,

@@ -1,11 +1,15 @@
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use hearth_client::{Choices, Deployment, ImageDeployment};
+use hearth_client::{Canary, Choices, Deployment, ImageDeployment, SecretUse};
 use hearth_model::Language;
 
 use super::{Wait, connect, print_urls};
 use crate::Globals;
 use crate::progress::StderrProgress;
+
+const USUAL_INTERVAL: Duration = Duration::from_secs(60);
+const USUAL_THRESHOLD: u32 = 10;
 
 #[derive(Default, clap::Args)]
 pub struct Args {
@@ -39,8 +43,42 @@ pub struct Args {
     /// Set an environment variable; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = variable)]
     env: Vec<(String, String)>,
+    /// Mount a Secret at /secrets/NAMESPACE/NAME, or with VARIABLE=NAME[/KEY] put it in a variable; may be repeated
+    #[arg(long, value_name = "[VARIABLE=]NAME")]
+    secret: Vec<SecretUse>,
+    #[command(flatten)]
+    canary: CanaryArgs,
     #[command(flatten)]
     wait: Wait,
+}
+
+#[derive(Default, clap::Args)]
+struct CanaryArgs {
+    /// Give the new version only this share of the requests [default: 10]. For source it grows by as much each
+    /// interval, until the version is promoted or fails
+    #[arg(long, value_name = "PERCENT", num_args = 0..=1, default_missing_value = "10", value_parser = percent)]
+    canary: Option<u32>,
+    /// The time between a canary's steps [default: 1m]
+    #[arg(long, value_name = "TIME", requires = "canary", conflicts_with_all = ["hold", "image"])]
+    #[arg(value_parser = interval)]
+    canary_interval: Option<Duration>,
+    /// Withdraw the canary if over this share of its replies have a status of 400 or more [default: 10]
+    #[arg(long, value_name = "PERCENT", requires = "canary", conflicts_with_all = ["hold", "image"])]
+    #[arg(value_parser = clap::value_parser!(u32).range(0..=100))]
+    canary_threshold: Option<u32>,
+    /// Keep the canary at its share until `hearth traffic` changes it, as an image's always is
+    #[arg(long, requires = "canary")]
+    hold: bool,
+}
+
+impl CanaryArgs {
+    fn chosen(&self) -> Option<Canary> {
+        Some(Canary {
+            percent: self.canary?,
+            interval: (!self.hold).then_some(self.canary_interval.unwrap_or(USUAL_INTERVAL)),
+            threshold: self.canary_threshold.unwrap_or(USUAL_THRESHOLD),
+        })
+    }
 }
 
 impl Args {
@@ -51,6 +89,11 @@ impl Args {
     /// Says why, which clap would not.
     fn refuse_misfits(&self) {
         let misfit = match self {
+            Self {
+                canary: CanaryArgs { canary: Some(0), canary_interval, canary_threshold, .. }, ..
+            } if canary_interval.is_some() || canary_threshold.is_some() => {
+                "--canary 0 gets no requests, so it takes no steps; give it a share"
+            }
             Self { image: None, .. } => return,
             Self { route: Some(_), .. } => {
                 "--route is for source: a Service has a host of its own, and every path on it"
@@ -66,6 +109,17 @@ impl Args {
         };
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{misfit}\n")).exit()
     }
+}
+
+fn percent(text: &str) -> Result<u32, &'static str> {
+    let percent = text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|it| *it < 100);
+    percent.ok_or("a canary's share is a whole number from 0 to 99; a PATH goes before --canary")
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let workable = Duration::from_millis(100)..=Duration::from_secs(365 * 24 * 3600);
+    let interval = Some(hearth_model::duration::parse(text)?).filter(|it| workable.contains(it));
+    interval.ok_or_else(|| "it must be at least 100ms, and at most a year".to_owned())
 }
 
 fn port(text: &str) -> Result<(Option<String>, u16), &'static str> {
@@ -96,6 +150,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         language,
         entrypoint,
         env,
+        secret: secrets,
+        canary,
         wait,
     } = args;
     let (namespace, variables) = (globals.namespace.clone(), env.into_iter().collect());
@@ -103,14 +159,25 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let url = match image {
         Some(image) => {
             let (port_name, port) = port.map_or((None, None), |(name, number)| (name, Some(number)));
-            let deployment =
-                ImageDeployment { image, namespace, name, port, port_name, variables, pull_secrets };
+            let canary = canary.canary;
+            let deployment = ImageDeployment {
+                image,
+                namespace,
+                name,
+                port,
+                port_name,
+                variables,
+                secrets,
+                pull_secrets,
+                canary,
+            };
             hearth_client::deploy_image(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
         None => {
             let path = path.unwrap_or_default();
-            let choices = Choices { language, entrypoint };
-            let deployment = Deployment { path, namespace, name, route, cron, choices, variables };
+            let (choices, canary) = (Choices { language, entrypoint }, canary.chosen());
+            let deployment =
+                Deployment { path, namespace, name, route, cron, choices, variables, secrets, canary };
             hearth_client::deploy(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
     };

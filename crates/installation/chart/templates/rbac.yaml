@@ -5,6 +5,10 @@
   - apiGroups: [fission.io]
     resources: {{ template "hearth.resources.fission.io" }}
     verbs: [get, list, watch, patch]
+  # A canary that has taken its Function's place goes.
+  - apiGroups: [fission.io]
+    resources: [functions, canaryconfigs]
+    verbs: [delete]
   - apiGroups: [fission.io]
     resources: {{ template "hearth.status.fission.io" }}
     verbs: [patch]

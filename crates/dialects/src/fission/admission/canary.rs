@@ -7,6 +7,7 @@ use crate::duration;
 use crate::fission::Canary;
 use crate::fission::kinds::canary::{CanarySpec, SPEC};
 use crate::fission::kinds::function::MAX_SECONDS;
+use crate::fission::promotion::PROMOTE_ANNOTATION;
 use crate::review::Review;
 
 const DEFAULT_INCREMENT: u64 = 20;
@@ -39,6 +40,7 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<Canary> {
         increment: if spec.weightincrement == 0 { DEFAULT_INCREMENT } else { spec.weightincrement },
         interval,
         threshold: spec.failurethreshold,
+        promotes: object["metadata"]["annotations"][PROMOTE_ANNOTATION] == "true",
     })
 }
 

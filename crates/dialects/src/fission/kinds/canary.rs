@@ -39,6 +39,8 @@ pub struct Canary {
     pub interval: Duration,
     /// The percentage of failed replies that is still tolerated.
     pub(crate) threshold: u64,
+    /// Whether the new function is to [replace](crate::fission::promotion) the old one in the end.
+    pub promotes: bool,
 }
 
 impl Canary {

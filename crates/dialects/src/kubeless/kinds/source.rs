@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hearth_model::Digest;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -105,6 +106,31 @@ impl Transport {
 /// The code in a Function, if it has this digest.
 pub fn literal_of(function: &Value, digest: Digest) -> Option<Vec<u8>> {
     let spec = &function["spec"];
-    let transport = Transport::of(spec["function-content-type"].as_str().unwrap_or_default())?;
-    transport.decode(spec["function"].as_str()?).filter(|code| Digest::of(code) == digest)
+    transport_of(spec)?.decode(spec["function"].as_str()?).filter(|code| Digest::of(code) == digest)
+}
+
+/// Takes the code out of a spec that holds it.
+pub fn take_code(spec: &mut Value) -> Option<Vec<u8>> {
+    let code = transport_of(spec)?.decode(spec["function"].as_str()?).filter(|code| !code.is_empty())?;
+    spec.as_object_mut()?.remove("function");
+    Some(code)
+}
+
+/// Undoes [`take_code`].
+pub fn put_code(spec: &mut Value, code: &[u8]) {
+    spec["function"] = match transport_of(spec) {
+        Some(Transport::Base64) => BASE64_STANDARD.encode(code).into(),
+        _ => String::from_utf8_lossy(code).into(),
+    };
+}
+
+/// The digest of the code at a spec's URL, if the spec tells it.
+pub fn linked_code(spec: &Value) -> Option<Digest> {
+    let url = spec["function"].as_str().filter(|_| transport_of(spec) == Some(Transport::Url))?;
+    let sum = spec["checksum"].as_str().and_then(|it| it.strip_prefix("sha256:")?.parse().ok());
+    Archive::at(url.trim(), sum).digest()
+}
+
+fn transport_of(spec: &Value) -> Option<Transport> {
+    Transport::of(spec["function-content-type"].as_str().unwrap_or_default())
 }
