@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import json
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ class Deployed(abc.ABC):
 
     # What hearth answers for a call that takes too long.
     timeout_status: int
+    id_header: str
     # The suffix of the Function that has the Secret as a file.
     with_secret_file: str
 
@@ -78,6 +80,14 @@ class Deployed(abc.ABC):
     def log(self) -> str:
         return self.hearth.logs(self.name)
 
+    def log_of(self, reply: web.Reply) -> str:
+        return self.hearth.run("logs", self.name, "--request", reply.headers[self.id_header]).stdout
+
+    def request_ids(self) -> dict[str, str | None]:
+        """By each line's text."""
+        lines = map(json.loads, self.hearth.run("logs", self.name, "-o", "json").stdout.splitlines())
+        return {line["text"]: line.get("request") for line in lines}
+
     def _stored(self, group: str, plural: str) -> dict:
         path = f"/apis/{group}/namespaces/{self.hearth.namespace}/{plural}/{self.name}"
         return self.hearth.kubernetes().call("GET", path)
@@ -85,6 +95,7 @@ class Deployed(abc.ABC):
 
 class OnFission(Deployed):
     timeout_status = 504
+    id_header = "X-Fission-Request-ID"
     with_secret_file = ""
 
     def objects(self, archive: bytes) -> list[dict]:
@@ -127,6 +138,7 @@ class OnFission(Deployed):
 
 class OnKubeless(Deployed):
     timeout_status = 408
+    id_header = "X-Request-Id"
     # A Function with a volume does not start from the pool, which the other rows should.
     with_secret_file = "-mounted"
 

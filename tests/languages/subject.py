@@ -27,6 +27,7 @@ class Subject:
     environment: dict = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     cluster: bool = False
+    hasIdOnlyAlone: list[str] = field(default_factory=list)
     instead: dict[str, dict] = field(default_factory=dict)
 
     @classmethod

@@ -38,9 +38,9 @@ def test_row(deployed, row_name):
     assert {name: reply.headers.get(name, "").partition(";")[0] for name in row.headers} == row.headers
     for text in (it.replace(FILE, deployed.subject.file_name) for it in row.log):
         try:
-            wait_until(lambda text=text: text in deployed.log())
+            wait_until(lambda text=text: text in deployed.log_of(reply))
         except AssertionError:
-            pytest.fail(f"{text!r} is not in the log:\n{deployed.log()}")
+            pytest.fail(f"{text!r} is not under the request's id in the log:\n{deployed.log()}")
     assert_serves(deployed)
 
 
@@ -50,6 +50,21 @@ def test_concurrent_requests_each_get_their_own_reply(deployed):
         replies = list(callers.map(lambda body: deployed.call(Row("echo", body)), bodies))
     for reply, body in zip(replies, bodies, strict=True):
         assert_same(reply.body, body)
+
+
+def test_concurrent_requests_each_log_under_their_own_id(deployed):
+    names = [f"<{number}>" for number in range(12)]
+    with ThreadPoolExecutor(6) as callers:
+        replies = list(callers.map(lambda name: deployed.call(Row("log", name)), names))
+    texts = [f"{stream} {name}" for name in names for stream in ("out", "err")]
+    wait_until(lambda: all(map(deployed.log().__contains__, texts)))
+
+    lines = deployed.request_ids()
+    for name, reply in zip(names, replies, strict=True):
+        own = reply.headers[deployed.id_header]
+        for stream in ("out", "err"):
+            allowed = {own, None} if stream in deployed.subject.hasIdOnlyAlone else {own}
+            assert {request for text, request in lines.items() if f"{stream} {name}" in text} <= allowed
 
 
 def test_callers_that_leave_midway_do_no_harm(deployed):

@@ -1,6 +1,7 @@
 """What a Go handler sees of net/http. One instance of one build serves nearly all of it."""
 
 import http.client
+import json
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -145,3 +146,11 @@ def test_a_panic_closes_a_websocket(url):
 
 def test_a_plain_request_cannot_be_hijacked(url):
     assert "only a request for a WebSocket" in web.get(f"{url}/hijack").text
+
+
+def test_a_requests_goroutines_log_under_its_id_and_an_older_one_under_none(hearth, url, logged):
+    web.get(f"{url}/start-chores")
+    own = web.get(f"{url}/log").headers["X-Fission-Request-ID"]
+    logged("a chore, printed")
+    lines = hearth.run("logs", NAME, "--grep", "of its own|a chore", "-o", "json").stdout.splitlines()
+    assert [json.loads(line).get("request") for line in lines] == [own, None, None]

@@ -148,6 +148,22 @@ def test_anyevents_watchers_run_during_and_between_calls(perl):
         assert read_stream(worker, worker.call()) == [b"later"]
 
 
+def test_a_watcher_has_no_requests_id(perl):
+    source = """
+        my $timer;
+        sub {
+            print "called\\n";
+            require AnyEvent;
+            delayed {
+                $timer = AnyEvent->timer(after => 0, cb => delayed { print "watched\\n"; content 1; done });
+            };
+        };
+    """
+    worker = perl.run(perl.write({"app.pl": source}))
+    read_stream(worker, worker.call(headers=[("x-fission-request-id", "r1")]))
+    assert worker.lines() == [("r1", "called"), ("", "watched")]
+
+
 def test_a_package_of_its_own_has_its_settings_and_hooks(perl):
     source = """
         package Shop;

@@ -308,3 +308,13 @@ def test_kubeless_health_and_metrics(php):
         'function_failures_total{method="GET"} 1',
         'function_duration_seconds_bucket{method="GET",le="+Inf"} 2',
     } <= set(worker.call("/metrics").text.splitlines())
+
+
+def test_what_a_forked_script_prints_as_it_shuts_down_never_has_the_next_requests_id(php):
+    late = "class Late { function __destruct() { usleep(50000); error_log('late'); } } $late = new Late();"
+    worker = php.serve(f"<?php {late} error_log('called');")
+    for request in ("r1", "r2"):
+        worker.call(headers=[("x-fission-request-id", request)])
+    first, destructed, second, *_ = worker.lines()
+    assert (first, second) == (("r1", "called"), ("r2", "called"))
+    assert destructed in [("r1", "late"), ("", "late")]

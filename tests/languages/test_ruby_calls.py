@@ -297,3 +297,21 @@ def test_a_ruby_without_sinatra_uses_the_installed_copy(kubeless, tmp_path):
     source = "def b(event, _) = event[:extensions][:request].method(:accept).source_location.first"
     assert kubeless.load(worker, kubeless.write({"a.rb": source}), "a.b").kind == Kind.LOADED
     assert worker.call().text == str(kubeless.libraries / "lib/sinatra/base.rb")
+
+
+def test_every_way_to_print_has_the_requests_id_except_in_a_thread_or_a_file(fission, tmp_path):
+    source = f"""
+        def handler
+          p :inspected
+          $stdout << "caf\\xE9".b << "\\n"
+          warn "warned #{{$stdout.write('é', "\\n")}}"
+          Thread.new {{ puts "in a thread" }}.join
+          $stdout.reopen("{tmp_path}/file", "w").tap {{ puts "in a file" }}.flush
+          "done"
+        end
+    """
+    worker = fission.run(fission.write({"main.rb": source}))
+    assert worker.call(headers=[("x-fission-request-id", "r1")]).text == "done"
+    own = [("r1", line) for line in (":inspected", "caf\ufffd", "é", "warned 3")]
+    assert worker.lines() == [*own, ("", "in a thread")]
+    assert (tmp_path / "file").read_text() == "in a file\n"

@@ -172,6 +172,17 @@ class Worker:
     def log(self) -> str:
         return self._log.read_text(errors="replace")
 
+    def lines(self) -> list[tuple[str, str]]:
+        """Each line of the log that is not empty, after the id that marks give it."""
+        found: list[list[str]] = []
+        for span in f"\x1e{self.log()}".split("\x1fhearth:"):
+            request, _, text = span.partition("\x1e")
+            if found and found[-1][0] == request:
+                found[-1][1] += text
+            elif text:
+                found.append([request, text])
+        return [(request, line) for request, text in found for line in text.split("\n") if line]
+
     def wait_for_log(self, text: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while text not in self.log():

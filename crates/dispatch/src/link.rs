@@ -23,6 +23,8 @@ pub struct Call<'a> {
     pub head: &'a Parts,
     /// They replace the headers of the same names.
     pub added: &'a [(HeaderName, HeaderValue)],
+    /// As in the request's and the reply's header.
+    pub id: Option<&'a HeaderValue>,
     pub limits: TimeLimits,
     /// How many instances have handed it back.
     pub returns: u32,
@@ -58,7 +60,7 @@ pub enum Outcome {
 impl Link {
     pub async fn send(&self, call: &Call<'_>, body: RequestBody, lease: Lease) -> Outcome {
         match self {
-            Self::Frames(link) => link.send(call.head, call.added, body, lease, call.limits).await,
+            Self::Frames(link) => link.send(call, body, lease).await,
             Self::Http(link) => link.send(call, body, lease).await,
         }
     }

@@ -1,6 +1,9 @@
+use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::Log;
+use crate::marks::{self, Piece};
 
 /// Longer lines are split, so that output with no newline cannot grow without bound.
 const MAX_LINE_BYTES: usize = 16 << 10;
@@ -8,22 +11,49 @@ const MAX_LINE_BYTES: usize = 16 << 10;
 /// From each piece of output, makes what is shown. An empty piece ends the output.
 pub type OutputFilter = Box<dyn FnMut(&[u8]) -> Vec<u8> + Send + Sync>;
 
+type RequestId = Option<Arc<str>>;
+
 /// Cuts one instance's output into lines. An unfinished line is written when this is dropped.
 pub struct LineWriter {
     log: Log,
     instance: Arc<str>,
     container: Option<Arc<str>>,
     filter: Option<OutputFilter>,
+    reads_marks: bool,
+    /// What may be the start of a mark.
+    undecided: Vec<u8>,
+    /// Whose output comes next.
+    request: RequestId,
+    lines: Lines,
+}
+
+#[derive(Default)]
+struct Lines {
+    finished: Vec<(RequestId, String)>,
     unfinished: Vec<u8>,
+    /// Whose text came last.
+    request: RequestId,
 }
 
 impl LineWriter {
     pub fn new(log: Log, instance: &str) -> Self {
-        Self { log, instance: instance.into(), container: None, filter: None, unfinished: Vec::new() }
+        let (container, filter, reads_marks, undecided, request, lines) = Default::default();
+        Self { log, instance: instance.into(), container, filter, reads_marks, undecided, request, lines }
     }
 
     pub fn of_container(mut self, container: &str) -> Self {
         self.container = Some(container.into());
+        self
+    }
+
+    /// For one of hearth's workers, which marks each request's output.
+    pub fn of_worker(mut self) -> Self {
+        self.reads_marks = true;
+        self
+    }
+
+    pub fn of_request(mut self, id: Option<&str>) -> Self {
+        self.request = id.map(Arc::from);
         self
     }
 
@@ -33,41 +63,107 @@ impl LineWriter {
     }
 
     pub fn write(&mut self, output: &[u8]) {
-        match self.filter.as_mut().map(|filter| filter(output)) {
-            Some(shown) => self.append(&shown),
-            None => self.append(output),
-        }
+        self.write_and_show(output);
     }
 
-    fn append(&mut self, output: &[u8]) {
-        self.unfinished.extend_from_slice(output);
-        let mut rest = self.unfinished.as_slice();
-        let lines = std::iter::from_fn(|| {
-            let (line, after) = split_line(rest)?;
-            rest = after;
-            Some(String::from_utf8_lossy(line).into_owned())
-        });
-        self.log.append(&self.instance, self.container.as_ref(), lines);
-        self.unfinished = rest.to_vec();
+    /// Also returns the output without its marks, for those who pass it on.
+    pub fn write_and_show<'a>(&mut self, output: &'a [u8]) -> Cow<'a, [u8]> {
+        let shown = if self.reads_marks && (!self.undecided.is_empty() || marks::may_have_mark(output)) {
+            Cow::Owned(self.follow_marks(output))
+        } else {
+            self.add(output);
+            Cow::Borrowed(output)
+        };
+        self.hand_over();
+        shown
+    }
+
+    /// How long to leave further output unread.
+    pub fn pause(&self) -> Duration {
+        self.log.pause()
     }
 
     pub fn is_mid_line(&self) -> bool {
-        !self.unfinished.is_empty()
+        !self.lines.unfinished.is_empty()
     }
 
     pub fn finish_line(&mut self) {
-        if self.is_mid_line() {
-            self.append(b"\n");
+        self.lines.finish();
+        self.hand_over();
+    }
+
+    /// Returns the text between them.
+    fn follow_marks(&mut self, output: &[u8]) -> Vec<u8> {
+        let output = [self.undecided.as_slice(), output].concat();
+        let (mut rest, mut all_text) = (output.as_slice(), Vec::with_capacity(output.len()));
+        while let Some(piece) = marks::take_piece(&mut rest) {
+            match piece {
+                Piece::Text(text) => {
+                    self.add(text);
+                    all_text.extend_from_slice(text);
+                }
+                // One request's lines share their id's memory.
+                Piece::Mark(id) if id == self.lines.request.as_deref() => {
+                    self.request = self.lines.request.clone();
+                }
+                Piece::Mark(id) => self.request = id.map(Arc::from),
+            }
+        }
+        self.undecided = rest.to_vec();
+        all_text
+    }
+
+    fn add(&mut self, text: &[u8]) {
+        match &mut self.filter {
+            Some(filter) => self.lines.add(&self.request, &filter(text)),
+            None => self.lines.add(&self.request, text),
+        }
+    }
+
+    fn hand_over(&mut self) {
+        let lines = std::mem::take(&mut self.lines.finished);
+        if !lines.is_empty() {
+            self.log.append(&self.instance, self.container.as_ref(), lines.into_iter());
         }
     }
 }
 
 impl Drop for LineWriter {
     fn drop(&mut self) {
-        if self.filter.is_some() {
-            self.write(&[]);
-        }
+        self.add(&[]);
+        self.lines.add(&self.request, &self.undecided);
         self.finish_line();
+    }
+}
+
+impl Lines {
+    /// No line holds the text of two requests.
+    fn add(&mut self, request: &RequestId, text: &[u8]) {
+        if *request != self.request && !text.is_empty() {
+            self.finish();
+            self.request = request.clone();
+        }
+        self.cut(text);
+    }
+
+    fn finish(&mut self) {
+        if !self.unfinished.is_empty() {
+            self.cut(b"\n");
+        }
+    }
+
+    fn cut(&mut self, text: &[u8]) {
+        self.unfinished.extend_from_slice(text);
+        // A long line that comes in small pieces is not searched again for each.
+        if self.unfinished.len() <= MAX_LINE_BYTES && !text.contains(&b'\n') {
+            return;
+        }
+        let mut rest = self.unfinished.as_slice();
+        while let Some((line, after)) = split_line(rest) {
+            self.finished.push((self.request.clone(), String::from_utf8_lossy(line).into_owned()));
+            rest = after;
+        }
+        self.unfinished = rest.to_vec();
     }
 }
 
@@ -106,5 +202,33 @@ mod tests {
         let lines = lines_of(&[text.as_bytes()]);
         assert!(lines.iter().all(|line| line.len() <= MAX_LINE_BYTES));
         assert_eq!(lines.concat(), text);
+    }
+
+    const MARKED: &str = "early\n<a>one\ntw<><a>o\n<><a>half<><b>other\n<>plain\x1f\n<b>end\x1f";
+
+    /// Each line after its request's id, and all that was shown.
+    fn read(writer: impl Fn(LineWriter) -> LineWriter, chunk_size: usize) -> (Vec<String>, String) {
+        let log = Log::default();
+        let mut writer = writer(LineWriter::new(log.clone(), "a"));
+        let output = MARKED.replace('<', "\x1fhearth:").replace('>', "\x1e");
+        let shown = output.as_bytes().chunks(chunk_size).flat_map(|it| writer.write_and_show(it).to_vec());
+        let shown = String::from_utf8(shown.collect()).unwrap();
+        drop(writer);
+        let lines = log.reader(None).take().into_iter();
+        (lines.map(|it| format!("{}|{}", it.request.as_deref().unwrap_or(""), it.text)).collect(), shown)
+    }
+
+    #[test]
+    fn marks_give_lines_their_requests_wherever_reads_end() {
+        for chunk_size in 1..200 {
+            let (lines, shown) = read(LineWriter::of_worker, chunk_size);
+            assert_eq!(lines, ["|early", "a|one", "a|two", "a|half", "b|other", "|plain\x1f", "b|end\x1f"]);
+            assert_eq!(shown, "early\none\ntwo\nhalfother\nplain\x1f\nend");
+        }
+    }
+
+    #[test]
+    fn only_a_workers_output_has_marks() {
+        assert_eq!(read(|writer| writer, 100).0[1], "|\x1fhearth:a\x1eone");
     }
 }

@@ -130,7 +130,7 @@ impl Worker {
 
         let starter = self.language.starter().await?;
         let (child, mut channel) = starter.start_worker(start).await.map_err(unreachable)?;
-        let process = Watched::new(child, LineWriter::new(site.log.clone(), &site.name));
+        let process = Watched::new(child, LineWriter::new(site.log.clone(), &site.name).of_worker());
         let cause = match timeout(READY_TIMEOUT, channel.ready()).await {
             Ok(Ok(())) => return Ok(Running { channel, process }),
             Ok(Err(error)) => explain(error, &process).await,

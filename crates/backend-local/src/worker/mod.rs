@@ -179,7 +179,8 @@ impl Worker {
 
     pub async fn load(mut self, workload: &Workload, log: Log) -> Result<Instance, Failure> {
         let handler = crate::handler_of(workload)?;
-        self.process.assign(LineWriter::new(log, &self.name), &workload.owner, workload.limits)?;
+        let lines = LineWriter::new(log, &self.name).of_worker();
+        self.process.assign(lines, &workload.owner, workload.limits)?;
         let code = self.files.as_seen(&handler.code.path);
         let mut env = self.files.variables();
         env.extend(workload.env.clone());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use hearth_model::Failure;
+use http::HeaderValue;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -43,6 +44,8 @@ pub enum Upgrade {
 
 pub struct Exchange {
     pub lease: Lease,
+    /// The id that the log knows it by.
+    pub request: Option<HeaderValue>,
     pub caller: Caller,
     pub is_head: bool,
     pub upgrade: Upgrade,

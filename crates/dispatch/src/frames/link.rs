@@ -15,8 +15,8 @@ use super::codec::{self, HEADER_LENGTH, Header, Kind};
 use super::exchange::{Caller, Exchange, RESPONSE_WINDOW, Upgrade};
 use super::head;
 use crate::body::RequestBody;
-use crate::deadline::{Deadline, TimeLimits};
-use crate::link::Outcome;
+use crate::deadline::Deadline;
+use crate::link::{Call, Outcome};
 use crate::queue::Lease;
 use crate::upgrade::offers_websocket;
 
@@ -50,14 +50,8 @@ pub(super) fn request_id(number: u64) -> u32 {
 }
 
 impl Link {
-    pub async fn send(
-        &self,
-        head: &Parts,
-        added: &[(HeaderName, HeaderValue)],
-        body: RequestBody,
-        lease: Lease,
-        limits: TimeLimits,
-    ) -> Outcome {
+    pub async fn send(&self, call: &Call<'_>, body: RequestBody, lease: Lease) -> Outcome {
+        let Call { head, added, limits, .. } = *call;
         let (reply, outcome) = oneshot::channel();
         let upgrade = if offers_websocket(head) { Upgrade::Offered } else { Upgrade::None };
         let id = {
@@ -75,6 +69,7 @@ impl Link {
             shared.wake_by(deadline.at());
             let exchange = Exchange {
                 lease,
+                request: call.id.cloned(),
                 caller: Caller::Waiting(reply),
                 is_head: head.method == Method::HEAD,
                 upgrade,

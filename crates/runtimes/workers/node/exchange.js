@@ -4,6 +4,7 @@
 
 const { Kind, MAX_PAYLOAD_BYTES, NO_BYTES, copyOf } = require("./connection.js");
 const { logError } = require("./log.js");
+const { noteEnd } = require("./tags.js");
 
 /** @import { Connection, Frame } from "./connection.js" */
 
@@ -61,6 +62,10 @@ class Exchange {
     this.body = copyOf(bytes, start + argument, end);
     this.isStreamed = more;
     this.expectsData = more;
+  }
+
+  get hasEnded() {
+    return this.#ended;
   }
 
   /**
@@ -200,7 +205,7 @@ class Exchange {
    */
   fail(error) {
     if (this.#ended || this.answered) {
-      logError("After the reply:", error);
+      logError("After the reply:", error, this);
       return;
     }
     this.refuse(require("./errors.js").describeError(error));
@@ -242,6 +247,7 @@ class Exchange {
   #end() {
     this.#ended = true;
     this.#open.delete(this.#id);
+    noteEnd(this, this.#open.size === 0);
     if (this.#unsentBytes > 0) this.#unsent = [];
   }
 }

@@ -1,10 +1,14 @@
 "use strict";
 
+const { markWrites, runFor } = require("./tags.js");
+
+/** @import { Exchange } from "./exchange.js" */
+
 /**
  * Node.js queues output without bound when a pipe is full, and loses the queue if the process is
  * killed. The streams are costly to open, so each is changed on first use.
  */
-function makeOutputSynchronous() {
+function prepareOutput() {
   for (const name of ["stdout", "stderr"]) {
     const descriptor = Object.getOwnPropertyDescriptor(process, name);
     Object.defineProperty(process, name, {
@@ -12,6 +16,7 @@ function makeOutputSynchronous() {
       get() {
         const stream = descriptor?.get?.call(process);
         stream._handle?.setBlocking?.(true);
+        markWrites(stream);
         Object.defineProperty(process, name, { ...descriptor });
         return stream;
       },
@@ -24,9 +29,12 @@ function makeOutputSynchronous() {
  *
  * @param {string} label
  * @param {unknown} error
+ * @param {Exchange} [exchange] Whose error it is, even if that request has ended.
  */
-function logError(label, error) {
-  process.stderr.write(`${label} ${require("./errors.js").describeError(error)}\n`);
+function logError(label, error, exchange) {
+  const write = () => process.stderr.write(`${label} ${require("./errors.js").describeError(error)}\n`);
+  if (exchange === undefined) write();
+  else runFor(exchange, write);
 }
 
-module.exports = { logError, makeOutputSynchronous };
+module.exports = { logError, prepareOutput };

@@ -5,7 +5,7 @@
 const { readSync } = require("node:fs");
 const { Connection } = require("./connection.js");
 const { locateLibraries } = require("./libraries.js");
-const { logError, makeOutputSynchronous } = require("./log.js");
+const { logError, prepareOutput } = require("./log.js");
 const { Worker } = require("./worker.js");
 
 // Node.js marks the descriptors that it inherits close-on-exec, so child processes get neither.
@@ -33,7 +33,7 @@ function serve() {
 const [libraries, ...flags] = process.argv.splice(2);
 const isForKubeless = flags.includes("--kubeless");
 locateLibraries(libraries);
-makeOutputSynchronous();
+prepareOutput();
 // Exiting a turn later lets the function's own listeners run.
 process.on("SIGTERM", () => setImmediate(() => process.exit(0)));
 

@@ -4,6 +4,7 @@
 
 const { Kind, copyOf } = require("./connection.js");
 const { Exchange } = require("./exchange.js");
+const { runFor, useConvention } = require("./tags.js");
 
 /** @import { Connection, Frame } from "./connection.js" */
 
@@ -63,18 +64,27 @@ class Worker {
         break;
       }
       case Kind.DATA:
-        this.#open.get(id)?.onData(copyOf(bytes, start, end), frame.more);
+        this.#tell(id, (exchange) => exchange.onData(copyOf(bytes, start, end), frame.more));
         break;
       case Kind.CREDIT:
-        this.#open.get(id)?.onCredit(frame.argument);
+        this.#tell(id, (exchange) => exchange.onCredit(frame.argument));
         break;
       case Kind.CANCEL:
-        this.#open.get(id)?.onCancel();
+        this.#tell(id, (exchange) => exchange.onCancel());
         break;
       case Kind.LOAD:
         this.#load(bytes.toString("utf8", start, end));
         break;
     }
+  }
+
+  /**
+   * @param {number} id
+   * @param {(exchange: Exchange) => void} news It may call the function's listeners.
+   */
+  #tell(id, news) {
+    const exchange = this.#open.get(id);
+    if (exchange !== undefined) runFor(exchange, news);
   }
 
   /**
@@ -105,7 +115,7 @@ class Worker {
     }
     exchange.start();
     try {
-      this.#serve(exchange);
+      runFor(exchange, this.#serve);
     } catch (error) {
       exchange.fail(error);
     }
@@ -117,6 +127,7 @@ class Worker {
       const { convention, code, entrypoint, env } = /** @type {Load} */ (JSON.parse(json));
       if (!this.#conventions.includes(convention)) throw new Error(`this worker has no convention "${convention}"`);
       Object.assign(process.env, env);
+      useConvention(convention);
       this.#serve = await CONVENTIONS[convention]().load(code, entrypoint ?? "");
     } catch (error) {
       this.#connection.send(Kind.FAILED, 0, require("./errors.js").describeError(error));

@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal, WaitStatus};
 
 use super::content_type::{self, EVENT_STREAM};
+use super::errors::Errors;
 use super::program::Program;
 use super::request::Request;
 use crate::executable::explain;
@@ -53,12 +54,19 @@ struct Input {
 }
 
 impl Call {
-    pub fn start(program: &Program, frame: &Frame) -> Result<Self, String> {
+    /// Unless it `may_pipe_errors`, the process writes to the log by itself.
+    pub fn start(
+        program: &Program,
+        frame: &Frame,
+        may_pipe_errors: bool,
+    ) -> Result<(Self, Option<Errors>), String> {
         let started = Instant::now();
         let (head, body) = frame.payload.split_at((frame.argument as usize).min(frame.payload.len()));
         let request = Request::parse(head);
         let mut command = program.command(request.variables((!frame.more).then_some(body.len())));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+        let request_id = request.id().filter(|_| may_pipe_errors);
+        command.stderr(if request_id.is_some() { Stdio::piped() } else { Stdio::inherit() });
         let mut child = command.spawn().map_err(|error| explain(program.name(), &error))?;
         let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
         let call = Self {
@@ -75,7 +83,9 @@ impl Call {
             stage: Stage::Holding,
         };
         call.never_block().map_err(|error| explain(program.name(), &error))?;
-        Ok(call)
+        let errors = child.stderr.take().zip(request_id);
+        let errors = errors.map(|(pipe, id)| Errors::new(pipe, frame.id, id.to_vec())).transpose();
+        Ok((call, errors.map_err(|error| explain(program.name(), &error))?))
     }
 
     pub fn id(&self) -> u32 {

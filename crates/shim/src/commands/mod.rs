@@ -2,6 +2,7 @@
 
 mod call;
 mod content_type;
+mod errors;
 mod program;
 mod request;
 
@@ -13,13 +14,18 @@ use crate::frames::{Frame, Kind};
 use crate::link::Link;
 use crate::signals::{Signals, poll};
 use call::Call;
+use errors::Errors;
 use program::Program;
+
+/// Each takes a descriptor, and processes that were left running may hold any number of them open.
+const MAX_ERROR_PIPES: usize = 256;
 
 struct Worker {
     link: Link,
     program: Program,
     /// hearth sends no more at once than the function's `requestsPerPod`.
     calls: Vec<Call>,
+    errors: Vec<Errors>,
 }
 
 pub fn run() -> io::Result<()> {
@@ -34,18 +40,24 @@ pub fn run() -> io::Result<()> {
     let signals = Signals::watch()?;
     signal_hook::low_level::unregister(exit);
     link.send(&Frame::new(Kind::Loaded, 0))?;
-    Worker { link, program, calls: Vec::new() }.serve(&signals)
+    let mut worker = Worker { link, program, calls: Vec::new(), errors: Vec::new() };
+    let outcome = worker.serve(&signals);
+    worker.errors.iter_mut().for_each(Errors::disown);
+    outcome
 }
 
 impl Worker {
-    fn serve(mut self, signals: &Signals) -> io::Result<()> {
+    fn serve(&mut self, signals: &Signals) -> io::Result<()> {
         while !signals.is_stopping() {
             let mut watched =
                 vec![PollFd::new(&self.link, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
+            watched.extend(self.errors.iter().map(Errors::awaited));
             watched.extend(self.calls.iter().flat_map(Call::awaited));
             poll(&mut watched, None)?;
-            let [has_frame, has_signal] = [0, 1].map(|index| !watched[index].revents().is_empty());
+            let has_news: Vec<bool> = watched.iter().map(|it| !it.revents().is_empty()).collect();
+            let (has_frame, has_signal, mut has_errors) = (has_news[0], has_news[1], has_news[2..].iter());
 
+            self.errors.retain_mut(|errors| has_errors.next() == Some(&false) || errors.pass_on());
             for (pid, status) in if has_signal { signals.reap() } else { Vec::new() } {
                 self.calls.iter_mut().for_each(|call| call.note_exit(pid, status));
             }
@@ -54,7 +66,11 @@ impl Worker {
                 self.accept(frame)?;
             }
             for call in &mut self.calls {
-                call.advance(self.program.name()).iter().try_for_each(|frame| self.link.send(frame))?;
+                let frames = call.advance(self.program.name());
+                if call.has_ended() {
+                    self.errors.iter_mut().filter(|it| it.is_of(call.id())).for_each(Errors::disown);
+                }
+                frames.iter().try_for_each(|frame| self.link.send(frame))?;
             }
             self.calls.retain(|call| !call.has_ended());
         }
@@ -72,8 +88,11 @@ impl Worker {
         if !self.link.take_ticket() {
             return self.link.send(&Frame::new(Kind::Skipped, id));
         }
-        match Call::start(&self.program, &frame) {
-            Ok(call) => self.calls.push(call),
+        match Call::start(&self.program, &frame, self.errors.len() < MAX_ERROR_PIPES) {
+            Ok((call, errors)) => {
+                self.calls.push(call);
+                self.errors.extend(errors);
+            }
             Err(cause) => self.link.send(&Frame::failed(id, cause))?,
         }
         Ok(())

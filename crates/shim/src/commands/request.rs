@@ -30,6 +30,10 @@ impl<'a> Request<'a> {
         self.headers.get("accept").is_some_and(|types| types.starts_with(EVENT_STREAM.as_bytes()))
     }
 
+    pub fn id(&self) -> Option<&[u8]> {
+        self.headers.get("x-fission-request-id").map(Vec::as_slice)
+    }
+
     /// `body_length` is known if the whole body is here.
     pub fn variables(&self, body_length: Option<usize>) -> BTreeMap<String, OsString> {
         let header = |name: &str| self.headers.get(name).cloned();

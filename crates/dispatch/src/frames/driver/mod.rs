@@ -4,6 +4,7 @@
 mod receive;
 mod watch;
 
+use std::collections::HashSet;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -12,11 +13,12 @@ use std::time::Instant;
 
 use bytes::{Buf, BytesMut};
 use hearth_model::Failure;
+use http::HeaderValue;
 use tokio::io::{AsyncReadExt, AsyncWrite};
 
 use super::channel::Channel;
 use super::codec::{self, HEADER_LENGTH, Violation};
-use super::link::Link;
+use super::link::{Link, request_id};
 use watch::Lookout;
 
 const READ_SIZE: usize = 16 << 10;
@@ -30,7 +32,8 @@ pub enum Event<'a> {
     Resumed,
     /// A handler has passed its deadline and cannot be stopped.
     Hung,
-    Failed(&'a Failure),
+    /// With the id of the request that failed.
+    Failed(&'a Failure, Option<&'a str>),
 }
 
 pub enum End {
@@ -95,6 +98,16 @@ impl<F: Fn(Event<'_>)> Driver<F> {
             }
         })
         .await
+    }
+
+    /// The id of the one request that is running, unless there are several.
+    pub fn sole_request(&self) -> Option<String> {
+        let shared = self.link.0.lock();
+        let started = self.started(&shared, 0);
+        let unstarted: HashSet<u32> = (started..shared.sent).map(request_id).collect();
+        let mut running = shared.exchanges.iter().filter(|(id, _)| !unstarted.contains(id));
+        let (_, exchange) = running.next().filter(|_| running.next().is_none())?;
+        Some(exchange.request.as_ref()?.to_str().ok()?.to_owned())
     }
 
     /// Ends every request: those that never started go back to the queue, the rest fail. Returns
@@ -169,6 +182,10 @@ impl<F: Fn(Event<'_>)> Driver<F> {
             }
             return wakes.into_iter().flatten().min();
         }
+    }
+
+    fn report_failure(&self, failure: &Failure, request: Option<&HeaderValue>) {
+        (self.report)(Event::Failed(failure, request.and_then(|id| id.to_str().ok())));
     }
 
     fn only_hung_are_left(&self) -> bool {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use hearth_model::{Failure, Reason};
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::super::codec::{self, Header, Kind, Violation};
@@ -20,6 +20,7 @@ use crate::upgrade::Uplink;
 
 struct Ended {
     caller: Caller,
+    request: Option<HeaderValue>,
     is_head: bool,
     upgrade: Upgrade,
 }
@@ -41,24 +42,24 @@ impl<F: Fn(Event<'_>)> Driver<F> {
     /// Frees the slot before the caller hears, so that its next request finds the instance idle.
     fn end(&self, header: Header) -> Option<Ended> {
         let exchange = self.link.0.lock().exchanges.remove(&header.id);
-        let Exchange { lease, caller, is_head, upgrade, .. } = exchange?;
+        let Exchange { lease, caller, request, is_head, upgrade, .. } = exchange?;
         match upgrade {
             // How long a caller stayed connected says nothing about the handler's pace.
             Upgrade::Accepted => drop(lease),
             _ => lease.finish(header.elapsed()),
         }
-        Some(Ended { caller, is_head, upgrade })
+        Some(Ended { caller, request, is_head, upgrade })
     }
 
     fn reply(&self, header: Header, payload: &[u8]) -> Result<(), Violation> {
         let (head, body) = split(header, payload)?;
         match self.end(header) {
-            Some(Ended { caller: Caller::Waiting(reply), is_head, .. }) => {
+            Some(Ended { caller: Caller::Waiting(reply), request, is_head, .. }) => {
                 let is_sent = !is_head && header.status != 304;
                 let outcome = match head::parse_response(header.status, &head, is_sent.then_some(body.len()))
                 {
                     Ok(response) => Outcome::Replied(response.map(|()| body.into())),
-                    Err(problem) => Outcome::Failed(self.function_error(problem)),
+                    Err(problem) => Outcome::Failed(self.function_error(problem, request)),
                 };
                 _ = reply.send(outcome);
             }
@@ -83,7 +84,8 @@ impl<F: Fn(Event<'_>)> Driver<F> {
         let mut response = match parsed {
             Ok(response) => response,
             Err(problem) => {
-                self.link.cancel(header.id).fail(self.function_error(problem));
+                let request = self.link.0.lock().exchanges.get(&header.id).and_then(|it| it.request.clone());
+                self.link.cancel(header.id).fail(self.function_error(problem, request));
                 return Ok(());
             }
         };
@@ -145,10 +147,10 @@ impl<F: Fn(Event<'_>)> Driver<F> {
     }
 
     fn fail(&self, header: Header, text: &[u8]) {
-        let Some(Ended { caller, upgrade, .. }) = self.end(header) else { return };
+        let Some(Ended { caller, request, upgrade, .. }) = self.end(header) else { return };
         let refused = upgrade == Upgrade::Offered && matches!(caller, Caller::Waiting(_));
         let reason = if refused { Reason::WebsocketRefused } else { Reason::FunctionError };
-        caller.fail(self.reported(Failure::new(reason, codec::failure_text(text))));
+        caller.fail(self.reported(Failure::new(reason, codec::failure_text(text)), request));
     }
 
     fn skipped(&self) -> Result<(), Violation> {
@@ -161,12 +163,12 @@ impl<F: Fn(Event<'_>)> Driver<F> {
         Ok(())
     }
 
-    fn function_error(&self, detail: String) -> Failure {
-        self.reported(Failure::new(Reason::FunctionError, detail))
+    fn function_error(&self, detail: String, request: Option<HeaderValue>) -> Failure {
+        self.reported(Failure::new(Reason::FunctionError, detail), request)
     }
 
-    fn reported(&self, failure: Failure) -> Failure {
-        (self.report)(Event::Failed(&failure));
+    fn reported(&self, failure: Failure, request: Option<HeaderValue>) -> Failure {
+        self.report_failure(&failure, request.as_ref());
         failure
     }
 }

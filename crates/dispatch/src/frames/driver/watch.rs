@@ -91,18 +91,18 @@ impl<F: Fn(Event<'_>)> Driver<F> {
                 || (exchange.upload.is_some() && matches!(exchange.caller, Caller::Waiting(_)));
             exchange.hung = !is_streaming;
             let failure = exchange.deadline.expire(now + CANCEL_GRACE);
-            overdue.push((*id, failure, exchange.hung));
+            overdue.push((*id, exchange.request.clone(), failure, exchange.hung));
         }
         shared.next_deadline =
             shared.exchanges.values().filter(|it| !it.hung).map(|it| it.deadline.at()).min();
         drop(shared);
-        for (id, failure, hung) in overdue {
+        for (id, request, failure, hung) in overdue {
             if hung {
                 (self.report)(Event::Hung);
                 self.has_hung = true;
             }
             if failure.reason != Reason::InstanceReplaced {
-                (self.report)(Event::Failed(&failure));
+                self.report_failure(&failure, request.as_ref());
             }
             self.link.cancel(id).fail(failure);
         }

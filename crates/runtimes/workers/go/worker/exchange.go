@@ -29,6 +29,7 @@ var (
 
 // exchange is one request and its reply, with flow control both ways. It ends exactly once.
 type exchange struct {
+	owner         *owner
 	link          *connection
 	id            uint32
 	started       time.Time

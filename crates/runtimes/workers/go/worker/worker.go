@@ -7,12 +7,15 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"unsafe"
 )
 
 // Convention turns an entrypoint into a handler, by one platform's rules.
 type Convention struct {
 	Name string
-	Load func(symbols Symbols, entrypoint string) (http.Handler, error)
+	// IDHeader is the header, in lower case, that has a request's id.
+	IDHeader string
+	Load     func(symbols Symbols, entrypoint string) (http.Handler, error)
 }
 
 // Main serves the function until hearth closes the socket. module is the path of the function's module.
@@ -49,7 +52,10 @@ func run(convention Convention, module string, symbols Symbols) error {
 		return err
 	}
 	link.send(frame{kind: kindLoaded})
-	return (&server{link: link, handler: handler, module: module, open: map[uint32]*exchange{}}).serve()
+	s := &server{link: link, handler: handler, module: module, open: map[uint32]*exchange{}}
+	s.marker = &marker{idHeader: convention.IDHeader, find: s.findOwner}
+	s.marker.takeOverLog()
+	return s.serve()
 }
 
 func takeVariable(name string) string {
@@ -61,6 +67,7 @@ type server struct {
 	link    *connection
 	handler http.Handler
 	module  string
+	marker  *marker
 
 	mutex sync.Mutex
 	// Requests that have not ended. hearth limits how many it sends.
@@ -89,9 +96,11 @@ func (s *server) start(request frame) {
 		return
 	}
 	e := newExchange(s.link, request, func() { s.forget(id) })
+	e.owner = &owner{head: request.head}
 	s.mutex.Lock()
 	s.open[id] = e
 	s.mutex.Unlock()
+	s.marker.admit(e.owner)
 	go s.call(e, request)
 }
 
@@ -101,6 +110,17 @@ func (s *server) find(id uint32) *exchange {
 	return s.open[id]
 }
 
+func (s *server) findOwner(labels unsafe.Pointer) *owner {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, e := range s.open {
+		if unsafe.Pointer(e.owner) == labels {
+			return e.owner
+		}
+	}
+	return nil
+}
+
 func (s *server) forget(id uint32) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -108,11 +128,12 @@ func (s *server) forget(id uint32) {
 }
 
 func (s *server) call(e *exchange, f frame) {
+	defer s.marker.depart()
 	defer e.cancelContext()
 	request, err := newRequest(e, f)
 	if err != nil {
 		response := newResponse(e, &http.Request{})
-		http.Error(response, "400 Bad Request: "+err.Error(), http.StatusBadRequest)
+		s.marker.run(e.owner, func() { http.Error(response, "400 Bad Request: "+err.Error(), http.StatusBadRequest) })
 		response.finish()
 		return
 	}
@@ -126,7 +147,7 @@ func (s *server) call(e *exchange, f frame) {
 			e.fail(describePanic(value, s.module))
 		}
 	}()
-	s.handler.ServeHTTP(response, request)
+	s.marker.run(e.owner, func() { s.handler.ServeHTTP(response, request) })
 	hasReturned = true
 	response.finish()
 }

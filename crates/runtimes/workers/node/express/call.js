@@ -52,7 +52,7 @@ class Call {
   /** @param {unknown} error */
   fail(error) {
     // The end of a large reply may still be waiting in the response's socket.
-    if (this.response?.writableEnded && !this.exchange.aborted) logError("After the reply:", error);
+    if (this.response?.writableEnded && !this.exchange.aborted) logError("After the reply:", error, this.exchange);
     else this.exchange.fail(error);
   }
 }

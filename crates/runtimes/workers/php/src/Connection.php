@@ -63,6 +63,11 @@ final class Connection
         return $frame;
     }
 
+    public function hasUnused(): bool
+    {
+        return $this->deferred !== [] || $this->offset < strlen($this->received);
+    }
+
     public function takeTicket(): bool
     {
         return strlen((string) fread($this->tickets, 1)) === 1;

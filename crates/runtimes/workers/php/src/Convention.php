@@ -9,6 +9,12 @@ enum Convention: string
     case Fission = 'fission';
     case Kubeless = 'kubeless';
 
+    /** As `Exchange` spells it. */
+    public function idHeader(): string
+    {
+        return $this === self::Fission ? 'X-Fission-Request-Id' : 'X-Request-Id';
+    }
+
     /** Finds the function's file, and runs none of it. */
     public function locate(Order $order): Entrypoint
     {

@@ -67,6 +67,7 @@ final class Worker
     private function open($supervisor, string $received): void
     {
         $this->supervisor = $supervisor;
+        Marks::open();
         $this->connection = Connection::inherit($received);
         Ending::handleWith($this->end(...));
     }
@@ -124,6 +125,10 @@ final class Worker
 
     private function answerNext(): void
     {
+        // Otherwise the next request's mark ends the last one's, which saves a busy worker half its writes.
+        if (!$this->connection->hasUnused()) {
+            Marks::announce('');
+        }
         $frame = $this->connection->receive();
         if ($frame->kind !== Frame::REQUEST) {
             return;
@@ -133,6 +138,7 @@ final class Worker
             return;
         }
         $this->exchange = new Exchange($this->connection, $frame);
+        Marks::announce($this->exchange->headers[$this->convention->idHeader()][0] ?? '');
         $this->conclude($this->call(...));
     }
 
@@ -174,6 +180,7 @@ final class Worker
 
     private function handOver(): void
     {
+        Marks::announce('');
         (new Handover($this->order, $this->hasSentLoaded, $this->connection->unused()))->leave($this->supervisor);
     }
 }

@@ -35,7 +35,7 @@ def preload(framework: Framework) -> None:
 def serve(framework: Framework, warm: bool) -> NoReturn:
     """Speaks the protocol on descriptors 3 and 4, then ends the process."""
     try:
-        process.prepare()
+        process.prepare(framework.convention)
         framework.start_logging()
         if warm:
             rehearse(framework)

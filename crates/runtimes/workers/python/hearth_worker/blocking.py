@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from . import calls
 from .exchange import Exchange, SerialInbox
 from .frames import Connection
+from .output import disown
 
 
 class BlockingAdapter(ABC):
@@ -28,6 +29,8 @@ class BlockingAdapter(ABC):
             raise
         except BaseException as error:
             calls.end_after(error, exchange, self._code, self.function)
+        finally:
+            disown(exchange)
 
     @abstractmethod
     def answer(self, exchange: Exchange) -> None:

@@ -8,13 +8,14 @@ from typing import Final
 from .exchange import CallerGone, Exchange
 from .failures import describe
 from .frames import FAILED, SKIPPED, Disconnected, ProtocolError, encode
+from .output import current
 
 # These end the worker. Any other error ends only its request.
 FATAL: Final = (SystemExit, Disconnected, ProtocolError)
 
 
 def start(exchange: Exchange, tickets: int) -> bool:
-    """Call it just before the handler. False if hearth has taken the request back."""
+    """Call it just before the handler, and `disown` after. False if hearth has taken the request back."""
     try:
         if not read(tickets, 1):
             raise Disconnected
@@ -22,6 +23,7 @@ def start(exchange: Exchange, tickets: int) -> bool:
         exchange.end(encode(SKIPPED, exchange.id))
         return False
     exchange.started = monotonic_ns()
+    current.set(exchange)
     return True
 
 

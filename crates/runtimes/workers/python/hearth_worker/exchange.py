@@ -106,6 +106,7 @@ class Exchange:
         "id",
         "inbox",
         "incoming",
+        "mark",
         "responding",
         "started",
     )
@@ -118,6 +119,8 @@ class Exchange:
         self.incoming = IncomingBody(self) if more else None
         self.credit = RESPONSE_CREDIT
         self.started = 0
+        # What precedes its output: None until it first prints, and empty if nothing does.
+        self.mark: str | None = None
         self.cancelled = False
         self.responding = False
         self.ended = False

@@ -2,13 +2,14 @@
 
 import atexit
 import contextlib
-import io
 import os
 import signal
 import site
 import sys
 import traceback
 from typing import Final, NoReturn
+
+from . import output
 
 FRAMES_FD: Final = 3
 TICKETS_FD: Final = 4
@@ -22,15 +23,13 @@ _WORKER_SCRIPTS: Final = [name[:-3] for name in os.listdir(_WORKER_FOLDER) if na
 _is_users_fork = False
 
 
-def prepare() -> None:
+def prepare(convention: str) -> None:
     signal.signal(signal.SIGTERM, _on_sigterm)
     os.set_blocking(FRAMES_FD, True)
     os.set_inheritable(FRAMES_FD, False)
     os.set_inheritable(TICKETS_FD, False)
     os.register_at_fork(after_in_child=_detach_fork)
-
-    sys.stdout = sys.__stdout__ = _open_log(1)  # type: ignore[misc]
-    sys.stderr = sys.__stderr__ = _open_log(2)  # type: ignore[misc]
+    output.open_logs(convention)
 
     sys.path[:] = [entry for entry in sys.path if entry != _WORKER_FOLDER]
     for name in _WORKER_SCRIPTS:
@@ -72,12 +71,6 @@ def leave_after(error: BaseException) -> NoReturn:
         leave(status)
 
 
-def _open_log(fd: int) -> io.TextIOWrapper:
-    # One write per line, and no buffer beneath `sys.stdout.buffer`.
-    raw = io.FileIO(fd, "w", closefd=False)
-    return io.TextIOWrapper(raw, encoding="utf-8", errors="backslashreplace", line_buffering=True)
-
-
 def _on_sigterm(*_: object) -> None:
     leave(0)
 
@@ -88,6 +81,7 @@ def _detach_fork() -> None:
     if _is_users_fork:
         return
     _is_users_fork = True
+    output.disown_in_fork()
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, FRAMES_FD, inheritable=False)
     os.dup2(nowhere, TICKETS_FD, inheritable=False)

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "rbconfig"
+require_relative "output"
 
 module Hearth
   # Makes the process look like an ordinary Ruby program to the user's code, and ends it.
@@ -42,7 +43,12 @@ module Hearth
       descriptors = [@frames, @tickets]
       hook = Module.new do
         define_method(:_fork) do
-          super().tap { |pid| descriptors.each { |io| io.reopen(File::NULL) } if pid.zero? }
+          super().tap do |pid|
+            next unless pid.zero?
+
+            descriptors.each { |io| io.reopen(File::NULL) }
+            Output.disown
+          end
         end
       end
       Process.singleton_class.prepend(hook)

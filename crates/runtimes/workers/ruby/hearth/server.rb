@@ -2,6 +2,7 @@
 
 require_relative "exchange"
 require_relative "failure"
+require_relative "output"
 
 module Hearth
   # Serves requests in order, and holds those that arrive while another is being served.
@@ -22,7 +23,7 @@ module Hearth
     def serve_next
       receive while @exchanges.empty?
       id, exchange = @exchanges.first
-      answer(exchange)
+      Output.during(exchange.head) { answer(exchange) }
       @exchanges.delete(id)
     end
 

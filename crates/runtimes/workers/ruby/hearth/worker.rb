@@ -4,6 +4,7 @@ require_relative "bundle"
 require_relative "connection"
 require_relative "failure"
 require_relative "lifetime"
+require_relative "output"
 require_relative "server"
 
 module Hearth
@@ -22,6 +23,7 @@ module Hearth
       @convention = convention
       @lifetime = Lifetime.new
       @connection = Connection.new(@lifetime.frames, @lifetime.frames, @lifetime.tickets)
+      Output.install(convention)
     end
 
     def start(warm:)

@@ -3,6 +3,7 @@ package kubeless
 import (
 	"encoding/json"
 	"fmt"
+	"log"
 	"net/http"
 	"os"
 	"path"
@@ -42,7 +43,7 @@ func Handle(event functions.Event, _ functions.Context) (string, error) {
 		time.Sleep(time.Hour)
 	case "log":
 		fmt.Println("out", event.Data)
-		fmt.Fprintln(os.Stderr, "err", event.Data)
+		log.Println("err", event.Data)
 		return "logged", nil
 	case "file":
 		content, err := os.ReadFile(event.Data)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"os"
 	"time"
@@ -45,7 +46,7 @@ func Handle(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(time.Hour)
 	case "log":
 		fmt.Printf("out %s\n", body)
-		fmt.Fprintf(os.Stderr, "err %s\n", body)
+		log.Printf("err %s", body)
 		fmt.Fprint(w, "logged")
 	case "file":
 		w.Write(must(os.ReadFile(string(body))))

@@ -12,6 +12,7 @@ internal static class Program
         var connection = Descriptors.Connect();
         // Process 1 of a namespace has no default action for a signal.
         using var termination = PosixSignalRegistration.Create(PosixSignal.SIGTERM, _ => Environment.Exit(0));
+        MarkedOutput.Install(convention.IdHeader);
         if (options.Contains("--warm"))
         {
             Rehearsal.Run(convention);

@@ -11,7 +11,7 @@ import (
 const defaultEntrypoint = "Handler"
 
 // Convention is Fission's.
-var Convention = worker.Convention{Name: "fission", Load: load}
+var Convention = worker.Convention{Name: "fission", IDHeader: "x-fission-request-id", Load: load}
 
 var signature = worker.Signature[http.Handler]{
 	Expected: "an exported func(http.ResponseWriter, *http.Request), the same with a context.Context first, " +

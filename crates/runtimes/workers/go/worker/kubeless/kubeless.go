@@ -19,7 +19,7 @@ import (
 const defaultTimeout = "180"
 
 // Convention is Kubeless's.
-var Convention = worker.Convention{Name: "kubeless", Load: load}
+var Convention = worker.Convention{Name: "kubeless", IDHeader: "x-request-id", Load: load}
 
 type handler = func(functions.Event, functions.Context) (string, error)
 

@@ -8,6 +8,7 @@ use experimental qw(signatures);
 
 use Hearth::Connection qw(REQUEST);
 use Hearth::Exchange;
+use Hearth::Marks;
 
 use constant MAX_WAITING => 4096;
 
@@ -23,7 +24,13 @@ sub run ($self) {
 sub serve_next ($self) {
     $self->run_events_until( sub { @{ $self->{queue} } } );
     my $exchange = shift @{ $self->{queue} };
-    $self->{function}->answer($exchange) if $exchange->start;
+    if ( $exchange->start ) {
+
+        # An event loop runs the watchers of any request.
+        Hearth::Marks::begin( $exchange->head ) if !$self->has_events;
+        $self->{function}->answer($exchange);
+        Hearth::Marks::end();
+    }
     delete $self->{by_id}{ $exchange->id };
     return;
 }
@@ -61,6 +68,7 @@ sub wake ($self) {
 }
 
 sub _run_events ($self) {
+    Hearth::Marks::end();
     my $awake   = local $self->{awake} = AnyEvent->condvar;
     my $watcher = AnyEvent->io( fh => $self->{connection}->input, poll => 'r', cb => sub { $awake->send } );
     eval { $awake->recv; 1 } or warn "a watcher has died: $@";

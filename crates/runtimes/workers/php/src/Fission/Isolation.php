@@ -9,6 +9,7 @@ use Hearth\Diagnostics;
 use Hearth\Ending;
 use Hearth\Failure;
 use Hearth\Fork;
+use Hearth\Marks;
 use Hearth\Output;
 use Hearth\Web\Headers;
 
@@ -29,6 +30,7 @@ final class Isolation
             self::runAndReport($script, $theirs);
         }
         fclose($theirs);
+        Marks::beforeNextRequest($this->reap(...));
         $report = @unserialize((string) stream_get_contents($ours), ['allowed_classes' => false]);
         fclose($ours);
         if ($report === false) {

@@ -13,6 +13,7 @@ from ..exchange import CallerGone, Exchange
 from ..failures import LoadError
 from ..frames import Connection
 from ..loading import load_function
+from ..output import disown
 from .app import app, set_log_level
 
 
@@ -48,6 +49,8 @@ class FastApiAdapter:
         except BaseException as error:
             has_left = isinstance(error, ClientDisconnect) and exchange.cancelled and not exchange.ended
             calls.end_after(CallerGone() if has_left else error, exchange, self._code, app.function)
+        finally:
+            disown(exchange)
 
 
 async def _load(code: str, entrypoint: str) -> Callable[..., object]:

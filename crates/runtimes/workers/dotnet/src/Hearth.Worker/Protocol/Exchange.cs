@@ -40,6 +40,7 @@ internal sealed class Exchange
     /// <summary>Ends the request, whatever happens.</summary>
     public async Task Run(RequestDelegate function)
     {
+        using var output = MarkedOutput.Attribute(_request);
         try
         {
             await Answer(function);

@@ -9,6 +9,9 @@ public interface Convention {
   /** As in a LOAD. */
   String name();
 
+  /** The header that has a request's id, in lower case. */
+  String idHeader();
+
   Handler load(Path code, String entrypoint) throws Exception;
 
   /** What warms a worker up. */

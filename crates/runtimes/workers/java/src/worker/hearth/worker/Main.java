@@ -2,6 +2,7 @@ package hearth.worker;
 
 import hearth.worker.fission.FissionConvention;
 import hearth.worker.frames.Connection;
+import hearth.worker.frames.MarkedOutput;
 import hearth.worker.kubeless.KubelessConvention;
 import java.io.FileDescriptor;
 import java.io.FileInputStream;
@@ -36,6 +37,7 @@ public final class Main {
     List<String> options = List.of(arguments);
     Convention convention =
         options.contains("--kubeless") ? new KubelessConvention() : new FissionConvention();
+    MarkedOutput.install(convention.idHeader());
     boolean onlyRehearses = options.contains("--rehearse");
     if (onlyRehearses || options.contains("--warm")) {
       Rehearsal.run(convention, Path.of(arguments[0]));

@@ -54,6 +54,11 @@ public final class FissionConvention implements Convention {
   }
 
   @Override
+  public String idHeader() {
+    return "x-fission-request-id";
+  }
+
+  @Override
   public Handler load(Path code, String entrypoint) throws Exception {
     FunctionLoader loader = new FunctionLoader(code, List.of(INTERFACE, SPRING, JACKSON, SLF4J));
     if (!loader.bringsOwn(SPRING)) {

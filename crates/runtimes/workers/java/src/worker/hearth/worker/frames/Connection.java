@@ -99,11 +99,13 @@ public final class Connection {
 
   private void run(Exchange exchange) {
     long started = System.nanoTime();
+    MarkedOutput.CURRENT.set(exchange);
     try {
       exchange.send(answer(exchange), started);
     } catch (Throwable error) {
       fail(exchange.id(), error);
     } finally {
+      MarkedOutput.CURRENT.set(null);
       finish(exchange);
     }
   }

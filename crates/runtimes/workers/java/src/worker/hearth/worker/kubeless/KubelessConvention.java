@@ -20,6 +20,11 @@ public final class KubelessConvention implements Convention {
   }
 
   @Override
+  public String idHeader() {
+    return "x-request-id";
+  }
+
+  @Override
   public Handler load(Path code, String entrypoint) throws Exception {
     int dot = entrypoint.lastIndexOf('.');
     if (dot < 0) {
