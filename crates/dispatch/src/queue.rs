@@ -1,6 +1,7 @@
 //! One workload's queue: tells the scheduler what happens, and carries out its steps.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, Instance, Process};
 use crate::deadline::TimeLimits;
+use crate::itinerary::Departure;
 use crate::lifecycle;
 use crate::link::Link;
 use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step, Work};
@@ -42,6 +44,8 @@ struct State {
 struct Member {
     stop: CancellationToken,
     name: Option<Arc<str>>,
+    /// From its launch until it served, if this queue started it.
+    start: Option<Range<Instant>>,
     running: Option<(Link, Arc<dyn Process>)>,
 }
 
@@ -141,7 +145,11 @@ impl Queue {
     }
 
     pub fn started(self: &Arc<Self>, id: InstanceId, link: Link, process: Arc<dyn Process>, serial: bool) {
-        self.state.lock().instances.entry(id).or_default().running = Some((link, process));
+        let mut state = self.state.lock();
+        let member = state.instances.entry(id).or_default();
+        member.running = Some((link, process));
+        member.start.iter_mut().for_each(|start| start.end = Instant::now());
+        drop(state);
         self.update(|scheduler, now| scheduler.started(id, serial, now));
     }
 
@@ -199,8 +207,9 @@ impl Queue {
     }
 
     fn launch(self: &Arc<Self>, state: &mut State, id: InstanceId, running: Option<Instance>) {
-        let stop = state.instances.entry(id).or_default().stop.clone();
-        self.runtime.spawn(lifecycle::live(self.clone(), id, running, stop));
+        let member = state.instances.entry(id).or_default();
+        member.start = (running.is_none() && self.duty.is_owners()).then(Instant::now).map(|now| now..now);
+        self.runtime.spawn(lifecycle::live(self.clone(), id, running, member.stop.clone()));
     }
 
     fn set_timer(self: &Arc<Self>, state: &mut State, now: Instant) {
@@ -258,6 +267,17 @@ impl Lease {
     /// The instance saw the request through, and may have said how long that took.
     pub fn finish(mut self, elapsed: Option<Duration>) {
         self.work = Work::Finished(elapsed);
+    }
+
+    pub fn departure(&self) -> Departure {
+        let state = self.queue.state.lock();
+        let member = state.instances.get(&self.slot.instance);
+        Departure {
+            at: Instant::now(),
+            instance: member.and_then(|member| member.name.clone()),
+            start: member.and_then(|member| member.start.clone()),
+            is_relay: self.queue.duty == Duty::Relay,
+        }
     }
 
     pub fn abandon(&mut self) {

@@ -42,10 +42,10 @@ pub fn host_name(head: &Parts) -> String {
     authority.map(|it| it.host().trim_end_matches('.').to_ascii_lowercase()).unwrap_or_default()
 }
 
-/// The caller's own id, so that it can be followed across services, or else a new one.
-pub fn request_id(headers: &HeaderMap, conventions: &HttpConventions) -> HeaderValue {
+/// The caller's own id, so that it can be followed across services.
+pub fn request_id(headers: &HeaderMap, conventions: &HttpConventions) -> Option<HeaderValue> {
     let is_usable = |id: &&HeaderValue| (1..=MAX_REQUEST_ID).contains(&id.len()) && id.to_str().is_ok();
-    headers.get(&conventions.request_id_header).filter(is_usable).cloned().unwrap_or_else(new_request_id)
+    headers.get(&conventions.request_id_header).filter(is_usable).cloned()
 }
 
 pub fn new_request_id() -> HeaderValue {

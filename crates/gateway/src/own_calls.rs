@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hearth_dispatch::Dispatcher;
 use hearth_model::Failure;
+use hearth_otlp::Tracer;
 use http::{Request, Response};
 use http_body::Body;
 use http_body_util::Full;
@@ -22,8 +23,14 @@ pub struct OwnCalls {
 
 impl OwnCalls {
     pub fn new(routes: Arc<RouteTable>, dispatcher: Dispatcher) -> Self {
-        let proxy = Proxy { routes, dispatcher, doorkeeper: Default::default() };
+        let (doorkeeper, tracer) = Default::default();
+        let proxy = Proxy { routes, dispatcher, doorkeeper, tracer };
         Self { proxy, peer: SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into() }
+    }
+
+    pub fn traced(self, tracer: Option<Tracer>) -> Self {
+        tracer.into_iter().for_each(|tracer| _ = self.proxy.tracer.set(tracer));
+        self
     }
 
     pub async fn call(

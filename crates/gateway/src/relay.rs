@@ -8,6 +8,7 @@ use bytes::Bytes;
 use hearth_dispatch::relay::{self, Hop, Pass, Refusal, Verdict, trunk};
 use hearth_dispatch::{BoxError, Dispatcher, Endpoint, ResponseBody};
 use hearth_model::{Digest, Failure, ObjectRef, Reason};
+use hearth_otlp::Tracer;
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
@@ -21,6 +22,7 @@ use crate::forwarded::Peer;
 use crate::linger::Lingering;
 use crate::reply_body::{Ending, ReplyBody};
 use crate::request_log::{CALLER_LEFT, LogEntry};
+use crate::trace::RequestTrace;
 use crate::{forward, grpc};
 
 /// Senders that have called for nothing in this long have heard of the drain.
@@ -34,6 +36,7 @@ type OnServed = Arc<dyn Fn(StatusCode, Duration) + Send + Sync>;
 pub struct RelayListener {
     inner: Arc<Inner>,
     on_served: Option<OnServed>,
+    tracer: Option<Tracer>,
 }
 
 struct Inner {
@@ -65,12 +68,17 @@ impl RelayListener {
         let (key, door) = (key.to_owned(), Box::new(door));
         let (connections, is_draining, has_refused) = Default::default();
         let inner = Inner { hop, key, dispatcher, door, connections, is_draining, has_refused };
-        Self { inner: Arc::new(inner), on_served: None }
+        Self { inner: Arc::new(inner), on_served: None, tracer: None }
     }
 
     /// Is told the status and the duration of each request that was not refused.
     pub fn on_served(self, tell: impl Fn(StatusCode, Duration) + Send + Sync + 'static) -> Self {
         Self { on_served: Some(Arc::new(tell)), ..self }
+    }
+
+    /// Goes on with the traces that the sender records.
+    pub fn traced(self, tracer: Option<Tracer>) -> Self {
+        Self { tracer, ..self }
     }
 
     /// Returns, closing the listener, late in a drain.
@@ -150,6 +158,8 @@ impl RelayListener {
         let (conventions, is_grpc) = (&endpoint.target.conventions, grpc::is_call(&head));
         let mut entry = self.begin_log(&endpoint, &mut head, body.size_hint().exact(), peer);
         let mut served = self.on_served.clone().map(Served::begin);
+        let mut trace =
+            self.tracer.as_ref().and_then(|it| RequestTrace::resume(it, &mut head, &endpoint.target));
 
         let result = self.inner.dispatcher.invoke(&endpoint, Request::from_parts(head, body)).await;
         let result = result.map_err(|failure| self.verdict(failure));
@@ -163,6 +173,11 @@ impl RelayListener {
             Some(status) => entry.record.status = status,
             None => entry.is_void = true,
         });
+        trace.iter_mut().for_each(|trace| match (status, &result) {
+            (Some(status), Err(Verdict::Failed(failure))) => trace.replied(status, Some(failure)),
+            (Some(status), _) => trace.replied(status, None),
+            (None, _) => trace.is_void = true,
+        });
         let mut response = match result {
             Ok(response) => response,
             Err(verdict) => return own_reply(verdict),
@@ -171,7 +186,7 @@ impl RelayListener {
         // A failure after the head cannot be carried, so it is worded here.
         let ending = Ending::of(&response, conventions, is_grpc);
         response.map(|body| {
-            let mut body = ReplyBody::new(body, ending, entry);
+            let mut body = ReplyBody::new(body, ending, entry).traced(trace);
             body.served = served;
             body
         })

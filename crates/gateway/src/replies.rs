@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use hearth_dispatch::ResponseBody;
 use hearth_model::{Failure, HttpConventions, ProbeProtocol, REASON_HEADER, Reason, Target};
+use hearth_otlp::TraceId;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method, Response};
 use serde_json::{Value, json};
@@ -25,11 +26,15 @@ pub fn failure(
     failure: &Failure,
     conventions: Option<&HttpConventions>,
     id: &HeaderValue,
+    trace: Option<TraceId>,
     audience: Audience,
 ) -> Response<ResponseBody> {
     let Failure { reason, detail, .. } = failure;
     let status = conventions.map_or(HttpConventions::default_status(*reason), |it| it.status(*reason));
     let mut body = json!({ "reason": reason, "message": reason.summary(), "requestId": id.to_str().ok() });
+    if let Some(trace) = trace {
+        body["traceId"] = trace.to_string().into();
+    }
     if audience.is_operator {
         body["detail"] = detail.as_str().into();
     }

@@ -64,6 +64,14 @@ triggers:
   # Whether a KubernetesWatchTrigger may watch other namespaces than its own.
   watchAnyNamespace: false
 
+# Traces and function logs, for an OpenTelemetry collector.
+otel:
+  # For the gateways and the controller. With no OTEL_EXPORTER_OTLP_ENDPOINT or the like, nothing is sent.
+  # Quote a number of a million or more, which Helm would write with an exponent.
+  variables: {}
+  # In hearth's namespace. Its key `headers` is OTEL_EXPORTER_OTLP_HEADERS, and each key is a file in /etc/hearth/otel.
+  secret: ""
+
 controller:
   resources:
     requests: {cpu: 50m, memory: 64Mi}

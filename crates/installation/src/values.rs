@@ -37,6 +37,7 @@ pub struct Values {
     pub builds: Builds,
     pub storage: Storage,
     pub triggers: Triggers,
+    otel: Otel,
     controller: Pods,
     pub gateways: NonZeroU16,
     gateway: Pods,
@@ -102,6 +103,14 @@ pub struct Triggers {
     pub nats_url: String,
     pub nats_secret: String,
     pub watch_any_namespace: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Otel {
+    /// YAML makes numbers and booleans of some.
+    variables: Map<String, Value>,
+    secret: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -194,6 +203,7 @@ impl Values {
             "a node port needs --service-type NodePort or LoadBalancer; --node-port 0 gives it up",
         )?;
         self.triggers.check()?;
+        self.otel.check()?;
         let S3 { bucket, secret, endpoint, .. } = &self.storage.s3;
         require(
             [secret, endpoint].iter().all(|it| it.is_empty() == bucket.is_empty()),
@@ -225,6 +235,37 @@ impl Triggers {
             }
         }
         Ok(())
+    }
+}
+
+impl Otel {
+    /// A pod would only warn, where nobody may look.
+    fn check(&self) -> Result<()> {
+        let Self { variables, secret } = self;
+        require(
+            secret.is_empty() || is_dns_subdomain(secret),
+            format!("{secret:?} cannot be the name of a Secret"),
+        )?;
+        for (name, value) in variables {
+            require(
+                name.starts_with("OTEL_"),
+                format!("--otel takes only OTEL_* variables, and {name:?} is none"),
+            )?;
+            require(
+                !value.is_array() && !value.is_object(),
+                format!("the setting otel.variables.{name} must be text"),
+            )?;
+            require(
+                !name.ends_with("_HEADERS"),
+                format!(
+                    "{name} would be kept in plain text; put it in a Secret's key `headers`, for --otel-secret"
+                ),
+            )?;
+        }
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let (_, complaints) =
+            hearth_otlp::Settings::read(variables.iter().map(|(name, it)| (name.clone(), text(it))));
+        complaints.into_iter().next().map_or(Ok(()), |complaint| Err(Error::new(complaint)))
     }
 }
 

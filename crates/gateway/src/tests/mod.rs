@@ -5,6 +5,7 @@ mod failures;
 mod passage;
 mod refusals;
 mod sides;
+mod traces;
 mod trunk;
 
 use std::collections::VecDeque;

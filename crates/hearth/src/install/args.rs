@@ -8,6 +8,7 @@ const SERVING: &str = "What to serve";
 const NETWORK: &str = "Network";
 const STORAGE: &str = "Storage";
 const TRIGGERS: &str = "Triggers";
+const OTEL: &str = "Traces and logs";
 const PODS: &str = "Users' pods";
 
 /// A setting that is left out keeps the value that the installation has.
@@ -98,6 +99,13 @@ pub struct Args {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = TRIGGERS)]
     watch_any_namespace: Option<bool>,
 
+    /// An OTEL_* variable for the gateways and the controller (repeatable). With no value, it is removed
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair, help_heading = OTEL)]
+    otel: Vec<(String, String)>,
+    /// A Secret in hearth's namespace with the collector's `headers`, and certificates as needed
+    #[arg(long, value_name = "NAME", help_heading = OTEL)]
+    otel_secret: Option<String>,
+
     /// The image that `hearth deploy` names for a language (repeatable)
     #[arg(long, value_name = "LANGUAGE=REF", value_parser = pair, help_heading = PODS)]
     language_image: Vec<(String, String)>,
@@ -171,6 +179,7 @@ impl Args {
                 "watchAnyNamespace": self.watch_any_namespace,
             },
             "agent": {"image": self.agent_image, "logLevel": self.agent_log_level},
+            "otel": {"secret": self.otel_secret},
             "istio": self.istio,
             "allowHostAccess": self.allow_host_access,
         });
@@ -181,6 +190,7 @@ impl Args {
                 pairs.iter().map(|(name, value)| (name, Some(value.as_str()).filter(|it| !it.is_empty()))),
             )
         };
+        layer["otel"]["variables"] = map(&self.otel);
         layer["images"] = map(&self.language_image);
         layer["builderImages"] = map(&self.builder_image);
         layer["agent"]["resources"] =

@@ -67,9 +67,11 @@ async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
     let mut stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
 
     let Args { controller, tls_dir, name, address } = args;
+    let exporter = crate::otel::in_gateway(&name)?;
     let settings = Settings { name: name.into(), address: (address, PEER_PORT).into(), controller, tls_dir };
     let (follower, following) = Follower::new(settings, requests.clone())?;
-    let gateway = Gateway::without_operator_api(follower.routes.clone(), follower.dispatcher.clone());
+    let gateway = Gateway::without_operator_api(follower.routes.clone(), follower.dispatcher.clone())
+        .traced(exporter.tracer());
 
     let any =
         if address.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
@@ -77,7 +79,8 @@ async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
     let public = listen((any, PUBLIC_PORT).into(), requests)?;
     let workloads = listen((any, WORKLOAD_PORT).into(), requests)?;
     let internal = listen((Ipv4Addr::LOCALHOST, INTERNAL_PORT).into(), requests)?;
-    requests.spawn(follower.peer_listener.clone().serve(listen((any, PEER_PORT).into(), requests)?));
+    let peers = follower.peer_listener.clone().traced(exporter.tracer());
+    requests.spawn(peers.serve(listen((any, PEER_PORT).into(), requests)?));
 
     let life = async {
         tokio::select! {
@@ -97,11 +100,13 @@ async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
             () = stop() => {}
         }
     };
-    tokio::select! {
+    let outcome = tokio::select! {
         () = life => Ok(()),
         () = following => bail!("the gateway stopped following the controller"),
         end = follower.clone().serve_health(health) => end.context("cannot answer the kubelet"),
-    }
+    };
+    exporter.finish().await;
+    outcome
 }
 
 async fn wind_down(follower: &Follower, gateway: &Gateway) {

@@ -16,6 +16,17 @@
 {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
 {{- end }}
 
+{{- /* Entries of a container's env. The Secret is optional, so that a missing one stops no request. */ -}}
+{{- define "hearth.otel" }}
+            {{- range $name, $value := .variables }}
+            - {name: {{ toJson $name }}, value: {{ print $value | toJson }}}
+            {{- end }}
+            {{- with .secret }}
+            - name: OTEL_EXPORTER_OTLP_HEADERS
+              valueFrom: {secretKeyRef: {name: {{ toJson . }}, key: headers, optional: true}}
+            {{- end }}
+{{- end }}
+
 {{- /* Others may have made it, and users keep objects in it. */ -}}
 {{- define "hearth.namespace" }}
 {{- if not (lookup "v1" "Namespace" "" .) }}

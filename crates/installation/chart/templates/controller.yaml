@@ -66,7 +66,8 @@ spec:
             - {name: HEARTH_POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             # Without what it does not read, so that a change to that does not restart it.
             - name: HEARTH_VALUES
-              value: {{ omit .Values "global" "service" "serviceMonitor" "gateway" "domain" | toJson | toJson }}
+              value: {{ omit .Values "global" "service" "serviceMonitor" "gateway" "domain" "otel" | toJson | toJson }}
+            {{- template "hearth.otel" .Values.otel }}
             {{- with .Values.logLevel }}
             - {name: HEARTH_LOG, value: {{ print "warn,hearth=" . | toJson }}}
             {{- end }}
@@ -109,7 +110,13 @@ spec:
             {{- if .Values.triggers.natsSecret }}
             - {name: nats, mountPath: /etc/hearth/nats, readOnly: true}
             {{- end }}
+            {{- if .Values.otel.secret }}
+            - {name: otel, mountPath: /etc/hearth/otel, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.otel.secret }}
+        - {name: otel, secret: {secretName: {{ toJson . }}, optional: true}}
+        {{- end }}
         # Optional, so that a missing one stops only the triggers that need it.
         {{- with .Values.triggers.kafkaSecret }}
         - {name: kafka, secret: {secretName: {{ toJson . }}, optional: true}}

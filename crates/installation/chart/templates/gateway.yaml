@@ -112,6 +112,7 @@ spec:
           env:
             - {name: HEARTH_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: HEARTH_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- template "hearth.otel" .Values.otel }}
             {{- with .Values.logLevel }}
             - {name: HEARTH_LOG, value: {{ print "warn,hearth=" . | toJson }}}
             {{- end }}
@@ -138,6 +139,12 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: tls, mountPath: /etc/hearth/tls, readOnly: true}
+            {{- if .Values.otel.secret }}
+            - {name: otel, mountPath: /etc/hearth/otel, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.otel.secret }}
+        - {name: otel, secret: {secretName: {{ toJson . }}, optional: true}}
+        {{- end }}
         # The controller makes and renews it.
         - {name: tls, secret: {secretName: hearth-gateway-tls}}

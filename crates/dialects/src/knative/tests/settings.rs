@@ -79,7 +79,10 @@ fn a_key_without_effect_is_named() {
         ("deployment", json!({"queue-sidecar-image": "x"}), "no sidecar"),
         ("features", json!({"kubernetes.podspec-hostpid": "enabled"}), "refuses the field"),
         ("network", json!({"rolloutDuration": "1", "rollout-duration": "2"}), "rollout-duration is set too"),
-        ("tracing", json!({"backend": "zipkin"}), "data[backend]"),
+        ("kourier", json!({"enable-proxy-protocol": "true"}), "no such part"),
+        ("tracing", json!({"backend": "zipkin"}), "set OTEL_EXPORTER_OTLP_ENDPOINT"),
+        ("observability", json!({"tracing-sampling-rate": "1"}), "OTEL_TRACES_SAMPLER_ARG"),
+        ("observability", json!({"metrics-protocol": "prometheus"}), "/metrics"),
     ] {
         assert_only(&Settings::judge(&config_map(name, data)).warnings, expected);
     }

@@ -1,4 +1,4 @@
-//! `config-logging` and `config-observability`.
+//! `config-logging`, `config-observability` and `config-tracing`.
 
 use serde_json::{Map, Value};
 
@@ -6,6 +6,8 @@ use super::keys::{Keys, boolean, one_of, text};
 use crate::knative::RequestLogTemplate;
 use crate::knative::{Component, LogLevel, Settings};
 
+const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
+const SAMPLING: &str = "OTEL_TRACES_SAMPLER=parentbased_traceidratio and OTEL_TRACES_SAMPLER_ARG";
 const LEVELS: [(&str, LogLevel); 7] = [
     ("debug", LogLevel::Debug),
     ("info", LogLevel::Info),
@@ -58,10 +60,23 @@ pub(super) fn read_observability(keys: &mut Keys, settings: &mut Settings) {
         );
     }
     keys.set("logging.enable-probe-request-log", &mut settings.enable_probe_request_log, boolean);
-    keys.pass_over(
-        &["metrics", "request-metrics", "tracing", "runtime-", "profiling"],
-        "hearth exports none",
-    );
+    point_to_variable(keys, "tracing-endpoint", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
+    point_to_variable(keys, "tracing-protocol", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL");
+    point_to_variable(keys, "tracing-sampling-rate", SAMPLING);
+    point_to_variable(keys, "tracing", ENDPOINT);
+    keys.pass_over(&["metrics", "request-metrics"], "hearth always serves its own metrics at /metrics");
+    keys.pass_over(&["runtime-", "profiling"], "hearth has no Go runtime to measure or profile");
+}
+
+/// Knative's older settings, for Zipkin.
+pub(super) fn pass_over_tracing(keys: &mut Keys) {
+    point_to_variable(keys, "sample-rate", SAMPLING);
+    point_to_variable(keys, "", ENDPOINT);
+}
+
+fn point_to_variable(keys: &mut Keys, prefix: &str, variable: &str) {
+    let advice = format!("set {variable} for `hearth up`, or with `hearth install --otel`");
+    keys.pass_over(&[prefix], &format!("hearth sends traces by OTLP, as its own variables say; {advice}"));
 }
 
 fn request_log_template(text: &str) -> Result<String, String> {

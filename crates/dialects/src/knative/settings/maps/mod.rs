@@ -33,14 +33,13 @@ const MAPS: [(&str, Read); 9] = [
 ];
 
 /// An installation has these too, for parts that hearth does without.
-const IDLE_MAPS: [&str; 7] = [
+const IDLE_MAPS: [&str; 6] = [
     "config-certmanager",
     "config-contour",
     "config-gateway",
     "config-istio",
     "config-kourier",
     "config-leader-election",
-    "config-tracing",
 ];
 
 impl Settings {
@@ -82,6 +81,7 @@ impl Settings {
         }
         match MAPS.iter().find(|(name, _)| metadata["name"] == *name) {
             Some((_, read)) => read(&mut keys, self),
+            None if metadata["name"] == "config-tracing" => logging::pass_over_tracing(&mut keys),
             None if IDLE_MAPS.iter().any(|name| metadata["name"] == *name) => {
                 keys.pass_over(&[""], "hearth has no such part");
             }
