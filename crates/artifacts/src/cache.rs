@@ -32,6 +32,6 @@ impl Store {
     }
 }
 
-fn result_of(entry: &Path) -> Option<Digest> {
+pub(crate) fn result_of(entry: &Path) -> Option<Digest> {
     fs::read_link(entry).ok()?.file_name()?.to_str()?.parse().ok()
 }

@@ -76,6 +76,8 @@ impl Store {
     pub fn collect(&self, needed: &HashSet<Digest>, grace: Duration) -> Result<Collected> {
         let bin = TempDir::new_in(self.temporaries()).map_err(failed_to("use", self.temporaries()))?;
         let mut collected = Collected::default();
+        let beneath = needed.iter().filter_map(|it| self.lower_of(*it));
+        let needed: HashSet<_> = needed.iter().copied().chain(beneath).collect();
         let named = [self.blobs(), self.unpacked()].map(entries).into_iter().collect::<Result<Vec<_>>>()?;
         for digest in named.iter().flatten().filter_map(|path| digest_of(path)).collect::<HashSet<Digest>>() {
             if needed.contains(&digest) || self.is_held(digest) {

@@ -15,6 +15,7 @@ mod folder;
 pub mod images;
 mod listing;
 mod locks;
+mod overlay;
 mod pack;
 mod paths;
 mod repack;

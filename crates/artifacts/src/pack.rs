@@ -96,6 +96,11 @@ impl Listing {
 
     fn write_zip(&self, file: &File) -> io::Result<()> {
         let mut zip = ZipWriter::new(BufWriter::new(file));
+        self.add_to(&mut zip)?;
+        zip.finish()?.into_inner()?.rewind()
+    }
+
+    pub(crate) fn add_to(&self, zip: &mut ZipWriter<BufWriter<&File>>) -> io::Result<()> {
         let options = SimpleFileOptions::default().last_modified_time(DateTime::DEFAULT);
         for Entry { name, path, kind } in &self.entries {
             match kind {
@@ -104,11 +109,11 @@ impl Listing {
                 Kind::File { executable } => {
                     let options = options.unix_permissions(crate::disk::mode(*executable).mode());
                     zip.start_file(name, options.compression_level(Some(FASTEST_COMPRESSION)))?;
-                    io::copy(&mut open_as_long_as_it_says(path)?, &mut zip)?;
+                    io::copy(&mut open_as_long_as_it_says(path)?, zip)?;
                 }
             }
         }
-        zip.finish()?.into_inner()?.rewind()
+        Ok(())
     }
 
     /// Its bytes depend only on names, contents and execute bits, and on the user and group `owner`.
@@ -155,7 +160,7 @@ impl Store {
         self.put_from(open_as_long_as_it_says(path).map_err(failed_to("open", path))?)
     }
 
-    fn put_from(&self, mut file: impl Read) -> Result<Digest> {
+    pub(crate) fn put_from(&self, mut file: impl Read) -> Result<Digest> {
         let mut writer = self.writer()?;
         io::copy(&mut file, &mut writer).map_err(failed_to("write to", self.temporaries()))?;
         writer.finish()

@@ -10,6 +10,8 @@ use crate::{
 
 /// The program that is the language's own build, wherever a build runs.
 pub const DEFAULT_BUILD: &str = "build";
+/// With `"true"`, an object's dependencies are built apart from its code, and so only when they change.
+pub const REUSE_DEPENDENCIES_ANNOTATION: &str = "hearth/reuse-dependencies";
 
 /// A command that reads the file or folder at `$SRC_PKG`, and makes one at `$DEPLOY_PKG`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

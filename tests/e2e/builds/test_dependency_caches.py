@@ -1,6 +1,7 @@
 """`$CACHE_DIR`, which lasts from one of a namespace's builds to the next."""
 
-from e2e.builds.sources import Source, script
+from e2e.builds.sources import PROJECTS, Source, script
+from harness import wait_until
 
 
 def signing(word: str):
@@ -28,3 +29,19 @@ def test_another_namespace_shares_neither_the_cache_nor_a_result(source):
     assert ours.apply(signing("private")) == "private"
     assert ours.apply(signing("same")) == "private same"
     assert theirs.apply(signing("same")) == "same"
+
+
+def test_dependencies_are_reused_only_while_the_package_asks_for_that(source):
+    def log_of(code: str, annotations: dict) -> str:
+        objects = source.objects(PROJECTS["python"] | {"main.py": code})
+        objects[1]["metadata"]["annotations"] = annotations
+        source.server.apply(*objects)
+        return source.status()["buildlog"]
+
+    code, asking = PROJECTS["python"]["main.py"], {"hearth/reuse-dependencies": "true"}
+    assert "installed greeting" in log_of(code, asking)
+    edited = code.replace("TEXT", "TEXT.upper()")
+    assert "nothing is installed" in log_of(edited, asking)
+    assert source.answer() == "FROM A DEPENDENCY"
+    log_of(edited, {})
+    wait_until(lambda: "installed greeting" in source.status().get("buildlog", ""))

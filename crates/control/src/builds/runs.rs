@@ -1,6 +1,6 @@
 //! The build that each object has under way or has ended with, and its log.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use hearth_dialects::status::Verdict;
 use hearth_dialects::verdicts;
-use hearth_model::{Build, Digest, ObjectRef};
+use hearth_model::{Build, Digest, ObjectRef, REUSE_DEPENDENCIES_ANNOTATION};
 use hearth_telemetry::Logs;
+use serde_json::Value;
 
 use super::{Builds, Order};
 use crate::jobs::{Jobs, Lane, Pace};
@@ -30,9 +31,19 @@ pub struct Runs {
     logs: Logs,
     seal: Seal,
     runs: HashMap<ObjectRef, Run>,
+    /// The owners that ask for their dependencies to be built apart.
+    layered: HashSet<ObjectRef>,
     jobs: Lane<(), Result<Digest, String>, Infallible>,
     /// Never succeed, and so have the status of each running build brought up to date.
     ticks: Lane<(), (), ()>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Keys {
+    /// It is shown in the owner. Without Secrets it is the same on every server.
+    pub whole: Digest,
+    /// Of all but the source, for a build in layers.
+    pub(super) of_settings: Option<Digest>,
 }
 
 enum Run {
@@ -74,18 +85,32 @@ impl Runs {
     pub fn new(Control { builds, logs, seal, .. }: &Control) -> Self {
         let (builds, logs, seal) = (builds.clone(), logs.clone(), seal.clone());
         let (jobs, ticks) = (Lane::new(UNBOUNDED), Lane::new(UNBOUNDED));
-        Self { builds, logs, seal, runs: HashMap::new(), jobs, ticks }
+        Self { builds, logs, seal, runs: HashMap::new(), layered: HashSet::new(), jobs, ticks }
     }
 
-    /// It is shown in the owner. Without Secrets it is the same on every server.
-    pub fn key_for(&self, build: &Build, toolchain: &str) -> Digest {
-        let key = build.key(toolchain);
-        if build.secrets.is_empty() { key } else { self.seal.on(key) }
+    /// `None` for an owner that has gone.
+    pub fn observe(&mut self, owner: &ObjectRef, object: Option<&Value>) {
+        match object.is_some_and(|it| it["metadata"]["annotations"][REUSE_DEPENDENCIES_ANNOTATION] == "true")
+        {
+            true => self.layered.insert(owner.clone()),
+            false => self.layered.remove(owner),
+        };
+    }
+
+    pub fn keys_for(&self, owner: &ObjectRef, build: &Build, toolchain: &str) -> Keys {
+        let sealed = |key| if build.secrets.is_empty() { key } else { self.seal.on(key) };
+        if !self.layered.contains(owner) {
+            return Keys { whole: sealed(build.key(toolchain)), of_settings: None };
+        }
+        // Its code is not compiled ahead, so its result must not pass for that of an ordinary build.
+        let whole = sealed(build.key(&format!("{toolchain} in layers")));
+        let settings = Build { source: Digest::of(&[]), ..build.clone() };
+        Keys { whole, of_settings: Some(sealed(settings.key(toolchain))) }
     }
 
     pub fn key(&self, owner: &ObjectRef) -> Option<Digest> {
         Some(match self.runs.get(owner)? {
-            Run::Active(order) => order.key,
+            Run::Active(order) => order.keys.whole,
             Run::Ended(ended) => ended.key,
         })
     }
@@ -103,9 +128,9 @@ impl Runs {
         self.runs.keys().filter_map(|owner| self.ended(owner)?.result.clone().ok())
     }
 
-    pub fn start(&mut self, jobs: &mut Jobs, owner: &ObjectRef, build: Build, key: Digest, may_reuse: bool) {
+    pub fn start(&mut self, jobs: &mut Jobs, owner: &ObjectRef, build: Build, keys: Keys, may_reuse: bool) {
         let (builds, log) = (self.builds.clone(), self.logs.open(owner));
-        let order = Arc::new(Order { build, key, may_reuse, log, has_begun: false.into() });
+        let order = Arc::new(Order { build, keys, may_reuse, log, has_begun: false.into() });
         self.runs.insert(owner.clone(), Run::Active(order.clone()));
         self.jobs.ensure(jobs, owner, (), move || {
             let (builds, order) = (builds.clone(), order.clone());
@@ -126,7 +151,8 @@ impl Runs {
         match (self.runs.get(owner), self.jobs.outcome(owner)) {
             (Some(Run::Ended(ended)), _) => Progress::Ended(ended.clone()),
             (Some(Run::Active(order)), Some((_, Ok(result)))) => {
-                let ended = Ended { key: order.key, result, printed: order.log.text(STORED_LOG_BYTES) };
+                let ended =
+                    Ended { key: order.keys.whole, result, printed: order.log.text(STORED_LOG_BYTES) };
                 order.log.note(&ended.last_line());
                 self.forget(owner);
                 self.runs.insert(owner.clone(), Run::Ended(ended.clone()));

@@ -12,7 +12,7 @@ use hearth_model::{Build, Digest, ObjectRef, Toolchain};
 use super::Outcome;
 use crate::Control;
 use crate::api::{self, Call, CallError};
-use crate::builds::{Progress, Runs};
+use crate::builds::{Keys, Progress, Runs};
 use crate::fission::Controller;
 use crate::jobs::{Lane, Pace};
 use crate::pools::builder_of;
@@ -51,7 +51,7 @@ impl State {
 
 impl Controller {
     pub(super) fn build(&mut self, name: &ObjectRef, package: &Package, source: &Archive) -> Outcome {
-        let (build, key) = match self.wanted_build(name, package, source) {
+        let (build, keys) = match self.wanted_build(name, package, source) {
             Ok(wanted) => wanted,
             Err(obstacle) => {
                 self.end_run(name);
@@ -64,6 +64,7 @@ impl Controller {
                 };
             }
         };
+        let key = keys.whole;
         let current = package.deployment.as_ref().filter(|_| package.built_by == Some(key));
         let is_lost = current.is_some_and(|it| self.packages.archives.is_missing(name, it));
         if is_lost || self.packages.builds.runs.key(name).is_some_and(|of_run| of_run != key) {
@@ -74,7 +75,7 @@ impl Controller {
             match current.filter(|_| !wants_rebuild && !is_lost) {
                 Some(deployment) => return self.check_result(name, deployment, build.packs_result),
                 None => match self.obtain(name, source, true).1 {
-                    Ok(_) => self.start_run(name, build.clone(), key),
+                    Ok(_) => self.start_run(name, build.clone(), keys),
                     Err(obstacle) => return self.wait_for_source(name, obstacle, current),
                 },
             }
@@ -92,7 +93,7 @@ impl Controller {
         name: &ObjectRef,
         package: &Package,
         source: &Archive,
-    ) -> Result<(Build, Digest), Verdict> {
+    ) -> Result<(Build, Keys), Verdict> {
         let environment_name = package.environment(name);
         let environment = self.environment_for(name, &environment_name)?;
         let known = self.digest_of(name, source);
@@ -112,8 +113,8 @@ impl Controller {
             })?,
         };
         build.source = known.map_or_else(|| self.obtain(name, source, true).1, Ok)?;
-        let key = self.packages.builds.runs.key_for(&build, &toolchain);
-        Ok((build, key))
+        let keys = self.packages.builds.runs.keys_for(name, &build, &toolchain);
+        Ok((build, keys))
     }
 
     fn environment_for(&self, package: &ObjectRef, name: &ObjectRef) -> Result<Arc<Environment>, Verdict> {
@@ -133,10 +134,10 @@ impl Controller {
         Outcome { log: outcome.log.or(Some(String::new())), ..outcome }
     }
 
-    fn start_run(&mut self, name: &ObjectRef, build: Build, key: Digest) {
+    fn start_run(&mut self, name: &ObjectRef, build: Build, keys: Keys) {
         let State { runs, rebuilds, writes } = &mut self.packages.builds;
         writes.cancel(name);
-        runs.start(&mut self.jobs, name, build, key, !rebuilds.remove(name));
+        runs.start(&mut self.jobs, name, build, keys, !rebuilds.remove(name));
     }
 
     fn end_run(&mut self, name: &ObjectRef) {

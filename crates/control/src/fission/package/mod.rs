@@ -54,6 +54,7 @@ impl State {
     }
 
     pub fn observe(&mut self, metadata: &Metadata, package: &Value) {
+        self.builds.runs.observe(&metadata.name, Some(package));
         let status = Status::of(package);
         let memory = self.memories.entry(metadata.name.clone()).or_insert_with(|| {
             if package_status::says_running(&status) {
@@ -104,6 +105,7 @@ impl Controller {
     pub(super) fn remove_package(&mut self, name: &ObjectRef) {
         self.packages.archives.cancel(name);
         self.cancel_build(name);
+        self.packages.builds.runs.observe(name, None);
         self.packages.memories.remove(name);
     }
 

@@ -23,7 +23,7 @@ use serde_json::Value;
 use super::Controller;
 use crate::Control;
 use crate::archives::Archives;
-use crate::builds::{Ended, Progress, Runs};
+use crate::builds::{Ended, Keys, Progress, Runs};
 use crate::jobs::{Lane, Pace};
 use crate::supplies::supply;
 
@@ -66,6 +66,7 @@ impl State {
     }
 
     pub fn observe(&mut self, function: &ObjectRef, object: &Value) {
+        self.builds.observe(&build_of(function), Some(object));
         let status = Status::of(object);
         self.notes.entry(function.clone()).or_insert_with(|| Notes::of(&status));
         if asks_for_retry(&status) {
@@ -93,6 +94,7 @@ impl State {
 
     pub fn remove(&mut self, function: &ObjectRef) {
         self.stop(function);
+        self.builds.observe(&build_of(function), None);
         self.notes.remove(function);
     }
 
@@ -196,14 +198,14 @@ impl Controller {
             // The build itself names its images.
             Toolchain::Image(_) | Toolchain::Steps(_) => Some(String::new()),
         };
-        let key = toolchain.map(|toolchain| self.code.builds.key_for(&build, &toolchain));
+        let keys = toolchain.map(|toolchain| self.code.builds.keys_for(&run, &build, &toolchain));
         // After a restart, what was ready is not held up by the search for its toolchain.
-        let stands = |by: Digest| key.map_or_else(|| self.statuses.says_ready(name), |key| key == by);
+        let stands = |by: Digest| keys.map_or_else(|| self.statuses.says_ready(name), |it| it.whole == by);
         if let Some((by, result)) = self.code.notes(name).built.filter(|(by, _)| stands(*by)) {
             self.check(name, result);
             return (Standing::of_build(Ok(result), self.unstored_log(name, by)), None);
         }
-        let Some(key) = key else {
+        let Some(keys @ Keys { whole: key, .. }) = keys else {
             self.code.forget_build(name);
             return (Standing::unbuilt(Err(runtime.cloned().unwrap_or_else(verdicts::queued))), None);
         };
@@ -213,7 +215,7 @@ impl Controller {
         let is_due = builds.ended(&run).is_some_and(lacked_image) && reminders.take_due(name);
         if is_due || builds.key(&run) != Some(key) {
             builds.forget(&run);
-            builds.start(&mut self.jobs, &run, build, key, true);
+            builds.start(&mut self.jobs, &run, build, keys, true);
         }
         let had_ended = builds.ended(&run).is_some();
         match builds.follow(&run, &self.troubles) {
