@@ -6,6 +6,7 @@
 
 mod build;
 mod disk;
+mod examine;
 mod host;
 mod network;
 mod pod;
@@ -26,6 +27,7 @@ use hearth_model::{
 };
 use hearth_sandbox::Isolation;
 
+pub use examine::{SandboxReport, ToolchainReport, examine_sandbox, examine_toolchain};
 pub use host::{IsolationChoice, Settings, StartError};
 pub use runtime::install_libraries;
 
@@ -123,6 +125,10 @@ impl Backend for LocalBackend {
     fn remove_pool(&self, name: &ObjectRef) {
         self.pools.remove(name);
         self.pods.pools.remove(name);
+    }
+
+    fn pools(&self) -> Vec<ObjectRef> {
+        [self.pools.names(), self.pods.pools.names()].concat()
     }
 
     fn observe_pool(&self, name: &ObjectRef) -> Option<PoolObservation> {

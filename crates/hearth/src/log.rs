@@ -12,7 +12,16 @@ pub struct Log(Option<reload::Handle<EnvFilter, Registry>>);
 
 impl Log {
     pub fn start() -> Self {
-        let fixed = std::env::var("HEARTH_LOG").ok();
+        Self::with(std::env::var("HEARTH_LOG").ok())
+    }
+
+    /// Only troubles, and that a language's libraries are being installed.
+    pub fn start_quietly() -> Self {
+        let quiet = |_| format!("warn,hearth_backend_local::runtime=info,{BROKER_CLIENTS}");
+        Self::with(Some(std::env::var("HEARTH_LOG").unwrap_or_else(quiet)))
+    }
+
+    fn with(fixed: Option<String>) -> Self {
         let directives = fixed.clone().unwrap_or_else(|| directives(&Settings::default()));
         let (filter, handle) = reload::Layer::new(EnvFilter::new(directives));
         let lines = fmt::layer()

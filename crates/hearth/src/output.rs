@@ -1,14 +1,25 @@
 //! Data goes to stdout and all else to stderr. Neither panics when its reader has gone.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::Context;
+use console::Style;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reader {
     Listening,
     /// As after `| head`. That is no error, but there is no point in writing more.
     Gone,
+}
+
+/// For each stream by itself, and by the rules that clap has for the help.
+pub fn choose_colours() {
+    let variable = |name| std::env::var_os(name).unwrap_or_default();
+    let is_able = !["", "dumb"].iter().any(|it| variable("TERM") == *it) && variable("CLICOLOR") != "0";
+    let is_forced = !["", "0"].iter().any(|it| variable("CLICOLOR_FORCE") == *it);
+    let colours = |is_terminal| variable("NO_COLOR").is_empty() && (is_forced || (is_terminal && is_able));
+    console::set_colors_enabled(colours(io::stdout().is_terminal()));
+    console::set_colors_enabled_stderr(colours(io::stderr().is_terminal()));
 }
 
 /// Writes to stdout at once.
@@ -57,7 +68,14 @@ fn render_error(error: &anyhow::Error) -> String {
 
 /// Later lines are indented, so that each message stands out as one.
 pub fn labelled(label: &str, text: &str) -> String {
-    format!("{label}: {}", text.trim_end().replace('\n', "\n  "))
+    // Only these go to stderr.
+    let style = match label {
+        "error" => Style::new().red().bold(),
+        "warning" => Style::new().yellow().bold(),
+        "hint" => Style::new().cyan(),
+        _ => Style::new(),
+    };
+    format!("{}: {}", style.for_stderr().apply_to(label), text.trim_end().replace('\n', "\n  "))
 }
 
 #[cfg(test)]
@@ -68,6 +86,9 @@ mod tests {
     fn an_error_shows_its_causes_and_then_a_hint() {
         let error = hearth_client::Error::Input { message: "broken\nline 3".into(), hint: "fix it".into() };
         let text = render_error(&anyhow::Error::from(error).context("cannot deploy f"));
-        assert_eq!(text, "error: cannot deploy f: broken\n  line 3\nhint: fix it");
+        assert_eq!(
+            console::strip_ansi_codes(&text),
+            "error: cannot deploy f: broken\n  line 3\nhint: fix it"
+        );
     }
 }

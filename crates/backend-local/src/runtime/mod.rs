@@ -19,8 +19,9 @@ use parking_lot::Mutex;
 
 use crate::host::Host;
 use crate::unavailable;
+pub use command::run;
 pub use install::install_libraries;
-use toolchain::Toolchain;
+pub use toolchain::{Toolchain, is_on_path};
 pub use view::{system_paths, with_volumes};
 
 pub type Variables = BTreeMap<String, Sensitive<String>>;

@@ -81,7 +81,7 @@ fn aliases(executable: &Path) -> Vec<PathBuf> {
     siblings.filter(|it| it.is_symlink() && it.canonicalize().is_ok_and(|it| it == executable)).collect()
 }
 
-fn is_on_path(name: &str) -> bool {
+pub fn is_on_path(name: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|folder| folder.join(name).exists())
 }

@@ -25,8 +25,8 @@ use serde_json::Value;
 pub use settings::ServerSettings;
 pub use syntax::first_flaw;
 
-use crate::object::Key;
-use crate::serverless::{Options, Service};
+use crate::object::{Key, annotation};
+use crate::serverless::{Options, SERVICE_ANNOTATION, Service};
 use crate::spec_folder::{Archives, SpecFolder, Upload};
 use crate::{Error, Problem, Result};
 
@@ -76,9 +76,19 @@ pub(crate) struct Manifest {
 impl Manifests {
     /// Blocks. The error lists every problem.
     pub fn load(input: &Input, settings: ServerSettings) -> Result<Self> {
-        let manifests = reader::read(input, settings);
-        let errors: Vec<_> = manifests.problems.iter().filter(|it| it.stops_apply()).cloned().collect();
-        if errors.is_empty() { Ok(manifests) } else { Err(Error::Manifests(errors)) }
+        reader::read(input, settings).unless_flawed()
+    }
+
+    pub(crate) fn unless_flawed(self) -> Result<Self> {
+        let errors: Vec<_> = self.problems.iter().filter(|it| it.stops_apply()).cloned().collect();
+        if errors.is_empty() { Ok(self) } else { Err(Error::Manifests(errors)) }
+    }
+
+    /// Those from which code is packed. All are absolute.
+    pub(crate) fn code_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let of_services =
+            self.objects.iter().filter(|it| annotation(&it.object, SERVICE_ANNOTATION).is_some());
+        of_services.filter_map(|it| it.origin.folder.clone()).chain(self.archives.roots())
     }
 
     /// Like [`Self::load`], but the problems are part of the result.

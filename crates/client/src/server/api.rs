@@ -13,6 +13,7 @@ use super::credentials::bearer;
 use super::outage::is_webhook_away;
 use super::{CALL_TIMEOUT, Credentials, Outage, refusal, within};
 use crate::cluster::Installation;
+use crate::dev::{Mark, without_mark};
 use crate::object::{Key, api_version, patched, text};
 use crate::{Error, Result, builds, url};
 
@@ -28,6 +29,8 @@ pub struct Api {
     pub installation: Option<Arc<Installation>>,
     /// For an [`Outage`].
     pub say: fn(&str),
+    /// In `hearth dev`, which every write must then obey.
+    pub mark: Option<Mark>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +79,7 @@ impl Api {
     }
 
     pub(super) fn with(client: kube::Client, url: String) -> Self {
-        Self { client, url, installation: None, say: |_| {} }
+        Self { client, url, installation: None, say: |_| {}, mark: None }
     }
 
     pub fn client(&self) -> kube::Client {
@@ -143,13 +146,19 @@ impl Api {
     /// False if it was not there.
     pub async fn delete(&self, key: &Key) -> Result<bool> {
         self.require(key.kind, &key.namespace)?;
+        if let Some(mark) = &self.mark
+            && self.get(key).await?.is_some_and(|live| !mark.may_change(&live))
+        {
+            return Err(Mark::refusal(key));
+        }
         Ok(found(self.call(Method::DELETE, &object_path(key), None).await)?.is_some())
     }
 
     /// `None` if it exists already.
     pub async fn create(&self, key: &Key, object: &Value, mode: Mode) -> Result<Option<Written>> {
         let path = collection_path(key.kind, &key.namespace) + write_query(mode);
-        match self.call(Method::POST, &path, Some(object)).await {
+        let marked = self.mark.as_ref().map(|mark| mark.applied(key, object.clone(), None));
+        match self.call(Method::POST, &path, marked.as_ref().or(Some(object))).await {
             Ok(Reply { body, warnings }) => {
                 Ok(Some(Written { change: Change::Created, object: body, warnings }))
             }
@@ -167,7 +176,7 @@ impl Api {
     ) -> Result<Written> {
         for attempt in 0..MAX_CONFLICTS {
             let written = match self.get(key).await? {
-                Some(live) => self.replace(key, &live, desired(Some(&live)), mode).await?,
+                Some(live) => self.replace_as_marked(key, &live, desired(Some(&live)), mode).await?,
                 None => self.create(key, &desired(None), mode).await?,
             };
             if let Some(written) = written {
@@ -179,6 +188,26 @@ impl Api {
             format!("{key} keeps changing while it is being written"),
             "stop the other writer first",
         ))
+    }
+
+    async fn replace_as_marked(
+        &self,
+        key: &Key,
+        live: &Value,
+        object: Value,
+        mode: Mode,
+    ) -> Result<Option<Written>> {
+        match &self.mark {
+            None => self.replace(key, live, without_mark(object), mode).await,
+            Some(mark) if mark.may_change(live) => {
+                self.replace(key, live, mark.applied(key, object, Some(live)), mode).await
+            }
+            // Another's object may be shared, if it is just what is wanted.
+            Some(_) => match self.replace(key, live, object, Mode::DryRun).await? {
+                Some(written) if written.change != Change::Unchanged => Err(Mark::refusal(key)),
+                unchanged => Ok(unchanged),
+            },
+        }
     }
 
     /// `None` if `live` is no longer the present version.

@@ -109,7 +109,7 @@ pub fn entry_options(metadata: &fs::Metadata) -> SimpleFileOptions {
     if metadata.is_file() { options.unix_permissions(mode) } else { options }
 }
 
-fn walk(root: &Path, data_dir: PathBuf) -> ignore::Walk {
+pub fn walk(root: &Path, data_dir: PathBuf) -> ignore::Walk {
     // Outside a repository, only the folder's own rules count.
     let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
     WalkBuilder::new(root)
@@ -122,6 +122,7 @@ fn walk(root: &Path, data_dir: PathBuf) -> ignore::Walk {
         .sort_by_file_name(Ord::cmp)
         .filter_entry(move |entry| {
             entry.path() != data_dir
+                && !is_editors(entry.path())
                 && !is_private(entry.path(), entry.file_type().is_some_and(|it| it.is_dir()))
         })
         .build()
@@ -137,6 +138,22 @@ pub fn is_private(path: &Path, is_folder: bool) -> bool {
         || name.starts_with(".env.")
         || is_virtual_environment
         || is_another_data_folder
+}
+
+/// Whether it is a swap, lock or backup file, or one that an editor makes for a moment as it saves.
+pub fn is_editors(path: &Path) -> bool {
+    const STARTS: [&str; 2] = [".#", ".goutputstream-"];
+    const ENDS: [&str; 5] = ["~", "___jb_tmp___", "___jb_old___", ".crswap", ".kate-swp"];
+    /// Vim tries whether it may create a file.
+    const PROBE: &str = "4913";
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_swap = name.starts_with('.') && [".swp", ".swo", ".swx"].iter().any(|it| name.ends_with(it));
+    let is_probe = name == PROBE && !path.metadata().is_ok_and(|it| it.len() > 0);
+    is_swap
+        || is_probe
+        || (name.starts_with('#') && name.ends_with('#'))
+        || STARTS.iter().any(|it| name.starts_with(it))
+        || ENDS.iter().any(|it| name.ends_with(it))
 }
 
 struct Lister<'a> {

@@ -28,7 +28,7 @@ use hearth_runtimes::handlers;
 
 pub use archive::{Entries, read_within_limit, zip_files};
 pub use entrypoint::entrypoint_flaw;
-pub use folder::is_private;
+pub use folder::{is_editors, is_private, walk};
 use input::{Input, Opened};
 use languages::Share;
 pub use languages::language_named;

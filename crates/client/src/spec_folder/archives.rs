@@ -42,6 +42,8 @@ pub struct Archives {
 struct Archive {
     spec: ArchiveUploadSpec,
     origin: Origin,
+    /// What its paths start from.
+    root: PathBuf,
     content: Option<Bytes>,
     is_used: bool,
     must_be_used: bool,
@@ -70,10 +72,14 @@ impl Archives {
         }
         let content =
             is_sound.then(|| packing::pack(&spec, &root(&origin), data_dir, &origin, problems)).flatten();
+        let (root, content) = (root(&origin), content.map(Bytes::from));
         let must_be_used = folder.is_some_and(|folder| folder.is_whole);
-        let archive =
-            Archive { spec, origin, content: content.map(Bytes::from), is_used: false, must_be_used };
+        let archive = Archive { spec, origin, root, content, is_used: false, must_be_used };
         self.declared.insert(key, archive);
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = PathBuf> {
+        self.declared.values().map(|archive| archive.root.clone())
     }
 
     /// Replaces each `archive://` URL of a Package with a literal, or with the URL of an upload.

@@ -26,7 +26,7 @@ impl Args {
     }
 }
 
-fn option(text: &str) -> Result<(String, String), &'static str> {
+pub fn option(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) =
         text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))

@@ -23,7 +23,7 @@ pub struct Args {
     pub api_listen: SocketAddr,
     /// A port of this machine that functions may reach as localhost (repeatable)
     #[arg(long, value_name = "PORT", value_delimiter = ',', value_parser = clap::value_parser!(u16).range(1..))]
-    host_port: Vec<u16>,
+    pub host_port: Vec<u16>,
     /// How functions are kept apart
     #[arg(long, value_enum, default_value_t = Isolation::Auto)]
     pub isolation: Isolation,
@@ -45,6 +45,9 @@ pub struct Args {
     /// Store objects, but run nothing and write no status. For comparing the API with a cluster's
     #[arg(long, hide = true, conflicts_with = "paths")]
     pub api_only: bool,
+    /// For `hearth dev`, whose screen it shares.
+    #[arg(skip)]
+    pub is_quiet: bool,
     #[command(flatten)]
     pub triggers: crate::triggers::Args,
 }
@@ -73,6 +76,13 @@ impl From<Isolation> for IsolationChoice {
 }
 
 impl Args {
+    /// As with no flags.
+    pub fn defaults() -> anyhow::Result<Self> {
+        let matches =
+            <Self as clap::Args>::augment_args(clap::Command::new("up")).try_get_matches_from(["up"])?;
+        Ok(clap::FromArgMatches::from_arg_matches(&matches)?)
+    }
+
     pub fn host_ports(&self) -> Vec<u16> {
         self.host_port.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
@@ -106,7 +116,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// A bare port is on loopback.
-fn address(text: &str) -> Result<SocketAddr, String> {
+pub fn address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.parse::<u16>() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
