@@ -259,8 +259,14 @@ impl Trial {
 
     pub fn report(&self) -> CanaryReport {
         let is_routed = !self.triggers.is_empty();
+        let promoting =
+            || CanaryReport::new(CanaryState::Promoting, "it did well, and is taking the function's place");
         let Some(config) = &self.config else {
             return match self.problem() {
+                // It is about to follow the CanaryConfig that promoted it.
+                _ if text(&self.object, "/metadata/ownerReferences/0/kind") == CANARY_CONFIG.kind => {
+                    promoting()
+                }
                 Some(problem) if verdict::unchecked(&self.object).status == Truth::False && !is_routed => {
                     CanaryReport::new(CanaryState::Failed, problem)
                 }
@@ -270,9 +276,7 @@ impl Trial {
         };
         let (verdict, spec) = (verdict::unchecked(config), &config["spec"]);
         match text(config, "/status/status") {
-            "succeeded" => {
-                CanaryReport::new(CanaryState::Promoting, "it did well, and is taking the function's place")
-            }
+            "succeeded" => promoting(),
             "failed" => CanaryReport::new(CanaryState::Failed, verdict.message),
             "aborted" => CanaryReport::held(&self.function),
             _ if verdict.status == Truth::False => CanaryReport::new(CanaryState::Blocked, verdict.message),

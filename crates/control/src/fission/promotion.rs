@@ -99,11 +99,14 @@ impl Promotion {
         while self.engine.observe(name).is_some_and(|it| it.waiting > 0) && Instant::now() < deadline {
             sleep(QUICK_POLL).await;
         }
-        let canary = canary["metadata"]["uid"].as_str().map(|uid| (name.clone(), uid.to_owned()));
-        for (name, uid) in canary.into_iter().chain([(self.config.clone(), self.uid.clone())]) {
-            api::unless_overtaken(api::call(self.client.clone(), name, Call::DeleteIf(uid)).await)?;
+        // On a cluster the controller may delete no Function, so the copy goes as the CanaryConfig's dependant.
+        if !canary.is_null() {
+            let config = &self.config.name;
+            let owner = json!({"apiVersion": "fission.io/v1", "kind": "CanaryConfig", "name": config, "uid": self.uid});
+            self.patch(name, canary, json!({"metadata": {"ownerReferences": [owner]}})).await?;
         }
-        Ok(())
+        let delete = Call::DeleteIf(self.uid.clone());
+        api::unless_overtaken(api::call(self.client.clone(), self.config.clone(), delete).await)
     }
 }
 

@@ -5,9 +5,9 @@
   - apiGroups: [fission.io]
     resources: {{ template "hearth.resources.fission.io" }}
     verbs: [get, list, watch, patch]
-  # A canary that has taken its Function's place goes.
+  # One that has promoted its canary goes, and the canary with it.
   - apiGroups: [fission.io]
-    resources: [functions, canaryconfigs]
+    resources: [canaryconfigs]
     verbs: [delete]
   - apiGroups: [fission.io]
     resources: {{ template "hearth.status.fission.io" }}
