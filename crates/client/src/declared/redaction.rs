@@ -10,7 +10,8 @@ const HIDDEN: &str = "(hidden)";
 const NAMED_VALUES: [&str; 2] = ["env", "httpHeaders"];
 /// Maps whose keys the user or a broker chooses.
 const FREE_MAPS: [&str; 2] = ["annotations", "metadata"];
-const TELLING_WORDS: [&str; 6] = ["password", "passwd", "token", "credential", "apikey", "connection"];
+const TELLING_WORDS: [&str; 7] =
+    ["passw", "secret", "token", "credential", "apikey", "accesskey", "connection"];
 const MAX_TEXT_BYTES: usize = 32 << 10;
 
 pub fn redact(object: &mut Value) {
@@ -54,7 +55,7 @@ fn visit(field: &str, value: &mut Value) {
 /// An annotation that holds JSON is usually a copy of an object, as kubectl's is.
 fn is_telling(name: &str, text: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    text.starts_with('{') || TELLING_WORDS.iter().any(|word| name.contains(word))
+    text.trim_start().starts_with(['{', '[']) || TELLING_WORDS.iter().any(|word| name.contains(word))
 }
 
 fn abridge(value: &mut Value) {

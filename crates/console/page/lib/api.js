@@ -6,14 +6,10 @@
 const SESSION = "hearth.session";
 
 export class Refusal extends Error {
-  /**
-   * @param {{message: string, hint?: string | null}} body
-   * @param {number} [status] 0 if nobody answered.
-   */
-  constructor({ message, hint }, status) {
+  /** @param {{message: string, hint?: string | null}} body */
+  constructor({ message, hint }) {
     super(message);
     this.hint = hint;
-    this.status = status;
   }
 }
 
@@ -27,7 +23,8 @@ export async function logIn(code) {
 }
 
 export async function logOut() {
-  await call("logout", { body: {} }).finally(forgetSession);
+  // Even if the server is away, this browser forgets it.
+  await call("logout", { body: {} }).then(forgetSession, forgetSession);
 }
 
 function forgetSession() {
@@ -52,12 +49,12 @@ async function send(path, { body, signal }) {
   const headers = { Authorization: `Bearer ${session}`, "Content-Type": "application/json" };
   const request = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal };
   const response = await fetch(`api/${path}`, request).catch(() => {
-    throw new Refusal({ message: "hearth does not answer", hint: "check that it is still running" }, 0);
+    throw new Refusal({ message: "hearth does not answer", hint: "check that it is still running" });
   });
   if (response.ok) return response;
   if (response.status === 401 && path !== "login" && session === localStorage.getItem(SESSION)) forgetSession();
   const otherwise = { message: `the server answered with status ${response.status}` };
-  throw new Refusal(await response.json().catch(() => otherwise), response.status);
+  throw new Refusal(await response.json().catch(() => otherwise));
 }
 
 /**

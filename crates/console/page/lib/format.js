@@ -62,9 +62,11 @@ export function capitalized(text) {
   return text.startsWith("hearth") ? text : text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-/** `LoadFailed` becomes `Load failed`. @param {string} reason */
+/** `LoadFailed` and `load_failed` become `Load failed`. @param {string} reason */
 export function inWords(reason) {
-  return capitalized(reason.replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`));
+  return capitalized(
+    reason.replaceAll("_", " ").replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`),
+  );
 }
 
 /** Leaves out a terminal's colours and cursor movements. @param {string} text */

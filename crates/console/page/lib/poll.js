@@ -2,7 +2,6 @@
 
 /** A slow answer is asked for less often, so that an open tab never keeps the server busy. */
 const REST_PER_WORK = 8;
-const MAX_REST = 15_000;
 
 /**
  * Runs `refresh` until `signal` aborts, and not while the tab is hidden.
@@ -10,8 +9,9 @@ const MAX_REST = 15_000;
  * @param {number} milliseconds
  * @param {() => Promise<void>} refresh
  * @param {(error: unknown) => void} report Gets `null` after a success.
+ * @param {number} [maxRest]
  */
-export async function poll(signal, milliseconds, refresh, report) {
+export async function poll(signal, milliseconds, refresh, report, maxRest = 15_000) {
   while (!signal.aborted) {
     const start = performance.now();
     const error = await refresh().then(
@@ -20,7 +20,7 @@ export async function poll(signal, milliseconds, refresh, report) {
     );
     if (signal.aborted) return;
     report(error);
-    await sleep(Math.max(milliseconds, Math.min(MAX_REST, (performance.now() - start) * REST_PER_WORK)));
+    await sleep(Math.max(milliseconds, Math.min(maxRest, (performance.now() - start) * REST_PER_WORK)));
     await visible();
   }
 }

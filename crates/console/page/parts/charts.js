@@ -2,7 +2,7 @@
 
 /** @import { ObjectRef, Series } from "../types.js" */
 /** @import { Trace } from "./plot.js" */
-import { Refusal, call } from "../lib/api.js";
+import { call } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import { NOTHING, amount, count, duration, percent, sum, timeOfDay } from "../lib/format.js";
 import { poll, turns } from "../lib/poll.js";
@@ -49,12 +49,13 @@ const CHARTS = [
   },
   {
     title: "Errors",
-    traces: ({ errors }) => [{ values: errors, shape: "area", colour: errors.some(Boolean) ? "red" : "grey" }],
+    traces: ({ errors, step }) => [{ values: errors.map((it) => Math.round(it * step)), shape: "bars", colour: "red" }],
     reading: ({ errors, rate, step }, at) => {
-      if (at !== null) return [amount(errors[at]), "per second"];
+      if (at !== null) return [count(Math.round(errors[at] * step)), `in ${step} s`];
       const total = Math.round(sum(errors) * step);
       return [count(total), total ? `${percent(sum(errors) / sum(rate))} of requests` : "in all"];
     },
+    least: 2,
   },
   {
     title: "Instances",
@@ -65,7 +66,8 @@ const CHARTS = [
   {
     title: "Cold starts",
     traces: ({ coldStarts }) => [{ values: coldStarts, shape: "bars", colour: "amber" }],
-    reading: ({ coldStarts }, at) => (at === null ? [count(sum(coldStarts)), "in all"] : [count(coldStarts[at]), ""]),
+    reading: ({ coldStarts, step }, at) =>
+      at === null ? [count(sum(coldStarts)), "in all"] : [count(coldStarts[at]), `in ${step} s`],
     least: 2,
   },
 ];
@@ -122,8 +124,7 @@ export function liveCharts(signal, targets) {
       series = body.targets ? await call("series", { body, signal }) : NO_SERIES;
       show(cursor);
     };
-    // When the server is gone, the view says so already.
-    poll(signal, 1000, refresh, (it) => trouble.report(it instanceof Refusal && it.status === 0 ? null : it));
+    poll(signal, 1000, refresh, trouble.report);
   }
 
   show(null);

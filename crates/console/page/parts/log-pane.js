@@ -1,4 +1,4 @@
-// Shows a log's last lines, and follows its end unless the reader has scrolled away from it.
+// Shows a log's last lines, and follows its end unless the reader has scrolled away or marked something.
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { LogLine } from "../types.js" */
@@ -18,12 +18,24 @@ export function logPane(chooseRequest) {
   const resume = h("button", { class: "primary resume", hidden: true, onclick: flush });
   const placeholder = h("div", { class: "placeholder" });
   lines.onscroll = schedule;
+  lines.onkeydown = (event) => {
+    const ids = [...lines.querySelectorAll("button")];
+    const index = ids.findIndex((it) => it === event.target);
+    const next =
+      index < 0 ? { Enter: ids.length - 1 }[event.key] : { ArrowUp: index - 1, ArrowDown: index + 1 }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    ids[next]?.focus();
+  };
 
   function schedule() {
     cancelAnimationFrame(frame);
     frame = requestAnimationFrame(() => {
       if (!arrived) return;
-      if (lines.scrollHeight - lines.scrollTop - lines.clientHeight < 24) return flush();
+      const selection = getSelection();
+      const isMarked = selection?.type === "Range" && lines.contains(selection.anchorNode);
+      const isAtEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 24;
+      if (isAtEnd && !isMarked && !lines.querySelector(":focus")) return flush();
       resume.textContent = `${count(arrived)} new ${arrived === 1 ? "line" : "lines"} ↓`;
       resume.hidden = false;
     });
@@ -59,7 +71,7 @@ export function logPane(chooseRequest) {
  */
 function row({ time, instance = "", request, text }, chooseRequest) {
   const tone = ALARMING.test(text) ? "bad" : WARY.test(text) ? "warning" : "";
-  // A thousand stops would trap the Tab key, and the search field takes an id too.
+  // A thousand stops would trap the Tab key, so the arrow keys move among them.
   const tag = request && { class: "request", tabindex: -1, title: `Show only request ${request}` };
   return h(
     "div",

@@ -30,7 +30,9 @@ export function plot(traces, top, cursor) {
  */
 export function sparkline(rate, errors) {
   const top = Math.max(...rate) || 1;
-  const failed = errors.some(Boolean) && draw({ values: errors, shape: "area", colour: "red" }, top);
+  // Even one error among many requests must show.
+  const marks = errors.map((it) => it && Math.max(it, top / 6));
+  const failed = draw({ values: marks, shape: "bars", colour: "red" }, top);
   const all = draw({ values: rate, shape: "area", colour: "blue" }, top);
   return svg("svg", { class: "sparkline", ...STRETCHED }, all, failed);
 }

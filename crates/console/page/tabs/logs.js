@@ -7,6 +7,7 @@ import { logPane } from "../parts/log-pane.js";
 import { alarm, blank } from "../parts/widgets.js";
 
 const TYPING_PAUSE = 250;
+const RETRY_PAUSE = 2000;
 
 /** @param {TabContext} context */
 export function logsTab({ workload, query, signal }) {
@@ -44,7 +45,7 @@ export function logsTab({ workload, query, signal }) {
         pane.add(lines);
       }
     };
-    poll(turn, 2000, read, trouble.report);
+    poll(turn, RETRY_PAUSE, read, trouble.report, RETRY_PAUSE);
   }
 
   document.addEventListener("visibilitychange", follow, { signal });

@@ -7,6 +7,13 @@ import { aside, card, facts, output } from "../parts/widgets.js";
 
 /** The newest Revisions. A Service may keep a thousand. */
 const MAX_TARGETS = 50;
+/** @type {Record<string, string>} */
+const SETTING_NAMES = {
+  idletimeout: "Idle timeout",
+  configmaps: "ConfigMaps",
+  "cpu limit": "CPU limit",
+  "cpu target": "CPU target",
+};
 
 /** @param {TabContext} context */
 export function overviewTab({ signal, watch }) {
@@ -23,9 +30,11 @@ export function overviewTab({ signal, watch }) {
 
 /** @param {Described} described */
 function lastFailure({ summary, lastFailure }) {
+  const [, reason, detail = ""] = /^(\S+): (.*)$/s.exec(lastFailure ?? "") ?? [];
   // A failure to load is above already.
-  if (!lastFailure || summary.message.includes(lastFailure.replace(/^\S+ /, "").trim())) return null;
-  return card("Last failure", output(lastFailure), h("a", { href: linkTo(summary, "logs") }, "See the log"));
+  if (!reason || summary.message.includes(detail.trim())) return null;
+  const link = h("a", { href: linkTo(summary, "logs") }, "See the log");
+  return card("Last failure", output(detail), aside(inWords(reason)), link);
 }
 
 /** @param {Described} described */
@@ -44,6 +53,6 @@ function counts({ summary }) {
 
 /** @param {Described} described */
 function settings({ summary, settings }) {
-  const pairs = facts(settings.map(([name, value]) => [inWords(name), value]));
+  const pairs = facts(settings.map(([name, value]) => [SETTING_NAMES[name] ?? inWords(name), value]));
   return card(summary.ready ? "Settings" : "Settings, once it is ready", pairs);
 }

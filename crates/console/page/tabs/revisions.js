@@ -3,6 +3,7 @@ import { call, pathOf } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import { capitalized, sum } from "../lib/format.js";
 import { poll, turns } from "../lib/poll.js";
+import { linkTo } from "../lib/route.js";
 import { ask } from "../parts/dialog.js";
 import { alarm, aside, blank, card, moment, notice, prose, table } from "../parts/widgets.js";
 
@@ -24,7 +25,7 @@ export function revisionsTab({ workload, signal }) {
   function show({ versions: all, canSplit, canary, note }) {
     const versions = all.filter((it, age) => age < NEWEST_SHOWN || it.percent > 0);
     const usable = versions.filter((it) => !it.problem || it.percent > 0);
-    const rows = versions.map((it) => row(it, () => rollBack(it)));
+    const rows = versions.map((it) => row(it, action(it)));
     update(
       body,
       card(
@@ -40,6 +41,8 @@ export function revisionsTab({ workload, signal }) {
           ["failed", "blocked"].includes(canary.state) ? "bad" : "busy",
           `Canary: ${canary.state}`,
           h("p", {}, prose(canary.message)),
+          workload.dialect === "fission" &&
+            h("a", { href: linkTo({ ...workload, name: `${workload.name}-canary` }) }, "See its charts and log"),
         ),
       note && notice("warning", prose(note)),
     );
@@ -60,17 +63,24 @@ export function revisionsTab({ workload, signal }) {
   }
 
   /** @param {Version} version */
+  function action(version) {
+    if (version.problem || (version.current && version.percent === 100)) return null;
+    if (version.id === "canary") return h("button", { onclick: () => promote(version) }, "Promote");
+    const label = `Roll back to ${nameOf(version)}`;
+    return h("button", { "aria-label": label, onclick: () => rollBack(version) }, "Roll back");
+  }
+
+  /** @param {Version} canary */
+  function promote(canary) {
+    const act = () => change("traffic", { shares: [[canary.id, 100]] }, "The canary is now the current version");
+    ask({ title: `Promote the canary of ${workload.name}?`, body: takesAll(canary), verb: "Promote", signal, act });
+  }
+
+  /** @param {Version} version */
   function rollBack(version) {
     const name = nameOf(version);
-    const body = h(
-      "p",
-      {},
-      "All requests will go to ",
-      h("code", {}, version.code),
-      ". Those in flight finish where they are.",
-    );
     const act = () => change("rollback", { to: version.id }, `Rolled back to ${name}`);
-    ask({ title: `Roll ${workload.name} back to ${name}?`, body, verb: "Roll back", signal, act });
+    ask({ title: `Roll ${workload.name} back to ${name}?`, body: takesAll(version), verb: "Roll back", signal, act });
   }
 
   /** @param {Version[]} versions */
@@ -89,21 +99,25 @@ function nameOf({ id }) {
   return /^\d+$/.test(id) ? `version ${id}` : id;
 }
 
+/** @param {Version} version */
+function takesAll({ code }) {
+  return h("p", {}, "All requests will go to ", h("code", {}, code), ". Those in flight finish where they are.");
+}
+
 /**
  * @param {Version} version
- * @param {() => void} rollBack
+ * @param {Element | null} action
  */
-function row(version, rollBack) {
+function row(version, action) {
   const { id, revision, percent, current, code, change, created, tags, problem } = version;
   const labels = [...(current ? ["current"] : []), ...tags.map((it) => it.name)];
-  const canReturn = !problem && id !== "canary" && !(current && percent === 100);
   return [
     [h("b", {}, id), aside(revision), ...labels.map((it) => h("span", { class: "tag" }, it))],
     h("span", { class: "share" }, h("progress", { max: 100, value: percent, "aria-hidden": "true" }), `${percent}%`),
     h("code", {}, code),
     [capitalized(change), problem && h("p", { class: "below erring" }, problem)],
     moment(created),
-    canReturn && h("button", { "aria-label": `Roll back to ${nameOf(version)}`, onclick: rollBack }, "Roll back"),
+    action,
   ];
 }
 

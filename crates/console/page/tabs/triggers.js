@@ -52,12 +52,12 @@ function functionRoutes({ routes = [] }) {
  */
 function serviceRoutes({ summary, address: inner, traffic = [], domains = [] }) {
   const [url] = summary.urls;
-  const own = state(traffic.length ? null : "no Revision is ready");
+  const own = () => state(traffic.length ? null : "no Revision is ready");
   return [
-    ...(url && url !== inner ? [["Public", own, address(url), "all requests"]] : []),
-    ...(inner ? [["Private", own, inner, "calls from running code"]] : []),
+    ...(url && url !== inner ? [["Public", own(), address(url), "all requests"]] : []),
+    ...(inner ? [["Private", own(), inner, "calls from running code"]] : []),
     ...traffic.flatMap(({ tag, revision }) =>
-      tag ? [[`Tag ${tag[0]}`, own, address(tag[1]), `requests for ${revision}`]] : [],
+      tag ? [[`Tag ${tag[0]}`, own(), address(tag[1]), `requests for ${revision}`]] : [],
     ),
     ...domains.map(([host, problem]) => ["Domain", state(problem), host, "all requests"]),
   ];

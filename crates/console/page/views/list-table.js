@@ -7,9 +7,11 @@ import { sparkline } from "../parts/plot.js";
 import { runtimeOf, stateOf } from "../parts/state.js";
 import { aside, status } from "../parts/widgets.js";
 
+const KEPT_ENDING = 10;
+
 /** @type {{order: string, title: string, isNumber?: boolean, cell: (row: Row) => Child}[]} */
 const COLUMNS = [
-  { order: "name", title: "Name", cell: (row) => h("a", { href: linkTo(row), title: row.name }, row.name) },
+  { order: "name", title: "Name", cell: link },
   {
     order: "state",
     title: "State",
@@ -34,6 +36,13 @@ const COLUMNS = [
   { order: "instances", title: "Instances", isNumber: true, cell: (row) => some(row.instances) },
   { order: "cold", title: "Cold starts", isNumber: true, cell: (row) => some(row.activity?.coldStarts) },
 ];
+
+/** Long names tend to differ at their ends, so it is the middle that gives way. @param {Row} row */
+function link(row) {
+  const { name } = row;
+  const parts = name.length > 2 * KEPT_ENDING ? [name.slice(0, -KEPT_ENDING), name.slice(-KEPT_ENDING)] : [name];
+  return h("a", { href: linkTo(row), title: name, "aria-label": name }, ...parts.map((it) => h("span", {}, it)));
+}
 
 /** @param {number | null} [milliseconds] */
 function latency(milliseconds) {

@@ -13,6 +13,7 @@ import { listTable } from "./list-table.js";
 import { STATES, matching, rowsOf, sorted } from "./rows.js";
 
 const PAGE_SIZE = 50;
+const POINTING_TIME = 5000;
 const STATE_LABELS = { "": "All", unready: "Not ready", erring: "With errors", running: "Running" };
 
 /** Kept, so that coming back to the list shows it at once. @type {Row[] | null} */
@@ -26,6 +27,7 @@ addEventListener("loggedout", () => (rows = null));
 export function listView(query, signal) {
   /** @type {Row[]} */
   let shown = [];
+  let lastPointed = -Infinity;
   const [trouble, charts] = [alarm(), liveCharts(signal, () => [])];
   /** @type {HTMLInputElement} */
   const search = h("input", {
@@ -50,11 +52,19 @@ export function listView(query, signal) {
     states,
   );
   const list = h("section", { class: "card list", onkeydown: moveFocus }, toolbar, body, footer);
+  body.onpointermove = () => (lastPointed = performance.now());
 
   /** @param {Record<string, string>} changes */
   function choose(changes) {
     changeQuery(query, { page: "", ...changes });
     render();
+  }
+
+  /** @param {number} page */
+  function turnTo(page) {
+    choose({ page: String(page) });
+    list.scrollIntoView();
+    body.querySelector("a")?.focus({ preventScroll: true });
   }
 
   /** @param {boolean} [keepsOrder] */
@@ -80,10 +90,7 @@ export function listView(query, signal) {
       segments("State", stateOptions(found), state, (state) => choose({ state })),
     );
     update(body, shown.length ? listTable(shown, order, isReversed, sortBy) : blank("No workload matches"));
-    update(
-      footer,
-      pager(page, chosen.length, (page) => choose({ page: String(page) })),
-    );
+    update(footer, pager(page, chosen.length, turnTo));
   }
 
   /** @param {KeyboardEvent & {target: Element}} event */
@@ -102,7 +109,8 @@ export function listView(query, signal) {
     const answers = await Promise.all([call("workloads", { signal }), call("overview", { signal })]);
     rows = rowsOf(...answers);
     // A row must not move away from someone who is about to open it.
-    render(body.querySelector("a:hover, a:focus") !== null);
+    const isPointedAt = performance.now() - lastPointed < POINTING_TIME;
+    render(shown.length > 0 && (isPointedAt || (document.hasFocus() && body.querySelector("a:focus") !== null)));
   };
   render();
   poll(signal, 2000, refresh, trouble.report);

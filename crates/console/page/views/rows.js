@@ -31,16 +31,18 @@ const collator = new Intl.Collator("en", { numeric: true });
 /**
  * @param {Listed[]} workloads
  * @param {Overview} overview
- * @returns {Row[]}
+ * @returns {Row[]} By name.
  */
 export function rowsOf(workloads, overview) {
   const id = (/** @type {ObjectRef} */ it) => `${it.resource}/${it.namespace}/${it.name}`;
   const activities = new Map(overview.targets.map((it) => [id(it.name), it]));
-  return workloads.map((workload) => {
-    const activity = together(workload.targets.flatMap((it) => activities.get(id(it)) ?? []));
-    const errorShare = activity ? sum(activity.errors) / (sum(activity.rate) || 1) : 0;
-    return { ...workload, activity, errorShare, rate: activity?.rate.at(-1) ?? 0 };
-  });
+  return workloads
+    .toSorted((one, other) => collator.compare(one.name, other.name))
+    .map((workload) => {
+      const activity = together(workload.targets.flatMap((it) => activities.get(id(it)) ?? []));
+      const errorShare = activity ? sum(activity.errors) / (sum(activity.rate) || 1) : 0;
+      return { ...workload, activity, errorShare, rate: activity?.rate.at(-1) ?? 0 };
+    });
 }
 
 /**
@@ -84,6 +86,6 @@ export function sorted(rows, order, isReversed) {
   return rows.toSorted((one, other) => {
     const [a, b] = [key(one), key(other)];
     const byKey = typeof a === "string" ? collator.compare(a, String(b)) : a - Number(b);
-    return (isReversed ? -byKey : byKey) || collator.compare(one.name, other.name);
+    return isReversed ? -byKey : byKey;
   });
 }
