@@ -103,7 +103,10 @@ impl Dispatcher {
             let id = head.headers.get(&endpoint.target.conventions.request_id_header);
             let id_text = || id.and_then(|id| id.to_str().ok());
             let unserved = |failure| endpoint.stats.note_unserved(id_text(), failure);
-            let queue = endpoint.queue.as_ref().map_err(|failure| unserved(failure.clone()))?;
+            // An agent lets nothing wait. What it turns away goes back to the gateway's queue.
+            let is_last_resort = !endpoint.target.policy.queue_timeout.is_zero();
+            let turned_away = |failure| if is_last_resort { unserved(failure) } else { failure };
+            let queue = endpoint.queue.as_ref().map_err(|failure| turned_away(failure.clone()))?;
             itinerary.inspect(|itinerary| itinerary.queued(place.arrived));
             let answer = within(deadline.as_ref(), queue.admit(place)).await;
             let admission = match answer
@@ -115,10 +118,10 @@ impl Dispatcher {
                     continue;
                 }
                 Err(Refusal::QueueFull) => return Err(Reason::CapacityExceeded.into()),
-                Err(Refusal::TimedOut) => return Err(unserved(Reason::QueueTimeout.into())),
+                Err(Refusal::TimedOut) => return Err(turned_away(Reason::QueueTimeout.into())),
                 Err(Refusal::CannotStart(failure)) => {
                     itinerary.inspect(|itinerary| itinerary.start_failed());
-                    return Err(unserved(failure));
+                    return Err(turned_away(failure));
                 }
             };
             itinerary.inspect(|itinerary| itinerary.departed(admission.lease.departure()));
