@@ -32,7 +32,13 @@ pub enum Error {
     Timeout { timeout: Duration, pending: Vec<String> },
     /// The platform answered in the function's place.
     #[error("{message} ({reason}, status {}){}", status.as_u16(), below(.detail))]
-    Invocation { status: StatusCode, reason: String, message: String, detail: Option<String> },
+    Invocation {
+        status: StatusCode,
+        reason: String,
+        message: String,
+        detail: Option<String>,
+        request: Option<String>,
+    },
     #[error("the function answered with status {0}")]
     FunctionStatus(StatusCode),
     #[error("the function's reply broke off before its end")]

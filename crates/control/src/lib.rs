@@ -26,6 +26,7 @@ mod rollouts;
 mod scope;
 mod seal;
 mod statuses;
+mod stored_logs;
 mod supplies;
 mod triggers;
 mod troubles;
@@ -51,6 +52,7 @@ use hearth_triggers::Triggers;
 pub use operator::OPERATOR_PATHS;
 pub use scope::Scope;
 pub use seal::Seal;
+pub use stored_logs::STORED_LOGS;
 use tokio::sync::oneshot;
 pub use views::{PodLog, Views};
 
@@ -99,6 +101,7 @@ impl Control {
         let views = self.views.clone();
         let mut collector =
             collector::Collector::new(self.artifacts.clone(), self.builds.clone(), self.keep_unused);
+        let (mut census, logs) = (Some(stored_logs::Census::default()), self.logs.clone());
         let mut settings = self.settings.clone();
         let mut present = settings.borrow().clone();
         let urls = UrlSpace::new(self.routes.clone());
@@ -121,6 +124,7 @@ impl Control {
                     for change in batch {
                         views.iter().for_each(|views| views.observe(&change));
                         collector.observe(&change);
+                        census.iter_mut().for_each(|census| census.observe(&change));
                         match change {
                             Change::Applied(metadata, object) => {
                                 all.iter_mut().for_each(|it| it.applied(&metadata, &object));
@@ -143,6 +147,7 @@ impl Control {
             if unlisted > 0 {
                 continue;
             }
+            census.take().into_iter().for_each(|census| census.sweep(&logs));
             settle(&mut all, &urls).await;
             if let Some(restored) = restored.take_if(|_| all.iter().all(|it| it.is_restored())) {
                 _ = restored.send(());

@@ -8,8 +8,10 @@ mod forward;
 mod forwarded;
 mod grpc;
 mod h2c;
+mod internal;
 mod linger;
 mod listen;
+mod meter;
 mod own_calls;
 mod proxy;
 mod relay;
@@ -20,6 +22,7 @@ mod routes;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod tunnel;
 mod websocket;
 

@@ -76,6 +76,10 @@ impl Globals {
         Ok(cluster.client().await?)
     }
 
+    pub fn with_data_dir(&self, data_dir: &DataDir) -> Self {
+        Self { data_dir: Some(data_dir.root().to_owned()), ..self.clone() }
+    }
+
     pub fn data_dir(&self) -> anyhow::Result<DataDir> {
         Ok(DataDir::locate(self.data_dir.as_deref())?)
     }

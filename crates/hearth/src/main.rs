@@ -5,6 +5,7 @@ mod commands;
 mod install;
 mod kinds;
 mod log;
+mod otel;
 mod output;
 mod progress;
 mod roles;
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         return status;
     }
     hearth_sandbox::become_keeper_if_asked();
+    output::choose_colours();
     let Cli { globals, command } = Cli::parse();
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();

@@ -15,14 +15,17 @@ pub mod cron;
 mod digest;
 pub mod duration;
 mod failure;
+mod histogram;
 mod image;
 mod language;
+mod measures;
 mod object;
 mod observation;
 mod path_template;
 mod pod;
 mod restrictions;
 mod route;
+mod series;
 mod stored_image;
 mod subscription;
 mod target;
@@ -34,13 +37,15 @@ pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
 pub use basic_auth::{BasicAuth, HashScheme, InvalidHtpasswd, PasswordHash, parse_htpasswd};
-pub use build::{Build, BuilderImage, DEFAULT_BUILD, Steps, Toolchain};
+pub use build::{Build, BuilderImage, DEFAULT_BUILD, REUSE_DEPENDENCIES_ANNOTATION, Steps, Toolchain};
 pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestFormat, RequestLog, RequestRecord};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};
 pub use failure::{Failure, Reason};
+pub use histogram::Histogram;
 pub use image::{ImageReference, InvalidImageReference, PullPolicy, canonical_registry, parse_oci_digest};
 pub use language::{Language, RuntimeId, RuntimeReport};
+pub use measures::{CallKind, Measures};
 pub use object::ObjectRef;
 pub use observation::{ContainerState, FleetState, Incident, Load, Observation, PoolObservation, Resident};
 pub use path_template::{InvalidTemplate, PathTemplate, TemplateMatch};
@@ -53,6 +58,7 @@ pub use route::{
     Destination, HeaderChoice, Methods, PathMatch, PathRewrite, Replies, Route, RouteSink, Visibility,
     host_of_port, port_of_host,
 };
+pub use series::{Glance, Overview, Series};
 pub use stored_image::{
     Account, ExposedPort, ImageConfig, ImageEvent, ImageProgress, ImageSummary, PruneRequest, Pruned,
     PullRequest,

@@ -85,6 +85,11 @@ impl Server {
         Ok(Self { api, internal, gateway, data_dir: data_dir.clone(), on_cluster })
     }
 
+    /// The internal listener's base URL, and the operator's token.
+    pub async fn operator(&self) -> Result<(&str, &str)> {
+        Ok((&self.internal.url, self.internal.token().await?))
+    }
+
     pub(crate) fn place(&self) -> Place {
         self.api.installation.as_ref().map_or(Place::Machine, |it| Place::cluster(it.rules()))
     }

@@ -2,15 +2,23 @@
 
 mod apply;
 mod check;
+mod completions;
+pub mod console;
 mod deploy;
 mod describe;
+mod dev;
+mod doctor;
 mod env;
+mod history;
 mod image;
 mod input;
 mod invoke;
 mod list;
 mod logs;
 mod new;
+mod rollback;
+mod secret;
+mod traffic;
 mod trigger;
 
 use std::path::Path;
@@ -25,6 +33,8 @@ use crate::{Globals, output};
 pub enum Command {
     /// Write a small working function into a new folder, with no server
     New(new::Args),
+    /// Serve source code or manifests, bring in each save, and show what they print
+    Dev(Box<dev::Args>),
     /// Turn a file, folder or zip into a function with a URL, or an image into a Service
     Deploy(Box<deploy::Args>),
     /// Create or update the objects in Fission, Knative or Kubeless manifests or a serverless.yml, and wait until they are ready
@@ -42,6 +52,17 @@ pub enum Command {
         /// The function or Service
         name: String,
     },
+    /// List the versions of a function or Service, with what changed in each
+    History(history::Args),
+    /// Go back to an earlier version, or end a canary
+    Rollback(rollback::Args),
+    /// Show or set each version's share of the requests, or promote a canary
+    Traffic(traffic::Args),
+    /// Set, list and delete Secrets
+    #[command(subcommand)]
+    Secret(secret::Command),
+    /// Print a link that logs a browser in to the console. For a cluster, also serve it
+    Console(console::Args),
     /// List and fire schedules, watches and queue triggers, and replay their failed messages
     #[command(subcommand)]
     Trigger(trigger::Command),
@@ -55,12 +76,19 @@ pub enum Command {
         /// The function or Service
         name: String,
     },
+    /// Check isolation, toolchains, ports and disk, or a cluster's installation, and say what to mend
+    Doctor(doctor::Args),
+    /// Print the script by which a shell completes commands and flags: source <(hearth completions bash)
+    Completions(completions::Args),
 }
 
 impl Command {
     pub async fn run(self, globals: &Globals) -> anyhow::Result<()> {
         match self {
             Self::New(args) => new::run(&args),
+            Self::Dev(args) => dev::run(*args, globals).await,
+            Self::Doctor(args) => doctor::run(args, globals).await,
+            Self::Completions(args) => completions::run(&args),
             Self::Deploy(args) => deploy::run(*args, globals).await,
             Self::Apply(args) => apply::run(args, globals).await,
             Self::Check(args) => check::run(args, globals),
@@ -68,6 +96,11 @@ impl Command {
             Self::Logs(args) => logs::run(args, globals).await,
             Self::List(args) => list::run(args, globals).await,
             Self::Describe { name } => describe::run(&name, globals).await,
+            Self::History(args) => history::run(args, globals).await,
+            Self::Rollback(args) => rollback::run(args, globals).await,
+            Self::Traffic(args) => traffic::run(args, globals).await,
+            Self::Secret(command) => secret::run(command, globals).await,
+            Self::Console(args) => console::run(args, globals).await,
             Self::Trigger(command) => trigger::run(command, globals).await,
             Self::Env(args) => env::run(args, globals).await,
             Self::Image(command) => image::run(command, globals).await,

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
@@ -16,6 +16,7 @@ use hearth_installation::controller::{
 };
 use hearth_installation::{InstalledDefinitions, Values};
 use hearth_model::Sensitive;
+use hearth_otlp::Exporter;
 use hearth_telemetry::Logs;
 use hearth_triggers::{RemoteGateways, Triggers};
 use hearth_wire::Signer;
@@ -51,6 +52,13 @@ pub struct Args {
     storage_dir: PathBuf,
 }
 
+/// What has work to finish when the controller stops.
+struct Parts {
+    triggers: Option<Triggers>,
+    logs: Logs,
+    exporter: Exporter,
+}
+
 pub fn run(args: &Args) -> anyhow::Result<()> {
     crate::up::prepare_process();
     // `Control` has the main thread. The hub and the webhook have these, and so answer while it is busy.
@@ -70,12 +78,13 @@ async fn lead(args: &Args) -> anyhow::Result<()> {
     tokio::spawn(serve_health(listen(HEALTH_PORT).await?, is_ready));
 
     let lease = Lease::new(client.clone(), &args.pod_namespace, &args.pod_name);
-    let triggers = OnceLock::new();
+    let logs = Logs::stored_in(args.storage_dir.join("logs"), hearth_control::STORED_LOGS)?;
+    let mut parts = Parts { triggers: None, logs, exporter: Exporter::default() };
     let leading = async {
         lease.acquire().await;
         tokio::select! {
             holder = lease.hold() => bail!("{holder} has taken the lease"),
-            failed = serve(args, &values, client, settings, ready, &triggers) => failed,
+            failed = serve(args, &values, client, settings, ready, &mut parts) => failed,
         }
     };
     let outcome = tokio::select! {
@@ -83,10 +92,12 @@ async fn lead(args: &Args) -> anyhow::Result<()> {
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
     };
-    if let Some(triggers) = triggers.get() {
+    if let Some(triggers) = &parts.triggers {
         _ = tokio::time::timeout(TRIGGER_GRACE, triggers.stop_all()).await;
     }
+    parts.logs.flush().await;
     lease.release().await;
+    parts.exporter.finish().await;
     outcome
 }
 
@@ -96,7 +107,7 @@ async fn serve(
     client: kube::Client,
     settings: Arc<LiveSettings>,
     ready: watch::Sender<bool>,
-    started: &OnceLock<Triggers>,
+    parts: &mut Parts,
 ) -> anyhow::Result<()> {
     let artifacts = open_store(args, values)?;
     let keys = Keys::load_or_create(client.clone(), &args.pod_namespace).await?;
@@ -118,7 +129,9 @@ async fn serve(
     let listener = listen(WEBHOOK_PORT).await?;
     let webhook = tokio::spawn(serve_webhook(listener, identity.clone(), admission, definitions));
 
-    let (logs, signer) = (Logs::default(), Signer::new(keys.signing_key.reveal().as_bytes()));
+    let signer = Signer::new(keys.signing_key.reveal().as_bytes());
+    let logs = parts.logs.clone();
+    parts.exporter = crate::otel::in_controller(&logs)?;
     let backend = backend_settings(args, values);
     let cluster = Cluster::new(client.clone(), backend, signer, identity, artifacts.clone(), logs.clone());
     let engine = Arc::new(cluster.clone());
@@ -127,7 +140,7 @@ async fn serve(
         namespaces: values.namespaces.iter().cloned().collect(),
     };
     let triggers = start_triggers(args, values, &client)?;
-    _ = started.set(triggers.clone());
+    parts.triggers = Some(triggers.clone());
     let seconds = |count: std::num::NonZeroU32| Duration::from_secs(count.get().into());
     let (parallel, build_timeout) =
         (values.builds.parallel.get().into(), seconds(values.builds.timeout_seconds));

@@ -29,7 +29,7 @@ use crate::log::Log;
 use crate::settings::LiveSettings;
 use crate::triggers::{OwnGateway, RECORD_FILE};
 use crate::{Globals, commands, kinds, output};
-pub use args::Args;
+pub use args::{Args, Isolation, address};
 use folder::Folder;
 use listeners::Listeners;
 
@@ -72,8 +72,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let folder = Folder::claim(globals.data_dir()?)?;
     let listeners = Listeners::bind(&args)?;
     let endpoints = listeners.endpoints()?;
-    let knative =
-        Arc::new(LiveSettings::new(Place::Machine, listeners.public.local_addr()?.port(), Log::start()));
+    let log = if args.is_quiet { Log::start_quietly() } else { Log::start() };
+    let knative = Arc::new(LiveSettings::new(Place::Machine, listeners.public.local_addr()?.port(), log));
     let kinds = kinds::all(&knative.subscribe(), &knative.kubeless());
     let api = ApiServer::open(&folder.state("objects.sqlite"), kinds, knative.listeners().map(|it| it.1))?;
     let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
@@ -101,7 +101,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         Arc::new(requests.spawn(LocalBackend::start(settings, artifacts.clone(), images.clone())).await??);
     backend.warnings().iter().for_each(|warning| output::say(&output::labelled("warning", warning)));
 
-    let logs = Logs::default();
+    let logs = Logs::stored_in(folder.state("logs"), hearth_control::STORED_LOGS)?;
+    let exporter = crate::otel::on_machine(&logs)?;
     let dispatcher = Dispatcher::new(backend.clone(), logs.clone(), requests.clone());
     let engine: Arc<dyn Engine> = Arc::new(dispatcher.clone());
     let views = Views::new(engine.clone());
@@ -109,7 +110,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         api.showing(Arc::new(views::Shown { views: views.clone(), gateway: listeners.internal_address()? }));
     let client = kube::Client::new(api.router(), "default");
     let triggers = Triggers::new(
-        Arc::new(OwnGateway(OwnCalls::new(routes.clone(), dispatcher.clone()))),
+        Arc::new(OwnGateway(OwnCalls::new(routes.clone(), dispatcher.clone()).traced(exporter.tracer()))),
         Arc::new(TriggerApi { client: client.clone(), place: Place::Machine }),
         folder.state(RECORD_FILE),
         requests.clone(),
@@ -127,15 +128,18 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         keep_unused: args.keep_unused,
         artifacts,
         images: Some(images),
-        logs,
+        logs: logs.clone(),
         languages,
         cross_namespace_references: true,
         settings: knative.subscribe(),
         kubeless_settings: knative.kubeless(),
         trigger_settings,
     };
-    let operator = control.operator_api(credentials.token());
-    let gateway = Gateway::new(routes, dispatcher.clone(), operator, OPERATOR_PATHS);
+    let login = Arc::new(hearth_console::Login::new(credentials.token().as_bytes()));
+    let console = hearth_console::router(commands::console::source(globals)?, login.clone());
+    let operator = control.operator_api(credentials.token()).merge(console);
+    let gateway =
+        Gateway::new(routes, dispatcher.clone(), operator, OPERATOR_PATHS).traced(exporter.tracer());
     let (restored, is_restored) = oneshot::channel();
     let run_control = async {
         if !args.api_only {
@@ -158,6 +162,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
             endpoints.gateway,
             folder.path().display()
         ));
+        output::say(&format!("its console is at {}", login.link(&endpoints.internal)));
         for path in &args.paths {
             // The server may hold other functions, so it stays up.
             commands::deploy_or_apply(globals, path)
@@ -177,7 +182,9 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         () = wind_down(&gateway, &triggers, &dispatcher) => {}
         () = stop() => {}
     }
+    logs.flush().await;
     backend.shut_down().await;
+    exporter.finish().await;
     outcome
 }
 
