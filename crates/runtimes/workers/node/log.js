@@ -9,6 +9,8 @@ const { markWrites, runFor } = require("./tags.js");
  * killed. The streams are costly to open, so each is changed on first use.
  */
 function prepareOutput() {
+  // The log's pipe outlasts the worker. Guarding against its errors would cost each line a listener and a tick.
+  Object.assign(console, { _ignoreErrors: false });
   for (const name of ["stdout", "stderr"]) {
     const descriptor = Object.getOwnPropertyDescriptor(process, name);
     Object.defineProperty(process, name, {

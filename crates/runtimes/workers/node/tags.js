@@ -3,9 +3,13 @@
 // Knows which request the running code works for, so that what it prints can carry that request's id.
 
 const { AsyncLocalStorage } = require("node:async_hooks");
+const { writeSync } = require("node:fs");
 
 /** @import { Exchange } from "./exchange.js" */
+/** @typedef {NodeJS.WriteStream & { fd: number }} Output */
 
+/** A pipe takes 4,096 bytes whole or not at all, and a UTF-16 unit makes at most three. */
+const ATOMIC_LENGTH = 1365;
 const NO_REQUEST = "\x1fhearth:\x1e";
 
 /** @type {AsyncLocalStorage<Exchange>} */
@@ -67,7 +71,25 @@ function marked(chunk, encoding) {
   return Buffer.concat([Buffer.from(mark), bytes, Buffer.from(NO_REQUEST)]);
 }
 
-/** @param {NodeJS.WriteStream} stream */
+/**
+ * Passes the stream's machinery by, which costs more than the system call.
+ *
+ * @param {Output} stream
+ * @param {string} text
+ * @returns {boolean} Whether all was written. Otherwise nothing was.
+ */
+function writeAtOnce(stream, text) {
+  const isIdle = stream.writable && stream.writableLength === 0 && !stream.writableCorked;
+  if (!isIdle || text.length > ATOMIC_LENGTH) return false;
+  try {
+    writeSync(stream.fd, text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** @param {Output} stream */
 function markWrites(stream) {
   /** @type {Function} */
   const write = stream.write;
@@ -78,7 +100,13 @@ function markWrites(stream) {
    */
   stream.write = (chunk, encoding, callback) => {
     const isValid = typeof chunk === "string" || chunk instanceof Uint8Array;
-    return write.call(stream, isValid ? marked(chunk, encoding) : chunk, encoding, callback);
+    const output = isValid ? marked(chunk, encoding) : chunk;
+    if (typeof output !== "string" || typeof encoding === "string" || !writeAtOnce(stream, output)) {
+      return write.call(stream, output, encoding, callback);
+    }
+    const done = typeof encoding === "function" ? encoding : callback;
+    if (typeof done === "function") process.nextTick(done, null);
+    return true;
   };
 }
 
