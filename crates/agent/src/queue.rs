@@ -192,6 +192,10 @@ impl Process for Watched {
         self.process.exited()
     }
 
+    fn catch_up_on_output(&self, request: Option<&str>) {
+        self.process.catch_up_on_output(request);
+    }
+
     fn ran_out_of_memory(&self) -> bool {
         self.process.ran_out_of_memory()
     }

@@ -1,26 +1,19 @@
 //! Speaks of a Function as its user knows it.
 
-use std::sync::LazyLock;
-
-use regex::{NoExpand, Regex};
+use hearth_telemetry::with_file_name;
 use serde_json::Value;
 
 use crate::deploy::FILE_NAME_ANNOTATION;
 use crate::object::{annotation, text};
 
-/// What the runtime calls a function's only file. With no namespaces, `/userfunc` is inside the instance's folder.
-const FILE: &str = r#"(?:/[^\s"'`(:]*)?/userfunc/(?:deployarchive|user)\b|deployarchive"#;
-/// Under version 1 it is `user`, a word that counts only where it is plainly a place.
-const VERSION_1_PLACES: [&str; 2] = ["at user line ", "(user line "];
-
 /// Puts the name of a single deployed file back into what the runtime said about it.
 pub fn in_user_terms(function: &Value, text: &str) -> String {
-    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(FILE).ok());
-    let (Some(file), Some(pattern)) = (annotation(function, FILE_NAME_ANNOTATION), &*PATTERN) else {
-        return text.to_owned();
-    };
-    let rename = |text: String, place: &str| text.replace(place, &place.replace("user", file));
-    VERSION_1_PLACES.into_iter().fold(pattern.replace_all(text, NoExpand(file)).into_owned(), rename)
+    file_name(function).map_or(text.into(), |file| with_file_name(text, file)).into_owned()
+}
+
+/// Of a function that was deployed from a single file.
+pub fn file_name(function: &Value) -> Option<&str> {
+    annotation(function, FILE_NAME_ANNOTATION)
 }
 
 /// Of a function that runs a container of its own.

@@ -1,12 +1,15 @@
 //! Reads what a function or a Service has printed.
 
-use hearth_telemetry::{LogLine, LogQuery};
+use hearth_telemetry::{KEPT_SINCE_HEADER, LogLine, LogQuery};
+use http::Response;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::object::SERVICE;
+use crate::function_logs::FunctionLogs;
+use crate::object::{Key, SERVICE};
 use crate::{Error, Result, Server, ServiceLogs, function, named};
 
 pub struct LogStream {
@@ -15,36 +18,62 @@ pub struct LogStream {
     unfinished: Vec<u8>,
     function: Value,
     url: String,
+    pub(crate) kept_since: Option<Timestamp>,
 }
 
 pub enum Log<'a> {
-    Function(Box<LogStream>),
+    Build(Box<LogStream>),
+    Function(Box<FunctionLogs<'a>>),
     Service(Box<ServiceLogs<'a>>),
 }
 
-/// With `follow`, the log lasts until the function or the Service is deleted.
+/// With `follow`, the log lasts until the function or the Service is deleted, and fails if the server stops.
 pub async fn logs<'a>(server: &'a Server, namespace: &str, name: &str, query: &LogQuery) -> Result<Log<'a>> {
     let (key, object) = named::find(server, namespace, name).await?;
     if key.kind == SERVICE {
         return Ok(Log::Service(ServiceLogs::open(server, key, query).await?.into()));
     }
-    let body = server.internal.logs(&key.to_ref(), query).await?;
-    Ok(Log::Function(LogStream::new(server, body, object).into()))
+    Ok(Log::Function(FunctionLogs::open(server, key, object, query).await?.into()))
 }
 
 impl Log<'_> {
     /// The lines that have arrived since the last call.
     pub async fn next(&mut self) -> Result<Option<Vec<LogLine>>> {
         match self {
-            Self::Function(stream) => stream.next().await,
+            Self::Build(stream) => stream.next().await,
+            Self::Function(logs) => logs.next().await,
             Self::Service(logs) => logs.next().await,
+        }
+    }
+
+    /// If the query reaches back to lines that have made room for newer ones, the time since which none has.
+    pub fn kept_since(&self) -> Option<Timestamp> {
+        match self {
+            Self::Build(stream) => stream.kept_since,
+            Self::Function(logs) => logs.kept_since(),
+            Self::Service(logs) => logs.kept_since,
         }
     }
 }
 
+/// A followed log ends when its owner is deleted, but also when the server stops.
+pub(crate) async fn confirm_deletion(server: &Server, owner: &Key, uid: &Value) -> Result<()> {
+    let is_there =
+        |it: &Value| it["metadata"]["uid"] == *uid && it["metadata"]["deletionTimestamp"].is_null();
+    match server.api.get(owner).await {
+        Ok(object) if !object.as_ref().is_some_and(is_there) => Ok(()),
+        Ok(_) | Err(Error::Connection { .. }) => {
+            Err(Error::Connection { url: server.internal.url.clone(), cause: "it has stopped".into() })
+        }
+        Err(error) => Err(error),
+    }
+}
+
 impl LogStream {
-    pub(crate) fn new(server: &Server, body: Incoming, function: Value) -> Self {
-        Self { body, unfinished: Vec::new(), function, url: server.internal.url.clone() }
+    pub(crate) fn new(server: &Server, reply: Response<Incoming>, function: Value) -> Self {
+        let kept_since = reply.headers().get(KEPT_SINCE_HEADER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let (body, url) = (reply.into_body(), server.internal.url.clone());
+        Self { body, unfinished: Vec::new(), function, url, kept_since }
     }
 
     /// The lines that have arrived since the last call.

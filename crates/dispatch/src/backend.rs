@@ -125,6 +125,9 @@ pub trait Process: Send + Sync {
     /// Waits for its end, and says what to tell the requests that it was serving.
     fn exited(&self) -> BoxFuture<'_, Failure>;
 
+    /// Puts what it has printed so far into the log, ahead of a note on the failure of `request`. Never waits.
+    fn catch_up_on_output(&self, _request: Option<&str>) {}
+
     /// Waits until it must get no more requests. Those that it has may finish.
     fn leaving(&self) -> BoxFuture<'_, ()> {
         Box::pin(std::future::pending())

@@ -130,11 +130,16 @@ async fn serve_frames(
     started: impl FnOnce(Link),
     stop: &CancellationToken,
 ) -> bool {
+    // A frame can overtake what the handler printed before it, which comes through a pipe.
+    let record = |request: Option<&str>, failure: &Failure| {
+        process.catch_up_on_output(request);
+        queue.stats.record_about(request, failure);
+    };
     let mut driver = Driver::new(channel, |event| match event {
         Event::Stalled => queue.update(|scheduler, _| scheduler.stalled(id)),
         Event::Resumed => queue.update(|scheduler, now| scheduler.resumed(id, now)),
         Event::Hung => queue.update(|scheduler, _| scheduler.retire(id)),
-        Event::Failed(failure, request) => queue.stats.record_about(request, failure),
+        Event::Failed(failure, request) => record(request, failure),
     });
     started(Link::Frames(driver.link()));
 
@@ -161,7 +166,7 @@ async fn serve_frames(
             .unwrap_or_else(|_| exited("the instance closed its connection to hearth")),
     };
     if matches!(end, Some(End::Closed | End::Violation(_))) {
-        queue.stats.record_about(driver.sole_request().as_deref(), &failure);
+        record(driver.sole_request().as_deref(), &failure);
     }
     let was_idle = driver.close(&failure);
     end.is_none() && was_idle

@@ -3,9 +3,14 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
+use jiff::Timestamp;
+
 use crate::archive::Extent;
 use crate::ring::KEPT_BYTES;
 use crate::{Filter, Log, LogLine, LogReader};
+
+/// Carries [`Backlog::kept_since`] in the API's reply.
+pub const KEPT_SINCE_HEADER: &str = "x-hearth-log-kept-since";
 
 /// The lines up to one moment, oldest first and a file at a time. Each step may wait for the disk.
 pub struct Backlog {
@@ -13,6 +18,7 @@ pub struct Backlog {
     /// Those after the stored ones, already filtered.
     newest: Vec<LogLine>,
     filter: Filter,
+    kept_since: Option<Timestamp>,
 }
 
 impl Log {
@@ -29,11 +35,18 @@ impl Log {
         };
         let mut newest = run.to_vec();
         newest.retain(|line| filter.selects(line));
-        (Backlog { stored, newest, filter }, LogReader { ring: receiver, next })
+        let oldest = stored.iter().filter(|file| file.follows_removed).find_map(Extent::first_time);
+        let kept_since = oldest.filter(|oldest| filter.since.is_none_or(|since| since < *oldest));
+        (Backlog { stored, newest, filter, kept_since }, LogReader { ring: receiver, next })
     }
 }
 
 impl Backlog {
+    /// The time of the log's oldest line, if older ones have made room that might have been among these.
+    pub fn kept_since(&self) -> Option<Timestamp> {
+        self.kept_since
+    }
+
     /// Leaves only the last `count` lines.
     pub fn tail(self, mut count: usize) -> Self {
         self.last_while(|_| count.checked_sub(1).inspect(|left| count = *left).is_some())
@@ -64,7 +77,8 @@ impl Backlog {
             flow = extent.read(&self.filter).lines().rev().try_for_each(&mut keep);
         }
         kept.reverse();
-        Self { stored: VecDeque::new(), newest: kept, filter: self.filter }
+        let kept_since = self.kept_since.filter(|_| flow.is_continue());
+        Self { stored: VecDeque::new(), newest: kept, filter: self.filter, kept_since }
     }
 }
 

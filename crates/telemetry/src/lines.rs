@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,9 @@ use crate::marks::{self, Piece};
 
 /// Longer lines are split, so that output with no newline cannot grow without bound.
 const MAX_LINE_BYTES: usize = 16 << 10;
+const READ_BYTES: usize = 16 << 10;
+/// Enough to empty a pipe of the usual size. A process may make its own larger, but gains no time by it.
+const CATCH_UP_READS: usize = (64 << 10) / READ_BYTES;
 
 /// From each piece of output, makes what is shown. An empty piece ends the output.
 pub type OutputFilter = Box<dyn FnMut(&[u8]) -> Vec<u8> + Send + Sync>;
@@ -75,6 +79,24 @@ impl LineWriter {
             Cow::Borrowed(output)
         };
         self.hand_over();
+        shown
+    }
+
+    /// Writes what waits in `pipe`, which must not block, so that a note on `request` comes after what that
+    /// printed. It skips the pause, but not the budget. Returns the output without its marks.
+    pub fn catch_up(&mut self, pipe: impl AsFd, request: Option<&str>) -> Vec<u8> {
+        let (mut buffer, mut shown) = ([0; READ_BYTES], Vec::new());
+        for _ in 0..CATCH_UP_READS {
+            if self.log.is_overdrawn() {
+                return shown;
+            }
+            let Ok(length @ 1..) = rustix::io::read(&pipe, &mut buffer) else { break };
+            shown.extend_from_slice(&self.write_and_show(&buffer[..length]));
+        }
+        // Another request may yet finish its line.
+        if self.lines.request.as_deref().is_none_or(|id| Some(id) == request) {
+            self.finish_line();
+        }
         shown
     }
 

@@ -111,6 +111,10 @@ impl Log {
         self.0.pace.lock().count_read(Instant::now())
     }
 
+    pub(crate) fn is_overdrawn(&self) -> bool {
+        self.0.pace.lock().is_overdrawn(Instant::now())
+    }
+
     /// How many lines were lost before they could be stored, here or on their way here.
     pub fn dropped(&self) -> u64 {
         self.0.ring.borrow().dropped()

@@ -26,6 +26,11 @@ impl Pace {
         self.charge(READ, now).saturating_sub(ALLOWANCE)
     }
 
+    /// Pauses alone keep the debt far below this. Only reads that skip them bring it here.
+    pub fn is_overdrawn(&self, now: Instant) -> bool {
+        self.paid_at.is_some_and(|paid_at| paid_at > now + MAX_DEBT / 2)
+    }
+
     fn charge(&mut self, cost: Duration, now: Instant) -> Duration {
         let owed = self.paid_at.map(|paid_at| paid_at.saturating_duration_since(now)).unwrap_or_default();
         let debt = (owed + cost).min(MAX_DEBT);
@@ -46,9 +51,12 @@ mod tests {
             pace.count_bytes(32 << 10, now);
             bytes += 32 << 10;
             now += pace.count_read(now);
+            assert!(!pace.is_overdrawn(now));
             at_once = if now == start { bytes } else { at_once };
         }
         assert!(at_once >= 2 << 20 && (100 << 20..=320 << 20).contains(&bytes), "{at_once}, {bytes}");
         assert_eq!(pace.count_read(now + MAX_DEBT), Duration::ZERO);
+        pace.count_bytes(32 << 20, now + MAX_DEBT);
+        assert!(pace.is_overdrawn(now + MAX_DEBT));
     }
 }

@@ -7,9 +7,12 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer};
 
-use crate::LogLine;
+use crate::{LogLine, with_file_name};
 
 const MAX_PATTERN_MEMORY: usize = 1 << 20;
+const MAX_FILE_NAME: usize = 255;
+/// As much of a request's id as `hearth dev` and the console show.
+pub const MIN_ID_PREFIX: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
@@ -20,7 +23,10 @@ pub struct LogQuery {
     pub since: Option<Since>,
     /// A regular expression.
     pub grep: Option<String>,
+    /// A request's id, or at least [`MIN_ID_PREFIX`] characters of its start.
     pub request: Option<String>,
+    /// What the reader calls the function's only file. `grep` sees the lines with this name in them.
+    pub file: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +42,7 @@ pub struct Filter {
     pub(crate) since: Option<Timestamp>,
     pattern: Option<Regex>,
     request: Option<String>,
+    file: Option<String>,
 }
 
 impl LogQuery {
@@ -48,16 +55,28 @@ impl LogQuery {
             Since::At(time) => time,
             Since::Ago(length) => now.checked_sub(length).unwrap_or(Timestamp::MIN),
         });
-        Ok(Filter { since, pattern, request: self.request.clone() })
+        if self.file.as_ref().is_some_and(|file| file.chars().count() > MAX_FILE_NAME) {
+            return Err(format!("file takes a file's name, of at most {MAX_FILE_NAME} characters"));
+        }
+        Ok(Filter { since, pattern, request: self.request.clone(), file: self.file.clone() })
     }
 }
 
 impl Filter {
     pub fn selects(&self, line: &LogLine) -> bool {
+        let shown =
+            || self.file.as_ref().map_or((&line.text).into(), |file| with_file_name(&line.text, file));
         self.since.is_none_or(|since| line.time >= since)
-            && self.request.as_deref().is_none_or(|id| line.request.as_deref() == Some(id))
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(&line.text))
+            && self
+                .request
+                .as_deref()
+                .is_none_or(|given| line.request.as_ref().is_some_and(|id| names(given, id)))
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(&shown()))
     }
+}
+
+fn names(given: &str, id: &str) -> bool {
+    id == given || (given.len() >= MIN_ID_PREFIX && id.starts_with(given))
 }
 
 impl FromStr for Since {

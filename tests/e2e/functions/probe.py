@@ -48,7 +48,8 @@ def read_file(query):
     return {"content": path.read_text() if path.exists() else None}
 
 
-def throw(_query):
+def throw(query):
+    print(query.get("text", ""), end="")
     raise ValueError("a private particular")
 
 

@@ -9,12 +9,14 @@ from urllib.parse import urlencode
 import pytest
 from e2e.knative.proxied import Proxied
 from e2e.knative.space import Space
-from harness import Server, apps, knative, kubeless, wait_until, web
+from harness import PATIENCE, Server, apps, knative, kubeless, wait_until, web
 from harness.kubeless import Home
 from harness.metrics import Scrape
 
 REQUEST_ID = "X-Fission-Request-Id"
 MIB = 1 << 20
+# Enough for an exception to overtake the output before it, if it can.
+FAILURES = 60
 FLOOD = """
 import os
 from flask import request
@@ -47,13 +49,14 @@ def say(probe, text: str) -> str:
 
 
 def files(server: Server, name: str) -> list:
-    return sorted(server.data_dir.glob(f"state/logs/*/*/{name}/*"))
+    return sorted(server.data_dir.glob(f"state/logs/*/*/{name}/*.jsonl"))
 
 
 @contextlib.contextmanager
 def following(server: Server, output, *args: str):
-    with output.open("w") as file:
-        follower = subprocess.Popen(server.command("logs", "-f", *args), env=server.env, stdout=file)
+    with output.open("w") as file, output.with_suffix(".errors").open("w") as errors:
+        command = server.command("logs", "-f", *args)
+        follower = subprocess.Popen(command, env=server.env, stdout=file, stderr=errors)
     try:
         yield follower
     finally:
@@ -62,7 +65,7 @@ def following(server: Server, output, *args: str):
 
 
 @pytest.mark.both_backends
-def test_lines_are_selected_by_time_pattern_and_request(probe, server, name):
+def test_lines_are_selected_by_time_pattern_and_request_and_come_before_their_exception(probe, server, name):
     probe.apply()
     said = ["order 1 & co", "Refund 2", "order 3"]
     ids = [say(probe, text) for text in said]
@@ -72,9 +75,23 @@ def test_lines_are_selected_by_time_pattern_and_request(probe, server, name):
     assert texts(server, name, "--grep", r"^order \d") == [said[0], said[2]]
     assert texts(server, name, "--grep=1 & co|(?i)refund", "--tail=1", "--since=1d") == [said[1]]
     assert texts(server, name, f"--request={ids[1]}") == [said[1]]
-    assert texts(server, name, f"--request={ids[1][:-1]}") == []
+    by_start = server.run("logs", name, f"--request={ids[1][:8]}")
+    assert (by_start.stdout.split(" ", 2)[2], by_start.stderr) == (f"{said[1]}\n", "")
+    too_short = server.run("logs", name, f"--request={ids[1][:7]}")
+    assert too_short.stdout == "" and "has no line of request" in too_short.stderr
+    assert "8 characters" in too_short.stderr
     assert texts(server, name, f"--since={printed[1]['time']}", r"--grep=^\w+ \d") == said[1:]
     assert texts(server, name, "--since=2999-01-01T00:00:00+02:00") == []
+
+    for number in range(FAILURES):
+        probe.request(f"/throw?text=step+{number}%0Ahalf+a+line")
+    wanted = [it for n in range(FAILURES) for it in (f"step {n}", "half a line", "Traceback")]
+
+    def failures() -> list[str]:
+        return [it.split(" (")[0] for it in texts(server, name, "--grep=^(step|half|Traceback)")]
+
+    wait_until(lambda: len(failures()) == len(wanted))
+    assert failures() == wanted
 
 
 def test_a_filter_holds_while_following_and_a_failure_has_its_requests_id(probe, server, name, tmp_path):
@@ -114,7 +131,7 @@ def test_control_characters_reach_a_terminal_only_if_asked_and_bad_options_are_n
     assert web.request(url).status == 401
 
 
-def test_every_dialects_log_outlives_the_server_and_goes_with_its_owner(private_probe, name):
+def test_every_dialects_log_outlives_the_server_and_goes_with_its_owner(private_probe, name, tmp_path):
     server = private_probe.server
     apps.load(server)
     home = Home(server, "own")
@@ -129,8 +146,13 @@ def test_every_dialects_log_outlives_the_server_and_goes_with_its_owner(private_
     wait_until(lambda: texts(inside, "less") == ["kubeless"])
 
     say(private_probe.apply(), "before a stop")
-    server.process.send_signal(signal.SIGTERM)
-    assert server.wait() == 0
+    outputs = [tmp_path / "function", tmp_path / "service"]
+    with following(server, outputs[0], name) as one, following(serving, outputs[1], "it") as other:
+        wait_until(lambda: all(it.read_text() for it in outputs))
+        server.process.send_signal(signal.SIGTERM)
+        assert (server.wait(), one.wait(PATIENCE), other.wait(PATIENCE)) == (0, 1, 1)
+    for output in outputs:
+        assert "lost contact with the server" in output.with_suffix(".errors").read_text()
     server.start()
     assert texts(inside, "less", "--grep=less") == ["kubeless"]
     assert len(texts(serving, "it", "--request", request)) == 2
@@ -186,3 +208,11 @@ def test_a_flood_is_bounded_and_accounted_for_and_keeps_its_end(make_probe, serv
 
     wait_until(lambda: 14 * MIB < stored() <= 16 * MIB)
     assert texts(server, quiet.name) == ["still here"]
+
+    def is_told(name: str, *flags: str) -> bool:
+        return "were removed to make room" in server.run("logs", name, *flags).stderr
+
+    assert is_told(loud.name, "--grep=^0 ", "--since=1d", "--tail=1")
+    assert not is_told(loud.name, "--tail=1")
+    assert not is_told(loud.name, f"--since={lines(server, loud.name, '--tail=1')[0]['time']}")
+    assert not is_told(quiet.name)

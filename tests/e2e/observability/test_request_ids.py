@@ -8,6 +8,7 @@ from harness import manifests, wait_until, web
 
 ID = "X-Fission-Request-ID"
 CALLERS = 4
+FAILURES = 40
 
 # No call goes on until all have begun. The first leaves work running, which prints for later requests.
 OVERLAPPING = {
@@ -15,7 +16,8 @@ OVERLAPPING = {
 let release, arrived = 0, chores;
 const all = new Promise((resolve) => (release = resolve));
 module.exports = async ({ request }) => {
-  const { name } = request.query;
+  const { name, fail } = request.query;
+  if (fail) throw (console.log("last words"), new Error("on purpose"));
   if (name === undefined) return new Promise((resolve) => chores.push(resolve));
   if (chores === undefined) {
     chores = [];
@@ -38,6 +40,8 @@ async def work():
         done.set()
 
 async def main(request):
+    if "fail" in request.query_params:
+        raise ValueError(print("last words"))
     if (name := request.query_params.get("name")) is None:
         chores.put_nowait(done := asyncio.Event())
         return str(await done.wait())
@@ -60,6 +64,8 @@ def work():
         done.set()
 
 def main():
+    if "fail" in flask.request.args:
+        raise ValueError(print("last words"))
     if (name := flask.request.args.get("name")) is None:
         chores.put(done := gevent.event.Event())
         return str(done.wait())
@@ -102,6 +108,11 @@ def test_calls_that_overlap_in_one_instance_keep_their_ids_and_leftover_work_has
 
         wanted = {f"{when} {number}": it for number, it in enumerate(ids) for when in ("before", "after")}
         assert requests_of(server, name, "chore") == wanted | {"chore": None}
+
+        failed = [web.request(f"{url}?fail=1").headers[ID] for _ in range(FAILURES)]
+        newest_first = server.run("logs", name, "-o", "json").stdout.splitlines()[::-1]
+        first_lines = {line.get("request"): line["text"] for line in map(json.loads, newest_first)}
+        assert {first_lines[it] for it in failed} == {"last words"}
 
 
 @pytest.mark.parametrize("language", ["python"])

@@ -1,5 +1,6 @@
 """`hearth deploy --canary` and `hearth traffic`."""
 
+import json
 import subprocess
 
 import pytest
@@ -48,11 +49,16 @@ def test_a_canary_that_does_well_becomes_the_function_and_fails_no_request(app):
 
 
 def test_a_canary_that_fails_is_withdrawn_and_stays_for_its_log(app):
-    app.deploy("print('the cause') or ('new', 500)", *QUICK)
+    app.deploy("print('the cause') or 1 / 0", *QUICK)
     await_state(app, "failed")
     assert app.answers(ENOUGH) == {"old"}
     assert "over the threshold of 10%" in app.refusal("traffic", "--wait")
-    assert "the cause" in app.server.logs(app.canary)
+    line = json.loads(app.server.run("logs", app.canary, "--grep=^the c", "--tail=1", "-o", "json").stdout)
+    found = app.run("logs", "--request", line["request"][:8]).stdout
+    assert f" {app.canary}/{line['instance']} the cause\n" in found
+    # The runtime has another name for the file.
+    assert 'File "app.py"' in app.run("logs", "--request", line["request"], "--grep=app.py").stdout
+    assert app.server.run("logs", app.canary, "--grep=deployarchive").stdout == ""
     assert app.shares("rollback") == {"1": 100}
     assert_alone(app, "old")
 

@@ -130,7 +130,8 @@ impl Worker {
 
         let starter = self.language.starter().await?;
         let (child, mut channel) = starter.start_worker(start).await.map_err(unreachable)?;
-        let process = Watched::new(child, LineWriter::new(site.log.clone(), &site.name).of_worker());
+        let lines = LineWriter::new(site.log.clone(), &site.name).of_worker();
+        let process = Watched::new(child, lines).map_err(unreachable)?;
         let cause = match timeout(READY_TIMEOUT, channel.ready()).await {
             Ok(Ok(())) => return Ok(Running { channel, process }),
             Ok(Err(error)) => explain(error, &process).await,
@@ -145,6 +146,7 @@ impl Worker {
 async fn explain(error: HandshakeError, process: &Watched) -> Failure {
     let failed = |detail| Failure::new(Reason::SpecializationFailed, detail);
     if let HandshakeError::Failed(text) = error {
+        process.catch_up_on_output(None);
         return failed(text);
     }
     match timeout(EXIT_WAIT, process.exited()).await {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -124,6 +124,11 @@ impl Child {
         };
         buffer.truncate(length);
         Event::Output(buffer)
+    }
+
+    /// For one who cannot wait for [`Self::next`]. It does not block.
+    pub fn output_pipe(&self) -> io::Result<OwnedFd> {
+        self.output.as_fd().try_clone_to_owned()
     }
 
     pub async fn signal(&mut self, number: i32) -> io::Result<()> {

@@ -206,6 +206,7 @@ impl Worker {
 async fn explain(error: HandshakeError, process: &Sandboxed) -> Failure {
     let failed = |detail| Failure::new(Reason::SpecializationFailed, detail);
     if let HandshakeError::Failed(text) = error {
+        process.catch_up_on_output(None);
         return failed(text);
     }
     match tokio::time::timeout(EXIT_WAIT, process.exited()).await {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -45,6 +45,8 @@ pub struct Sandboxed {
 
 struct Shared {
     child: Child,
+    /// Read only while `state` is locked, which keeps the lines in order.
+    output: Weak<pipe::Receiver>,
     state: Mutex<State>,
     must_poll_memory: Notify,
 }
@@ -88,7 +90,8 @@ pub fn server_log_pipe(source: &'static str) -> io::Result<OwnedFd> {
 impl Sandboxed {
     pub fn watch(host: Arc<Host>, child: Child, output: pipe::Receiver, resources: Resources) -> Arc<Self> {
         let state = Mutex::new(State { resources: Some(resources), ..State::default() });
-        let shared = Arc::new(Shared { child, state, must_poll_memory: Notify::new() });
+        let (output, must_poll_memory) = (Arc::new(output), Notify::new());
+        let shared = Arc::new(Shared { child, output: Arc::downgrade(&output), state, must_poll_memory });
         let (exited, exit) = watch::channel(None);
         tokio::spawn(shared.clone().run(host, output).map(move |failure| exited.send_replace(Some(failure))));
         Arc::new(Self { shared, exit })
@@ -170,6 +173,14 @@ impl Process for Sandboxed {
         failure.map(|failure| failure.unwrap_or_else(|| Reason::InstanceExited.into())).boxed()
     }
 
+    fn catch_up_on_output(&self, request: Option<&str>) {
+        let mut state = self.shared.state.lock();
+        if let (Some(output), Some(log)) = (self.shared.output.upgrade(), &mut state.log) {
+            let shown = log.catch_up(&*output, request);
+            state.keep_end(&shown);
+        }
+    }
+
     fn ran_out_of_memory(&self) -> bool {
         self.shared.state.lock().note_memory()
     }
@@ -199,10 +210,20 @@ impl State {
         self.ran_out_of_memory |= self.resources.as_ref().is_some_and(|it| it.cgroup.ran_out_of_memory());
         self.ran_out_of_memory
     }
+
+    fn record(&mut self, output: &[u8]) {
+        let shown = self.log.as_mut().map_or(output.into(), |log| log.write_and_show(output));
+        self.keep_end(&shown);
+    }
+
+    fn keep_end(&mut self, output: &[u8]) {
+        self.last_output.extend_from_slice(&output[output.len().saturating_sub(KEPT_OUTPUT)..]);
+        self.last_output.drain(..self.last_output.len().saturating_sub(KEPT_OUTPUT));
+    }
 }
 
 impl Shared {
-    async fn run(self: Arc<Self>, host: Arc<Host>, output: pipe::Receiver) -> Failure {
+    async fn run(self: Arc<Self>, host: Arc<Host>, output: Arc<pipe::Receiver>) -> Failure {
         let chores = async {
             tokio::join!(self.copy_output(&output), self.poll_memory());
             std::future::pending().await
@@ -248,12 +269,12 @@ impl Shared {
 
     /// Returns how long to wait before the next read, or `None` at the end of the output.
     fn read_once(&self, output: &pipe::Receiver) -> Option<Duration> {
-        let mut buffer = [0; READ_SIZE];
+        let (mut buffer, mut state) = ([0; READ_SIZE], self.state.lock());
         match output.try_read(&mut buffer) {
             Ok(0) => None,
             Ok(length) => {
-                self.record(&buffer[..length]);
-                Some(self.state.lock().log.as_ref().map(LineWriter::pause).unwrap_or_default())
+                state.record(&buffer[..length]);
+                Some(state.log.as_ref().map(LineWriter::pause).unwrap_or_default())
             }
             Err(error) => (error.kind() == io::ErrorKind::WouldBlock).then_some(Duration::ZERO),
         }
@@ -262,17 +283,10 @@ impl Shared {
     fn read_rest(&self, output: &pipe::Receiver) {
         let mut buffer = [0; READ_SIZE];
         for _ in 0..LAST_READS {
+            let mut state = self.state.lock();
             let Ok(length @ 1..) = rustix::io::read(output, &mut buffer) else { break };
-            self.record(&buffer[..length]);
+            state.record(&buffer[..length]);
         }
-    }
-
-    fn record(&self, output: &[u8]) {
-        let mut state = self.state.lock();
-        let output = state.log.as_mut().map_or(output.into(), |log| log.write_and_show(output));
-        state.last_output.extend_from_slice(&output[output.len().saturating_sub(KEPT_OUTPUT)..]);
-        let excess = state.last_output.len().saturating_sub(KEPT_OUTPUT);
-        state.last_output.drain(..excess);
     }
 
     /// Stands in for a memory cgroup where there is none. It sees only the worker's own process.

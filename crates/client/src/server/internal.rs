@@ -120,20 +120,21 @@ impl Internal {
     }
 
     /// One JSON object per line.
-    pub async fn logs(&self, owner: &ObjectRef, query: &LogQuery) -> Result<Incoming> {
+    pub async fn logs(&self, owner: &ObjectRef, query: &LogQuery) -> Result<Response<Incoming>> {
         let path = [&owner.resource, &owner.namespace, &owner.name].map(|part| url::segment(part)).join("/");
         let options = [
             ("tail", query.tail.map(|tail| tail.to_string())),
             ("since", query.since.map(|since| since.to_string())),
             ("grep", query.grep.clone()),
             ("request", query.request.clone()),
+            ("file", query.file.clone()),
         ];
         let option =
             |(name, value): (&str, Option<String>)| Some(format!("&{name}={}", url::segment(&value?)));
         let options = String::from_iter(options.into_iter().filter_map(option));
         let target = format!("/hearth/v1/logs/{path}?follow={}{options}", query.follow);
         let request = self.request(Method::GET, &target);
-        within(CALL_TIMEOUT, &self.url, self.authorized(request, Body::default())).await
+        within(CALL_TIMEOUT, &self.url, self.authorized_reply(request, Body::default())).await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, target: &str) -> Result<T> {
@@ -146,12 +147,16 @@ impl Internal {
     }
 
     pub async fn authorized(&self, request: request::Builder, body: Body) -> Result<Incoming> {
+        self.authorized_reply(request, body).await.map(Response::into_body)
+    }
+
+    async fn authorized_reply(&self, request: request::Builder, body: Body) -> Result<Response<Incoming>> {
         let request = bearer(self.token().await?)
             .into_iter()
             .fold(request, |it, value| it.header(AUTHORIZATION, value));
         let (head, body) = self.send(Part::Controller, request, body).await?.into_parts();
         if head.status.is_success() {
-            Ok(body)
+            Ok(Response::from_parts(head, body))
         } else {
             Err(refusal(head.status, &self.collect(body).await?))
         }

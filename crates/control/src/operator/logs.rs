@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use futures::{Stream, StreamExt, stream};
 use hearth_dispatch::Engine;
 use hearth_model::ObjectRef;
-use hearth_telemetry::{Backlog, Filter, LogLine, LogQuery, LogReader, Logs};
+use hearth_telemetry::{Backlog, Filter, KEPT_SINCE_HEADER, LogLine, LogQuery, LogReader, Logs};
 use jiff::Timestamp;
 // On one machine this is served by the requests' threads, which must not read, search or encode megabytes.
 use tokio::task::{JoinError, spawn_blocking};
@@ -49,8 +49,9 @@ pub async fn read(
     };
     let (backlog, reader) = spawn_blocking(open).await.map_err(Refusal::internal)?;
     let to_come = stream::iter(reader.map(|reader| to_come(reader, filter))).flatten();
-    Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(past(backlog).chain(to_come)))
-        .into_response())
+    let kept_since = backlog.kept_since().map(|time| [(KEPT_SINCE_HEADER, time.to_string())]);
+    let body = Body::from_stream(past(backlog).chain(to_come));
+    Ok(([(CONTENT_TYPE, "application/x-ndjson")], kept_since, body).into_response())
 }
 
 fn past(backlog: Backlog) -> impl Stream<Item = Result<Vec<u8>, JoinError>> {

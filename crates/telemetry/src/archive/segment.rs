@@ -10,6 +10,8 @@ use crate::{Filter, LogLine};
 
 /// A file that starts otherwise is another version's. It is not read, and goes when its room is needed.
 pub const HEADER: &[u8] = b"{\"hearthLog\":1}\n";
+/// More than the header and the longest line, however much of that is escaped.
+const START_BYTES: u64 = 128 << 10;
 const EXTENSION: &str = ".jsonl";
 /// A line's time may come from another machine's clock than its file's.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(5);
@@ -26,6 +28,8 @@ pub fn number_of(name: &str) -> Option<u64> {
 pub struct Extent {
     pub path: PathBuf,
     pub length: u64,
+    /// Older files of its log have made room.
+    pub follows_removed: bool,
 }
 
 pub struct Contents<'a> {
@@ -43,6 +47,11 @@ impl Extent {
             Vec::new()
         });
         Contents { bytes, filter }
+    }
+
+    pub fn first_time(&self) -> Option<Timestamp> {
+        let start = Self { path: self.path.clone(), length: self.length.min(START_BYTES), ..*self };
+        start.read(&Filter::default()).lines().next().map(|line| line.time)
     }
 
     fn bytes(&self, since: Option<Timestamp>) -> io::Result<Vec<u8>> {

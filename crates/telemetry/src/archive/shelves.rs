@@ -14,6 +14,8 @@ use crate::LogLine;
 /// What even the smallest file takes of a disk.
 const BLOCK: u64 = 4 << 10;
 const MAX_FILE_NAME: usize = 255;
+/// An empty file beside those of a log whose oldest have made room.
+const TRIMMED: &str = ".trimmed";
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -46,6 +48,7 @@ struct Shelf {
     room: u64,
     /// Whether this process began the last file, and so knows that it ends in a whole line.
     is_open: bool,
+    is_trimmed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -92,12 +95,18 @@ impl Shelves {
         let room = files.iter().map(|file| file.room()).sum();
         self.last_number = self.last_number.max(last.number);
         self.room += room;
-        self.shelves.insert(owner, Shelf { files: files.into(), room, is_open: false });
+        let is_trimmed = folder.join(TRIMMED).exists();
+        self.shelves.insert(owner, Shelf { files: files.into(), room, is_open: false, is_trimmed });
     }
 
     pub fn extents(&self, owner: &ObjectRef) -> VecDeque<Extent> {
-        let files = self.shelves.get(owner).into_iter().flat_map(|shelf| &shelf.files);
-        files.map(|file| Extent { path: self.path(owner, file.number), length: file.length }).collect()
+        let Some(shelf) = self.shelves.get(owner) else { return VecDeque::new() };
+        let extent = |file: &Segment| Extent {
+            path: self.path(owner, file.number),
+            length: file.length,
+            follows_removed: shelf.is_trimmed,
+        };
+        shelf.files.iter().map(extent).collect()
     }
 
     /// Stores all of the lines or none.
@@ -205,6 +214,10 @@ impl Shelves {
         };
         shelf.room -= oldest.room();
         self.room -= oldest.room();
+        if !std::mem::replace(&mut shelf.is_trimmed, true) {
+            // Without it, readers are only not told after a restart.
+            _ = File::create(self.folder(owner).join(TRIMMED));
+        }
         let path = self.path(owner, oldest.number);
         report_removal(&path, fs::remove_file(&path));
     }

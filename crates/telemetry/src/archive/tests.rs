@@ -93,8 +93,10 @@ fn the_largest_logs_make_room_even_after_a_restart() {
     }
     assert!(loud.map(room).iter().sum::<u64>() <= SMALL.all);
     let logs = start(folder.path(), SMALL);
-    assert_eq!(texts(&logs, "quiet").len(), 3);
+    let is_trimmed = |owner| logs.open(&name(owner)).read(Filter::default()).0.kept_since().is_some();
+    assert_eq!((texts(&logs, "quiet").len(), is_trimmed("quiet")), (3, false));
     for owner in loud {
+        assert!(is_trimmed(owner));
         let numbers = Vec::from_iter(texts(&logs, owner).iter().map(|text| text.parse::<u32>().unwrap()));
         assert_eq!(numbers, Vec::from_iter(numbers[0]..1000));
     }

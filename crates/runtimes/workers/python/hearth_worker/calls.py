@@ -8,7 +8,7 @@ from typing import Final
 from .exchange import CallerGone, Exchange
 from .failures import describe
 from .frames import FAILED, SKIPPED, Disconnected, ProtocolError, encode
-from .output import current
+from .output import current, flush_logs
 
 # These end the worker. Any other error ends only its request.
 FATAL: Final = (SystemExit, Disconnected, ProtocolError)
@@ -32,6 +32,7 @@ def end_after(error: BaseException, exchange: Exchange, code: str, function: obj
         # hearth ignores frames for this request now, so only the log is left.
         print(describe(error, code, function).decode(), file=sys.stderr)
     elif not (isinstance(error, CallerGone) and exchange.cancelled):
+        flush_logs()
         exchange.end(encode(FAILED, exchange.id, describe(error, code, function)))
     elif exchange.responding:
         exchange.end_response()

@@ -1,5 +1,6 @@
 """Marks what a call prints with its request's id. A call that prints nothing never looks for the id."""
 
+import contextlib
 import functools
 import io
 import sys
@@ -40,6 +41,14 @@ class _Log(io.TextIOWrapper):
 def open_logs(convention: str) -> None:
     sys.stdout = sys.__stdout__ = _Log(1, _ID_HEADERS[convention])  # type: ignore[misc]
     sys.stderr = sys.__stderr__ = _Log(2, _ID_HEADERS[convention])  # type: ignore[misc]
+
+
+def flush_logs() -> None:
+    """An unfinished line would otherwise wait for a later call's newline."""
+    for stream in (sys.__stdout__, sys.__stderr__):
+        # The function may have closed it.
+        with contextlib.suppress(AttributeError, OSError, RuntimeError, ValueError):
+            stream.flush()  # type: ignore[union-attr]
 
 
 def disown(exchange: Exchange) -> None:
