@@ -33,7 +33,8 @@ def test_each_rollback_goes_further_back_with_the_variables_of_its_version(app):
     assert "5 (current)" in table
     assert "hunter2" not in table + json.dumps(app.history())
     assert "it has 5, 4, 3, 2, 1" in app.refusal("rollback", "--to", "9")
-    app.run("rollback", "--to", "3")
+    assert "cannot be used with" in app.run("rollback", "3", "--to", "2", check=False).stderr
+    app.run("rollback", "3")
     assert app.answers() == {"three"}
     app.run("delete")
     assert app.objects("packages") == []

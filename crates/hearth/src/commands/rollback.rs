@@ -8,7 +8,9 @@ pub struct Args {
     /// The function or Service
     name: String,
     /// A version from `hearth history` [default: end a canary, undo a change that does not load, or else go one back]
-    #[arg(long, value_name = "VERSION")]
+    version: Option<String>,
+    /// The same as VERSION
+    #[arg(long, value_name = "VERSION", conflicts_with = "version")]
     to: Option<String>,
     /// How to print what serves afterwards
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
@@ -18,7 +20,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let Args { name, to, output, wait } = args;
+    let Args { name, version, to, output, wait } = args;
+    let to = version.or(to);
     let (server, progress) = (connect(globals).await?, StderrProgress::new());
     let (namespace, timeout) = (&globals.namespace, wait.duration());
     let history =
