@@ -128,6 +128,15 @@ def test_a_collector_that_is_away_or_hangs_costs_only_the_spans_beyond_the_queue
     assert "stopping before the collector has taken everything" in hearth.stderr()
 
 
+def test_a_collector_without_tls_is_said_to_need_http(make_server, collector):
+    bare, url = collector.over_grpc(), collector.over_http().replace("http:", "https:")
+    hearth = make_server(env=PROMPTLY | exporter(endpoint=bare, logs_endpoint=url))
+    call(f"{hearth.serve('shop', 'python', CODE)}?say=hello")
+    advice = "the collector does not speak TLS. Write http://"
+    await_warning(hearth, "cannot send spans", advice, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc")
+    await_warning(hearth, "cannot send log lines", advice)
+
+
 def test_bad_values_are_named_and_the_server_starts_without_them(make_server, collector, tmp_path):
     url = collector.over_http().replace("http:", "https:")
     variables = exporter(endpoint=url, traces_headers="hunter2", logs_certificate=tmp_path / "missing.pem")

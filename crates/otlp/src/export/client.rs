@@ -1,7 +1,7 @@
 //! One call to a collector, by gRPC or by HTTP.
 
 use std::error::Error;
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,6 +13,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::InvalidMessage;
 
 use super::answer::{self, Answer};
 use super::tls;
@@ -56,7 +57,7 @@ impl Client {
         let timeout = self.destination.timeout;
         let cause = match tokio::time::timeout(timeout, self.call(body)).await {
             Ok(Ok(answer)) => return answer,
-            Ok(Err(error)) => innermost(&*error),
+            Ok(Err(error)) => explain(&*error, self.destination.protocol),
             Err(_) => format!("it gave no answer within {} ms", timeout.as_millis()),
         };
         // A connection may be dead without knowing it, and a certificate may have been renewed.
@@ -113,6 +114,25 @@ fn connections(destination: &Destination) -> Result<Connections, String> {
         .build(HttpsConnector::from((tcp, tls::client_config(destination)?))))
 }
 
-fn innermost(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), innermost)
+fn explain(error: &(dyn Error + 'static), protocol: Protocol) -> String {
+    const NO_TLS: &str = "the collector does not speak TLS. Write http:// at the start of its endpoint";
+    let cause = innermost(error);
+    let is_plain = matches!(
+        cause.downcast_ref(),
+        Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType))
+    );
+    match (is_plain, protocol) {
+        (false, _) => cause.to_string(),
+        (true, Protocol::Http) => NO_TLS.to_owned(),
+        // Giving HOST:PORT a scheme also changes its default protocol.
+        (true, Protocol::Grpc) => format!("{NO_TLS}, and for gRPC set OTEL_EXPORTER_OTLP_PROTOCOL=grpc"),
+    }
+}
+
+fn innermost<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    // The `source` of an I/O error skips the error that it wraps.
+    match error.downcast_ref().and_then(io::Error::get_ref) {
+        Some(wrapped) => innermost(wrapped),
+        None => error.source().map_or(error, innermost),
+    }
 }
