@@ -19,6 +19,9 @@ pub struct Series {
     /// In milliseconds. `None` for a step with no request.
     pub p50: Vec<Option<f64>>,
     pub p99: Vec<Option<f64>>,
+    /// Of all steps' requests together, which the steps' own quantiles cannot tell.
+    pub window_p50: Option<f64>,
+    pub window_p99: Option<f64>,
     /// At the end of the step.
     pub instances: Vec<u64>,
     pub cold_starts: Vec<u64>,

@@ -133,6 +133,7 @@ def test_the_history_adds_up_the_chosen_targets(make_probe, server):
     wait_until(lambda: totals(busy.name, failing.name)[:2] == [8, 1])
     assert (totals(busy.name), totals(idle.name)) == ([6, 0, 1], [0, 0, 0])
     chart = series(server, name=busy.name).json()
+    assert 0 < chart.pop("windowP50") <= chart.pop("windowP99") <= max(filter(None, chart["p99"]))
     assert (chart.pop("step"), {len(it) for it in chart.values()}) == (2, {150})
     assert (chart["instances"][0], chart["instances"][-1]) == (0, 1)
     for rate, median, tail in zip(chart["rate"], chart["p50"], chart["p99"], strict=True):

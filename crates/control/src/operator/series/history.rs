@@ -48,6 +48,7 @@ impl History {
             track.add_to(scale, scale.step, &times, &mut steps);
         }
         let (rate, errors) = rates(&steps, scale.step);
+        let latency = merged_latency(&steps);
         Series {
             step: scale.step,
             times,
@@ -55,6 +56,8 @@ impl History {
             errors,
             p50: steps.iter().map(|step| millis(&step.latency, 0.5)).collect(),
             p99: steps.iter().map(|step| millis(&step.latency, 0.99)).collect(),
+            window_p50: millis(&latency, 0.5),
+            window_p99: millis(&latency, 0.99),
             instances: steps.iter().map(|step| step.instances).collect(),
             cold_starts: steps.iter().map(|step| step.cold_starts).collect(),
         }
@@ -65,8 +68,7 @@ impl History {
         let glance = |(name, track): (&ObjectRef, &Track)| {
             let mut steps = vec![Step::default(); times.len()];
             track.add_to(FINE, OVERVIEW_STEP, &times, &mut steps);
-            let mut latency = Histogram::default();
-            steps.iter().for_each(|step| latency.add(&step.latency));
+            let latency = merged_latency(&steps);
             let cold_starts = steps.iter().map(|step| step.cold_starts).sum();
             let (rate, errors) = rates(&steps, OVERVIEW_STEP);
             let (p50, p99) = (millis(&latency, 0.5), millis(&latency, 0.99));
@@ -93,6 +95,12 @@ fn times(last: u64, step: u64, window: u64) -> Vec<u64> {
 fn rates(steps: &[Step], length: u64) -> (Vec<f64>, Vec<f64>) {
     let per_second = |count: u64| count as f64 / length as f64;
     steps.iter().map(|step| (per_second(step.latency.count()), per_second(step.errors))).unzip()
+}
+
+fn merged_latency(steps: &[Step]) -> Histogram {
+    let mut latency = Histogram::default();
+    steps.iter().for_each(|step| latency.add(&step.latency));
+    latency
 }
 
 fn millis(latency: &Histogram, share: f64) -> Option<f64> {
@@ -138,6 +146,20 @@ mod tests {
         assert_eq!((series.instances, series.cold_starts), (vec![0, 1, 1, 3, 3], vec![0, 1, 0, 0, 0]));
         assert_eq!(series.p50, [None, Some(0.75), None, Some(0.75), None]);
         assert_eq!(history.series(|_| true, 4).instances, [4, 4]);
+    }
+
+    #[test]
+    fn a_windows_quantiles_weigh_every_request_in_it_alike() {
+        let mut slow = totals(0, 1);
+        slow.latency.record(Duration::from_secs(15));
+        let history = after([(2, "slow", Some(slow)), (8, "quick", Some(totals(4, 1)))], 10);
+        let quantiles = |window| {
+            let series = history.series(|_| true, window);
+            [series.window_p50, series.window_p99].map(|millis| millis.map(f64::round))
+        };
+        assert_eq!(quantiles(10), [Some(1.), Some(29_000.)]);
+        assert_eq!(quantiles(4), [Some(1.), Some(1.)]);
+        assert_eq!(quantiles(2), [None, None]);
     }
 
     #[test]
