@@ -120,6 +120,9 @@ def test_a_function_is_watched_invoked_and_rolled_back(page, deploy, name):
     reply.get_by_role("link", name="See its log").click()
     expect(page.get_by_role("log")).to_contain_text("LookupError: no such order")
     expect(invoke(page, "hello").locator("pre")).to_have_text("two hello")
+    page.get_by_label("Body").fill("again")
+    page.get_by_label("Path").press("Control+Enter")
+    expect(reply.locator("pre")).to_have_text("two again")
 
     open_tab(page, "Revisions")
     page.get_by_role("button", name="Split traffic").click()
@@ -133,6 +136,34 @@ def test_a_function_is_watched_invoked_and_rolled_back(page, deploy, name):
     page.get_by_role("dialog").get_by_role("button", name="Roll back").click()
     expect(page.get_by_role("status")).to_contain_text("Rolled back to version 1")
     assert {web.get(url).text for _ in range(20)} == {"one"}
+
+
+def test_a_slow_request_shows_after_quick_ones_have_followed(page):
+    quiet, latency = [0] * 30, [None, 20_000, *[None] * 27, 3]
+    series = {"step": 2, "times": list(range(0, 60, 2)), "windowP50": 4, "windowP99": 15_000}
+    series |= dict.fromkeys(["rate", "errors", "instances", "coldStarts"], quiet)
+    series |= {"p50": latency, "p99": latency}
+    page.route("**/api/series", lambda route: route.fulfill(json=series))
+    chart = page.get_by_role("figure", name="Latency")
+    expect(chart.locator(".reading")).to_have_text("4 msp50 · 15 s p99")
+    expect(page.locator("figcaption .aside")).to_have_text(
+        ["now", "last 1 min", "last 1 min", "now", "last 1 min"]
+    )
+    expect(chart.locator(".dots").first).to_have_attribute("d", re.compile(r"^M3\.45 0\.00h0"))
+    page.get_by_role("group", name="Charts").press("End")
+    expect(chart.locator(".reading")).to_have_text("3 msp50 · 3 ms p99")
+
+
+def test_a_phone_shows_the_errors_and_the_way_back_without_scrolling(page, deploy, name):
+    deploy("one")
+    deploy("two")
+    page.set_viewport_size({"width": 390, "height": 700})
+    expect(page.get_by_role("columnheader", name="Errors")).to_be_in_viewport(ratio=1)
+    expect(page.locator("tbody a").first).to_be_in_viewport(ratio=1)
+    open_workload(page, name)
+    open_tab(page, "Revisions")
+    expect(page.get_by_role("button", name="Roll back to version 1")).to_be_in_viewport(ratio=1)
+    assert page.locator("td code").first.bounding_box()["width"] > 200
 
 
 def test_a_function_that_cannot_load_says_why(page, server, name):

@@ -76,6 +76,8 @@ export interface Series {
   errors: number[];
   p50: (number | null)[];
   p99: (number | null)[];
+  windowP50?: number | null;
+  windowP99?: number | null;
   instances: number[];
   coldStarts: number[];
 }

@@ -1,19 +1,21 @@
 // Five live charts with one cursor.
 
 /** @import { ObjectRef, Series } from "../types.js" */
+/** @import { Child } from "../lib/dom.js" */
 /** @import { Trace } from "./plot.js" */
 import { call } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import { NOTHING, amount, count, duration, percent, sum, timeOfDay } from "../lib/format.js";
 import { poll, turns } from "../lib/poll.js";
 import { ceiling, plot } from "./plot.js";
-import { alarm, segments } from "./widgets.js";
+import { alarm, aside, segments } from "./widgets.js";
 
 /**
  * @typedef {object} Chart
  * @property {string} title
  * @property {(series: Series) => Trace[]} traces
- * @property {(series: Series, at: number | null) => [string, string]} reading A figure, and what it is.
+ * @property {(series: Series, at: number | null) => [string, Child]} reading A figure, and what it is.
+ * @property {boolean} [readsLatest] Whether, with no cursor, the figure is the last step's and not the window's.
  * @property {(value: number) => string} [tick]
  * @property {number} [least] Of the axis's top.
  */
@@ -34,6 +36,7 @@ const CHARTS = [
     title: "Requests",
     traces: ({ rate }) => [{ values: rate, shape: "area", colour: "blue" }],
     reading: ({ rate }, at) => [amount(rate.at(at ?? -1) ?? 0), "per second"],
+    readsLatest: true,
   },
   {
     title: "Latency",
@@ -41,9 +44,10 @@ const CHARTS = [
       { values: p99, shape: "line", colour: "violet faint" },
       { values: p50, shape: "line", colour: "violet" },
     ],
-    reading: ({ p50, p99 }, at) => {
-      const index = at ?? p50.findLastIndex((it) => it !== null);
-      return [duration(p50[index]), typeof p50[index] === "number" ? `p50 · p99 ${duration(p99[index])}` : ""];
+    reading: ({ p50, p99, windowP50, windowP99 }, at) => {
+      const [median, tail] = at === null ? [windowP50, windowP99] : [p50[at], p99[at]];
+      if (typeof median !== "number") return [NOTHING, "no requests"];
+      return [duration(median), ["p50 · ", h("strong", {}, duration(tail)), " p99"]];
     },
     tick: duration,
   },
@@ -60,7 +64,8 @@ const CHARTS = [
   {
     title: "Instances",
     traces: ({ instances }) => [{ values: instances, shape: "steps", colour: "green" }],
-    reading: ({ instances }, at) => [count(instances.at(at ?? -1) ?? 0), at === null ? "now" : ""],
+    reading: ({ instances }, at) => [count(instances.at(at ?? -1) ?? 0), ""],
+    readsLatest: true,
     least: 2,
   },
   {
@@ -132,20 +137,27 @@ export function liveCharts(signal, targets) {
   return { picker, element: h("div", { class: "stack" }, trouble.element, grid) };
 }
 
+/** @param {Series} series */
+function windowOf({ times, step }) {
+  const minutes = Math.round((times.length * step) / 60);
+  return minutes === 60 ? "last hour" : `last ${minutes} min`;
+}
+
 /**
  * @param {Chart} chart
  * @param {Series} series
  * @param {number | null} cursor
  */
-function figure({ title, traces, reading, tick = amount, least = 0 }, series, cursor) {
+function figure({ title, traces, reading, readsLatest, tick = amount, least = 0 }, series, cursor) {
   const [drawn, { times }] = [traces(series), series];
   const top = Math.max(least, ceiling(drawn));
   const [value, meaning] = times.length ? reading(series, cursor) : [NOTHING, ""];
   const time = (/** @type {number} */ index) => timeOfDay(new Date(times[index] * 1000));
+  const covered = cursor !== null ? time(cursor) : readsLatest ? "now" : windowOf(series);
   return h(
     "figure",
     { class: "card chart", "aria-label": title },
-    h("figcaption", {}, title, cursor !== null && h("time", {}, time(cursor))),
+    h("figcaption", {}, title, times.length > 0 && aside(covered)),
     h("p", { class: "reading" }, h("b", {}, value), meaning),
     h(
       "div",

@@ -51,16 +51,29 @@ function across(index, { values }) {
  */
 function draw(trace, top) {
   const { values, shape, colour } = trace;
+  const place = (/** @type {number} */ index) => [
+    across(index, trace),
+    (100 - (Number(values[index]) / top) * 100).toFixed(2),
+  ];
   const commands = values.map((value, index) => {
     if (value === null) return "";
-    const [x, y] = [across(index, trace), (100 - (value / top) * 100).toFixed(2)];
+    const [x, y] = place(index);
     if (shape === "bars") return value > 0 ? `M${x} 100V${y}` : "";
-    // With `h0`, a value between two gaps shows as a dot.
-    if (typeof values[index - 1] !== "number") return `M${x} ${y}h0`;
+    if (typeof values[index - 1] !== "number") return `M${x} ${y}`;
     return shape === "steps" ? `H${x}V${y}` : `L${x} ${y}`;
   });
   const d = commands.join("");
   const isFilled = d && (shape === "area" || shape === "steps");
   const fill = isFilled && svg("path", { class: "fill", d: `${d}V100H0z` });
-  return svg("g", { class: `trace ${shape} ${colour}` }, fill, svg("path", { class: "stroke", d }));
+  const dots = shape === "line" ? easilyMissed(values).map((index) => `M${place(index).join(" ")}h0`) : [];
+  const marks = dots.length > 0 && svg("path", { class: "dots", d: dots.join("") });
+  return svg("g", { class: `trace ${shape} ${colour}` }, fill, svg("path", { class: "stroke", d }), marks);
+}
+
+/** The indices of the peak, and of values beside a gap, where there may be no line to see. @param {Trace["values"]} values */
+function easilyMissed(values) {
+  const peak = values.indexOf(Math.max(...values.map(Number)));
+  const isMissed = (/** @type {number} */ index) =>
+    index === peak || values[index - 1] === null || values[index + 1] === null;
+  return [...values.keys()].filter((index) => values[index] !== null && isMissed(index));
 }

@@ -51,8 +51,11 @@ function invoker(workload) {
   }
 
   /** @param {KeyboardEvent} event */
-  function onkeydown({ key, ctrlKey, metaKey, target }) {
-    if (key === "Enter" && (ctrlKey || metaKey) && target instanceof HTMLTextAreaElement) form.requestSubmit();
+  function onkeydown(event) {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    // Some browsers would submit from a one-line field too, and so send twice.
+    event.preventDefault();
+    form.requestSubmit();
   }
 
   const form = h(

@@ -43,7 +43,7 @@ export function listView(query, signal) {
     "aria-label": "Namespace",
     onchange: () => choose({ namespace: namespaces.value }),
   });
-  const [states, body, footer] = [h("div"), h("div", { class: "scroller" }), h("footer")];
+  const [states, body, footer] = [h("div"), h("div"), h("footer")];
   const toolbar = h(
     "header",
     { hidden: true },
