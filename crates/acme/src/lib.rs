@@ -1,0 +1,1 @@
+//! Certificates for hearth's hosts, obtained and renewed through ACME.
