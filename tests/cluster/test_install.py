@@ -58,6 +58,7 @@ def test_the_chart_has_the_present_kinds(hearth_binary):
             "domain": "example.com",
             "logLevel": "debug",
             "gateways": 3,
+            "callers": {"trustedProxies": "10.0.0.0/8,::1", "maxConnections": 2000000},
             "otel": {"secret": "collector", "variables": {"OTEL_TRACES_SAMPLER_ARG": 0.1}},
             "serviceMonitor": {"labels": {"release": "prometheus"}},
             "service": {"type": "NodePort", "nodePort": 30080, "annotations": {"a": "b: {{ c }}"}},

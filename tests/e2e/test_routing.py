@@ -123,15 +123,14 @@ def test_the_function_is_told_what_fissions_router_would_tell_it(probe):
     assert 0 < int(headers["x-fission-function-resourceversion"]) <= int(metadata["resourceVersion"])
 
 
-def test_what_a_proxy_in_front_has_added_is_kept(probe):
+def test_a_callers_request_id_is_kept_but_not_its_word_on_where_it_came_from(probe):
     sent = {
         "X-Forwarded-Host": "front.example",
         "X-Forwarded-For": "192.0.2.1",
         "X-Fission-Request-ID": "mine",
     }
-    headers = probe.apply().request(headers=sent).json()["headers"]
-    assert [headers[name.lower()] for name in sent] == ["front.example", "192.0.2.1, 127.0.0.1", "mine"]
-    assert "forwarded" not in headers
+    headers = probe.apply().request(headers=sent | {"Host": "shop.example"}).json()["headers"]
+    assert [headers[name.lower()] for name in sent] == ["shop.example", "127.0.0.1", "mine"]
 
 
 def test_functions_are_reached_by_name_from_inside_but_never_from_the_public_side(probe):

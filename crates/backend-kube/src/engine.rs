@@ -6,8 +6,9 @@ use std::time::Duration;
 use futures::future::{BoxFuture, join_all};
 use hearth_dispatch::{Engine, OnDelay};
 use hearth_model::{
-    Digest, Failure, FleetState, Incident, Measures, ObjectRef, Observation, PodPool, Pool, PoolObservation,
-    Reason, Replies, Resident, Restrictions, Route, RouteSink, Runtime, RuntimeReport, Target, Template,
+    Certificate, Digest, Failure, FleetState, Incident, Measures, ObjectRef, Observation, PodPool, Pool,
+    PoolObservation, Reason, Replies, Resident, Restrictions, Route, RouteSink, Runtime, RuntimeReport,
+    Target, Template,
 };
 use hearth_telemetry::Log;
 use hearth_wire::pod::Post;
@@ -215,6 +216,13 @@ impl RouteSink for Cluster {
     fn set_routes(&self, owner: &ObjectRef, routes: Vec<Route>) {
         self.update(|state| state.set_routes(owner, routes));
     }
+
+    fn set_certificates(&self, owner: &ObjectRef, certificates: Vec<Certificate>) {
+        self.update(|state| state.set_certificates(owner, certificates));
+    }
+
+    /// A cluster orders no certificates. cert-manager does that, and answers its own challenges.
+    fn set_challenge(&self, _: &str, _: &str, _: Option<String>) {}
 
     fn set_domains(&self, domains: Vec<String>) {
         self.update(|state| state.set_domains(domains));

@@ -1,12 +1,14 @@
 //! The headers that tell a workload where a request came from.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 
 use hearth_dispatch::headers::members;
 use hearth_model::Forwarding;
 use http::header::{FORWARDED, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::proxies::TrustedProxies;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -21,6 +23,12 @@ pub struct Peer {
     with_port: OnceLock<HeaderValue>,
     /// That of running code, which may leave it out of a private host.
     pub namespace: Option<Arc<str>>,
+    /// Whether the connection has TLS.
+    pub is_secure: bool,
+    /// It was let in only to be told that there is no room.
+    pub is_one_too_many: bool,
+    /// Set only if it is one of them.
+    proxies: Option<TrustedProxies>,
 }
 
 impl From<SocketAddr> for Peer {
@@ -28,11 +36,43 @@ impl From<SocketAddr> for Peer {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         let header =
             HeaderValue::try_from(address.ip().to_string()).unwrap_or(HeaderValue::from_static("unknown"));
-        Self { address, header, with_port: OnceLock::new(), namespace: None }
+        let (with_port, namespace, proxies) = Default::default();
+        Self { address, header, with_port, namespace, is_secure: false, is_one_too_many: false, proxies }
     }
 }
 
 impl Peer {
+    pub fn among(self, proxies: &TrustedProxies) -> Self {
+        Self { proxies: proxies.include(self.address.ip()).then(|| proxies.clone()), ..self }
+    }
+
+    pub fn is_trusted_proxy(&self) -> bool {
+        self.proxies.is_some()
+    }
+
+    /// Who is calling: the last hop that is not a trusted proxy.
+    pub fn client(&self, headers: &HeaderMap) -> IpAddr {
+        let Some(proxies) = &self.proxies else { return self.address.ip() };
+        let mut hops = Vec::from_iter(members(headers, &X_FORWARDED_FOR));
+        if hops.is_empty() {
+            hops.extend(members(headers, &FORWARDED).map(|hop| parameter(hop, b"for=").unwrap_or_default()));
+        }
+        proxies.client(&hops, self.address.ip())
+    }
+
+    /// The scheme of the first hop, if a trusted proxy names one.
+    pub fn told_scheme<'a>(&self, headers: &'a HeaderMap) -> Option<&'a [u8]> {
+        self.proxies.as_ref()?;
+        let standard = || parameter(members(headers, &FORWARDED).next()?, b"proto=");
+        members(headers, &X_FORWARDED_PROTO).next().or_else(standard)
+    }
+
+    pub fn came_by_https(&self, headers: &HeaderMap) -> bool {
+        // Traefik writes `wss` for a WebSocket.
+        let is_secure = |scheme: &[u8]| scheme.eq_ignore_ascii_case(b"https") || scheme == b"wss";
+        self.told_scheme(headers).map_or(self.is_secure, is_secure)
+    }
+
     pub fn with_port(&self) -> HeaderValue {
         let write =
             || HeaderValue::try_from(self.address.to_string()).unwrap_or_else(|_| self.header.clone());
@@ -40,7 +80,42 @@ impl Peer {
     }
 }
 
+/// What one caller has to itself. With IPv6 that is a whole /64.
+pub fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & (u128::MAX << 64)).into(),
+        address => address,
+    }
+}
+
+/// Of one element of `Forwarded`. `start` is a name and `=`.
+fn parameter<'a>(element: &'a [u8], start: &[u8]) -> Option<&'a [u8]> {
+    let pairs =
+        element.split(|it| *it == b';').filter_map(|it| it.trim_ascii().split_at_checked(start.len()));
+    let (_, value) = pairs.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(start))?;
+    Some(value.strip_prefix(b"\"").and_then(|it| it.strip_suffix(b"\"")).unwrap_or(value))
+}
+
+/// Removes all that only a trusted proxy may say.
+pub fn disbelieve(headers: &mut HeaderMap) {
+    // WSGI and CGI read `_` as `-`, and PHP `.` too.
+    let is_claim = |name: &&HeaderName| match name.as_str().as_bytes() {
+        b"forwarded" => true,
+        [b'x', b'-' | b'_' | b'.', rest @ ..] => {
+            rest.strip_prefix(b"forwarded").is_some_and(|it| matches!(it, [] | [b'-' | b'_' | b'.', ..]))
+                || matches!(rest.strip_prefix(b"real"), Some([b'-' | b'_' | b'.', b'i', b'p']))
+        }
+        _ => false,
+    };
+    for name in Vec::from_iter(headers.keys().filter(is_claim).cloned()) {
+        headers.remove(name);
+    }
+}
+
 pub fn add(headers: &mut HeaderMap, peer: &Peer, forwarding: Forwarding) {
+    if peer.came_by_https(headers) {
+        headers.entry(X_FORWARDED_PROTO).or_insert(const { HeaderValue::from_static("https") });
+    }
     let mut chain: Vec<&[u8]> = headers.get_all(X_FORWARDED_FOR).iter().map(HeaderValue::as_bytes).collect();
     let joined = (!chain.is_empty()).then(|| {
         chain.push(peer.header.as_bytes());
@@ -138,6 +213,31 @@ pub mod tests {
             ),
             headers(&[("host", "a"), ("x-forwarded-host", "b"), ("x-forwarded-for", "192.0.2.1, 127.0.0.1")])
         );
+    }
+
+    #[test]
+    fn no_spelling_of_a_claim_is_left() {
+        let claims =
+            ["forwarded", "x-forwarded", "x-forwarded-ssl", "x_forwarded_for", "x-real-ip", "x.real_ip"];
+        let kept = [("x-forwarder", "1"), ("x-real-ips", "1"), ("host", "a")];
+        let mut sent = headers(&[&claims.map(|name| (name, "1"))[..], &kept].concat());
+        disbelieve(&mut sent);
+        assert_eq!(sent, headers(&kept));
+    }
+
+    #[test]
+    fn only_a_trusted_proxy_can_name_the_client_and_the_scheme() {
+        let stranger = Peer::from(SocketAddr::from(([10, 0, 0, 1], 9)));
+        let proxy = stranger.clone().among(&"private".parse().unwrap());
+        for said in [
+            headers(&[("x-forwarded-for", "192.0.2.1, 192.0.2.2"), ("x-forwarded-proto", "https")]),
+            headers(&[("forwarded", r#"for=192.0.2.1;Proto="https", by=a; For="192.0.2.2:80""#)]),
+        ] {
+            let believed = |peer: &Peer| (peer.client(&said).to_string(), peer.came_by_https(&said));
+            assert_eq!(believed(&proxy), ("192.0.2.2".into(), true));
+            assert_eq!(believed(&stranger), ("10.0.0.1".into(), false));
+        }
+        assert_eq!(network_of("2001:db8:1:2:3::4".parse().unwrap()).to_string(), "2001:db8:1:2::");
     }
 
     #[test]

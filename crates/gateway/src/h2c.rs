@@ -1,4 +1,4 @@
-//! Serves a connection that turned out to be HTTP/2 with prior knowledge.
+//! Serves a connection that turned out to be HTTP/2, by prior knowledge or by ALPN.
 
 use std::convert::Infallible;
 use std::io::Cursor;
@@ -13,17 +13,21 @@ use hyper::server::conn::http2;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::connection::{AnyBody, HEAD_TIMEOUT, MAX_BUFFER, MAX_RELAYED_HEAD};
+use crate::connection::{AnyBody, FAREWELL, HEAD_TIMEOUT, MAX_BUFFER, MAX_RELAYED_HEAD, Manner, Terms};
+use crate::front::{self, Occupying};
+use crate::h2_reply::{self, Pieces};
 use crate::reply_body::ReplyBody;
+use crate::stream::Stream;
 
 /// Per connection.
 const MAX_STREAMS: u32 = 128;
-const MAX_RELAYED_RESETS: usize = 1024;
-/// How long a caller with no request in flight has to acknowledge that its connection ends.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// Of streams that are cancelled before they could even be looked at. A browser that leaves a page may
+/// cancel all that it has open. A caller that does more loses its connection.
+const MAX_RESETS: usize = MAX_STREAMS as usize;
+/// Many callers share a relay's or a proxy's connection, and it must outlast those that give up.
+const MAX_SHARED_RESETS: usize = 1024;
 const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 /// Waits while all that has come is a part of the preface, which hyper would refuse as bad HTTP/1.1.
@@ -43,38 +47,47 @@ pub async fn await_whole_preface(stream: &TcpStream) -> Option<u8> {
 
 /// Gives each stream a task, and so knows whether there is any.
 #[derive(Clone)]
-struct Streams(TaskTracker);
+struct Streams {
+    tasks: TaskTracker,
+    patience: Option<Duration>,
+}
 
 impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Streams {
     fn execute(&self, stream: F) {
-        self.0.spawn(stream);
+        match self.patience {
+            Some(patience) => _ = self.tasks.spawn(h2_reply::unless_stalled(stream, patience)),
+            None => _ = self.tasks.spawn(stream),
+        }
     }
 }
 
 /// `read` is what has been taken from `stream` already.
 pub async fn serve<F>(
     read: Bytes,
-    stream: TcpStream,
-    draining: &CancellationToken,
-    is_relay: bool,
+    stream: Stream,
+    terms: &Terms,
+    is_proxy: bool,
     answer: impl Fn(Request<Incoming>) -> F,
 ) where
     F: Future<Output = Response<AnyBody>> + Send + 'static,
 {
+    let (draining, is_relay) = (&terms.draining, terms.manner != Manner::Direct);
     let (streams, was_used) = (TaskTracker::new(), AtomicBool::new(false));
     let service = hyper::service::service_fn(|request: Request<Incoming>| {
         was_used.store(true, Relaxed);
         let (is_head, reply) = (request.method() == Method::HEAD, answer(request));
+        let seat = terms.seat.clone();
         async move {
+            let busy = front::occupy(seat.as_ref()).await;
             let mut reply = reply.await;
             // hyper sees to this only in HTTP/1.
             if is_head || matches!(reply.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
                 *reply.body_mut() = AnyBody::Left(ReplyBody::empty());
             }
-            Ok::<_, Infallible>(reply)
+            Ok::<_, Infallible>(reply.map(|body| Occupying::new(Pieces::new(body), busy)))
         }
     });
-    let mut builder = http2::Builder::new(Streams(streams.clone()));
+    let mut builder = http2::Builder::new(Streams { tasks: streams.clone(), patience: terms.patience });
     // With room for every stream's window, uploads that wait in a queue cannot starve one that is served.
     builder
         .max_concurrent_streams(MAX_STREAMS)
@@ -82,14 +95,13 @@ pub async fn serve<F>(
         .initial_connection_window_size(MAX_BUFFER as u32 * MAX_STREAMS)
         .max_send_buf_size(MAX_BUFFER)
         .max_header_list_size(MAX_BUFFER as u32)
+        .max_pending_accept_reset_streams(if is_relay || is_proxy { MAX_SHARED_RESETS } else { MAX_RESETS })
         .timer(TokioTimer::new())
         .keep_alive_interval(HEAD_TIMEOUT);
     if is_relay {
-        // Many callers share this connection, and it must outlast those that give up.
-        builder.max_pending_accept_reset_streams(MAX_RELAYED_RESETS);
         builder.max_header_list_size(MAX_RELAYED_HEAD as u32);
     }
-    let (reader, writer) = stream.into_split();
+    let (reader, writer) = tokio::io::split(stream);
     let io = TokioIo::new(tokio::io::join(Cursor::new(read).chain(reader), writer));
     let mut connection = pin!(builder.serve_connection(io, service));
     let idle = async {

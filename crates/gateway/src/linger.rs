@@ -7,11 +7,15 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use hearth_dispatch::BoxError;
 use http::Version;
 use http::header::EXPECT;
 use http::request::Parts;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
+
+use crate::grpc;
+use crate::upload::{Patience, UntilReply};
 
 const LINGER: Duration = Duration::from_secs(10);
 
@@ -22,13 +26,23 @@ pub struct Lingering {
     is_coming: bool,
     /// In HTTP/2 a stream can be stopped without harm to its reply.
     has_connection: bool,
+    patience: Option<Patience>,
 }
 
 impl Lingering {
     pub fn new(head: &Parts, body: Incoming) -> Self {
         let body = Some(body).filter(|body| !body.is_end_stream());
         let has_connection = head.version < Version::HTTP_2;
-        Self { is_coming: body.is_some() && !head.headers.contains_key(EXPECT), body, has_connection }
+        let is_coming = body.is_some() && !head.headers.contains_key(EXPECT);
+        Self { is_coming, body, has_connection, patience: None }
+    }
+
+    /// Makes it fail if nothing comes for so long. A gRPC call is a stream from the start.
+    pub fn bound_stalls(&mut self, head: &Parts, length: Duration) -> Option<UntilReply> {
+        let body = self.body.as_ref().filter(|_| !grpc::is_call(head))?;
+        let (patience, until_reply) = Patience::new(length, body.size_hint().exact().is_some());
+        self.patience = Some(patience);
+        until_reply
     }
 
     /// For a sender that begins its upload with the reply, whatever it expected.
@@ -40,19 +54,27 @@ impl Lingering {
 
 impl Body for Lingering {
     type Data = Bytes;
-    type Error = hyper::Error;
+    type Error = BoxError;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        self.is_coming = true;
-        let Some(body) = &mut self.body else { return Poll::Ready(None) };
-        let frame = std::task::ready!(Pin::new(&mut *body).poll_frame(cx));
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let this = &mut *self;
+        this.is_coming = true;
+        let Some(body) = &mut this.body else { return Poll::Ready(None) };
+        let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(cx) else {
+            let Some(Err(stalled)) = this.patience.as_mut().map(|it| it.wait(cx)) else {
+                return Poll::Pending;
+            };
+            this.body = None;
+            return Poll::Ready(Some(Err(stalled.into())));
+        };
+        this.patience.iter_mut().for_each(Patience::renew);
         if !matches!(frame, Some(Ok(_))) || body.is_end_stream() {
-            self.body = None;
+            this.body = None;
         }
-        Poll::Ready(frame)
+        Poll::Ready(frame).map_err(Into::into)
     }
 
     fn is_end_stream(&self) -> bool {

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use hearth_dispatch::Dispatcher;
+use hearth_dispatch::{Dispatcher, ResponseBody};
+use hearth_model::Reason;
 use hearth_otlp::Tracer;
+use http::request::Parts;
 use http::{Request, Response, StatusCode};
 use http_body_util::Either;
 use hyper::body::Incoming;
@@ -19,13 +21,17 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
 
-use crate::connection::{self, Answerer, AnyBody, Connections, MAX_CONNECTIONS, Manner};
-use crate::forwarded::Peer;
-use crate::internal;
+use crate::connection::{self, Answerer, AnyBody, Connections, MAX_CONNECTIONS, Manner, Terms};
+use crate::forwarded::{self, Peer};
+use crate::front::{Door, Front};
 use crate::linger::Lingering;
 use crate::proxy::Proxy;
+use crate::replies::{self, Audience};
 use crate::reply_body::ReplyBody;
 use crate::routes::RouteTable;
+use crate::stream::Transport;
+use crate::tls::Handshaker;
+use crate::{forward, grpc, internal};
 
 /// Who is calling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +54,7 @@ struct Inner {
     operator_api: axum::Router,
     operator_paths: &'static [&'static str],
     connections: Connections,
+    door: OnceLock<Door>,
     is_winding_down: AtomicBool,
 }
 
@@ -62,9 +69,10 @@ impl Gateway {
         operator_api: axum::Router,
         operator_paths: &'static [&'static str],
     ) -> Self {
-        let (doorkeeper, tracer, connections, is_winding_down) = Default::default();
-        let proxy = Proxy { routes, dispatcher, doorkeeper, tracer };
-        Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections, is_winding_down }))
+        let (connections, is_winding_down) = Default::default();
+        let proxy = Proxy::new(routes, dispatcher);
+        let door = OnceLock::new();
+        Self(Arc::new(Inner { proxy, operator_api, operator_paths, connections, door, is_winding_down }))
     }
 
     /// For a cluster, where the controller has that.
@@ -77,9 +85,29 @@ impl Gateway {
         self
     }
 
+    /// To be called before the public side is served.
+    pub fn fronted(self, settings: Front) -> Self {
+        _ = self.0.door.set(Door::new(settings));
+        self
+    }
+
     /// Returns, closing the listener, once the gateway drains.
     pub async fn serve(self, listener: TcpListener, side: Side) {
-        self.accept(listener, side, |_| None).await;
+        match side {
+            Side::Public => self.accept_public(listener, None).await,
+            _ => self.accept(listener, side, |_| None).await,
+        }
+    }
+
+    /// Serves the public side over TLS, until the gateway drains.
+    pub async fn serve_https(self, listener: TcpListener) {
+        let https = &self.0.proxy.routes.https;
+        let own_port = listener.local_addr().ok().map(|address| address.port());
+        self.0.door().settings.https_port.or(own_port).inspect(|port| https.set_port(*port));
+        match Handshaker::new(https) {
+            Ok(tls) => self.accept_public(listener, Some(tls)).await,
+            Err(error) => tracing::error!("cannot serve HTTPS: {error}"),
+        }
     }
 
     /// Serves the workload side of a cluster. It drains, since other gateways take its place.
@@ -124,7 +152,10 @@ impl Gateway {
             let Ok(mut peer) = stream.peer_addr().map(Peer::from) else { continue };
             peer.namespace = namespace;
             let (side, never) = (OneSide(self.clone(), Side::Workload), CancellationToken::new());
-            tokio::spawn(connection::converse(side, stream, peer, Manner::Direct, never, permit));
+            tokio::spawn(async move {
+                let (_permit, terms) = (permit, Terms::new(Manner::Direct, never));
+                connection::converse(side, Transport::plain(stream), peer, terms).await;
+            });
         }
     }
 
@@ -142,6 +173,10 @@ impl Gateway {
     /// Takes no more requests, and waits for those in flight.
     pub async fn drain(&self) {
         self.0.connections.drain().await;
+    }
+
+    async fn accept_public(&self, listener: TcpListener, tls: Option<Handshaker>) {
+        self.0.door().accept(listener, tls, &self.0.connections, OneSide(self.clone(), Side::Public)).await;
     }
 
     async fn accept(
@@ -163,21 +198,50 @@ impl Answerer for OneSide {
         self.0.0.answer(request, self.1, peer)
     }
 
-    fn is_winding_down(&self) -> bool {
-        self.0.0.is_winding_down.load(Relaxed)
+    fn is_winding_down(&self, peer: &Peer) -> bool {
+        peer.is_one_too_many || self.0.0.is_winding_down.load(Relaxed)
     }
 }
 
 impl Inner {
+    fn door(&self) -> &Door {
+        self.door.get_or_init(|| Door::new(Front::default()))
+    }
+
+    /// Takes from a public request what cannot be believed, and answers it if no route is to see it.
+    fn screen(&self, head: &mut Parts, peer: &Peer) -> Option<Response<ResponseBody>> {
+        if peer.is_one_too_many {
+            let audience = Audience { is_operator: false, is_grpc: grpc::is_call(head) };
+            let id = forward::new_request_id();
+            return Some(replies::failure(&Reason::AtCapacity.into(), None, &id, None, audience));
+        }
+        if !peer.is_trusted_proxy() {
+            forwarded::disbelieve(&mut head.headers);
+        }
+        let https = &self.proxy.routes.https;
+        https.answer_challenge(head).or_else(|| {
+            let host = self.door().settings.https_only_host.as_ref().filter(|_| !peer.is_secure)?;
+            (forward::host_name(head) == *host && https.has_certificate(host))
+                .then(|| https.redirect(head, peer))?
+        })
+    }
+
     async fn answer(&self, request: Request<Incoming>, side: Side, peer: &Peer) -> Response<AnyBody> {
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
         let is_internal = side == Side::Internal;
         if is_internal && internal::is_operators(&head, self.operator_paths, &self.proxy.routes) {
             let Ok(response) = self.operator_api.clone().oneshot(Request::from_parts(head, body)).await;
             return response.map(|body| Either::Right(until(self.connections.draining.clone(), body)));
         }
         let is_confined = is_internal && internal::is_from_browser(&head.headers);
-        let body = Lingering::new(&head, body);
+        let mut body = Lingering::new(&head, body);
+        let mut _until_reply = None;
+        if side == Side::Public {
+            if let Some(response) = self.screen(&mut head, peer) {
+                return response.map(|body| Either::Left(body.into()));
+            }
+            _until_reply = body.bound_stalls(&head, self.door().settings.client_timeout);
+        }
         let mut response = self.proxy.handle(head, body, side, peer).await;
         if is_confined && !internal::confine(response.headers_mut()) {
             response = Response::new(ReplyBody::empty());

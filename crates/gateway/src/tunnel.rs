@@ -1,13 +1,15 @@
 //! Carries the bytes of a WebSocket, or of another protocol,
 //! between a caller and an instance, each way at its reader's pace.
 
+use std::future::poll_fn;
 use std::io;
-use std::pin::pin;
+use std::mem::MaybeUninit;
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use bytes::Bytes;
 use hearth_dispatch::headers::{lists, members};
-use hearth_dispatch::{UpgradeOffer, Uplink, read_chunk};
+use hearth_dispatch::{UpgradeOffer, Uplink};
 use hearth_model::Reason;
 use http::header::{CONNECTION, UPGRADE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
@@ -16,15 +18,16 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use rustix::net::sockopt;
-use tokio::io::{AsyncWriteExt, Interest};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::connection::AnyBody;
 use crate::reply_body::ReplyBody;
+use crate::stream::Stream;
 use crate::websocket::Framing;
 
 /// Once either side has finished, how long the bytes on their way to the caller may take.
@@ -34,6 +37,9 @@ const LAST_READS: Duration = Duration::from_secs(2);
 /// A caller that has vanished would hold its slot for ever, so a silent one is probed this often.
 const PROBE_INTERVAL: Duration = Duration::from_secs(30);
 const PROBES: u32 = 3;
+/// How often a caller is looked at while the instance takes nothing from it.
+const BLOCKED_CHECK: Duration = Duration::from_millis(250);
+const READ_SIZE: usize = 16 << 10;
 
 /// After one of these a caller could send requests that no route had checked.
 const HTTP_ITSELF: [&str; 4] = ["h2c", "h2", "http", "tls"];
@@ -72,30 +78,70 @@ impl Tunnel {
     /// Runs once HTTP has finished with the connection. The caller is sent away when `draining` is cancelled.
     pub async fn run(self, draining: CancellationToken) {
         let Self { connection, uplink, downlink, is_websocket } = self;
-        let Ok(Ok(parts)) = connection.await.map(|upgraded| upgraded.downcast::<TokioIo<TcpStream>>()) else {
+        let Ok(Ok(parts)) = connection.await.map(|upgraded| upgraded.downcast::<TokioIo<Stream>>()) else {
             return;
         };
         // Copied, to let go of the buffer that HTTP was read into.
         let early = Bytes::copy_from_slice(&parts.read_buf);
         drop(parts.read_buf);
-        let mut stream = parts.io.into_inner();
-        _ = probe_when_silent(&stream);
-        let (reader, writer) = stream.split();
+        let stream = parts.io.into_inner();
+        _ = probe_when_silent(stream.socket());
+        let caller = Caller(Mutex::new(stream));
         let up_and_grace = async {
             let shutting_down = async {
                 draining.cancelled().await;
                 sleep(LAST_WRITES).await;
             };
             tokio::select! {
-                () = carry_up(early, &reader, uplink) => sleep(LAST_WRITES).await,
+                () = carry_up(early, &caller, uplink) => sleep(LAST_WRITES).await,
                 () = shutting_down => {}
             }
         };
         tokio::select! {
-            _ = carry_down(downlink, is_websocket.then(Framing::default), writer, &draining) => {}
+            _ = carry_down(downlink, is_websocket.then(Framing::default), &caller, &draining) => {}
             () = up_and_grace => return,
         }
-        _ = timeout(LAST_READS, async { while read_chunk(&reader).await.is_some() {} }).await;
+        _ = timeout(LAST_READS, async { while caller.read().await.is_some() {} }).await;
+    }
+}
+
+/// One task reads and writes it, and TLS cannot be split in two.
+struct Caller(Mutex<Stream>);
+
+impl Caller {
+    /// `None` at the end. A silent socket holds no buffer.
+    async fn read(&self) -> Option<Bytes> {
+        let read = poll_fn(|cx| {
+            let mut space = [MaybeUninit::uninit(); READ_SIZE];
+            let mut buffer = ReadBuf::uninit(&mut space);
+            let polled = Pin::new(&mut *self.0.lock()).poll_read(cx, &mut buffer);
+            polled.map_ok(|()| Bytes::copy_from_slice(buffer.filled()))
+        });
+        read.await.ok().filter(|chunk| !chunk.is_empty())
+    }
+
+    async fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match poll_fn(|cx| Pin::new(&mut *self.0.lock()).poll_write(cx, bytes)).await? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                count => bytes = &bytes[count..],
+            }
+        }
+        poll_fn(|cx| Pin::new(&mut *self.0.lock()).poll_flush(cx)).await
+    }
+
+    async fn finish(&self) -> io::Result<()> {
+        poll_fn(|cx| Pin::new(&mut *self.0.lock()).poll_shutdown(cx)).await
+    }
+
+    async fn broken(&self) {
+        loop {
+            sleep(BLOCKED_CHECK).await;
+            // A connection that was reset, or has timed out, has no peer.
+            if self.0.lock().socket().peer_addr().is_err() {
+                return;
+            }
+        }
     }
 }
 
@@ -115,25 +161,28 @@ fn wanted_protocols(method: &Method, headers: &HeaderMap) -> Option<HeaderValue>
 }
 
 /// Ends when the caller has no more to say, or the instance has finished.
-async fn carry_up(early: Bytes, reader: &ReadHalf<'_>, uplink: Uplink) {
+async fn carry_up(early: Bytes, caller: &Caller, uplink: Uplink) {
     let copy = async {
-        uplink.send(early).await;
-        while let Some(chunk) = read_chunk(reader).await {
-            uplink.send(chunk).await;
+        let mut next = Some(early);
+        while let Some(chunk) = next {
+            tokio::select! {
+                biased;
+                () = uplink.send(chunk) => next = caller.read().await,
+                // Reading would not find this out while the instance takes nothing.
+                () = caller.broken() => return,
+            }
         }
     };
     tokio::select! {
         () = copy => {}
         () = uplink.closed() => {}
-        // Reading would not find this out while the instance takes nothing.
-        _ = reader.ready(Interest::ERROR) => {}
     }
 }
 
 async fn carry_down(
     mut downlink: ReplyBody,
     mut framing: Option<Framing>,
-    mut writer: WriteHalf<'_>,
+    caller: &Caller,
     draining: &CancellationToken,
 ) -> io::Result<()> {
     let mut drained = pin!(draining.cancelled());
@@ -147,7 +196,7 @@ async fn carry_down(
             Some(Ok(frame)) => {
                 let chunk = frame.into_data().unwrap_or_default();
                 framing.iter_mut().for_each(|framing| framing.follow(&chunk));
-                writer.write_all(&chunk).await?;
+                caller.write(&chunk).await?;
             }
             Some(Err(failure)) => break Some(failure.reason),
             None => break None,
@@ -155,9 +204,9 @@ async fn carry_down(
     };
     drop(downlink);
     if let Some(frame) = cause.and_then(|reason| framing?.close_frame(reason)) {
-        writer.write_all(&frame).await?;
+        caller.write(&frame).await?;
     }
-    writer.shutdown().await
+    caller.finish().await
 }
 
 fn probe_when_silent(stream: &TcpStream) -> rustix::io::Result<()> {

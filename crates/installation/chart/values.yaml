@@ -12,9 +12,10 @@ dialects: [fission, knative, kubeless]
 # The namespaces to serve. If empty, all of them.
 namespaces: []
 
-# The domain of Knative's hosts, for config-domain, and the port in their URLs. With no domain, Routes are private.
+# The domain of Knative's hosts, for config-domain, and the ports in their URLs. With no domain, Routes are private.
 domain: ""
 publicPort: 80
+publicHttpsPort: 443
 clusterDomain: cluster.local
 
 # Whether users' pods get Istio's sidecar.
@@ -92,7 +93,24 @@ service:
   type: ClusterIP
   # With 0, Kubernetes chooses.
   nodePort: 0
+  httpsNodePort: 0
+  # With Local, the gateways see callers' own addresses, and not the nodes'.
+  externalTrafficPolicy: Cluster
   annotations: {}
+
+# What each gateway allows those who call the public side.
+callers:
+  # Whose forwarded headers are believed: CIDR,..., `private` or `none`. `auto` is `private` with a ClusterIP, which
+  # only the cluster can reach, and otherwise `none`, since anybody may then arrive from a node's address.
+  trustedProxies: auto
+  # With 0, 16384, and a quarter of that for one address.
+  maxConnections: 0
+  maxConnectionsPerAddress: 0
+  timeoutSeconds: 60
+  # With 0, no limit.
+  maxBodyBytes: 0
+  # Makes Fission's routes ask for a token from /auth/login. Its keys are username, password and jwtSigningKey.
+  fissionLoginSecret: ""
 
 # Made only where the Prometheus operator's CRD exists.
 serviceMonitor:

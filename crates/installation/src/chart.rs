@@ -180,6 +180,18 @@ mod tests {
     }
 
     #[test]
+    fn gateways_get_the_login_as_a_folder_that_must_exist() {
+        let objects = render(json!({"callers": {"fissionLoginSecret": "router", "maxBodyBytes": 10 << 20}}));
+        let pod = &find(&objects, "Deployment home/hearth-gateway").unwrap()["spec"]["template"]["spec"];
+        assert_eq!(pod["volumes"][0], json!({"name": "login", "secret": {"secretName": "router"}}));
+        let container = pod["containers"][0].to_string();
+        for part in ["\"--fission-login=/etc/hearth/login", "\"/etc/hearth/login", "\"--max-body=10485760\""]
+        {
+            assert!(container.contains(part), "{part}");
+        }
+    }
+
+    #[test]
     fn s3_takes_the_place_of_the_volume() {
         const CLAIM: &str = "PersistentVolumeClaim home/hearth-artifacts";
         assert!(find(&render(json!({})), CLAIM).is_some());

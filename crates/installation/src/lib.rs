@@ -4,6 +4,7 @@
 //! and removes the result, and `controller` is what the controller does to keep the installation working.
 
 mod api;
+mod callers;
 mod chart;
 pub mod controller;
 mod definitions;

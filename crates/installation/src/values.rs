@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::api::text;
+use crate::callers::Callers;
 use crate::error::{Error, Result};
 
 const DEFAULTS: &str = include_str!("../chart/values.yaml");
@@ -27,6 +28,7 @@ pub struct Values {
     pub namespaces: BTreeSet<String>,
     pub domain: String,
     pub public_port: NonZeroU16,
+    pub public_https_port: NonZeroU16,
     pub cluster_domain: String,
     pub istio: bool,
     pub allow_host_access: bool,
@@ -42,6 +44,7 @@ pub struct Values {
     pub gateways: NonZeroU16,
     gateway: Pods,
     service: Service,
+    callers: Callers,
     service_monitor: ServiceMonitor,
 }
 
@@ -127,6 +130,8 @@ struct Pods {
 struct Service {
     r#type: String,
     node_port: u16,
+    https_node_port: u16,
+    external_traffic_policy: String,
     annotations: BTreeMap<String, String>,
 }
 
@@ -202,6 +207,12 @@ impl Values {
             self.service.node_port == 0 || self.service.r#type != "ClusterIP",
             "a node port needs --service-type NodePort or LoadBalancer; --node-port 0 gives it up",
         )?;
+        require(
+            self.service.https_node_port == 0 || self.service.r#type != "ClusterIP",
+            "a node port needs --service-type NodePort or LoadBalancer; --https-node-port 0 gives it up",
+        )?;
+        one_of("the external traffic policy", &self.service.external_traffic_policy, &["Cluster", "Local"])?;
+        self.callers.check()?;
         self.triggers.check()?;
         self.otel.check()?;
         let S3 { bucket, secret, endpoint, .. } = &self.storage.s3;
@@ -348,6 +359,7 @@ mod tests {
             (json!({"namespaces": ["A B"]}), "\"A B\""),
             (json!({"storage": {"s3": {"bucket": "b"}}}), "--s3-secret"),
             (json!({"service": {"nodePort": 30000}}), "--service-type"),
+            (json!({"callers": {"trustedProxies": "private, 10.0.0.0/33"}}), "\"10.0.0.0/33\""),
             (
                 json!({"agent": {"resources": {"limits": {"memory": "64 MB"}}}}),
                 "agent.resources.limits.memory",

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 pub use hearth_model::Load;
 use hearth_model::{
-    ContainerState, Digest, Failure, FleetState, Incident, Limits, Measures, ObjectRef, Observation,
-    Protocol, Replies, Route,
+    Certificate, ContainerState, Digest, Failure, FleetState, Incident, Limits, Measures, ObjectRef,
+    Observation, Protocol, Replies, Route,
 };
 use hearth_telemetry::LogLine;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ pub enum ToGateway {
     /// All routes of an owner.
     Routes(ObjectRef, #[serde(with = "crate::guarded")] Vec<Route>),
     Domains(Vec<String>),
+    /// All certificates of an owner.
+    Certificates(ObjectRef, Vec<Certificate>),
     /// Sent once its agent can take a claim or requests, and at each change.
     Pod(PodOffer),
     /// It gets no new request. Those that it has may finish. `PodGone` follows in the end.

@@ -55,15 +55,9 @@ def test_a_container_gets_the_callers_headers_and_is_told_the_way_they_came(serv
     assert reply.json()["headers"] == {name: [value] for name, value in (kept | added).items()}
 
 
-def test_what_a_proxy_further_out_says_is_kept(service):
-    sent = {
-        "X-Forwarded-For": "2001:db8::1",
-        "X-Forwarded-Proto": "https",
-        "X-Forwarded-Host": "shop.example",
-    }
-    seen = web.get(service.url + "/request/", headers=sent | {"X-Request-Id": "mine"}).json()["headers"]
-    assert seen["Forwarded"] == ['for="[2001:db8::1]";host=shop.example;proto=https, for=127.0.0.1']
-    assert (seen["X-Forwarded-For"], seen["X-Request-Id"]) == (["2001:db8::1, 127.0.0.1"], ["mine"])
+def test_a_callers_request_id_is_kept(service):
+    seen = web.get(service.url + "/request/", headers={"X-Request-Id": "mine"}).json()["headers"]
+    assert seen["X-Request-Id"] == ["mine"]
 
 
 def test_cookies_that_http2_sends_apart_are_joined(service):

@@ -83,6 +83,9 @@ impl State {
         all.extend(
             self.routes.iter().map(|(owner, routes)| ToGateway::Routes(owner.clone(), routes.clone())),
         );
+        all.extend(
+            self.certificates.iter().map(|(owner, it)| ToGateway::Certificates(owner.clone(), it.clone())),
+        );
         all.push(ToGateway::Mark(self.gateways.mark));
         all
     }

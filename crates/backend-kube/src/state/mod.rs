@@ -29,7 +29,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use agenda::Subject;
 use agenda::{Agenda, Item};
-use hearth_model::{Digest, Failure, ObjectRef, Reason, Route};
+use hearth_model::{Certificate, Digest, Failure, ObjectRef, Reason, Route};
 use hearth_telemetry::Logs;
 use hearth_wire::{PodName, Signer};
 pub use outbox::Outbox;
@@ -66,6 +66,7 @@ pub struct State {
     builder_pools: HashMap<ObjectRef, DeploymentName>,
     routes: HashMap<ObjectRef, Vec<Route>>,
     domains: Vec<String>,
+    certificates: HashMap<ObjectRef, Vec<Certificate>>,
 
     deployments: HashMap<DeploymentName, deployments::Deployment>,
     pods: HashMap<PodName, pod::Pod>,
@@ -109,6 +110,7 @@ impl State {
             builder_pools: HashMap::new(),
             routes: HashMap::new(),
             domains: Vec::new(),
+            certificates: HashMap::new(),
             deployments: HashMap::new(),
             pods: HashMap::new(),
             deleted_pods: VecDeque::new(),

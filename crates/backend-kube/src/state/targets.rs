@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hearth_model::{Digest, Failure, FleetState, Incident, Measures, ObjectRef, Route, Target};
+use hearth_model::{Certificate, Digest, Failure, FleetState, Incident, Measures, ObjectRef, Route, Target};
 use hearth_wire::gateway::{Report, ToGateway};
 use tokio::sync::watch;
 
@@ -71,6 +71,17 @@ impl State {
         match routes.is_empty() {
             true => self.routes.remove(owner),
             false => self.routes.insert(owner.clone(), routes),
+        };
+    }
+
+    pub fn set_certificates(&mut self, owner: &ObjectRef, certificates: Vec<Certificate>) {
+        if self.certificates.get(owner).map_or(certificates.is_empty(), |before| *before == certificates) {
+            return;
+        }
+        self.gateways.broadcast(ToGateway::Certificates(owner.clone(), certificates.clone()));
+        match certificates.is_empty() {
+            true => self.certificates.remove(owner),
+            false => self.certificates.insert(owner.clone(), certificates),
         };
     }
 

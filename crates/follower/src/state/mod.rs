@@ -47,6 +47,7 @@ pub struct State {
     unconfirmed_until: Option<Instant>,
     targets: HashMap<ObjectRef, Entry>,
     route_owners: HashSet<ObjectRef>,
+    certificate_owners: HashSet<ObjectRef>,
     obstacles: HashMap<Digest, Obstacle>,
     /// Replaced versions whose Deployments this gateway owned, until their requests have ended.
     closing: HashSet<Digest>,
@@ -97,6 +98,7 @@ impl State {
             unconfirmed_until: None,
             targets: HashMap::new(),
             route_owners: HashSet::new(),
+            certificate_owners: HashSet::new(),
             obstacles: HashMap::new(),
             closing: HashSet::new(),
             unsettled: HashSet::new(),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use hearth_dispatch::Engine;
-use hearth_model::{ObjectRef, Route, RouteSink};
+use hearth_model::{Certificate, ObjectRef, Route, RouteSink};
 use hearth_wire::gateway::{FromGateway, ToGateway};
 
 use super::{Entry, State};
@@ -50,11 +50,13 @@ impl State {
         // No queue is made before the peers and pods are known, and no route leads to a missing target.
         let mut gone: HashSet<_> = self.targets.keys().cloned().collect();
         let mut unrouted = self.route_owners.clone();
+        let mut uncertified = self.certificate_owners.clone();
         let (mut routes, mut marks) = (Vec::new(), Vec::new());
         for message in snapshot {
             match &message {
                 ToGateway::Target(published, _) => _ = gone.remove(&published.name),
                 ToGateway::Routes(owner, _) => _ = unrouted.remove(owner),
+                ToGateway::Certificates(owner, _) => _ = uncertified.remove(owner),
                 _ => {}
             }
             match message {
@@ -66,6 +68,7 @@ impl State {
         self.forget_unconfirmed(|pod| pod.purpose().is_none() && !pod.is_held());
         routes.into_iter().for_each(|message| self.apply(message));
         unrouted.into_iter().for_each(|owner| self.set_routes(owner, Vec::new()));
+        uncertified.into_iter().for_each(|owner| self.set_certificates(owner, Vec::new()));
         gone.iter().for_each(|target| self.remove_target(target));
         marks.into_iter().for_each(|message| self.apply(message));
         self.is_ready.send_replace(true);
@@ -82,6 +85,7 @@ impl State {
             ToGateway::TargetGone(target) => self.remove_target(&target),
             ToGateway::Routes(owner, routes) => self.set_routes(owner, routes),
             ToGateway::Domains(domains) => self.routes.set_domains(domains),
+            ToGateway::Certificates(owner, certificates) => self.set_certificates(owner, certificates),
             ToGateway::Pod(offer) => self.take_offer(offer),
             ToGateway::PodLeaving(pod) => self.withdraw(&pod, Standing::Leaving),
             ToGateway::PodGone(pod, failure) => self.bury(&pod, failure),
@@ -110,6 +114,14 @@ impl State {
         let is_empty = routes.is_empty();
         self.routes.set_routes(&owner, routes);
         _ = if is_empty { self.route_owners.remove(&owner) } else { self.route_owners.insert(owner) };
+    }
+
+    fn set_certificates(&mut self, owner: ObjectRef, certificates: Vec<Certificate>) {
+        match certificates.is_empty() {
+            true => self.certificate_owners.remove(&owner),
+            false => self.certificate_owners.insert(owner.clone()),
+        };
+        self.routes.set_certificates(&owner, certificates);
     }
 
     fn remove_target(&mut self, target: &ObjectRef) {

@@ -10,8 +10,7 @@ use axum::http::HeaderName;
 use hearth_follower::{Follower, Settings};
 use hearth_gateway::{Gateway, Side};
 use hearth_model::{
-    Destination, Digest, HttpConventions, Limits, Methods, ObjectRef, PathMatch, PathRewrite, PathTemplate,
-    Policy, Protocol, Route, Sensitive, Visibility,
+    Destination, Digest, HttpConventions, Limits, ObjectRef, Policy, Protocol, Route, Sensitive,
 };
 use hearth_wire::agent::Contact;
 use hearth_wire::gateway::{FromGateway, Peer, PodOffer, Supply, ToGateway, Usage, Version};
@@ -47,20 +46,8 @@ pub fn publish(policy: Policy, supply: Supply) -> Vec<ToGateway> {
     let conventions = Arc::new(HttpConventions::plain(HeaderName::from_static("x-request-id")));
     let published = Published { name: target(), policy, request_headers: Vec::new(), conventions };
     let version = Version { id: version(), supply, limits: Limits::default(), protocol: Protocol::Http1 };
-    let route = Route {
-        owner: target(),
-        created: 0,
-        visibility: Visibility::Public,
-        host: None,
-        path: PathMatch::Prefix(PathTemplate::root()),
-        methods: Methods::Any,
-        rewrite: PathRewrite::Keep,
-        destinations: vec![Destination { target: target(), weight: 1 }],
-        cors: None,
-        choice: None,
-        request_headers: Vec::new(),
-        auth: None,
-    };
+    let route =
+        Route { destinations: vec![Destination { target: target(), weight: 1 }], ..Route::new(target()) };
     vec![ToGateway::Routes(target(), vec![route]), ToGateway::Target(published.into(), Ok(version))]
 }
 

@@ -1,4 +1,4 @@
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -60,6 +60,33 @@ pub struct Args {
     /// The port in Knative's URLs [default: 80]
     #[arg(long, value_name = "PORT", help_heading = NETWORK)]
     public_port: Option<NonZeroU16>,
+    /// The public Service's port for HTTPS on each node
+    #[arg(long, value_name = "PORT", help_heading = NETWORK)]
+    https_node_port: Option<u16>,
+    /// The port in https:// URLs and in redirects [default: 443]
+    #[arg(long, value_name = "PORT", help_heading = NETWORK)]
+    public_https_port: Option<NonZeroU16>,
+    /// Cluster, or Local to let the gateways see callers' own addresses [default: Cluster]
+    #[arg(long, value_name = "POLICY", help_heading = NETWORK)]
+    external_traffic_policy: Option<String>,
+    /// Whose forwarded headers are believed [default: auto, which is `private` with a ClusterIP and else `none`]
+    #[arg(long, value_name = "CIDR,...", help_heading = NETWORK)]
+    trusted_proxies: Option<String>,
+    /// How many connections the public may have open at each gateway [default: 16384]
+    #[arg(long, value_name = "COUNT", help_heading = NETWORK)]
+    max_connections: Option<u32>,
+    /// How many of them one address may have, unless it is a trusted proxy [default: a quarter]
+    #[arg(long, value_name = "COUNT", help_heading = NETWORK)]
+    max_connections_per_address: Option<u32>,
+    /// How long a caller may send nothing of a request's body, or take nothing of a reply [default: 60]
+    #[arg(long, value_name = "SECONDS", help_heading = NETWORK)]
+    client_timeout: Option<NonZeroU32>,
+    /// The largest body of a public request, such as 10Mi [default: 0, for no limit]
+    #[arg(long, value_name = "SIZE", value_parser = crate::up::house_rules::size, help_heading = NETWORK)]
+    max_body: Option<u64>,
+    /// Make Fission's routes ask for a token. The Secret, in hearth's namespace, has username, password and jwtSigningKey
+    #[arg(long, value_name = "SECRET", help_heading = NETWORK)]
+    fission_login: Option<String>,
 
     /// Of the volume that stores code [default: the cluster's]
     #[arg(long, value_name = "CLASS", help_heading = STORAGE)]
@@ -157,7 +184,13 @@ impl Args {
             "namespaces": namespaces,
             "crossNamespaceReferences": self.cross_namespace_references,
             "gateways": self.gateways,
-            "service": {"type": self.service_type, "nodePort": self.node_port},
+            "service": {
+                "type": self.service_type,
+                "nodePort": self.node_port,
+                "httpsNodePort": self.https_node_port,
+                "externalTrafficPolicy": self.external_traffic_policy,
+            },
+            "publicHttpsPort": self.public_https_port,
             "domain": self.domain,
             "publicPort": self.public_port,
             "storage": {
@@ -182,6 +215,14 @@ impl Args {
             "otel": {"secret": self.otel_secret},
             "istio": self.istio,
             "allowHostAccess": self.allow_host_access,
+        });
+        layer["callers"] = json!({
+            "trustedProxies": self.trusted_proxies,
+            "maxConnections": self.max_connections,
+            "maxConnectionsPerAddress": self.max_connections_per_address,
+            "timeoutSeconds": self.client_timeout,
+            "maxBodyBytes": self.max_body,
+            "fissionLoginSecret": self.fission_login,
         });
         remove_nulls(&mut layer);
         // A null takes an entry back to its default.

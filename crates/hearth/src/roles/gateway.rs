@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use hearth_follower::{Follower, Settings};
-use hearth_gateway::{Gateway, Side};
+use hearth_gateway::{Front, Gateway, Side};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
@@ -20,6 +20,7 @@ const WORKLOAD_PORT: u16 = 8081;
 const INTERNAL_PORT: u16 = 8082;
 const PEER_PORT: u16 = 8083;
 const HEALTH_PORT: u16 = 8084;
+const HTTPS_PORT: u16 = 8443;
 const BACKLOG: u32 = 4096;
 const MAX_THREADS: usize = 8;
 /// With no new connection for this long, the Services are taken to have dropped this pod.
@@ -42,6 +43,13 @@ pub struct Args {
     /// This pod's address
     #[arg(long, env = "HEARTH_POD_IP")]
     address: IpAddr,
+    /// The port that callers reach HTTPS at
+    #[arg(long, value_name = "PORT", default_value_t = 443)]
+    public_https_port: u16,
+    #[command(flatten)]
+    callers: crate::up::front::Callers,
+    #[command(flatten)]
+    house_rules: crate::up::house_rules::Args,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -66,17 +74,20 @@ async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
 
-    let Args { controller, tls_dir, name, address } = args;
+    let Args { controller, tls_dir, name, address, public_https_port, callers, house_rules } = args;
     let exporter = crate::otel::in_gateway(&name)?;
     let settings = Settings { name: name.into(), address: (address, PEER_PORT).into(), controller, tls_dir };
     let (follower, following) = Follower::new(settings, requests.clone())?;
+    follower.routes.enforce(house_rules.read()?);
     let gateway = Gateway::without_operator_api(follower.routes.clone(), follower.dispatcher.clone())
+        .fronted(Front { https_port: Some(public_https_port), ..callers.settings() })
         .traced(exporter.tracer());
 
     let any =
         if address.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
     let health = listen((any, HEALTH_PORT).into(), &Handle::current())?;
     let public = listen((any, PUBLIC_PORT).into(), requests)?;
+    let https = listen((any, HTTPS_PORT).into(), requests)?;
     let workloads = listen((any, WORKLOAD_PORT).into(), requests)?;
     let internal = listen((Ipv4Addr::LOCALHOST, INTERNAL_PORT).into(), requests)?;
     let peers = follower.peer_listener.clone().traced(exporter.tracer());
@@ -89,6 +100,7 @@ async fn serve(args: Args, requests: &Handle) -> anyhow::Result<()> {
         }
         let pods = follower.clone();
         requests.spawn(gateway.clone().serve(public, Side::Public));
+        requests.spawn(gateway.clone().serve_https(https));
         requests.spawn(gateway.clone().serve(internal, Side::Internal));
         requests.spawn(gateway.clone().serve_pods(workloads, move |address| pods.namespace_of(address)));
         let listen_on = move |port| listen((any, port).into(), &Handle::current()).map_err(io::Error::other);

@@ -66,7 +66,7 @@ spec:
             - {name: HEARTH_POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             # Without what it does not read, so that a change to that does not restart it.
             - name: HEARTH_VALUES
-              value: {{ omit .Values "global" "service" "serviceMonitor" "gateway" "domain" "otel" | toJson | toJson }}
+              value: {{ omit .Values "global" "service" "serviceMonitor" "gateway" "callers" "domain" "otel" | toJson | toJson }}
             {{- template "hearth.otel" .Values.otel }}
             {{- with .Values.logLevel }}
             - {name: HEARTH_LOG, value: {{ print "warn,hearth=" . | toJson }}}

@@ -10,6 +10,9 @@ metadata:
   {{- end }}
 spec:
   type: {{ toJson .Values.service.type }}
+  {{- if ne .Values.service.type "ClusterIP" }}
+  externalTrafficPolicy: {{ toJson .Values.service.externalTrafficPolicy }}
+  {{- end }}
   selector: {{ template "hearth.labels" "gateway" }}
   ports:
     - name: http
@@ -17,6 +20,12 @@ spec:
       targetPort: public
       {{- if and .Values.service.nodePort (ne .Values.service.type "ClusterIP") }}
       nodePort: {{ toJson .Values.service.nodePort }}
+      {{- end }}
+    - name: https
+      port: 443
+      targetPort: https
+      {{- if and .Values.service.httpsNodePort (ne .Values.service.type "ClusterIP") }}
+      nodePort: {{ toJson .Values.service.httpsNodePort }}
       {{- end }}
 ---
 apiVersion: v1
@@ -109,6 +118,25 @@ spec:
             - gateway
             - --controller=hearth-controller.{{ .Release.Namespace }}.svc:8443
             - --tls-dir=/etc/hearth/tls
+            - --public-https-port={{ toJson .Values.publicHttpsPort }}
+            {{- if ne .Values.callers.trustedProxies "auto" }}
+            - {{ print "--trusted-proxies=" .Values.callers.trustedProxies | toJson }}
+            {{- else if eq .Values.service.type "ClusterIP" }}
+            - --trusted-proxies=private
+            {{- end }}
+            {{- with .Values.callers.maxConnections }}
+            - --max-connections={{ toJson . }}
+            {{- end }}
+            {{- with .Values.callers.maxConnectionsPerAddress }}
+            - --max-connections-per-address={{ toJson . }}
+            {{- end }}
+            - --client-timeout={{ toJson .Values.callers.timeoutSeconds }}
+            {{- with .Values.callers.maxBodyBytes }}
+            - --max-body={{ toJson . }}
+            {{- end }}
+            {{- if .Values.callers.fissionLoginSecret }}
+            - --fission-login=/etc/hearth/login
+            {{- end }}
           env:
             - {name: HEARTH_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: HEARTH_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
@@ -118,6 +146,7 @@ spec:
             {{- end }}
           ports:
             - {name: public, containerPort: 8080}
+            - {name: https, containerPort: 8443}
             - {name: workload, containerPort: 8081}
             - {name: peers, containerPort: 8083}
             - {name: health, containerPort: 8084}
@@ -142,7 +171,13 @@ spec:
             {{- if .Values.otel.secret }}
             - {name: otel, mountPath: /etc/hearth/otel, readOnly: true}
             {{- end }}
+            {{- if .Values.callers.fissionLoginSecret }}
+            - {name: login, mountPath: /etc/hearth/login, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.callers.fissionLoginSecret }}
+        - {name: login, secret: {secretName: {{ toJson . }}}}
+        {{- end }}
         {{- with .Values.otel.secret }}
         - {name: otel, secret: {secretName: {{ toJson . }}, optional: true}}
         {{- end }}
