@@ -21,6 +21,17 @@ pub fn route(text: &str) -> String {
     utf8_percent_encode(text, PRINTED_PATH).to_string()
 }
 
+/// The listener at `base`, as one who knows it by the name `host` would write it.
+pub fn at_host(base: &str, host: &str) -> String {
+    let base = base.parse::<http::Uri>().unwrap_or_default();
+    match (base.scheme_str().unwrap_or("http"), base.port_u16()) {
+        (scheme, None) | (scheme @ "http", Some(80)) | (scheme @ "https", Some(443)) => {
+            format!("{scheme}://{host}")
+        }
+        (scheme, Some(port)) => format!("{scheme}://{host}:{port}"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

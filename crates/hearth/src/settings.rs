@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hearth_apiserver::{Configured, Verdict};
-use hearth_dialects::knative::{SETTINGS_NAMESPACE, Settings};
+use hearth_dialects::knative::{Domain, SETTINGS_NAMESPACE, Settings};
 use hearth_dialects::{Place, kubeless};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -26,6 +26,14 @@ impl LiveSettings {
         let current = watch::Sender::new(Arc::new(Settings { public_port, ..Settings::at(&place, []) }));
         let kubeless = KubelessSettings(watch::Sender::new(Arc::new(kubeless::Settings::at(&place, None))));
         Self { config_maps: Mutex::default(), current, kubeless: Arc::new(kubeless), place, log }
+    }
+
+    /// For before anything is read or subscribed to.
+    pub fn with_https(self, https_port: Option<u16>, own_domain: Option<&str>) -> Self {
+        let own_domain = own_domain.map(str::to_owned);
+        let flags = Settings { https_port, own_domain, ..(**self.current.borrow()).clone() };
+        self.current.send_replace(Arc::new(with_flags(flags.clone(), &flags)));
+        self
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Arc<Settings>> {
@@ -66,13 +74,23 @@ impl Configured for LiveSettings {
         }
         let mut config_maps = self.config_maps.lock().unwrap_or_else(PoisonError::into_inner);
         config_maps.insert(name.to_owned(), config_map);
-        let public_port = self.current.borrow().public_port;
-        let settings = Settings { public_port, ..Settings::at(&self.place, config_maps.values()) };
+        let settings = with_flags(Settings::at(&self.place, config_maps.values()), &self.current.borrow());
         if settings != **self.current.borrow() {
             self.log.follow(&settings);
             self.current.send_replace(Arc::new(settings));
         }
     }
+}
+
+/// Adds what the server's flags say. Its domain is for the Routes that `config-domain` gives no other.
+fn with_flags(mut settings: Settings, flags: &Settings) -> Settings {
+    if settings.domains.iter().all(|it| !it.selector.is_empty()) {
+        settings
+            .domains
+            .extend(flags.own_domain.clone().map(|name| Domain { name, selector: BTreeMap::new() }));
+    }
+    let Settings { public_port, https_port, .. } = *flags;
+    Settings { public_port, https_port, own_domain: flags.own_domain.clone(), ..settings }
 }
 
 struct KubelessSettings(watch::Sender<Arc<kubeless::Settings>>);

@@ -31,7 +31,7 @@ pub async fn urls(server: &Server, keys: &[Key], progress: &dyn Progress) -> Res
         let functions = routes::functions(&trigger);
         let is_wanted = wanted.contains(&key)
             || (routes::is_in_force(&trigger) && functions.iter().any(|function| wanted.contains(function)));
-        let url = routes::url(&server.gateway, &trigger);
+        let url = routes::url(server, &trigger);
         if is_wanted && !urls.contains(&url) {
             urls.push(url);
         }

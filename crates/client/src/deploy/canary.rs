@@ -3,6 +3,7 @@
 use hearth_dialects::status::Truth;
 use serde_json::Value;
 
+use super::exposure::Exposure;
 use super::packages;
 use super::plan::Plan;
 use crate::releases::canary::{Start, Trial, key_of, route_of};
@@ -18,12 +19,12 @@ pub struct Beside<'a> {
 }
 
 impl<'a> Beside<'a> {
-    /// `None` if nothing serves that a canary could spare. `asked` is the path of `--route`.
+    /// `None` if nothing serves that a canary could spare. `asked` has the path of `--route`.
     pub async fn plan(
         work: Work<'_>,
         plan: &'a Plan,
         live: Option<&'a Value>,
-        asked: Option<&str>,
+        (asked, exposure): (Option<&str>, &Exposure),
         canary: Canary,
     ) -> Result<Option<Self>> {
         let (route, count) = route_of(work.server, &plan.function).await?;
@@ -49,6 +50,12 @@ impl<'a> Beside<'a> {
                 "leave out --route, and change it with a deploy that has no --canary",
             ));
         }
+        if exposure.moves(&route) {
+            return Err(Error::input(
+                format!("a canary shares the route of {}, and cannot change who reaches it", plan.function),
+                "do that with a deploy that has no --canary",
+            ));
+        }
         Ok(Some(Self { plan, live, route, start, canary }))
     }
 
@@ -56,7 +63,7 @@ impl<'a> Beside<'a> {
     pub async fn carry_out(self, work: Work<'_>) -> Result<String> {
         let (Self { plan, live, route, start, canary }, Work { server, progress, .. }) = (self, work);
         let (function, wanted) = (&plan.function, plan.function_object(Some(live)));
-        let url = routes::url(&server.gateway, &route);
+        let url = routes::url(server, &route);
         if wanted["spec"] == live["spec"] && verdict::unchecked(live).status == Truth::True {
             if let Some(earlier) = Trial::find(server, function).await? {
                 earlier.end(work).await?;

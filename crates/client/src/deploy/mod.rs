@@ -1,6 +1,7 @@
 //! Turns source code into an Environment, a Package, a Function and its triggers.
 
 mod canary;
+pub(crate) mod exposure;
 mod packages;
 mod plan;
 mod schedule;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use canary::Beside;
+pub use exposure::{Exposure, HostChoice, host_name};
 pub(crate) use packages::{packages_made_for, remove_unused};
 use plan::Plan;
 pub(crate) use plan::{FILE_NAME_ANNOTATION, FUNCTION_LABEL, package_name};
@@ -21,20 +23,21 @@ use secrets::Secrets;
 
 use crate::apply::ensure_namespace;
 use crate::leaving::Leaving;
-use crate::object::{ENVIRONMENT, FUNCTION, Key};
-use crate::releases::canary::{Trial, refuse_as_subject};
+use crate::object::{ENVIRONMENT, FUNCTION, HTTP_TRIGGER, Key};
+use crate::releases::canary::{Trial, change, refuse_as_subject};
 use crate::releases::{Canary, Work};
 use crate::server::{Change, Mode, Written};
 use crate::source::{self, Choices, Source};
 use crate::{Error, Progress, Result, Server, environment, named, routes, serverless, wait};
 
-/// What the user asks for. Each deployment says all of it: nothing is carried over from the last.
+/// What the user asks for. Apart from its exposure, nothing is carried over from the last deployment.
 #[derive(Clone, Debug, Default)]
 pub struct Deployment {
     pub path: PathBuf,
     pub namespace: String,
     pub name: Option<String>,
     pub route: Option<String>,
+    pub exposure: Exposure,
     pub cron: Option<String>,
     pub choices: Choices,
     pub variables: BTreeMap<String, String>,
@@ -45,7 +48,7 @@ pub struct Deployment {
 /// Returns the function's URL once it serves.
 pub async fn deploy(
     server: &Server,
-    deployment: Deployment,
+    mut deployment: Deployment,
     timeout: Duration,
     progress: &dyn Progress,
 ) -> Result<String> {
@@ -60,15 +63,19 @@ pub async fn deploy(
             .warn(&format!("deploy makes a Fission function and does not read {file}; `hearth apply` does"));
     }
     let function = Key::new(FUNCTION, &deployment.namespace, &name);
-    let schedule = Schedule::plan(server, function, deployment.cron.clone()).await?;
+    let schedule = Schedule::plan(server, function.clone(), deployment.cron.clone()).await?;
     let secrets =
         Secrets::find(server, &deployment.namespace, &deployment.secrets, &deployment.variables).await?;
     let source = read_source(server, &deployment, progress).await?;
     let environment = choose_environment(server, &deployment.namespace, &source).await?;
     let (canary, asked_route) = (deployment.canary.clone(), deployment.route.clone());
-    let plan = Plan::new(deployment, &name, source, environment, secrets);
-    let (live_function, live_trigger) =
-        (server.api.get(&plan.function).await?, server.api.get(&plan.trigger).await?);
+    let trigger = Key { kind: HTTP_TRIGGER, ..function.clone() };
+    let (live_function, live_trigger) = (server.api.get(&function).await?, server.api.get(&trigger).await?);
+    let live = (live_function.as_ref(), live_trigger.as_ref());
+    let asked = deployment.exposure.clone();
+    deployment.exposure = asked.clone().settle(server, &function, live).await?;
+    deployment.route.get_or_insert_with(|| deployment.exposure.default_path(&name, live_trigger.as_ref()));
+    let plan = Plan::new(deployment, &name, source, environment, secrets).at(&server.place());
     Leaving::refuse(&plan.function, live_function.as_ref())?;
     Leaving::refuse(&plan.trigger, live_trigger.as_ref())?;
     live_function.iter().try_for_each(|live| refuse_as_subject(&plan.function, live))?;
@@ -76,7 +83,8 @@ pub async fn deploy(
     plan.check(live_function.as_ref(), live_trigger.as_ref(), trial.is_some(), &server.place())?;
     let beside = match canary {
         Some(canary) => {
-            Beside::plan(work, &plan, live_function.as_ref(), asked_route.as_deref(), canary).await?
+            Beside::plan(work, &plan, live_function.as_ref(), (asked_route.as_deref(), &asked), canary)
+                .await?
         }
         None => None,
     };
@@ -92,6 +100,11 @@ pub async fn deploy(
         let url = beside.carry_out(work).await?;
         remove_older(server, &plan, older_packages, progress).await;
         return Ok(url);
+    }
+    let is_moved = live_trigger.as_ref().is_some_and(|live| plan.exposure.moves(live));
+    if is_moved && plan.exposure.is_private() {
+        // Before the new code, which may not be meant for the public, and even if that does not load.
+        change(server, &plan.trigger, |live| plan.exposure.onto_visibility(live)).await?;
     }
     packages::store(server, &plan, progress).await?;
     // First, so that it is neither promoted over this code nor left with nothing to watch it if this fails.
@@ -109,7 +122,7 @@ pub async fn deploy(
 
     let mut awaited = vec![plan.function.clone(), plan.trigger.clone()];
     let old_route = live_trigger.as_ref().map(routes::path).filter(|old| *old != plan.route);
-    if old_route.is_some() {
+    if old_route.is_some() || is_moved {
         // Code that does not load must leave the previous version where its callers know it.
         wait::until_ready(server, vec![awaited.remove(0)], timeout, progress).await?;
     }
@@ -124,7 +137,21 @@ pub async fn deploy(
         trial.remove(work).await?;
     }
     remove_older(server, &plan, older_packages, progress).await;
-    Ok(routes::url(&server.gateway, &trigger.object))
+    let key = &plan.function;
+    if plan.exposure.visibility != asked.visibility {
+        progress.note(&format!("{key} had no open route, so it was given none"));
+    }
+    if !plan.exposure.rules.is_empty() {
+        progress.note(&format!("{} has the access rules of the deployed function's route", plan.trigger));
+    }
+    if routes::is_private(&trigger.object) {
+        progress.note(&format!(
+            "{key} is private, so only running code can use its URL; call it with `hearth invoke {}`, or deploy it with --public",
+            key.arguments()
+        ));
+    }
+    let is_asked = matches!(asked.host, HostChoice::Take(_));
+    Ok(routes::url(server, &wait::until_certified(server, &plan.trigger, is_asked, timeout, progress).await?))
 }
 
 /// Their code stays with the recorded versions.

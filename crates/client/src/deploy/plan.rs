@@ -8,6 +8,7 @@ use hearth_runtimes::handlers;
 use serde_json::{Value, json};
 
 use super::Deployment;
+use super::exposure::Exposure;
 use super::secrets::{Mounts, SECRETS_ANNOTATION, Secrets};
 use super::variables::{self, VARIABLES_ANNOTATION, Variables};
 use crate::cluster::Installation;
@@ -27,9 +28,12 @@ pub struct Plan {
     pub function: Key,
     pub trigger: Key,
     pub route: String,
+    pub exposure: Exposure,
     pub source: Source,
     pub variables: Variables,
     mounts: Mounts,
+    /// Whether the server is one that orders certificates.
+    has_acme: bool,
 }
 
 impl Plan {
@@ -40,17 +44,23 @@ impl Plan {
         environment: Key,
         secrets: Secrets,
     ) -> Self {
-        let Deployment { namespace, route, variables, .. } = deployment;
+        let Deployment { namespace, route, variables, exposure, .. } = deployment;
         Self {
             package: Key::new(PACKAGE, &namespace, &package_name(name, &environment.name, source.digest)),
             function: Key::new(FUNCTION, &namespace, name),
             trigger: Key::new(HTTP_TRIGGER, &namespace, name),
             route: route.unwrap_or_else(|| format!("/{name}")),
+            exposure,
             environment,
             source,
             variables: Variables::new(variables, secrets.variables),
             mounts: secrets.mounts,
+            has_acme: false,
         }
+    }
+
+    pub fn at(self, place: &Place) -> Self {
+        Self { has_acme: !place.is_cluster(), ..self }
     }
 
     /// Refuses, before anything is written and in terms of the flags, what the server would.
@@ -199,7 +209,9 @@ impl Plan {
             "methods": routes::ALL_METHODS,
             "method": null,
         });
-        patched(live.cloned().unwrap_or_else(|| self.trigger.blank()), &json!({ "spec": spec }))
+        let trigger =
+            patched(live.cloned().unwrap_or_else(|| self.trigger.blank()), &json!({ "spec": spec }));
+        self.exposure.onto_trigger(trigger, self.has_acme)
     }
 }
 

@@ -49,6 +49,11 @@ impl Mark {
     }
 }
 
+/// Whether any session has made it.
+pub fn is_marked(object: &Value) -> bool {
+    object["metadata"]["labels"][LABEL].is_string()
+}
+
 /// Any other command that writes an object takes it over, so that it outlasts the session.
 pub fn without_mark(mut object: Value) -> Value {
     if let Some(labels) = object.pointer_mut("/metadata/labels").and_then(Value::as_object_mut)

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use hearth_telemetry::LogLine;
 
-pub(crate) use mark::{Mark, without_mark};
+pub(crate) use mark::{Mark, is_marked, without_mark};
 pub use project::Project;
 pub use session::{DevOptions, Session, Subject};
 

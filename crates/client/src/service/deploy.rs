@@ -7,14 +7,16 @@ use std::time::Duration;
 use hearth_model::ImageReference;
 use serde_json::Value;
 
+use super::exposure::Reach;
 use super::plan::{Plan, port_of, tcp_ports};
 use super::port::check_guess;
 use super::{image, notes, status};
 use crate::apply::ensure_namespace;
+use crate::deploy::Exposure;
 use crate::deploy::secrets::{SecretUse, Secrets};
 use crate::deploy::variables::Variables;
 use crate::leaving::Leaving;
-use crate::object::{Key, SERVICE, items, text};
+use crate::object::{Key, SERVICE, items};
 use crate::releases::Work;
 use crate::releases::service::Handover;
 use crate::server::Mode;
@@ -33,6 +35,7 @@ pub struct ImageDeployment {
     pub pull_secrets: Vec<String>,
     /// The percentage of requests that the new Revision gets as a canary.
     pub canary: Option<u32>,
+    pub exposure: Exposure,
 }
 
 /// Returns the Service's URL once it serves.
@@ -42,8 +45,18 @@ pub async fn deploy_image(
     timeout: Duration,
     progress: &dyn Progress,
 ) -> Result<String> {
-    let ImageDeployment { image, namespace, name, port, port_name, variables, secrets, pull_secrets, canary } =
-        deployment;
+    let ImageDeployment {
+        image,
+        namespace,
+        name,
+        port,
+        port_name,
+        variables,
+        secrets,
+        pull_secrets,
+        canary,
+        exposure,
+    } = deployment;
     source::refuse_image_archive(Path::new(&image))?;
     let reference = ImageReference::parse(&image).map_err(|error| {
         Error::input(format!("--image: {error}"), "name one such as nginx or ghcr.io/team/app:1.2")
@@ -61,6 +74,7 @@ pub async fn deploy_image(
     plan.check(live, None, &settings)?;
     let work = Work { server, timeout, progress };
     let handover = Handover::plan(work, key, live, canary)?;
+    let mut reach = Reach::plan(server, key, live, exposure).await?;
     // On a cluster only the nodes see the image.
     let stored = match server.on_cluster {
         Some(_) => None,
@@ -70,9 +84,13 @@ pub async fn deploy_image(
     plan.check(live, stored, &settings)?;
 
     ensure_namespace(server, &namespace, progress).await?;
-    let object = |live: Option<&Value>| match &handover {
-        Some(handover) => handover.holding(plan.object(live, stored)),
-        None => plan.object(live, stored),
+    reach.close(work).await?;
+    let object = |live: Option<&Value>| {
+        let service = reach.onto(plan.object(live, stored));
+        match &handover {
+            Some(handover) => handover.holding(service),
+            None => service,
+        }
     };
     let written = server.api.put(key, Mode::Store, object).await?;
     let port = port_of(&written.object);
@@ -95,12 +113,13 @@ pub async fn deploy_image(
         Some(handover) => handover.finish(work, loaded).await?,
         None => loaded?,
     }
+    let url = reach.open(work).await?;
     let service = server.api.get(key).await?.unwrap_or_default();
     notes(key, &service).iter().for_each(|note| progress.note(note));
     idle_revision(&service).filter(|_| handover.is_none()).inspect(|name| {
         progress.warn(&format!("Revision {name} gets no requests at this URL, as spec.traffic names others"));
     });
-    Ok(text(&service, "/status/url").to_owned())
+    Ok(url)
 }
 
 fn choose_name(given: Option<String>, image: &ImageReference) -> Result<String> {

@@ -1,6 +1,7 @@
 //! Reads Knative's objects: what a Service runs, what leads to it, and how it is doing.
 
 mod deploy;
+mod exposure;
 mod image;
 mod inspect;
 mod logs;
@@ -61,11 +62,15 @@ pub(crate) fn urls(object: &Value) -> impl Iterator<Item = String> {
     holders.filter_map(|holder| holder["url"].as_str()).map(str::to_owned)
 }
 
+fn has_private_url(object: &Value) -> bool {
+    let status = &object["status"];
+    status["url"].is_string() && status["url"] == status["address"]["url"]
+}
+
 /// What to say along with the URL of an object that has been waited for.
 pub(crate) fn notes(key: &Key, object: &Value) -> Vec<String> {
-    let status = &object["status"];
     let mut notes = Vec::new();
-    if key.kind != DOMAIN_MAPPING && status["url"].is_string() && status["url"] == status["address"]["url"] {
+    if key.kind != DOMAIN_MAPPING && has_private_url(object) {
         let command =
             (key.kind == SERVICE).then(|| format!("; call it with `hearth invoke {}`", key.arguments()));
         notes.push(format!(

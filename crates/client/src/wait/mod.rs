@@ -1,5 +1,6 @@
 //! Waits until objects are ready, or says why they are not.
 
+mod certificate;
 mod tally;
 
 use std::collections::HashSet;
@@ -12,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use crate::object::Key;
 use crate::verdict::{self, Snapshot};
 use crate::{Error, Progress, Result, Server, service};
+pub use certificate::until_certified;
 use tally::Tally;
 pub use tally::{DELETED, TIME_TO_RECOVER};
 

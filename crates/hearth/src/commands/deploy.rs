@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hearth_client::{Canary, Choices, Deployment, ImageDeployment, SecretUse};
-use hearth_model::Language;
+use hearth_client::{Canary, Choices, Deployment, Exposure, HostChoice, ImageDeployment, SecretUse};
+use hearth_model::{Language, Visibility};
 
 use super::{Wait, connect, print_urls};
 use crate::Globals;
@@ -28,7 +28,7 @@ pub struct Args {
     /// Its name [default: that of the file, folder or image]
     #[arg(long)]
     name: Option<String>,
-    /// The path at and below which it answers [default: /NAME]
+    /// The path at and below which it answers [default: /NAME, or / with --host]
     #[arg(long, value_name = "/PATH")]
     route: Option<String>,
     /// Also call it on a schedule, such as '0 6 * * *' or '@every 5m', until a deploy leaves this out
@@ -47,9 +47,41 @@ pub struct Args {
     #[arg(long, value_name = "[VARIABLE=]NAME")]
     secret: Vec<SecretUse>,
     #[command(flatten)]
+    exposure: ExposureArgs,
+    #[command(flatten)]
     canary: CanaryArgs,
     #[command(flatten)]
     wait: Wait,
+}
+
+#[derive(Default, clap::Args)]
+struct ExposureArgs {
+    /// Give it a host of its own, with a certificate if the server orders them. Later deploys keep it
+    #[arg(long, value_name = "NAME", value_parser = hearth_client::host_name, conflicts_with = "private")]
+    host: Option<String>,
+    /// Take away the host of an earlier deploy
+    #[arg(long, conflicts_with = "host")]
+    no_host: bool,
+    /// Give it no public route: only running code, triggers and `hearth invoke` reach it. Later deploys keep that
+    #[arg(long)]
+    private: bool,
+    /// Make it public again. Any keys or passwords that it asks for are still asked
+    #[arg(long, conflicts_with = "private")]
+    public: bool,
+}
+
+impl ExposureArgs {
+    fn chosen(self) -> Exposure {
+        let otherwise = if self.no_host { HostChoice::Drop } else { HostChoice::Keep };
+        Exposure {
+            visibility: self
+                .private
+                .then_some(Visibility::Private)
+                .or(self.public.then_some(Visibility::Public)),
+            host: self.host.map_or(otherwise, HostChoice::Take),
+            ..Exposure::default()
+        }
+    }
 }
 
 #[derive(Default, clap::Args)]
@@ -151,10 +183,12 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         entrypoint,
         env,
         secret: secrets,
+        exposure,
         canary,
         wait,
     } = args;
     let (namespace, variables) = (globals.namespace.clone(), env.into_iter().collect());
+    let exposure = exposure.chosen();
     let server = connect(globals).await?;
     let url = match image {
         Some(image) => {
@@ -170,14 +204,25 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
                 secrets,
                 pull_secrets,
                 canary,
+                exposure,
             };
             hearth_client::deploy_image(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
         None => {
             let path = path.unwrap_or_default();
             let (choices, canary) = (Choices { language, entrypoint }, canary.chosen());
-            let deployment =
-                Deployment { path, namespace, name, route, cron, choices, variables, secrets, canary };
+            let deployment = Deployment {
+                path,
+                namespace,
+                name,
+                route,
+                exposure,
+                cron,
+                choices,
+                variables,
+                secrets,
+                canary,
+            };
             hearth_client::deploy(&server, deployment, wait.duration(), &StderrProgress::new()).await?
         }
     };

@@ -62,7 +62,7 @@ impl OwnServer {
         let local = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let free = || PORTS.map(local).find(|it| TcpListener::bind(it).is_ok()).unwrap_or(local(0));
         let mut settings = up::Args::defaults()?;
-        settings.listen = args.listen.unwrap_or_else(free);
+        settings.listen = Some(args.listen.unwrap_or_else(free));
         (settings.internal_listen, settings.api_listen) = (local(0), local(0));
         settings.host_port.clone_from(&args.host_port);
         settings.isolation = args.isolation.unwrap_or(settings.isolation);
