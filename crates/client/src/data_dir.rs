@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
+/// While the machine's own service runs, this leads to its data folder.
+const SERVICE_LINK: &str = "/run/hearth/data";
+
 /// The folder in which a server keeps its state, and through which clients find it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DataDir(PathBuf);
@@ -15,12 +18,34 @@ pub struct Endpoints {
     pub gateway: String,
     pub internal: String,
     pub api: String,
+    /// The public side again, with TLS.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub https: Option<String>,
+    /// The name that the server has in the DNS.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
+}
+
+impl Endpoints {
+    /// Where callers find routes that name no host.
+    pub fn public(&self) -> String {
+        match (&self.https, &self.domain) {
+            (Some(https), Some(domain)) => crate::url::at_host(https, domain),
+            _ => self.gateway.clone(),
+        }
+    }
 }
 
 impl DataDir {
-    /// `chosen`, or else `hearth` in the XDG data home. It need not exist.
+    /// `chosen`, or else `hearth` in the XDG data home, which need not exist. If no server runs there, the
+    /// folder of the machine's service takes its place, for those who may look into it.
     pub fn locate(chosen: Option<&Path>) -> Result<Self> {
-        let default = || default_root(std::env::var_os("XDG_DATA_HOME"), std::env::home_dir());
+        let default = || {
+            let own = default_root(std::env::var_os("XDG_DATA_HOME"), std::env::home_dir());
+            let service = std::fs::read_link(SERVICE_LINK).ok();
+            let is_served = |root: &&PathBuf| Self(root.to_path_buf()).endpoints().exists();
+            own.iter().chain(&service).find(is_served).or(own.as_ref()).cloned()
+        };
         let root = chosen.map(Path::to_owned).or_else(default).ok_or_else(|| {
             Error::input("there is no home folder to keep data in", "pass --data-dir, or set HEARTH_DATA_DIR")
         })?;
