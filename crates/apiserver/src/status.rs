@@ -193,6 +193,12 @@ impl ApiError {
         Self { details, ..Self::new(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests", message) }
     }
 
+    pub fn disk_full() -> Self {
+        let message = "the server's disk is full, so nothing was written; make room on it, as by deleting \
+                       functions or with `hearth image prune`";
+        Self::new(StatusCode::INSUFFICIENT_STORAGE, "InsufficientStorage", message)
+    }
+
     pub fn internal(cause: impl fmt::Display) -> Self {
         let message = format!("Internal error occurred: {cause}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "InternalError", message)
@@ -228,6 +234,9 @@ impl ApiError {
 
 impl From<rusqlite::Error> for ApiError {
     fn from(error: rusqlite::Error) -> Self {
+        if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull) {
+            return Self::disk_full();
+        }
         Self::internal(format_args!("the database failed: {error}; check the disk that holds it"))
     }
 }

@@ -5,17 +5,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use hearth_model::Digest;
 use parking_lot::Mutex;
-use tempfile::TempDir;
 
-use crate::Store;
-use crate::error::{Result, failed_to};
+use crate::bin::Bin;
+use crate::error::{Error, Result, failed_to};
+use crate::{Store, pin};
 
 #[derive(Debug, Default)]
 pub(crate) struct Uses {
@@ -74,7 +73,7 @@ impl Store {
     /// Renews what is `needed` or held, and removes each other blob that has been neither for `grace`,
     /// with its unpacked folder and the record of its build.
     pub fn collect(&self, needed: &HashSet<Digest>, grace: Duration) -> Result<Collected> {
-        let bin = TempDir::new_in(self.temporaries()).map_err(failed_to("use", self.temporaries()))?;
+        let mut bin = Bin::new(self.temporaries());
         let mut collected = Collected::default();
         let beneath = needed.iter().filter_map(|it| self.lower_of(*it));
         let needed: HashSet<_> = needed.iter().copied().chain(beneath).collect();
@@ -82,11 +81,15 @@ impl Store {
         for digest in named.iter().flatten().filter_map(|path| digest_of(path)).collect::<HashSet<Digest>>() {
             if needed.contains(&digest) || self.is_held(digest) {
                 self.uses().renew(&self.path(digest));
-            } else if let Some(bytes) =
-                self.discard(digest, grace, bin.path()).map_err(failed_to("remove", &self.path(digest)))?
-            {
-                collected.archives += 1;
-                collected.bytes += bytes;
+                continue;
+            }
+            match self.discard(digest, grace, &mut bin) {
+                Ok(Some(bytes)) => {
+                    collected.archives += 1;
+                    collected.bytes += bytes;
+                }
+                Ok(None) | Err(Error::Pinned) => {}
+                Err(error) => return Err(error),
             }
         }
         for entry in entries(self.builds())?.iter().filter(|entry| !entry.exists()) {
@@ -107,19 +110,20 @@ impl Store {
     }
 
     /// Only renames, so that a folder is never seen half removed. Returns the size of a blob that went.
-    pub(crate) fn discard(&self, digest: Digest, grace: Duration, bin: &Path) -> io::Result<Option<u64>> {
+    pub(crate) fn discard(&self, digest: Digest, grace: Duration, bin: &mut Bin) -> Result<Option<u64>> {
         let _judging = self.uses().judging.lock();
         let (blob, tree) = (self.path(digest), self.unpacked().join(digest.to_string()));
-        let about = blob.try_exists()?.then(|| fs::metadata(&blob)).transpose()?;
+        let about = blob.try_exists().and_then(|exists| exists.then(|| fs::metadata(&blob)).transpose());
+        let about = about.map_err(failed_to("look at", &blob))?;
         if let Some(about) = &about
-            && !about.modified()?.elapsed().is_ok_and(|unused| unused >= grace)
+            && !about.modified().is_ok_and(|at| at.elapsed().is_ok_and(|unused| unused >= grace))
         {
             return Ok(None);
         }
-        for (path, kind) in [(tree, "unpacked"), (blob, "blob")] {
-            if path.try_exists()? {
-                fs::rename(path, bin.join(format!("{digest}.{kind}")))?;
-            }
+        let _no_pins = pin::exclude(self.dir())?;
+        for path in [tree, blob] {
+            let taken = path.try_exists().and_then(|exists| if exists { bin.take(&path) } else { Ok(()) });
+            taken.map_err(failed_to("remove", &path))?;
         }
         Ok(about.map(|about| about.len()))
     }

@@ -13,7 +13,9 @@ pub enum Error {
     /// The content is at fault, so trying again cannot help.
     #[error("the archive cannot be unpacked: {0}")]
     Refused(Refusal),
-    #[error("cannot {action} {}: {cause}", path.display())]
+    #[error("a backup is being made, so nothing is removed; try again when it is done")]
+    Pinned,
+    #[error("cannot {action} {}: {cause}{}", path.display(), remedy(cause))]
     Disk { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("cannot {action} {bucket}: {cause}")]
     Bucket { action: &'static str, bucket: String, cause: String },
@@ -33,7 +35,10 @@ pub enum Refusal {
     TooLarge(u64),
     #[error("entry {0:?} is outside the archive's folder; use relative paths without \"..\"")]
     EscapingPath(String),
-    #[error("entry {0:?} has a name that is too long, too deep or not valid for a file")]
+    #[error(
+        "entry {0:?} has a name that is too long, too deep or not valid for a file; \
+         keep to 2048 bytes in 128 levels, with 255 for each"
+    )]
     InvalidName(String),
     #[error("link {entry:?} to {target:?} may lead out of the archive's folder; put the file itself there")]
     EscapingLink { entry: String, target: String },
@@ -45,6 +50,11 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
+}
+
+fn remedy(cause: &io::Error) -> &'static str {
+    let is_full = cause.raw_os_error().is_some() && cause.kind() == io::ErrorKind::StorageFull;
+    if is_full { "; the server's disk is full, so make room on it" } else { "" }
 }
 
 /// For `map_err`.

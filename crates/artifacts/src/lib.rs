@@ -5,10 +5,12 @@
 //!
 //! A store may have a bucket. That is then the truth, and the disk a cache.
 
+mod bin;
 mod bucket;
 mod cache;
 mod collect;
 mod disk;
+mod document;
 mod error;
 mod fetch;
 mod folder;
@@ -18,7 +20,9 @@ mod locks;
 mod overlay;
 mod pack;
 mod paths;
+mod pin;
 mod repack;
+mod room;
 mod s3;
 mod store;
 mod unpack;
@@ -26,12 +30,15 @@ mod untar;
 mod writer;
 
 pub use collect::{Collected, Hold};
+pub use document::fetch_document;
 pub use error::{Error, Refusal, Result};
 pub use fetch::FetchError;
 pub use folder::Folder;
 pub use locks::Locks;
 pub use pack::Listing;
+pub use pin::Pin;
 pub use repack::{Packing, Repacked};
+pub use room::Room;
 pub use s3::BucketSettings;
 pub use store::Store;
 pub use writer::Writer;

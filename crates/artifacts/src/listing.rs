@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use hearth_model::Digest;
-use tempfile::TempDir;
 
+use crate::bin::Bin;
 use crate::collect::{digest_of, entries};
-use crate::error::{Error, Result, failed_to};
+use crate::error::{Error, Result};
 use crate::{Store, disk};
 
 impl Store {
@@ -30,8 +30,7 @@ impl Store {
             return Ok(false);
         }
         self.bucket().into_iter().try_for_each(|bucket| bucket.remove(digest))?;
-        let bin = TempDir::new_in(self.temporaries()).map_err(failed_to("use", self.temporaries()))?;
-        self.discard(digest, Duration::ZERO, bin.path()).map_err(failed_to("remove", &self.path(digest)))?;
+        self.discard(digest, Duration::ZERO, &mut Bin::new(self.temporaries()))?;
         disk::sync(self.blobs())?;
         Ok(!self.contains(digest))
     }

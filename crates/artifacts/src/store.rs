@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::bucket::Bucket;
 use crate::collect::Uses;
 use crate::error::{Error, Result, failed_to};
-use crate::{BucketSettings, Locks, Writer, disk, unpack};
+use crate::{BucketSettings, Locks, Room, Writer, disk, unpack};
 
 /// A folder of content that is named by its SHA-256 sum. One process opens it, and shares clones.
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct Store(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
+    dir: PathBuf,
+    room: Room,
     blobs: PathBuf,
     /// A folder for each zip. Any other blob is linked here, so that one look answers for both.
     unpacked: PathBuf,
@@ -32,15 +34,20 @@ struct Shared {
 impl Store {
     /// Creates the store if need be, and clears what a crash left unfinished.
     pub fn open(dir: &Path) -> Result<Self> {
-        Self::new(dir, None)
+        Self::open_within(dir, Room::default())
+    }
+
+    /// Refuses what `room` has no place for.
+    pub fn open_within(dir: &Path, room: Room) -> Result<Self> {
+        Self::new(dir, None, room)
     }
 
     /// Asks nothing of the bucket yet, so that what is cached can be served while it is away.
     pub fn open_with_bucket(dir: &Path, settings: BucketSettings) -> Result<Self> {
-        Self::new(dir, Some(Arc::new(Bucket::new(settings)?)))
+        Self::new(dir, Some(Arc::new(Bucket::new(settings)?)), Room::default())
     }
 
-    fn new(dir: &Path, bucket: Option<Arc<Bucket>>) -> Result<Self> {
+    fn new(dir: &Path, bucket: Option<Arc<Bucket>>, room: Room) -> Result<Self> {
         let dir = std::path::absolute(dir).map_err(failed_to("find", dir))?;
         let [blobs, unpacked, builds, temporaries] =
             ["blobs", "unpacked", "builds", "tmp"].map(|name| dir.join(name));
@@ -53,7 +60,17 @@ impl Store {
         }
         dir.ancestors().take(2).try_for_each(disk::sync)?;
         let (uses, unpacking) = Default::default();
-        Ok(Self(Arc::new(Shared { blobs, unpacked, builds, temporaries, uses, unpacking, bucket })))
+        Ok(Self(Arc::new(Shared {
+            dir,
+            room,
+            blobs,
+            unpacked,
+            builds,
+            temporaries,
+            uses,
+            unpacking,
+            bucket,
+        })))
     }
 
     pub fn put(&self, content: &[u8]) -> Result<Digest> {
@@ -67,7 +84,16 @@ impl Store {
     }
 
     pub fn writer(&self) -> Result<Writer> {
-        Writer::new(&self.0.temporaries, self.0.blobs.clone(), self.0.uses.clone(), self.0.bucket.clone())
+        self.writer_to(self.0.bucket.clone())
+    }
+
+    fn writer_to(&self, bucket: Option<Arc<Bucket>>) -> Result<Writer> {
+        let Shared { temporaries, blobs, uses, room, .. } = &*self.0;
+        Writer::new(temporaries, blobs.clone(), uses.clone(), bucket, room.clone())
+    }
+
+    pub fn room(&self) -> &Room {
+        &self.0.room
     }
 
     /// Whether it is on disk.
@@ -105,9 +131,7 @@ impl Store {
             let lock = self.0.unpacking.of(digest);
             let _held = lock.lock();
             if !blob.exists() {
-                let to_disk =
-                    Writer::new(&self.0.temporaries, self.0.blobs.clone(), self.0.uses.clone(), None)?;
-                bucket.download(digest, to_disk)?.finish()?;
+                bucket.download(digest, self.writer_to(None)?)?.finish()?;
             }
         }
         Ok(blob)
@@ -115,6 +139,10 @@ impl Store {
 
     pub(crate) fn bucket(&self) -> Option<&Bucket> {
         self.0.bucket.as_deref()
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.0.dir
     }
 
     pub(crate) fn blobs(&self) -> &Path {
@@ -149,7 +177,7 @@ impl Store {
                 TempDir::new_in(temporaries).map_err(failed_to("create a folder in", temporaries))?;
             let tree = staging.path().join("tree");
             disk::create_folder(&tree).map_err(failed_to("create", &tree))?;
-            unpack::unpack(file, &tree, unpack::LIMITS)?;
+            unpack::unpack(file, &tree, unpack::LIMITS, &self.0.room)?;
             fs::rename(&tree, place).map_err(failed_to("create", place))?;
         } else {
             fs::hard_link(&blob, place).map_err(failed_to("create", place))?;

@@ -1,20 +1,25 @@
 //! Turns a zip file into a folder.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use zip::ZipArchive;
 
 use crate::error::{Error, Refusal, Result, failed_to};
-use crate::{Folder, disk, paths};
+use crate::{Folder, Room, disk, paths};
 
 /// Past this many files, one flush of the whole file system is faster than one for each.
 const MAX_SEPARATE_FLUSHES: usize = 64;
+/// The library may read a few twice while it looks for the list.
+const SPARE_RECORDS: usize = 1000;
 const MAX_LINK_BYTES: u64 = 4096;
+/// What a folder takes of a disk, and the most that a file takes beyond its size.
+const BLOCK: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -33,17 +38,23 @@ pub fn is_zip(file: &File) -> io::Result<bool> {
 }
 
 /// Fills the empty folder `root` and flushes it.
-pub fn unpack(zip: File, root: &Path, limits: Limits) -> Result<()> {
-    extract(zip, &Folder::open(root).map_err(failed_to("open", root))?, root, limits)?.flush()
+pub fn unpack(zip: File, root: &Path, limits: Limits, room: &Room) -> Result<()> {
+    let folder = Folder::open(root).map_err(failed_to("open", root))?;
+    fill(Tree { room: room.clone(), ..Tree::new(&folder, root, limits, Refusal::Unreadable) }, zip)?.flush()
 }
 
 /// Fills `folder`, which errors call `root`.
 pub fn extract<'a>(zip: File, folder: &'a Folder, root: &'a Path, limits: Limits) -> Result<Tree<'a>> {
-    let mut archive = ZipArchive::new(BufReader::new(zip)).map_err(unreadable)?;
-    if archive.len() > limits.entries {
-        return Err(Refusal::TooManyEntries(limits.entries).into());
+    fill(Tree::new(folder, root, limits, Refusal::Unreadable), zip)
+}
+
+fn fill(mut tree: Tree<'_>, zip: File) -> Result<Tree<'_>> {
+    let allowance = Cell::new(Some(tree.limits.entries + SPARE_RECORDS));
+    let opened = ZipArchive::new(Listed { source: BufReader::new(zip), allowance: &allowance });
+    if allowance.take() == Some(0) || opened.as_ref().is_ok_and(|it| it.len() > tree.limits.entries) {
+        return Err(Refusal::TooManyEntries(tree.limits.entries).into());
     }
-    let mut tree = Tree::new(folder, root, limits, Refusal::Unreadable);
+    let mut archive = opened.map_err(unreadable)?;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(unreadable)?;
         let name = entry.name().map_err(unreadable)?.into_owned();
@@ -64,11 +75,42 @@ pub fn extract<'a>(zip: File, folder: &'a Folder, root: &'a Path, limits: Limits
     tree.finish()
 }
 
+/// The library holds a zip's whole list before it tells its length, and that can be gigabytes.
+struct Listed<'a> {
+    source: BufReader<File>,
+    /// Records of the list that may yet be read, while it is being read.
+    allowance: &'a Cell<Option<usize>>,
+}
+
+impl Read for Listed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.allowance.get() == Some(0) {
+            return Err(io::Error::other("it has too many entries"));
+        }
+        let length = self.source.read(buffer)?;
+        if buffer[..length].starts_with(b"PK\x01\x02") {
+            self.allowance.update(|left| left.map(|left| left - 1));
+        }
+        Ok(length)
+    }
+}
+
+impl Seek for Listed<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.source.seek(to)
+    }
+
+    fn stream_position(&mut self) -> io::Result<u64> {
+        self.source.stream_position()
+    }
+}
+
 /// A folder that an archive of any format fills, within the limits.
 pub struct Tree<'a> {
     folder: &'a Folder,
     root: &'a Path,
     limits: Limits,
+    room: Room,
     bytes: u64,
     folders: BTreeSet<PathBuf>,
     files: Vec<PathBuf>,
@@ -83,8 +125,8 @@ impl<'a> Tree<'a> {
         limits: Limits,
         unreadable: fn(String) -> Refusal,
     ) -> Self {
-        let (folders, files, links) = Default::default();
-        Self { folder, root, limits, bytes: 0, folders, files, links, unreadable }
+        let (room, folders, files, links) = Default::default();
+        Self { folder, root, limits, room, bytes: 0, folders, files, links, unreadable }
     }
 
     pub fn add_link(&mut self, path: PathBuf, target: String) -> Result<()> {
@@ -115,6 +157,7 @@ impl<'a> Tree<'a> {
             if self.entries() >= self.limits.entries {
                 return Err(Refusal::TooManyEntries(self.limits.entries).into());
             }
+            self.take_room(BLOCK)?;
             self.folder.create_folder(folder).map_err(|cause| self.not_created(folder, cause))?;
             self.folders.insert(folder.to_owned());
         }
@@ -134,6 +177,7 @@ impl<'a> Tree<'a> {
         if size > self.limits.bytes {
             return Err(Refusal::TooLarge(self.limits.bytes).into());
         }
+        self.take_room(BLOCK)?;
         let place = self.root.join(&path);
         let mut file =
             self.folder.create_file(&path, executable).map_err(|cause| self.not_created(&path, cause))?;
@@ -153,7 +197,14 @@ impl<'a> Tree<'a> {
 
     fn count_bytes(&mut self, more: usize) -> Result<()> {
         self.bytes += more as u64;
-        if self.bytes > self.limits.bytes { Err(Refusal::TooLarge(self.limits.bytes).into()) } else { Ok(()) }
+        if self.bytes > self.limits.bytes {
+            return Err(Refusal::TooLarge(self.limits.bytes).into());
+        }
+        self.take_room(more as u64)
+    }
+
+    fn take_room(&self, bytes: u64) -> Result<()> {
+        self.room.take(bytes).map_err(failed_to("unpack to", self.root))
     }
 
     fn entries(&self) -> usize {
@@ -193,7 +244,7 @@ mod tests {
             zip.start_file(name, SimpleFileOptions::default()).unwrap();
             zip.write_all(&[0; 1000]).unwrap();
         }
-        match unpack(zip.finish().unwrap(), tempfile::tempdir().unwrap().path(), limits) {
+        match unpack(zip.finish().unwrap(), tempfile::tempdir().unwrap().path(), limits, &Room::default()) {
             Err(Error::Refused(refusal)) => refusal,
             other => panic!("{other:?}"),
         }

@@ -9,8 +9,8 @@ use tempfile::NamedTempFile;
 
 use crate::bucket::Bucket;
 use crate::collect::Uses;
-use crate::disk;
 use crate::error::{Result, failed_to};
+use crate::{Room, disk};
 
 /// A blob on its way into the store. Dropped before [`Writer::finish`], it leaves nothing behind.
 #[derive(Debug)]
@@ -20,6 +20,7 @@ pub struct Writer {
     blobs: PathBuf,
     uses: Arc<Uses>,
     bucket: Option<Arc<Bucket>>,
+    room: Room,
 }
 
 impl Writer {
@@ -28,9 +29,10 @@ impl Writer {
         blobs: PathBuf,
         uses: Arc<Uses>,
         bucket: Option<Arc<Bucket>>,
+        room: Room,
     ) -> Result<Self> {
         let file = NamedTempFile::new_in(temporaries).map_err(failed_to("create a file in", temporaries))?;
-        Ok(Self { file, hasher: Sha256::new(), blobs, uses, bucket })
+        Ok(Self { file, hasher: Sha256::new(), blobs, uses, bucket, room })
     }
 
     /// Of what has been written so far.
@@ -65,6 +67,7 @@ impl Writer {
 
 impl Write for Writer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.room.take(bytes.len() as u64)?;
         let written = self.file.write(bytes)?;
         self.hasher.update(&bytes[..written]);
         Ok(written)

@@ -14,6 +14,7 @@ mod ring;
 mod tap;
 pub mod var_log;
 
+pub use archive::{FORMAT as LOG_FORMAT, newest_format as newest_log_format};
 pub use backlog::{Backlog, KEPT_SINCE_HEADER};
 pub use file_name::with_file_name;
 pub use line::LogLine;

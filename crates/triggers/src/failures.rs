@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::message::Message;
 
-const FORMAT: i64 = 1;
+pub const FORMAT: i64 = 1;
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS failures (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -231,9 +231,12 @@ impl Inner {
             return Err(self.error("a later release of hearth wrote it; run that one"));
         }
         let settings = "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
-        database
-            .execute_batch(&format!("{settings} {SCHEMA} PRAGMA user_version = {FORMAT};"))
-            .map_err(failed)?;
+        let setup = match format {
+            // It writes nothing, so that the record can be opened on a full disk.
+            FORMAT => "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;".to_owned(),
+            _ => format!("{settings} {SCHEMA} PRAGMA user_version = {FORMAT};"),
+        };
+        database.execute_batch(&setup).map_err(failed)?;
         Ok(database)
     }
 

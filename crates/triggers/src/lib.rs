@@ -25,4 +25,4 @@ pub use caller::{CallError, Caller, RemoteGateways, ReplyBody};
 pub use commands::{CommandError, Fired, Replayed};
 pub use engine::Triggers;
 pub use event::Change;
-pub use failures::{RecordError, Recorded};
+pub use failures::{FORMAT as RECORD_FORMAT, RecordError, Recorded};

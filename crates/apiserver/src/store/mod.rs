@@ -4,13 +4,18 @@
 //! still waits, so the two cannot part. Reads use a second connection, on the blocking pool.
 
 mod history;
+mod key_file;
+mod migration;
 mod mirror;
 mod page;
+mod reserve;
 mod rows;
 mod schema;
+mod secrets_key;
 mod source;
 mod status_runs;
 mod transaction;
+pub mod untouched;
 mod writer;
 
 use std::path::Path;
@@ -22,9 +27,12 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 pub use history::{Change, History};
+pub use key_file::{KeyError, KeyFile};
 pub use mirror::Mirror;
 pub use page::{Page, Position};
-pub use schema::OpenError;
+pub use reserve::Reserve;
+pub use schema::{FORMAT, OpenError};
+pub use secrets_key::SecretsKey;
 pub use source::Source;
 pub use transaction::Transaction;
 
@@ -32,32 +40,38 @@ use crate::limits;
 use crate::object::Key;
 use crate::selector::Selector;
 use crate::status::{ApiError, Result};
-use writer::{Observe, Writer, WriterHandle};
+use writer::{Observe, Sender, Writer, WriterHandle};
 
 #[derive(Clone)]
 pub struct Store {
     reader: Arc<Mutex<Connection>>,
     writer: WriterHandle,
     history: Arc<History>,
+    secrets_key: SecretsKey,
 }
 
 impl Store {
     /// `seed` runs once. `upkeep` runs after every write, and again while it reports more to do.
     pub fn open(
         path: &Path,
+        secrets_key: SecretsKey,
         seed: impl FnOnce(&mut Transaction) -> Result<()>,
         observe: Observe,
         upkeep: impl Fn(&mut Transaction) -> Result<bool> + Send + 'static,
     ) -> Result<Self, OpenError> {
         let lock = schema::lock(path)?;
-        let connection = schema::open_writer(path)?;
+        let connection = schema::open_writer(path, &secrets_key)?;
         let revision = rows::revision(&connection).map_err(OpenError::database(path))?;
         let history = Arc::new(History::new(revision, limits::HISTORY_BYTES));
-        let mut writer = Writer::new(connection, history.clone(), observe, lock);
-        writer.transact(seed).map_err(OpenError::database(path))?;
+        let reserve = Reserve::beside(path);
+        // This fills it, where there is room.
+        _ = reserve.shortage();
+        let mut writer =
+            Writer::new(connection, secrets_key.clone(), reserve, history.clone(), observe, lock);
+        writer.transact(Sender::Server, seed).map_err(OpenError::database(path))?;
         let reader = schema::open_reader(path).map_err(OpenError::database(path))?;
         let writer = writer.spawn(upkeep).map_err(OpenError::database(path))?;
-        Ok(Self { reader: Arc::new(Mutex::new(reader)), writer, history })
+        Ok(Self { reader: Arc::new(Mutex::new(reader)), writer, history, secrets_key })
     }
 
     pub fn history(&self) -> &History {
@@ -82,7 +96,8 @@ impl Store {
     }
 
     pub async fn get(&self, key: Key) -> Result<Option<Bytes>> {
-        self.read(move |connection| rows::body(connection, &key)).await
+        let secrets_key = self.secrets_key.clone();
+        self.read(move |connection| rows::body(connection, &secrets_key, &key)).await
     }
 
     /// Selected objects, as they are now or as they were at `from`. Without a limit, all of them.
@@ -100,8 +115,8 @@ impl Store {
         let generous =
             limit.map(|limit| limit.saturating_add(to_rewind.map_or(0, |batch| batch.changes.len())));
         let page = {
-            let selector = selector.clone();
-            self.read(move |connection| rows::page(connection, &selector, after.as_ref(), generous)).await?
+            let (selector, secrets_key) = (selector.clone(), self.secrets_key.clone());
+            self.read(move |sql| rows::page(sql, &secrets_key, &selector, after.as_ref(), generous)).await?
         };
         let Some(from) = from.filter(|from| from.revision != page.revision) else { return Ok(page) };
         if from.revision > page.revision {

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::page::Page;
+use super::secrets_key::SecretsKey;
 use crate::limits;
 use crate::object::Key;
 use crate::selector::Selector;
@@ -15,11 +16,11 @@ pub fn revision(connection: &Connection) -> Result<u64> {
     Ok(revision.cast_unsigned())
 }
 
-pub fn body(connection: &Connection, key: &Key) -> Result<Option<Bytes>> {
+pub fn body(connection: &Connection, secrets_key: &SecretsKey, key: &Key) -> Result<Option<Bytes>> {
     let mut query = connection
         .prepare_cached("SELECT body FROM objects WHERE resource = ? AND namespace = ? AND name = ?")?;
     let body = query.query_row([&key.resource, &key.namespace, &key.name], |row| row.get::<_, String>(0));
-    Ok(body.optional()?.map(Bytes::from))
+    body.optional()?.map(|stored| secrets_key.decode(key, stored)).transpose()
 }
 
 /// From a row that starts with the resource, namespace and name.
@@ -29,6 +30,7 @@ pub fn key(row: &Row) -> rusqlite::Result<Key> {
 
 pub fn page(
     connection: &Connection,
+    secrets_key: &SecretsKey,
     selector: &Selector,
     after: Option<&Key>,
     limit: Option<usize>,
@@ -50,7 +52,7 @@ pub fn page(
         if selector.namespace.as_ref().is_some_and(|namespace| *namespace != key.namespace) {
             break;
         }
-        let body = Bytes::from(row.get::<_, String>(3)?);
+        let body = secrets_key.decode(&key, row.get(3)?)?;
         if !selector.matches(&key, &body)? {
             continue;
         }

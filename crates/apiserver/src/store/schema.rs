@@ -9,7 +9,11 @@ use std::{fs, io, thread};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
-const FORMAT: i64 = 1;
+use super::migration;
+use super::secrets_key::SecretsKey;
+
+/// A new one needs a migration, and a fixture from `scripts/make-data-fixture`.
+pub const FORMAT: i64 = 2;
 
 const TABLES: &str = "
     CREATE TABLE counter (revision INTEGER NOT NULL) STRICT;
@@ -59,6 +63,8 @@ pub enum OpenError {
     NewerFormat { path: PathBuf, found: i64 },
     #[error("cannot use the database {}; if it is damaged, restore it from a backup", path.display())]
     Database { path: PathBuf, source: Box<dyn std::error::Error + Send + Sync> },
+    #[error("cannot bring {} to format {FORMAT}: {cause}. Nothing is lost, and the next start goes on", path.display())]
+    Migration { path: PathBuf, cause: String },
     #[error("the resource {0} is registered twice; each can be served in one version")]
     DuplicateKind(String),
 }
@@ -90,7 +96,7 @@ pub fn lock(database: &Path) -> Result<File, OpenError> {
     }
 }
 
-pub fn open_writer(path: &Path) -> Result<Connection, OpenError> {
+pub fn open_writer(path: &Path, secrets_key: &SecretsKey) -> Result<Connection, OpenError> {
     let failed = OpenError::database::<rusqlite::Error>(path);
     // Made here because SQLite would make it world-readable. The log files copy its mode.
     open_private(path).map_err(OpenError::file(path))?;
@@ -103,13 +109,20 @@ pub fn open_writer(path: &Path) -> Result<Connection, OpenError> {
     }
     make_private(path).map_err(OpenError::file(path))?;
     connection.set_prepared_statement_cache_capacity(32);
-    connection
-        .execute_batch(&format!("{EVERY_CONNECTION} {WRITER} {}", super::status_runs::TABLE))
-        .map_err(&failed)?;
+    connection.execute_batch(&format!("{EVERY_CONNECTION} {WRITER}")).map_err(&failed)?;
     if found == 0 {
         let create = format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;");
         connection.execute_batch(&create).map_err(&failed)?;
     }
+    let unmigrated =
+        |cause: crate::status::ApiError| OpenError::Migration { path: path.into(), cause: cause.to_string() };
+    if found == 1 {
+        migration::encrypt_secrets(&connection, secrets_key).map_err(unmigrated)?;
+    }
+    migration::scrub(&connection).map_err(unmigrated)?;
+    // From here on only a commit writes, so that room can be made for it first.
+    connection.execute_batch("PRAGMA cache_spill = OFF;").map_err(&failed)?;
+    connection.execute_batch(super::status_runs::TABLE).map_err(&failed)?;
     Ok(connection)
 }
 

@@ -4,20 +4,42 @@ use bytes::Bytes;
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use super::history::Change;
+use super::reserve::Shortage;
 use super::rows;
+use super::secrets_key::SecretsKey;
 use crate::object::{Key, Object};
-use crate::status::{ApiError, Result};
+use crate::status::Result;
 
 pub struct Transaction<'a> {
     sql: rusqlite::Transaction<'a>,
+    secrets_key: &'a SecretsKey,
     revision: u64,
+    /// How many rows the connection had changed when this began.
+    rows_before: u64,
     changes: Vec<Change>,
 }
 
 impl<'a> Transaction<'a> {
-    pub(super) fn begin(connection: &'a mut Connection) -> Result<Self> {
+    pub(super) fn begin(connection: &'a mut Connection, secrets_key: &'a SecretsKey) -> Result<Self> {
         let sql = connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-        Ok(Self { revision: rows::revision(&sql)?, sql, changes: Vec::new() })
+        let (revision, rows_before) = (rows::revision(&sql)?, sql.total_changes());
+        Ok(Self { revision, rows_before, sql, secrets_key, changes: Vec::new() })
+    }
+
+    pub(super) fn is_allowed_in(&self, shortage: &Shortage) -> bool {
+        self.changes.iter().all(|change| shortage.allows(change))
+    }
+
+    /// A generous guess at what a commit takes of the disk, in the log and then in the database.
+    pub(super) fn room_needed(&self) -> u64 {
+        const PAGES_OF_A_CHANGE: u64 = 64 << 10;
+        match self.sql.total_changes() - self.rows_before {
+            0 => 0,
+            rows => {
+                let pages = PAGES_OF_A_CHANGE * (self.changes.len() as u64 + 1);
+                pages + 512 * rows + 2 * self.changed_bytes() as u64
+            }
+        }
     }
 
     pub(super) fn commit(self) -> Result<Vec<Change>> {
@@ -33,7 +55,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn get(&self, key: &Key) -> Result<Option<Object>> {
-        rows::body(&self.sql, key)?.map(|body| Object::from_stored(&body)).transpose()
+        rows::body(&self.sql, self.secrets_key, key)?.map(|body| Object::from_stored(&body)).transpose()
     }
 
     /// Gives the object the next version and stores it.
@@ -44,13 +66,7 @@ impl<'a> Transaction<'a> {
         self.execute(
             "INSERT INTO objects VALUES (?, ?, ?, ?, ?)
              ON CONFLICT (resource, namespace, name) DO UPDATE SET body = excluded.body",
-            params![
-                key.resource,
-                key.namespace,
-                key.name,
-                uid,
-                str::from_utf8(&body).map_err(ApiError::internal)?
-            ],
+            params![key.resource, key.namespace, key.name, uid, &*self.secrets_key.encode(key, &body)?],
         )?;
         self.execute("DELETE FROM owners WHERE dependant = ?", [uid])?;
         // An object that waited for itself would wait for ever.
@@ -125,7 +141,7 @@ impl<'a> Transaction<'a> {
 
     /// Must come before the row changes, since it reads the earlier body.
     fn record(&mut self, key: &Key, after: Option<Bytes>) -> Result<()> {
-        let before = rows::body(&self.sql, key)?;
+        let before = rows::body(&self.sql, self.secrets_key, key)?;
         self.revision += 1;
         self.changes.push(Change { revision: self.revision, key: key.clone(), before, after });
         Ok(())

@@ -11,6 +11,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::history::{Change, History};
+use super::migration::empty_log;
+use super::reserve::Reserve;
+use super::secrets_key::SecretsKey;
 use super::transaction::Transaction;
 use crate::limits;
 use crate::status::{ApiError, Result};
@@ -22,8 +25,17 @@ type Answer = Box<dyn FnOnce()>;
 /// Hears of each change once it is on disk, and before any client or watch does.
 pub type Observe = Box<dyn Fn(&Change) + Send>;
 
+/// On a full disk a client may do little more than delete. What the server needs for itself is always tried.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sender {
+    Client,
+    Server,
+}
+
 pub struct Writer {
     connection: Connection,
+    secrets_key: SecretsKey,
+    reserve: Reserve,
     history: Arc<History>,
     observe: Observe,
     /// After the connection, so that it is released once that has closed.
@@ -31,17 +43,41 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(connection: Connection, history: Arc<History>, observe: Observe, lock: File) -> Self {
-        Self { connection, history, observe, _lock: lock }
+    pub fn new(
+        connection: Connection,
+        secrets_key: SecretsKey,
+        reserve: Reserve,
+        history: Arc<History>,
+        observe: Observe,
+        lock: File,
+    ) -> Self {
+        Self { connection, secrets_key, reserve, history, observe, _lock: lock }
     }
 
-    pub fn transact<T>(&mut self, work: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
-        let mut transaction = Transaction::begin(&mut self.connection)?;
+    pub fn transact<T>(
+        &mut self,
+        sender: Sender,
+        work: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        let mut transaction = Transaction::begin(&mut self.connection, &self.secrets_key)?;
         // A hook that panics fails its own request, not every later one.
         let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut transaction))).map_err(|_| {
             ApiError::internal("the write panicked and was undone; the server's log has the cause")
         })??;
-        let changes = transaction.commit()?;
+        let needed = transaction.room_needed();
+        let changes = match (needed > 0).then(|| self.reserve.shortage()).flatten() {
+            None => transaction.commit()?,
+            Some(shortage) if sender == Sender::Client && !transaction.is_allowed_in(&shortage) => {
+                return Err(ApiError::disk_full());
+            }
+            Some(shortage) => {
+                self.reserve.lend(needed);
+                let committed = transaction.commit();
+                _ = empty_log(&self.connection);
+                self.reserve.take_back(shortage);
+                committed?
+            }
+        };
         for change @ Change { key, after, .. } in &changes {
             (self.observe)(change);
             let verb = if after.is_some() { "stored" } else { "deleted" };
@@ -75,7 +111,7 @@ impl Writer {
                 Err(TryRecvError::Empty) => None,
                 Err(TryRecvError::Disconnected) => return,
             };
-            backlog = self.transact(&upkeep).unwrap_or_else(|error| {
+            backlog = self.transact(Sender::Server, &upkeep).unwrap_or_else(|error| {
                 tracing::error!(%error, "cannot delete dependants; trying again after the next write");
                 false
             });
@@ -99,7 +135,7 @@ impl WriterHandle {
     ) -> Result<T> {
         let (reply, outcome) = oneshot::channel();
         let job: Job = Box::new(move |writer| {
-            let result = writer.transact(work);
+            let result = writer.transact(Sender::Client, work);
             Box::new(move || drop(reply.send(result)))
         });
         self.queue.send_timeout(job, limits::STORE_WAIT).await.map_err(|error| match error {

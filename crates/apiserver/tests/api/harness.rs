@@ -156,7 +156,16 @@ pub async fn open(database: &Path) -> Result<ApiServer, OpenError> {
         ..Kind::custom("example.com", "v1", "Widget", "widgets")
     };
     let database = database.to_owned();
-    tokio::task::spawn_blocking(move || ApiServer::open(&database, vec![kind], None)).await.unwrap()
+    tokio::task::spawn_blocking(move || ApiServer::open(&database, key(), vec![kind], None)).await.unwrap()
+}
+
+/// Always the same.
+pub fn key() -> hearth_apiserver::SecretsKey {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("key");
+    std::fs::write(&file, [b'k'; 32]).unwrap();
+    hearth_apiserver::SecretsKey::for_store(&database(&folder), hearth_apiserver::KeyFile::Given(&file))
+        .unwrap()
 }
 
 fn admit_widget(widget: &mut Value, old: Option<&Value>) -> Verdict {

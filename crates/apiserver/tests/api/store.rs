@@ -59,7 +59,7 @@ async fn every_file_is_private() {
     let files = fs::read_dir(api.folder.path()).unwrap();
     let modes: Vec<u32> =
         files.map(|file| file.unwrap().metadata().unwrap().permissions().mode() & 0o777).collect();
-    assert_eq!(modes, [0o600; 4]);
+    assert_eq!(modes, [0o600; 5]);
 }
 
 #[tokio::test]
@@ -68,10 +68,10 @@ async fn a_newer_format_or_a_foreign_file_is_refused_untouched() {
     let path = database(&folder);
     Connection::open(&path)
         .unwrap()
-        .execute_batch("CREATE TABLE later (x); PRAGMA user_version = 2;")
+        .execute_batch("CREATE TABLE later (x); PRAGMA user_version = 3;")
         .unwrap();
     let before = fs::read(&path).unwrap();
-    assert!(matches!(open(&path).await, Err(OpenError::NewerFormat { found: 2, .. })));
+    assert!(matches!(open(&path).await, Err(OpenError::NewerFormat { found: 3, .. })));
     assert_eq!(fs::read(&path).unwrap(), before);
 
     fs::write(&path, "not a database").unwrap();
@@ -90,7 +90,7 @@ fn a_resource_cannot_be_registered_twice() {
     let folder = tempfile::tempdir().unwrap();
     let kinds = ["v1", "v2"].map(|version| Kind::custom("example.com", version, "Widget", "widgets"));
     assert!(matches!(
-        ApiServer::open(&database(&folder), kinds.into(), None),
+        ApiServer::open(&database(&folder), key(), kinds.into(), None),
         Err(OpenError::DuplicateKind(_))
     ));
 }

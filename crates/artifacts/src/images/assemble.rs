@@ -118,7 +118,7 @@ impl Images {
         }
         progress.update(|all| (all.layers, all.bytes) = (all.layers + count, all.bytes + bytes));
         let _hold = self.hold(&mut self.0.catalogue.lock(), &record);
-        let allowance = &Allowance::new(self.0.max_bytes);
+        let allowance = &Allowance::new(self.0.max_bytes).within(self.0.room.clone());
         let _revocation = allowance.revocation();
         let (diff_ids, parts) = (&record.config.diff_ids, &parts);
         let obtain = |index: usize| async move {
@@ -160,6 +160,7 @@ impl Images {
             (Part::Bare(blob), _) => (blob.clone(), None),
             (Part::Described(it), Source::Archive(archive)) => (archive.blob(it.digest)?, Some(it.clone())),
             (Part::Described(it), Source::Registry(registry)) => {
+                self.0.room.borrow(it.size).map_err(|cause| Cause::Disk.with(cause))?;
                 (registry.blob(it, &self.0.layout.temporaries, report).await?, Some(it.clone()))
             }
         };

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use hearth_model::ImageProgress;
 use parking_lot::Mutex;
 
-use super::error::{ImageError, Result, refused};
+use super::error::{Cause, ImageError, Result, refused};
+use crate::Room;
 
 /// A pull writes here and never waits for a reader. Whoever has a clone looks when it likes.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +36,7 @@ impl Progress {
 pub struct Allowance {
     left: Arc<AtomicU64>,
     limit: u64,
+    room: Room,
 }
 
 /// Uses up an allowance when dropped, which stops the threads that unpack for an abandoned pull.
@@ -42,7 +44,17 @@ pub struct Revocation(Arc<AtomicU64>);
 
 impl Allowance {
     pub fn new(limit: u64) -> Self {
-        Self { left: Arc::new(limit.into()), limit }
+        Self { left: Arc::new(limit.into()), limit, room: Room::default() }
+    }
+
+    pub fn within(self, room: Room) -> Self {
+        Self { room, ..self }
+    }
+
+    /// Like [`Self::spend`], for what is not on the disk yet.
+    pub fn spend_on_disk(&self, bytes: u64) -> Result<()> {
+        self.spend(bytes)?;
+        self.room.take(bytes).map_err(|cause| Cause::Disk.with(cause))
     }
 
     pub fn spend(&self, bytes: u64) -> Result<()> {

@@ -132,7 +132,7 @@ struct Meter<'a> {
 
 impl Meter<'_> {
     fn spend(&self, bytes: u64) -> Result<()> {
-        self.allowance.spend(bytes).map(|()| self.spent.set(self.spent.get() + bytes))
+        self.allowance.spend_on_disk(bytes).map(|()| self.spent.set(self.spent.get() + bytes))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use hearth_model::{Digest, ImageReference};
@@ -15,16 +15,18 @@ use super::config::Config;
 use super::error::{Cause, Result};
 use super::layer::Layer;
 use super::tree;
+use crate::bin::Bin;
 use crate::collect::{digest_of, entries};
 use crate::disk;
 use crate::error::failed_to;
 
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 const LAYER_ROOT: &str = "root";
 const LAYER_FACTS: &str = "layer.json";
 
 #[derive(Debug)]
 pub struct Layout {
+    pub dir: PathBuf,
     layers: PathBuf,
     names: PathBuf,
     pub temporaries: PathBuf,
@@ -71,7 +73,7 @@ impl Layout {
             let private = Permissions::from_mode(0o700);
             fs::set_permissions(folder, private).map_err(failed_to("set the mode of", folder))?;
         }
-        let layout = Self { layers, names, temporaries };
+        let layout = Self { dir: dir.clone(), layers, names, temporaries };
         if is_new {
             layout.write(&format, format!("{FORMAT}\n").as_bytes())?;
             dir.ancestors().take(2).try_for_each(disk::sync)?;
@@ -112,8 +114,9 @@ impl Layout {
 
     /// Only root can, and not the root of a user namespace that lacks that user.
     pub fn can_give_files_to(&self, owner: u32) -> bool {
-        let probe = self.staging();
-        probe.is_ok_and(|probe| chown(&probe.0, Some(owner), Some(owner)).is_ok())
+        // Unlike a folder, an empty file can be made on a full disk.
+        let probe = tempfile::tempfile_in(&self.temporaries);
+        probe.is_ok_and(|probe| fchown(probe, Some(owner), Some(owner)).is_ok())
     }
 
     pub fn layer_root(&self, diff_id: Digest) -> PathBuf {
@@ -129,16 +132,16 @@ impl Layout {
         let place = self.layer(diff_id);
         // After a prune that failed halfway.
         if place.exists() {
-            self.take_layer(diff_id, &self.staging()?)?;
+            self.take_layer(diff_id, &mut Bin::new(&self.temporaries))?;
         }
         fs::rename(&staging.0, &place).map_err(failed_to("create", &place))?;
         Ok(disk::sync(&self.layers)?)
     }
 
     /// Only renames, so that a layer is never seen half removed.
-    pub fn take_layer(&self, diff_id: Digest, bin: &Staging) -> Result<()> {
+    pub fn take_layer(&self, diff_id: Digest, bin: &mut Bin) -> Result<()> {
         let place = self.layer(diff_id);
-        Ok(fs::rename(&place, bin.0.join(diff_id.to_string())).map_err(failed_to("remove", &place))?)
+        Ok(bin.take(&place).map_err(failed_to("remove", &place))?)
     }
 
     pub fn put_name(&self, name: &ImageReference, record: &Record) -> Result<()> {

@@ -16,6 +16,8 @@ mod keychain;
 mod layer;
 mod layout;
 mod manifest;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod prune;
 mod pull;
 mod push;
@@ -30,5 +32,7 @@ pub use derived::Addition;
 pub use error::{Cause, ImageError};
 pub use job::Progress;
 pub use keychain::Keychain;
+pub use layout::FORMAT;
 pub use push::Push;
 pub use store::{Image, ImageSettings, Images};
+pub use tree::remove as remove_tree;

@@ -6,6 +6,8 @@ use hearth_model::{ImageReference, Pruned};
 
 use super::Images;
 use super::error::Result;
+use crate::bin::Bin;
+use crate::pin;
 
 impl Images {
     /// What [`Self::prune`] would remove now.
@@ -17,8 +19,9 @@ impl Images {
     pub fn prune(&self, in_use: &HashSet<ImageReference>) -> Result<Pruned> {
         let layout = &self.0.layout;
         // Emptied last, when pulls no longer wait.
-        let bin = layout.staging()?;
+        let mut bin = Bin::new(&layout.temporaries);
         let _changing = self.0.changing.lock();
+        let _no_pins = pin::exclude(&layout.dir)?;
         let unused = {
             let mut catalogue = self.0.catalogue.lock();
             let unused = catalogue.unused(in_use);
@@ -28,7 +31,7 @@ impl Images {
         };
         // Names go first, so that a crash leaves none without its layers.
         layout.remove_names(&unused.names)?;
-        unused.layers.iter().try_for_each(|layer| layout.take_layer(*layer, &bin))?;
+        unused.layers.iter().try_for_each(|layer| layout.take_layer(*layer, &mut bin))?;
         layout.sync_layers()?;
         Ok(unused.report)
     }

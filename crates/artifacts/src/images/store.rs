@@ -9,7 +9,7 @@ use super::catalogue::{Catalogue, Record, key};
 use super::error::{Result, off_thread};
 use super::layout::Layout;
 use super::transport::Transport;
-use crate::Locks;
+use crate::{Locks, Room};
 
 /// Of all pulls and imports together.
 const MAX_LAYERS_AT_ONCE: usize = 8;
@@ -29,6 +29,7 @@ pub struct Images(pub(super) Arc<Shared>);
 #[derive(Debug)]
 pub(super) struct Shared {
     pub layout: Layout,
+    pub room: Room,
     pub owner: Option<u32>,
     pub max_bytes: u64,
     /// Never locked during I/O.
@@ -60,12 +61,18 @@ pub(super) struct Hold {
 impl Images {
     /// Blocks.
     pub fn open(dir: &Path, settings: ImageSettings) -> Result<Self> {
+        Self::open_within(dir, settings, Room::default())
+    }
+
+    /// Refuses what `room` has no place for.
+    pub fn open_within(dir: &Path, settings: ImageSettings, room: Room) -> Result<Self> {
         let layout = Layout::open(dir)?;
         Ok(Self(Arc::new(Shared {
             catalogue: layout.load()?.into(),
             owner: layout.can_give_files_to(settings.owner).then_some(settings.owner),
             max_bytes: settings.max_bytes,
             layout,
+            room,
             changing: Mutex::default(),
             slots: Semaphore::new(MAX_LAYERS_AT_ONCE).into(),
             transport: OnceCell::new(),

@@ -78,6 +78,7 @@ pub async fn remove(
         Ok(true) => Ok(()),
         Ok(false) => Err(needed("an instance or a build")),
         Err(Error::Missing(_)) => Err(not_found(id)),
+        Err(error @ Error::Pinned) => Err(Refusal::new(StatusCode::CONFLICT, error)),
         Err(error) => Err(Refusal::internal(error)),
     }
 }
@@ -110,7 +111,15 @@ async fn save(store: Store, mut field: Field<'_>) -> Result<Digest, Refusal> {
         if size > MAX_ARCHIVE_BYTES {
             return Err(too_large());
         }
-        writer = on_disk(move || writer.write_all(&chunk).map(|()| writer)).await?;
+        let written = tokio::task::spawn_blocking(move || writer.write_all(&chunk).map(|()| writer));
+        writer = match written.await.map_err(Refusal::internal)? {
+            Ok(writer) => writer,
+            Err(error) => {
+                // A client that is still sending would see a broken connection, and not the cause.
+                while let Ok(Some(_)) = receive(field.chunk()).await {}
+                return Err(not_stored(&error));
+            }
+        };
     }
     on_disk(move || writer.finish()).await
 }
@@ -134,6 +143,14 @@ async fn on_disk<T: Send + 'static, E: std::error::Error + Send + 'static>(
 ) -> Result<T, Refusal> {
     let outcome = tokio::task::spawn_blocking(work).await.map_err(Refusal::internal)?;
     outcome.map_err(|error| Refusal::internal(format!("the archive store failed: {error}")))
+}
+
+fn not_stored(error: &std::io::Error) -> Refusal {
+    let status = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => StatusCode::INSUFFICIENT_STORAGE,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    };
+    Refusal::new(status, format!("cannot store the archive: {error}"))
 }
 
 fn not_found(id: Digest) -> Refusal {

@@ -1,45 +1,62 @@
 //! The data folder, as the server holds it.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::num::NonZeroU32;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
+use hearth_apiserver::{KeyFile, Reserve, SecretsKey};
+use hearth_artifacts::Room;
+use hearth_backup::Hold;
+use hearth_backup::layout::{ARTIFACTS, BUILD_CACHES, IMAGES, KEY, OBJECTS, STATE, TEMPORARY};
 use hearth_client::{DataDir, Endpoints};
 
-const STATE: &str = "state";
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Data")]
+#[group(id = "data")]
+pub struct Args {
+    /// The key that Secrets are encrypted with [default: state/secrets.key in the data folder, made if need be]
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
+    /// How much of the disk stored code, images and build caches may take together
+    #[arg(long, value_name = "MIB", default_value = "102400")]
+    max_artifacts: NonZeroU32,
+}
 
 /// Held by one server at a time.
 pub struct Folder {
     data: DataDir,
-    _lock: File,
+    pub secrets_key: SecretsKey,
+    pub room: Room,
+    reserve: Reserve,
+    _hold: Hold,
 }
 
 impl Folder {
-    pub fn claim(data: DataDir) -> anyhow::Result<Self> {
-        // The folder itself may be one that the user made and shares, so all that is private is a level down.
+    /// All that can refuse a folder comes before its first change.
+    pub fn claim(data: DataDir, args: &Args) -> anyhow::Result<Self> {
+        let hold = Hold::take(data.root())?;
         let state = data.root().join(STATE);
-        let lock = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&state)
-            .and_then(|()| File::create(state.join("lock")));
-        let lock = lock.with_context(|| {
-            format!("cannot write to {} (choose another with --data-dir)", data.root().display())
-        })?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                bail!(
-                    "another hearth is running on {}; stop it, or pass another --data-dir",
-                    data.root().display()
-                )
-            }
-            locked => locked.context("cannot lock the data folder")?,
+        let (database, own_key) = (state.join(OBJECTS), state.join(KEY));
+        let key_file = args.key_file.as_deref().map_or(KeyFile::Own(&own_key), KeyFile::Given);
+        let secrets_key = SecretsKey::for_store(&database, key_file)?;
+        if args.key_file.as_ref().is_some_and(|given| *given != own_key) && own_key.exists() {
+            let warning =
+                format!("--key-file is in use, so move {} out of the data folder", own_key.display());
+            output::say(&output::labelled("warning", &warning));
         }
+        let reserve = Reserve::beside(&database);
+        reserve.spare_for_a_start();
+        hold.adopt()?;
         // Scripts wait for this file, and must not find a killed server's.
         _ = fs::remove_file(data.endpoints());
-        Ok(Self { data, _lock: lock })
+        let bounded = [ARTIFACTS, IMAGES, BUILD_CACHES].map(|name| state.join(name));
+        let room = Room::new(bounded.into(), u64::from(args.max_artifacts.get()) << 20);
+        Ok(Self { data, secrets_key, room, reserve, _hold: hold })
     }
 
     pub fn path(&self) -> &Path {
@@ -56,6 +73,7 @@ impl Folder {
 
     /// Tells clients where the server is. `endpoints.json` comes last, as the sign that it serves.
     pub fn advertise(&self, kubeconfig: &str, endpoints: &Endpoints) -> anyhow::Result<()> {
+        self.reserve.spare_for_a_start();
         let endpoints = serde_json::to_string_pretty(endpoints)? + "\n";
         for (path, text) in [(self.data.kubeconfig(), kubeconfig), (self.data.endpoints(), &endpoints)] {
             self.replace(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
@@ -64,7 +82,7 @@ impl Folder {
     }
 
     fn replace(&self, path: &Path, text: &str) -> io::Result<()> {
-        let draft = self.state("draft");
+        let draft = self.state(&format!("{TEMPORARY}-draft"));
         File::options()
             .write(true)
             .create(true)

@@ -15,9 +15,9 @@ use std::time::{Duration, Instant};
 
 use hearth_model::ObjectRef;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-pub use segment::Extent;
-pub use shelves::Limits;
+pub use segment::{Extent, FORMAT};
 use shelves::Shelves;
+pub use shelves::{Limits, newest_format};
 
 use crate::Log;
 use crate::log::Shared;

@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{Filter, LogLine};
 
-/// A file that starts otherwise is another version's. It is not read, and goes when its room is needed.
+pub const FORMAT: u64 = 1;
+/// A file that starts otherwise is not read, and goes when its room is needed.
 pub const HEADER: &[u8] = b"{\"hearthLog\":1}\n";
 /// More than the header and the longest line, however much of that is escaped.
 const START_BYTES: u64 = 128 << 10;
@@ -22,6 +23,14 @@ pub fn file_name(number: u64) -> String {
 
 pub fn number_of(name: &str) -> Option<u64> {
     name.strip_suffix(EXTENSION)?.parse().ok().filter(|number| file_name(*number) == name)
+}
+
+/// What a file says of its own format, if it is a log's.
+pub fn format_of(path: &Path) -> Option<u64> {
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(64).read_to_end(&mut start).ok()?;
+    let digits = start.strip_prefix(b"{\"hearthLog\":")?.split(|byte| !byte.is_ascii_digit()).next()?;
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// As much of a file as was written at one moment.

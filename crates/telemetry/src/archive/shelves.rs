@@ -244,6 +244,13 @@ impl Shelves {
     }
 }
 
+/// The highest that the latest file of any log has, with that file.
+pub fn newest_format(root: &Path) -> Option<(u64, PathBuf)> {
+    let logs = entries(root).flat_map(|(_, it)| entries(&it)).flat_map(|(_, it)| entries(&it));
+    let latest = logs.filter_map(|(_, log)| entries(&log).max_by_key(|(name, _)| segment::number_of(name)));
+    latest.filter_map(|(_, path)| Some((segment::format_of(&path)?, path))).max()
+}
+
 fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
