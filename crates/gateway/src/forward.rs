@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use hearth_dispatch::headers::{lists, remove_hop_by_hop};
-use hearth_model::{Failure, HttpConventions, PathRewrite, Reason};
-use http::header::{COOKIE, HOST, TE};
+use hearth_model::{Failure, HttpConventions, PathRewrite, Reason, Target};
+use http::header::{COOKIE, HOST};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, Version};
 
+use crate::forgeries;
 use crate::forwarded::{self, Peer};
+use crate::listen::Side;
 use crate::routes::Found;
 
 const MAX_REQUEST_ID: usize = 128;
@@ -18,21 +19,27 @@ pub fn decoded_path(uri: &Uri) -> Cow<'_, str> {
     percent_encoding::percent_decode_str(uri.path()).decode_utf8().unwrap_or(Cow::Borrowed(uri.path()))
 }
 
-/// What a server that resolves `.`, `..` and `//` takes the path for. `None` if it has none of those.
-pub fn resolved_path(path: &str) -> Option<String> {
-    if !path.as_bytes().windows(2).any(|pair| matches!(pair, b"//" | b"/.")) {
-        return None;
-    }
-    let mut kept = Vec::new();
-    for segment in path.split('/') {
-        match segment {
-            "" | "." => {}
-            ".." => _ = kept.pop(),
-            name => kept.push(name),
+/// Whether the gateway and a workload cannot differ on which host is meant.
+pub fn has_sound_host(head: &Parts) -> bool {
+    let mut headers = head.headers.get_all(HOST).iter().map(HeaderValue::as_bytes);
+    let in_target = head.uri.authority().and_then(|it| it.as_str().rsplit('@').next()).map(str::as_bytes);
+    in_target.or(headers.next()).is_none_or(is_host_and_port) && headers.next().is_none()
+}
+
+fn is_host_and_port(text: &[u8]) -> bool {
+    let rest = match text {
+        [b'[', rest @ ..] => {
+            let length = rest.iter().take_while(|it| it.is_ascii_hexdigit() || b":.".contains(it)).count();
+            rest[length..].strip_prefix(b"]")
         }
+        _ => {
+            text.get(text.iter().take_while(|it| it.is_ascii_alphanumeric() || b"-._".contains(it)).count()..)
+        }
+    };
+    match rest {
+        Some([b':', port @ ..]) => port.iter().all(u8::is_ascii_digit),
+        rest => rest.is_some_and(<[u8]>::is_empty),
     }
-    kept.extend(path.ends_with('/').then_some(""));
-    Some(format!("/{}", kept.join("/")))
 }
 
 /// In lower case, with no port or final dot.
@@ -60,16 +67,17 @@ pub fn rewrite(
     head: &mut Parts,
     original: &Uri,
     found: &Found<'_>,
-    conventions: &HttpConventions,
-    peer: &Peer,
+    target: &Target,
+    (side, peer): (Side, &Peer),
     id: &HeaderValue,
 ) -> Result<(), Failure> {
     let invalid =
         |what: &str| Failure::new(Reason::BadRequest, format!("{what} cannot be passed on to the function"));
     head.headers.try_reserve(8).map_err(|_| invalid("this many headers"))?;
     unify(head);
-    let headers = &mut head.headers;
-    remove_untrusted(headers, &conventions.internal_headers, conventions.parameter_header_prefix.as_deref());
+    let (headers, conventions) = (&mut head.headers, &target.conventions);
+    let set_later = [&found.route.request_headers[..], &target.request_headers];
+    forgeries::remove(headers, conventions, set_later, side == Side::Public);
     forwarded::add(headers, peer, conventions.forwarding);
     headers.insert(&conventions.request_id_header, id.clone());
     if let Some(host) = &conventions.host {
@@ -95,23 +103,6 @@ pub fn rewrite(
     };
     head.uri = strip(original, cut).map_err(|_| invalid("the path"))?;
     Ok(())
-}
-
-/// Removes what belongs to one connection only, and what would pass for the platform's word.
-fn remove_untrusted(headers: &mut HeaderMap, internal: &[HeaderName], parameter_prefix: Option<&str>) {
-    // WSGI reads `_` as `-`.
-    let starts_like = |name: &str, prefix: &str| {
-        name.len() >= prefix.len()
-            && name.bytes().zip(prefix.bytes()).all(|(a, b)| a == b || (a, b) == (b'_', b'-'))
-    };
-    // It belongs to one connection too, but gRPC servers insist on it.
-    let takes_trailers = lists(headers, &TE, "trailers");
-    remove_hop_by_hop(headers, |name| {
-        internal.contains(name) || parameter_prefix.is_some_and(|prefix| starts_like(name.as_str(), prefix))
-    });
-    if takes_trailers {
-        headers.insert(TE, HeaderValue::from_static("trailers"));
-    }
 }
 
 /// Puts what HTTP/2 says in its own way as HTTP/1.1 would.
@@ -147,7 +138,6 @@ fn strip(uri: &Uri, matched: usize) -> Result<Uri, http::uri::InvalidUri> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::forwarded::tests::headers;
 
     #[test]
     fn stripping_keeps_the_query_and_the_callers_escapes() {
@@ -165,15 +155,13 @@ mod tests {
     }
 
     #[test]
-    fn connection_headers_and_forged_parameters_are_dropped() {
-        let mut sent = headers(&[
-            ("connection", "close, X-A"),
-            ("x-a", "1"),
-            ("x-p-id", "1"),
-            ("x_p_id", "1"),
-            ("x-b", "2"),
-        ]);
-        remove_untrusted(&mut sent, &[], Some("x-p-"));
-        assert_eq!(sent, headers(&[("x-b", "2")]));
+    fn a_host_is_a_name_or_an_address_and_perhaps_a_port() {
+        for host in ["", "a", "A_b-c.example.:80", "a:", "[::1]", "[::ffff:1.2.3.4]:80"] {
+            assert!(is_host_and_port(host.as_bytes()), "{host}");
+        }
+        for host in ["a@b", "a:1:2", "a:1x", "a/b", "a,b", "a b", "%61", "a\\b", "[::1", "[::1]x", "::1", "é"]
+        {
+            assert!(!is_host_and_port(host.as_bytes()), "{host}");
+        }
     }
 }

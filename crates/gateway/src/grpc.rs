@@ -16,6 +16,7 @@ const RESOURCE_EXHAUSTED: u16 = 8;
 const UNIMPLEMENTED: u16 = 12;
 const INTERNAL: u16 = 13;
 const UNAVAILABLE: u16 = 14;
+const UNAUTHENTICATED: u16 = 16;
 
 pub fn is_call(head: &Parts) -> bool {
     let rest = || head.headers.get(CONTENT_TYPE)?.as_bytes().strip_prefix(MEDIA_TYPE.as_bytes());
@@ -33,9 +34,10 @@ pub fn refusal(status: StatusCode, message: &str) -> Response<ResponseBody> {
 /// `status` is what the failure would be to any other caller.
 pub fn trailers(status: StatusCode, message: &str) -> HeaderMap {
     let code = match status {
+        StatusCode::UNAUTHORIZED => UNAUTHENTICATED,
         StatusCode::FORBIDDEN => PERMISSION_DENIED,
         StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => UNIMPLEMENTED,
-        StatusCode::TOO_MANY_REQUESTS => RESOURCE_EXHAUSTED,
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::PAYLOAD_TOO_LARGE => RESOURCE_EXHAUSTED,
         StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE => UNAVAILABLE,
         StatusCode::GATEWAY_TIMEOUT => DEADLINE_EXCEEDED,
         _ => INTERNAL,

@@ -4,17 +4,22 @@ use std::net::IpAddr;
 
 use http::header::{ACCEPT, CONTENT_SECURITY_POLICY, USER_AGENT};
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::forward;
 use crate::routes::RouteTable;
 
+/// Limits a request to the routes of one namespace, for a caller whose token is confined to that.
+pub const WITHIN_HEADER: HeaderName = HeaderName::from_static("x-hearth-within");
+
 pub fn is_operators(head: &Parts, operator_paths: &[&str], routes: &RouteTable) -> bool {
-    operator_paths.iter().any(|root| is_within(head.uri.path(), root)) && {
-        // A workload's host owns all its paths, but none can take the names that the operator's token is sent to.
-        let host = forward::host_name(head);
-        is_machines_own(&host) || !(routes.has_private_host(&host) || routes.has_whole_host(&host))
-    }
+    operator_paths.iter().any(|root| is_within(head.uri.path(), root))
+        && !head.headers.contains_key(WITHIN_HEADER)
+        && {
+            // A workload's host owns all its paths, but none can take the names that the operator's token is sent to.
+            let host = forward::host_name(head);
+            is_machines_own(&host) || !(routes.has_private_host(&host) || routes.has_whole_host(&host))
+        }
 }
 
 fn is_within(path: &str, root: &str) -> bool {
@@ -42,9 +47,7 @@ pub fn confine(reply: &mut HeaderMap) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use hearth_model::{
-        Methods, ObjectRef, PathMatch, PathRewrite, PathTemplate, Route, RouteSink, Visibility,
-    };
+    use hearth_model::{Methods, ObjectRef, Route, RouteSink};
     use http::{Method, Request};
 
     use super::*;
@@ -60,20 +63,7 @@ mod tests {
             ("[::1]", Methods::Any, true),
         ] {
             let owner = ObjectRef::new("routes", "default", host);
-            let route = Route {
-                owner: owner.clone(),
-                created: 0,
-                visibility: Visibility::Public,
-                host: Some(host.to_owned()),
-                path: PathMatch::Prefix(PathTemplate::root()),
-                methods,
-                rewrite: PathRewrite::Keep,
-                destinations: Vec::new(),
-                cors: None,
-                choice: None,
-                request_headers: Vec::new(),
-                auth: None,
-            };
+            let route = Route { host: Some(host.to_owned()), methods, ..Route::new(owner.clone()) };
             routes.set_routes(&owner, vec![route]);
             let request = Request::get("/console/").header("host", format!("{host}:8081")).body(()).unwrap();
             assert_eq!(is_operators(&request.into_parts().0, &["/console"], &routes), expected, "{host}");

@@ -23,8 +23,7 @@ pub struct OwnCalls {
 
 impl OwnCalls {
     pub fn new(routes: Arc<RouteTable>, dispatcher: Dispatcher) -> Self {
-        let (doorkeeper, tracer) = Default::default();
-        let proxy = Proxy { routes, dispatcher, doorkeeper, tracer };
+        let proxy = Proxy::new(routes, dispatcher);
         Self { proxy, peer: SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into() }
     }
 

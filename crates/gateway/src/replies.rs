@@ -4,14 +4,17 @@ use bytes::Bytes;
 use hearth_dispatch::ResponseBody;
 use hearth_model::{Failure, HttpConventions, ProbeProtocol, REASON_HEADER, Reason, Target};
 use hearth_otlp::TraceId;
-use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderValue, Method, Response};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use serde_json::{Value, json};
 
 use crate::grpc;
 
 /// The most of a failure's detail that goes in a header. gRPC clients take 8 KiB of those.
 const MAX_GRPC_DETAIL: usize = 1 << 10;
+
+/// Where load balancers ask whether a router is up.
+pub const HEALTH_PATHS: [&str; 2] = ["/router-healthz", "/readyz"];
 
 /// Who is told of a failure.
 #[derive(Clone, Copy)]
@@ -79,13 +82,20 @@ pub fn own_path(method: &Method, host: &str, path: &str) -> Option<Response<Resp
         return None;
     }
     match path {
-        "/" | "/router-healthz" | "/readyz" => Some(Response::new(Bytes::new().into())),
+        _ if path == "/" || HEALTH_PATHS.contains(&path) => Some(Response::new(Bytes::new().into())),
         "/_version" => Some(json_reply(&json!({
             "Build": { "Version": concat!("hearth ", env!("CARGO_PKG_VERSION")) },
             "ServerTime": { "Timezone": "UTC", "CurrentTime": jiff::Timestamp::now() },
         }))),
         _ => None,
     }
+}
+
+pub fn new_token(body: &Value) -> Response<ResponseBody> {
+    let mut response = json_reply(body);
+    *response.status_mut() = StatusCode::CREATED;
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
 }
 
 fn json_reply(body: &Value) -> Response<ResponseBody> {

@@ -1,158 +1,175 @@
-//! Basic authentication. Password hashes are slow on purpose, so few are computed at once, away from
-//! the threads that serve requests, and a password that was right is remembered.
+//! Who gets through: credentials first, and then the rate, so that a stranger uses up nobody's allowance.
 
+mod allowances;
+mod basic;
+mod guard;
 mod hashes;
+mod login;
 mod md5_crypt;
+mod tokens;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use hearth_model::{BasicAuth, PasswordHash, Reason};
-use http::header::AUTHORIZATION;
-use http::{HeaderMap, HeaderValue};
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
+use allowances::{Allowances, Pace};
+use basic::Passwords;
+pub use guard::Guard;
+use hearth_model::{CALLER_HEADER, RateKey, Reason};
+use http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+pub use login::{LOGIN_PATH, Login, LoginSettings};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use tokens::{Flaw, Remembered};
 
-/// SHA-crypt's work grows with the square of a password's length.
-const MAX_CREDENTIAL_BYTES: usize = 512;
-const MAX_WAITING: usize = 1024;
-const MAX_WAIT: Duration = Duration::from_secs(10);
-const MAX_REMEMBERED: usize = 1 << 16;
+use crate::forwarded::{self, Peer};
 
+const CALLER: HeaderName = HeaderName::from_static(CALLER_HEADER);
+/// Tells a key's holder from a user or a token's subject of the same name.
+const CALLER_SCHEME: HeaderName = HeaderName::from_static("x-hearth-caller-scheme");
+const ESCAPED_IN_NAMES: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
+/// Wrong credentials from one address, for one object's routes.
+const GUESSES: Pace = Pace { interval: Duration::from_secs(2), burst: 30 };
+const UNKNOWN_BEARER: &str = "the key or token is not known";
+
+#[derive(Default)]
 pub struct Doorkeeper {
-    /// By the stored hash, so a changed password is asked for anew.
-    remembered: ArcSwap<imbl::HashMap<PasswordHash, [u8; 32]>>,
-    waiting: Semaphore,
-    hashing: Arc<Semaphore>,
+    passwords: Passwords,
+    tokens: Remembered,
+    allowances: Allowances,
 }
 
-impl Default for Doorkeeper {
-    fn default() -> Self {
-        let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-        let (waiting, hashing) = (Semaphore::new(MAX_WAITING), Semaphore::new(half_the_cores).into());
-        Self { remembered: ArcSwap::default(), waiting, hashing }
+/// Where a request came from. All running code on one machine has the same address.
+#[derive(Hash)]
+pub struct Source {
+    network: IpAddr,
+    namespace: Option<Arc<str>>,
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub reason: Reason,
+    /// For the reply.
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+}
+
+#[derive(Hash)]
+struct Caller {
+    scheme: &'static str,
+    name: Option<Arc<str>>,
+    /// Whether the workload sees `Authorization`.
+    shows_credentials: bool,
+}
+
+impl Source {
+    pub fn of(peer: &Peer, headers: &HeaderMap) -> Self {
+        Self { network: forwarded::network_of(peer.client(headers)), namespace: peer.namespace.clone() }
+    }
+}
+
+impl From<Reason> for Refusal {
+    fn from(reason: Reason) -> Self {
+        Self { reason, headers: Vec::new() }
+    }
+}
+
+impl Refusal {
+    fn too_soon(wait: Duration) -> Self {
+        let seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
+        Self { reason: Reason::RateLimited, headers: vec![(RETRY_AFTER, seconds.into())] }
+    }
+
+    fn unauthorized(guard: &Guard, flaw: Option<&str>) -> Self {
+        let headers = guard.challenges(flaw).into_iter().map(|it| (WWW_AUTHENTICATE, it)).collect();
+        Self { reason: Reason::Unauthorized, headers }
     }
 }
 
 impl Doorkeeper {
-    pub async fn admit(&self, auth: &BasicAuth, headers: &mut HeaderMap) -> Result<(), Reason> {
-        let (user, password) = credentials(headers).ok_or(Reason::Unauthorized)?;
-        let known = auth.users.get(&user);
-        // An unknown user takes as long as a wrong password, so that the time gives no name away.
-        let hash = known.or(auth.users.values().next()).ok_or(Reason::Unauthorized)?;
-        let digest = Sha256::new().chain_update(&hash.text.0).chain_update(&password).finalize().into();
-        let is_remembered = || known.is_some_and(|hash| self.remembers(hash, &digest));
-        if !is_remembered() {
-            let is_right = Box::pin(self.verify(hash, password, is_remembered)).await?;
-            if !is_right || known.is_none() {
-                return Err(Reason::Unauthorized);
-            }
-            self.remember(hash, digest);
+    /// The request must pass each of `guards`. Its headers then say who called.
+    pub async fn admit(
+        &self,
+        guards: &[Arc<Guard>],
+        source: &Source,
+        headers: &mut HeaderMap,
+    ) -> Result<(), Refusal> {
+        let mut first = None;
+        for guard in guards {
+            let caller = match guard.wants_credentials() {
+                true => Some(self.identify(guard, source, headers).await?),
+                false => None,
+            };
+            self.pace(guard, caller.as_ref(), source).map_err(Refusal::too_soon)?;
+            first = first.or(caller);
         }
-        if !auth.passes_credentials {
+        first.map_or(Ok(()), |caller| caller.announce(headers).ok_or(Reason::BadRequest.into()))
+    }
+
+    async fn identify(&self, guard: &Guard, source: &Source, headers: &HeaderMap) -> Result<Caller, Refusal> {
+        let guesser = (&guard.owner, source);
+        // Even the right password waits then, or the limit would not slow a search for it.
+        let may_guess = || self.allowances.peek(guesser, GUESSES).map_err(Refusal::too_soon);
+        let wrong = |flaw| {
+            _ = self.allowances.take(guesser, GUESSES);
+            Refusal::unauthorized(guard, flaw)
+        };
+        match (credentials(headers), &guard.access.basic) {
+            (Some((scheme, shown)), Some(auth)) if scheme.eq_ignore_ascii_case("basic") => {
+                let user = self.passwords.user(auth, shown, may_guess, || wrong(None)).await?;
+                Ok(Caller {
+                    scheme: "basic",
+                    name: Some(user.into()),
+                    shows_credentials: auth.passes_credentials,
+                })
+            }
+            (Some((scheme, shown)), _) if scheme.eq_ignore_ascii_case("bearer") => {
+                let of_token = |name| Caller { scheme: "jwt", name, shows_credentials: true };
+                let (rules, now) = (guard.tokens.as_deref(), jsonwebtoken::get_current_timestamp());
+                if let Some(known) = rules.and_then(|rules| self.tokens.get(rules, shown, now)) {
+                    return Ok(of_token(known.subject));
+                }
+                if let Some(holder) = guard.holder_of(shown) {
+                    return Ok(Caller { scheme: "key", name: Some(holder), shows_credentials: false });
+                }
+                // Only now: a key is too long to guess, and others at its address must not shut it out.
+                may_guess()?;
+                let rules = rules.ok_or_else(|| wrong(Some(UNKNOWN_BEARER)))?;
+                let verified = rules.verify(shown).map_err(|flaw| match flaw {
+                    Flaw::Unknown => wrong(Some(UNKNOWN_BEARER)),
+                    Flaw::Claims(flaw) => Refusal::unauthorized(guard, Some(flaw)),
+                })?;
+                self.tokens.insert(rules, shown, verified.clone());
+                Ok(of_token(verified.subject))
+            }
+            _ => Err(Refusal::unauthorized(guard, None)),
+        }
+    }
+
+    fn pace(&self, guard: &Guard, caller: Option<&Caller>, source: &Source) -> Result<(), Duration> {
+        let named = caller.filter(|caller| caller.name.is_some());
+        guard.rates.iter().try_for_each(|(rate, pace)| {
+            let who = (rate.by == RateKey::Caller).then(|| named.ok_or(source));
+            self.allowances.take((rate, who), *pace)
+        })
+    }
+}
+
+impl Caller {
+    fn announce(&self, headers: &mut HeaderMap) -> Option<()> {
+        if !self.shows_credentials {
             headers.remove(AUTHORIZATION);
         }
-        Ok(())
-    }
-
-    async fn verify(
-        &self,
-        hash: &PasswordHash,
-        password: Vec<u8>,
-        is_remembered: impl Fn() -> bool,
-    ) -> Result<bool, Reason> {
-        let _place = self.waiting.try_acquire().map_err(|_| Reason::CapacityExceeded)?;
-        let turn = tokio::time::timeout(MAX_WAIT, self.hashing.clone().acquire_owned()).await;
-        let turn = turn.ok().and_then(Result::ok).ok_or(Reason::CapacityExceeded)?;
-        // Of a burst with one password, only the first few are hashed.
-        if is_remembered() {
-            return Ok(true);
+        if let Some(name) = &self.name {
+            let name = utf8_percent_encode(name, ESCAPED_IN_NAMES).to_string();
+            headers.try_insert(CALLER, name.try_into().ok()?).ok()?;
         }
-        // The work holds the turn, as it goes on when the caller hangs up.
-        let hash = hash.clone();
-        let work = tokio::task::spawn_blocking(move || (hashes::verify(&hash, &password), turn));
-        Ok(work.await.is_ok_and(|(is_right, _)| is_right))
-    }
-
-    fn remembers(&self, hash: &PasswordHash, digest: &[u8; 32]) -> bool {
-        self.remembered.load().get(hash).is_some_and(|right| right.ct_eq(digest).into())
-    }
-
-    fn remember(&self, hash: &PasswordHash, digest: [u8; 32]) {
-        self.remembered.rcu(|all| match all.len() {
-            MAX_REMEMBERED.. => imbl::HashMap::unit(hash.clone(), digest),
-            _ => all.update(hash.clone(), digest),
-        });
+        headers.try_insert(CALLER_SCHEME, HeaderValue::from_static(self.scheme)).ok().map(drop)
     }
 }
 
-/// For `WWW-Authenticate`.
-pub fn challenge(auth: &BasicAuth) -> HeaderValue {
-    let realm = auth.realm.replace(['"', '\\'], "");
-    HeaderValue::try_from(format!("Basic realm=\"{realm}\"")).unwrap_or(HeaderValue::from_static("Basic"))
-}
-
-fn credentials(headers: &HeaderMap) -> Option<(String, Vec<u8>)> {
-    let (scheme, encoded) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    if !scheme.eq_ignore_ascii_case("basic") || encoded.len() > MAX_CREDENTIAL_BYTES / 3 * 4 {
-        return None;
-    }
-    let mut user = STANDARD.decode(encoded.trim()).ok()?;
-    let password = user.split_off(user.iter().position(|byte| *byte == b':')? + 1);
-    user.pop();
-    Some((String::from_utf8(user).ok()?, password))
-}
-
-#[cfg(test)]
-mod tests {
-    use hearth_model::parse_htpasswd;
-
-    use super::*;
-
-    fn only_ada(hash: &str) -> BasicAuth {
-        BasicAuth { users: parse_htpasswd(&format!("ada:{hash}")).unwrap(), ..BasicAuth::default() }
-    }
-
-    async fn admit(keeper: &Doorkeeper, auth: &BasicAuth, credentials: &str) -> Result<(), Reason> {
-        let value = format!("basic {}", STANDARD.encode(credentials)).parse().unwrap();
-        keeper.admit(auth, &mut HeaderMap::from_iter([(AUTHORIZATION, value)])).await
-    }
-
-    #[tokio::test]
-    async fn each_scheme_admits_only_the_right_user_with_the_right_password() {
-        let keeper = Doorkeeper::default();
-        for hash in HASHES {
-            let auth = only_ada(hash);
-            assert_eq!(admit(&keeper, &auth, &format!("ada:{PASSWORD}")).await, Ok(()), "{hash}");
-            for wrong in [&format!("bob:{PASSWORD}"), "ada:open", "ada:", "ada", ""] {
-                assert_eq!(admit(&keeper, &auth, wrong).await, Err(Reason::Unauthorized), "{hash} {wrong}");
-            }
-        }
-        let nobody = BasicAuth::default();
-        assert_eq!(admit(&keeper, &nobody, &format!("ada:{PASSWORD}")).await, Err(Reason::Unauthorized));
-    }
-
-    #[tokio::test]
-    async fn a_remembered_password_passes_a_full_queue_until_its_hash_changes() {
-        let (keeper, right) = (Doorkeeper::default(), format!("ada:{PASSWORD}"));
-        admit(&keeper, &only_ada(HASHES[0]), &right).await.unwrap();
-        keeper.waiting.forget_permits(MAX_WAITING);
-        assert_eq!(admit(&keeper, &only_ada(HASHES[0]), &right).await, Ok(()));
-        assert_eq!(admit(&keeper, &only_ada(HASHES[1]), &right).await, Err(Reason::CapacityExceeded));
-    }
-
-    const PASSWORD: &str = "open: sesame, s'il vous plaît";
-    /// Made by OpenSSL and libxcrypt.
-    const HASHES: [&str; 6] = [
-        "$2y$04$abcdefghijklmnopqrstuu5WMmB39pv.wwmzCQnKjB0WBi3xf5uFS",
-        "$apr1$RIwvbvct$cnOGeagZrfqlViea7MKY..",
-        "$1$ab$L7yPptDzgCuqYsvPihaCJ/",
-        "$5$tRt4gaInBCqa3eGt$RkEx.RBrowSwti5TpQhpQUSlQMeNYq3depy4HICcZM6",
-        "$6$rounds=1000$pepper$ap5DM744GtvE7/VlEqOqAjBzIGGlH.uyzts4d7ZL2CAFbI7neZyem8qJcQdXiu0biuhoWw.aNuXzZgmaL7AY4/",
-        "{SHA}G86Xq84DBtMiOzPel/Sx0O2mW24=",
-    ];
+/// The scheme, and what follows it. Of two such headers, a workload might believe the one that was not checked.
+fn credentials(headers: &HeaderMap) -> Option<(&str, &str)> {
+    let mut all = headers.get_all(AUTHORIZATION).iter();
+    let (scheme, shown) = all.next().filter(|_| all.next().is_none())?.to_str().ok()?.split_once(' ')?;
+    Some((scheme, shown.trim())).filter(|(_, shown)| !shown.is_empty())
 }

@@ -190,18 +190,10 @@ impl Chain {
 
 fn route() -> Route {
     Route {
-        owner: name(),
-        created: 0,
-        visibility: Visibility::Public,
-        host: None,
         path: PathMatch::Prefix(PathTemplate::parse("/shop").unwrap()),
-        methods: Methods::Any,
         rewrite: PathRewrite::StripMatched,
         destinations: vec![Destination { target: name(), weight: 1 }],
-        cors: None,
-        choice: None,
-        request_headers: Vec::new(),
-        auth: None,
+        ..Route::new(name())
     }
 }
 

@@ -1,28 +1,40 @@
-//! The routes in force. A lookup costs one probe per path segment, however many routes there are.
+//! The routes in force.
 
-use std::cmp::Reverse;
+mod layer;
+mod look_alikes;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use hearth_model::{
-    Methods, ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, TemplateMatch, Visibility, port_of_host,
+    Certificate, Methods, ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, Visibility, port_of_host,
 };
+pub use layer::Found;
+use layer::{Entry, Layer};
+pub use look_alikes::Asked;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::auth::{Guard, Login};
 use crate::tally::Tally;
-
-/// Routes by the fixed segments of their path.
-type ByPath = imbl::HashMap<String, Vec<Arc<Route>>>;
 
 #[derive(Default)]
 pub struct RouteTable {
     snapshot: ArcSwap<Snapshot>,
     domains: ArcSwap<Vec<String>>,
-    by_owner: Mutex<HashMap<ObjectRef, Vec<Arc<Route>>>>,
+    by_owner: Mutex<HashMap<ObjectRef, Vec<Placed>>>,
     /// Those that routes have to themselves.
     ports: watch::Sender<imbl::OrdSet<u16>>,
+    pub(crate) https: Arc<crate::tls::Https>,
+}
+
+/// What the operator asks of requests, besides what their routes do.
+#[derive(Clone, Default)]
+pub struct HouseRules {
+    /// Of a public request's body, in bytes.
+    pub max_body: Option<u64>,
+    pub login: Option<Arc<Login>>,
 }
 
 /// Persistent maps: readers take no lock, and a change copies only its own path.
@@ -30,37 +42,37 @@ pub struct RouteTable {
 pub struct Snapshot {
     public: Layer,
     private: Layer,
+    /// See [`look_alikes`].
+    watched: Layer,
     /// By the owner of a route with several destinations, and then by target.
     tallies: imbl::HashMap<ObjectRef, HashMap<ObjectRef, Arc<Tally>>>,
+    pub rules: HouseRules,
 }
 
-#[derive(Clone, Default)]
-struct Layer {
-    by_host: imbl::HashMap<String, ByPath>,
-    any_host: ByPath,
-    /// No key has ever been longer, which bounds the work that a long path can cause.
-    longest_key: usize,
-}
-
-pub struct Found<'a> {
-    pub route: &'a Route,
-    pub matched: TemplateMatch<'a>,
+struct Placed {
+    entry: Arc<Entry>,
+    folded: Option<Arc<Entry>>,
 }
 
 impl RouteTable {
+    /// They hold for the routes that are there already, too.
+    pub fn enforce(&self, rules: HouseRules) {
+        let mut by_owner = self.by_owner.lock();
+        let mut next = Snapshot { rules, ..Snapshot::clone(&self.snapshot.load()) };
+        for placed in by_owner.values_mut().flatten() {
+            next.remove(placed);
+            *placed = next.insert(placed.entry.route.clone());
+        }
+        self.snapshot.store(Arc::new(next));
+    }
+
     pub fn has_private_host(&self, host: &str) -> bool {
         self.snapshot().has_private_host(host)
     }
 
     /// Whether a public route takes every method and path of this host.
     pub(crate) fn has_whole_host(&self, host: &str) -> bool {
-        let takes_all = |route: &Arc<Route>| {
-            route.methods == Methods::Any
-                && matches!(&route.path, PathMatch::Prefix(it) if it.as_str() == "/")
-        };
-        let snapshot = self.snapshot();
-        let at_root = snapshot.public.by_host.get(host).and_then(|by_path| by_path.get(""));
-        at_root.is_some_and(|routes| routes.iter().any(takes_all))
+        self.snapshot().public.at_root_of(host).any(takes_whole_host)
     }
 
     pub(crate) fn is_in_workload_domain(&self, host: &str) -> bool {
@@ -78,15 +90,14 @@ impl RouteTable {
 
 impl RouteSink for RouteTable {
     fn set_routes(&self, owner: &ObjectRef, routes: Vec<Route>) {
-        let routes: Vec<_> = routes.into_iter().map(Arc::new).collect();
         let mut by_owner = self.by_owner.lock();
         let mut next = Snapshot::clone(&self.snapshot.load());
         let former = by_owner.remove(owner).unwrap_or_default();
-        former.iter().for_each(|old| next.layer_of(old).remove(old));
-        routes.iter().for_each(|route| next.layer_of(route).insert(route.clone()));
+        former.iter().for_each(|old| next.remove(old));
         next.keep_tallies(owner, &routes);
+        let routes = Vec::from_iter(routes.into_iter().map(|route| next.insert(route)));
         self.snapshot.store(Arc::new(next));
-        for host in former.iter().chain(&routes).filter_map(|route| route.host.as_deref()) {
+        for host in former.iter().chain(&routes).filter_map(|it| it.entry.route.host.as_deref()) {
             let Some(port) = port_of_host(host) else { continue };
             let is_routed = self.has_private_host(host);
             self.ports
@@ -101,6 +112,14 @@ impl RouteSink for RouteTable {
         self.domains.store(domains.into());
     }
 
+    fn set_certificates(&self, owner: &ObjectRef, certificates: Vec<Certificate>) {
+        self.https.set_certificates(owner, &certificates);
+    }
+
+    fn set_challenge(&self, host: &str, token: &str, key_authorization: Option<String>) {
+        self.https.set_challenge(host, token, key_authorization);
+    }
+
     fn replies(&self, owner: &ObjectRef, target: &ObjectRef) -> Replies {
         self.snapshot().tally(owner, target).map(|tally| tally.read()).unwrap_or_default()
     }
@@ -108,7 +127,7 @@ impl RouteSink for RouteTable {
 
 impl Snapshot {
     fn has_private_host(&self, host: &str) -> bool {
-        self.private.by_host.contains_key(host)
+        self.private.has_host(host)
     }
 
     /// A bare name stands for a private host in the caller's namespace, if there is one.
@@ -118,7 +137,7 @@ impl Snapshot {
     }
 
     pub fn has_hosts(&self) -> bool {
-        !(self.public.by_host.is_empty() && self.private.by_host.is_empty())
+        self.public.has_hosts() || self.private.has_hosts()
     }
 
     /// Private routes come first, so that no public one can take their requests from running code.
@@ -137,7 +156,7 @@ impl Snapshot {
         self.tallies.get(owner)?.get(target)
     }
 
-    fn keep_tallies(&mut self, owner: &ObjectRef, routes: &[Arc<Route>]) {
+    fn keep_tallies(&mut self, owner: &ObjectRef, routes: &[Route]) {
         let former = self.tallies.remove(owner).unwrap_or_default();
         let split = routes.iter().filter(|route| route.destinations.len() > 1);
         let targets = split.flat_map(|route| &route.destinations).map(|destination| &destination.target);
@@ -148,6 +167,20 @@ impl Snapshot {
         }
     }
 
+    fn insert(&mut self, route: Route) -> Placed {
+        let entry =
+            Arc::new(Entry { guard: Guard::of(&route, self.rules.login.as_deref()).map(Arc::new), route });
+        let folded = look_alikes::folded(&entry).map(Arc::new);
+        self.layer_of(&entry.route).insert(entry.clone());
+        folded.iter().for_each(|folded| self.watched.insert(folded.clone()));
+        Placed { entry, folded }
+    }
+
+    fn remove(&mut self, Placed { entry, folded }: &Placed) {
+        self.layer_of(&entry.route).remove(entry);
+        folded.iter().for_each(|folded| self.watched.remove(folded));
+    }
+
     fn layer_of(&mut self, route: &Route) -> &mut Layer {
         match route.visibility {
             Visibility::Public => &mut self.public,
@@ -156,102 +189,30 @@ impl Snapshot {
     }
 }
 
-impl Layer {
-    fn find<'a>(
-        &'a self,
-        host: &str,
-        path: &'a str,
-        accepts: &impl Fn(&Route) -> bool,
-    ) -> Result<Found<'a>, Reason> {
-        let mut miss = Reason::RouteNotFound;
-        for by_path in self.by_host.get(host).into_iter().chain([&self.any_host]) {
-            let ends = path.match_indices('/').map(|(index, _)| index).chain([path.len()]);
-            let keys = ends.take_while(|end| *end <= self.longest_key).map(|end| &path[..end]);
-            let candidates = keys.filter_map(|key| by_path.get(key)).flatten();
-            let best = candidates
-                .filter_map(|route| Some(Found { route, matched: match_path(&route.path, path)? }))
-                .inspect(|_| miss = Reason::MethodNotAllowed)
-                .filter(|found| accepts(found.route))
-                .min_by_key(|found| rank(found.route));
-            if let Some(found) = best {
-                return Ok(found);
-            }
-        }
-        Err(miss)
-    }
-
-    fn paths_of(&mut self, route: &Route) -> &mut ByPath {
-        match &route.host {
-            Some(host) => self.by_host.entry(host.clone()).or_default(),
-            None => &mut self.any_host,
-        }
-    }
-
-    fn insert(&mut self, route: Arc<Route>) {
-        let key = route.path.template().fixed_segments().to_owned();
-        self.longest_key = self.longest_key.max(key.len());
-        self.paths_of(&route).entry(key).or_default().push(route);
-    }
-
-    fn remove(&mut self, route: &Arc<Route>) {
-        let (key, by_path) = (route.path.template().fixed_segments(), self.paths_of(route));
-        let mut rest = by_path.remove(key).unwrap_or_default();
-        rest.retain(|other| !Arc::ptr_eq(other, route));
-        if !rest.is_empty() {
-            by_path.insert(key.to_owned(), rest);
-        }
-        if let (Some(host), true) = (&route.host, by_path.is_empty()) {
-            self.by_host.remove(host);
-        }
-    }
-}
-
-fn match_path<'a>(pattern: &'a PathMatch, path: &'a str) -> Option<TemplateMatch<'a>> {
-    match pattern {
-        PathMatch::Exact(template) => template.match_whole(path),
-        PathMatch::Prefix(template) => template.match_prefix(path),
-    }
-}
-
-/// The lowest wins.
-fn rank(route: &Route) -> impl Ord {
-    let prefix_length = match &route.path {
-        PathMatch::Exact(_) => usize::MAX,
-        PathMatch::Prefix(template) => template.as_str().len(),
-    };
-    (Reverse(prefix_length), route.created, &route.owner.namespace, &route.owner.name)
+fn takes_whole_host(route: &Route) -> bool {
+    route.host.is_some()
+        && route.methods == Methods::Any
+        && matches!(&route.path, PathMatch::Prefix(it) if it.as_str() == "/")
 }
 
 #[cfg(test)]
 mod tests {
-    use hearth_model::{PathRewrite, PathTemplate};
+    use hearth_model::PathTemplate;
     use http::Method;
 
     use super::*;
 
     /// A path that ends in `*` is a prefix.
-    fn route(name: &str, path: &str) -> Route {
+    pub fn route(name: &str, path: &str) -> Route {
         let path = match path.strip_suffix('*') {
             Some(prefix) => PathMatch::Prefix(PathTemplate::parse(prefix).unwrap()),
             None => PathMatch::Exact(PathTemplate::parse(path).unwrap()),
         };
-        Route {
-            owner: ObjectRef::new("routes", "default", name),
-            created: 0,
-            visibility: Visibility::Public,
-            host: None,
-            path,
-            methods: Methods::Only(vec![Method::GET]),
-            rewrite: PathRewrite::Keep,
-            destinations: Vec::new(),
-            cors: None,
-            choice: None,
-            request_headers: Vec::new(),
-            auth: None,
-        }
+        let methods = Methods::Only(vec![Method::GET]);
+        Route { path, methods, ..Route::new(ObjectRef::new("routes", "default", name)) }
     }
 
-    fn table(routes: impl IntoIterator<Item = Route>) -> RouteTable {
+    pub fn table(routes: impl IntoIterator<Item = Route>) -> RouteTable {
         let table = RouteTable::default();
         routes.into_iter().for_each(|route| table.set_routes(&route.owner.clone(), vec![route]));
         table
