@@ -40,6 +40,7 @@ pub async fn examine_sandbox(
         claims_dir: scratch.clone(),
         build_caches_dir: scratch.clone(),
         cache_dir: scratch.clone(),
+        allowance: crate::Allowance::DEFAULT,
         host_ports: Vec::new(),
         operator_ports: Vec::new(),
         workload_side: tokio::sync::mpsc::channel(1).0,

@@ -7,6 +7,7 @@ use hearth_sandbox::{Cgroups, Controller, Isolation, Keeper};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
 
+use crate::memory::Budget;
 use crate::network::{IsPrivateHost, Networks};
 use crate::runtime::system_paths;
 
@@ -23,6 +24,18 @@ pub enum IsolationChoice {
     None,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    /// For all sandboxes together. By default, most of what the server can have.
+    pub memory_bytes: Option<u64>,
+    /// For each temporary folder on disk that has no limit of its own.
+    pub scratch_bytes: u64,
+}
+
+impl Allowance {
+    pub const DEFAULT: Self = Self { memory_bytes: None, scratch_bytes: 8 << 30 };
+}
+
 pub struct Settings {
     pub isolation: IsolationChoice,
     /// Absolute, with no symbolic link in it.
@@ -34,6 +47,7 @@ pub struct Settings {
     /// Holds builds' dependency caches.
     pub build_caches_dir: PathBuf,
     pub cache_dir: PathBuf,
+    pub allowance: Allowance,
     /// Ports of the host that instances reach as `localhost`.
     pub host_ports: Vec<u16>,
     /// Ports that instances must not reach on any address of the host.
@@ -57,6 +71,8 @@ pub enum StartError {
 pub struct Host {
     pub keeper: Keeper,
     pub cgroups: Cgroups,
+    pub memory: Arc<Budget>,
+    pub max_scratch_bytes: u64,
     /// `None` if instances share the host's network.
     pub networks: Option<Networks>,
     pub data_dir: PathBuf,
@@ -89,6 +105,8 @@ impl Host {
             }
         }
         warnings.extend(missing_limits(&cgroups));
+        let allowance = settings.allowance;
+        let memory = Arc::new(Budget::impose(&cgroups, allowance.memory_bytes, &mut warnings));
         if settings.isolation == IsolationChoice::Full {
             warnings.extend(
                 (!hearth_sandbox::landlock_is_available()).then(|| "this kernel has no Landlock".into()),
@@ -105,6 +123,8 @@ impl Host {
         Ok(Self {
             keeper,
             cgroups,
+            memory,
+            max_scratch_bytes: allowance.scratch_bytes,
             networks,
             data_dir,
             cache_dir,

@@ -1,13 +1,15 @@
 //! Runs instances and builds as sandboxes on this machine.
 //!
 //! A `runtime` is a language made ready. From it come generic `worker`s, which wait in a `pool` until
-//! a function claims one. A `pod` is containers from images. `host` is what this machine allows, and
-//! `network` a sandbox's way out.
+//! a function claims one. A `pod` is containers from images. `host` is what this machine allows,
+//! `memory` how much of it is left, and `network` a sandbox's way out.
 
 mod build;
 mod disk;
+mod disk_limits;
 mod examine;
 mod host;
+mod memory;
 mod network;
 mod pod;
 mod pool;
@@ -20,7 +22,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
-use hearth_dispatch::{Backend, Instance, Launch};
+use hearth_dispatch::{Backend, Instance, Launch, Memory};
 use hearth_model::{
     Failure, Handler, ObjectRef, PodPool, Pool, PoolObservation, Program, Reason, Restrictions, Runtime,
     RuntimeReport, Workload,
@@ -28,7 +30,7 @@ use hearth_model::{
 use hearth_sandbox::Isolation;
 
 pub use examine::{SandboxReport, ToolchainReport, examine_sandbox, examine_toolchain};
-pub use host::{IsolationChoice, Settings, StartError};
+pub use host::{Allowance, IsolationChoice, Settings, StartError};
 pub use runtime::install_libraries;
 
 use build::Caches;
@@ -53,14 +55,26 @@ impl LocalBackend {
         let claims_dir = settings.claims_dir.clone();
         let build_caches = Arc::new(Caches::new(settings.build_caches_dir.clone()));
         let host = Arc::new(Host::start(settings).await?);
-        let runtimes = Arc::new(Runtimes::new(host.clone()));
+        let (runtimes, memory) = (Arc::new(Runtimes::new(host.clone())), host.memory.clone());
         let pods = Arc::new(Pods::new(host.clone(), images, artifacts.clone(), claims_dir));
-        Ok(Self { host, pods, pools: Pools::new(runtimes.clone()), runtimes, artifacts, build_caches })
+        Ok(Self {
+            host,
+            pods,
+            pools: Pools::new(runtimes.clone(), memory),
+            runtimes,
+            artifacts,
+            build_caches,
+        })
     }
 
     /// What this machine does not allow, each with its remedy.
     pub fn warnings(&self) -> &[String] {
         &self.host.warnings
+    }
+
+    /// As many as its memory could be expected to hold.
+    pub fn default_max_instances(&self) -> u32 {
+        self.host.memory.default_max_instances()
     }
 
     /// Resolves if the backend can no longer start anything.
@@ -143,6 +157,17 @@ impl Backend for LocalBackend {
         Restrictions {
             no_mounts: self.host.keeper.isolation() != Isolation::Namespaces,
             no_own_network: self.host.networks.is_none(),
+        }
+    }
+
+    fn memory(&self) -> BoxFuture<'_, Memory> {
+        self.host.memory.measure().boxed()
+    }
+
+    fn drop_spares(&self) {
+        let count = self.pools.drop_spares() + self.pods.pools.drop_spares();
+        if count > 0 {
+            tracing::warn!("memory is short, so the pools were emptied of {count} spare instances");
         }
     }
 

@@ -10,6 +10,7 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::memory::Budget;
 use crate::runtime::{Prepared, Runtimes};
 use crate::worker::{Outfit, Worker};
 
@@ -20,6 +21,7 @@ pub const LAST_RETRY: Duration = Duration::from_secs(300);
 
 pub struct Pools {
     runtimes: Arc<Runtimes>,
+    memory: Arc<Budget>,
     handle: Handle,
     pools: Mutex<HashMap<ObjectRef, Running>>,
 }
@@ -37,8 +39,8 @@ struct Shelf {
 }
 
 impl Pools {
-    pub fn new(runtimes: Arc<Runtimes>) -> Self {
-        Self { runtimes, handle: Handle::current(), pools: Mutex::default() }
+    pub fn new(runtimes: Arc<Runtimes>, memory: Arc<Budget>) -> Self {
+        Self { runtimes, memory, handle: Handle::current(), pools: Mutex::default() }
     }
 
     pub fn set(&self, spec: Pool) {
@@ -50,7 +52,8 @@ impl Pools {
         let same_workers = previous.filter(|it| Pool { size: spec.size, ..it.spec.clone() } == spec);
         let shelf = same_workers.map(|previous| previous.shelf.clone()).unwrap_or_default();
         shelf.workers.lock().truncate(spec.size as usize);
-        let refill = self.handle.spawn(keep_full(spec.clone(), shelf.clone(), self.runtimes.clone()));
+        let refill = keep_full(spec.clone(), shelf.clone(), self.runtimes.clone(), self.memory.clone());
+        let refill = self.handle.spawn(refill);
         pools.insert(spec.name.clone(), Running { spec, shelf, _refill: AbortOnDropHandle::new(refill) });
     }
 
@@ -60,6 +63,16 @@ impl Pools {
 
     pub fn clear(&self) {
         self.pools.lock().clear();
+    }
+
+    /// Returns how many there were.
+    pub fn drop_spares(&self) -> usize {
+        let empty = |pool: &Running| {
+            let dropped = std::mem::take(&mut *pool.shelf.workers.lock());
+            pool.shelf.has_gap.notify_one();
+            dropped.len()
+        };
+        self.pools.lock().values().map(empty).sum()
     }
 
     pub fn names(&self) -> Vec<ObjectRef> {
@@ -83,10 +96,10 @@ impl Pools {
     }
 }
 
-async fn keep_full(spec: Pool, shelf: Arc<Shelf>, runtimes: Arc<Runtimes>) {
+async fn keep_full(spec: Pool, shelf: Arc<Shelf>, runtimes: Arc<Runtimes>, memory: Arc<Budget>) {
     let mut retry = FIRST_RETRY;
     loop {
-        match fill(&spec, &shelf, &runtimes).await {
+        match fill(&spec, &shelf, &runtimes, &memory).await {
             Ok(()) => {
                 retry = FIRST_RETRY;
                 shelf.has_gap.notified().await;
@@ -101,7 +114,7 @@ async fn keep_full(spec: Pool, shelf: Arc<Shelf>, runtimes: Arc<Runtimes>) {
     }
 }
 
-async fn fill(spec: &Pool, shelf: &Shelf, runtimes: &Runtimes) -> Result<(), Failure> {
+async fn fill(spec: &Pool, shelf: &Shelf, runtimes: &Runtimes, memory: &Arc<Budget>) -> Result<(), Failure> {
     shelf.workers.lock().retain(Worker::is_alive);
     while shelf.workers.lock().len() < spec.size as usize {
         let runtime = runtimes.get(&spec.runtime).await?;
@@ -109,6 +122,7 @@ async fn fill(spec: &Pool, shelf: &Shelf, runtimes: &Runtimes) -> Result<(), Fai
         if outfit.names_private_files() {
             break;
         }
+        memory.room_for_a_spare().await;
         let worker = Worker::start(runtime, outfit, None).await?;
         worker.notify_on_exit(shelf.has_gap.clone());
         shelf.workers.lock().push_back(worker);

@@ -12,6 +12,7 @@ use hearth_telemetry::Log;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
+use crate::capacity::Memory;
 use crate::frames::Channel;
 use crate::relay::Relay;
 use crate::tcp::TcpDialer;
@@ -52,6 +53,14 @@ pub trait Backend: Send + Sync + 'static {
     fn restrictions(&self) -> Restrictions {
         Restrictions::default()
     }
+
+    /// Not every backend's instances share one machine.
+    fn memory(&self) -> BoxFuture<'_, Memory> {
+        Box::pin(async { Memory::AMPLE })
+    }
+
+    /// Empties the pools. They fill again once there is memory to spare.
+    fn drop_spares(&self) {}
 
     /// How many cores the instances of one workload can use between them.
     fn cores(&self) -> u32;
@@ -140,6 +149,9 @@ pub trait Process: Send + Sync {
 
     /// Whether it is using or waiting for a core right now, rather than for something else.
     fn is_computing(&self) -> bool;
+
+    /// Gives it this small a part of one instance's share of a busy machine.
+    fn split_cpu_share(&self, _ways: u32) {}
 
     /// How long it has run on any core so far. `None` once it has gone.
     fn cpu_time(&self) -> Option<Duration>;

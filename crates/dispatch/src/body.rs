@@ -48,7 +48,8 @@ impl RequestBody {
 }
 
 pub fn unreadable(error: &BoxError) -> Failure {
-    Failure::new(Reason::BadRequest, format!("the request's body could not be read: {error}"))
+    let other = || Failure::new(Reason::BadRequest, format!("the request's body could not be read: {error}"));
+    error.downcast_ref::<Failure>().filter(|it| it.reason.is_callers_fault()).cloned().unwrap_or_else(other)
 }
 
 /// All of a body that is whole, the first time.

@@ -25,6 +25,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::{Backend, Instance};
 use crate::body::{BoxError, RequestBody, ResponseBody};
+use crate::capacity::{Bounds, Capacity, Permit};
 use crate::deadline::{Deadline, TimeLimits};
 use crate::engine::{Engine, OnDelay};
 use crate::itinerary::Itinerary;
@@ -37,12 +38,15 @@ use crate::stats::Stats;
 use crate::terms::{Duty, Terms};
 
 const STOP_POLL: Duration = Duration::from_millis(5);
+const NO_ROOM: &str = "a request waited in vain, since the server had no room for an instance; see --max-instances and --max-memory";
 
 #[derive(Clone)]
 pub struct Dispatcher(Arc<Inner>);
 
 struct Inner {
     backend: Arc<dyn Backend>,
+    capacity: Arc<Capacity>,
+    _warden: Option<AbortOnDropHandle<()>>,
     logs: Logs,
     runtime: Handle,
     /// A persistent map: readers take no lock, and a change copies only its own path.
@@ -64,10 +68,29 @@ pub struct Endpoint {
 impl Dispatcher {
     /// Instances are driven on `runtime`, whichever runtime calls in.
     pub fn new(backend: Arc<dyn Backend>, logs: Logs, runtime: Handle) -> Self {
+        Self::bounded(backend, logs, runtime, Bounds::WAITING_ONLY)
+    }
+
+    /// For instances that share one machine.
+    pub fn bounded(backend: Arc<dyn Backend>, logs: Logs, runtime: Handle, bounds: Bounds) -> Self {
+        let (capacity, warden) = Capacity::new(bounds);
+        let _warden = (bounds.instances < Bounds::WAITING_ONLY.instances)
+            .then(|| AbortOnDropHandle::new(runtime.spawn(warden.run(backend.clone()))));
         let (endpoints, changing, arrivals) = Default::default();
         let (watcher, stirred) = mpsc::unbounded_channel();
         let stirred = Mutex::new(Some(stirred));
-        Self(Arc::new(Inner { backend, logs, runtime, endpoints, changing, arrivals, watcher, stirred }))
+        Self(Arc::new(Inner {
+            backend,
+            capacity,
+            _warden,
+            logs,
+            runtime,
+            endpoints,
+            changing,
+            arrivals,
+            watcher,
+            stirred,
+        }))
     }
 
     pub fn resolve(&self, name: &ObjectRef) -> Option<Arc<Endpoint>> {
@@ -108,7 +131,9 @@ impl Dispatcher {
             let turned_away = |failure| if is_last_resort { unserved(failure) } else { failure };
             let queue = endpoint.queue.as_ref().map_err(|failure| turned_away(failure.clone()))?;
             itinerary.inspect(|itinerary| itinerary.queued(place.arrived));
-            let answer = within(deadline.as_ref(), queue.admit(place)).await;
+            let answer = within(deadline.as_ref(), queue.admit(place)).await.or_else(|late| {
+                queue.read(|scheduler| scheduler.lacks_room()).then_some(Err(Refusal::NoRoom)).ok_or(late)
+            });
             let admission = match answer
                 .inspect_err(|failure| queue.stats.record_about(id_text(), failure))?
             {
@@ -119,6 +144,11 @@ impl Dispatcher {
                 }
                 Err(Refusal::QueueFull) => return Err(Reason::CapacityExceeded.into()),
                 Err(Refusal::TimedOut) => return Err(turned_away(Reason::QueueTimeout.into())),
+                Err(Refusal::NoRoom) => {
+                    let failure = Failure::new(Reason::AtCapacity, NO_ROOM);
+                    queue.stats.record_about(id_text(), &failure);
+                    return Err(failure);
+                }
                 Err(Refusal::CannotStart(failure)) => {
                     itinerary.inspect(|itinerary| itinerary.start_failed());
                     return Err(turned_away(failure));
@@ -160,13 +190,16 @@ impl Dispatcher {
     async fn try_and_install(&self, target: Target, on_delay: OnDelay) -> Result<(), Failure> {
         let workload = target.workload.clone()?;
         let (backend, stats) = (self.0.backend.clone(), self.stats_of(&target.name));
-        let policy = target.policy;
+        let (policy, capacity) = (target.policy, self.0.capacity.clone());
         let trial = async move {
+            // Asked before the wait too, since the place may be that of the function's own idle instance.
+            let was_running = stats.observe().instances > 0;
+            let permit = capacity.take_for_trial(policy.start_timeout, &on_delay).await?;
             let instance =
                 lifecycle::start(&*backend, &workload, &stats, policy.start_timeout, on_delay).await?;
             // A function that is in use stays warm across the update. Any other stays at zero.
-            if stats.observe().instances > 0 || policy.min_instances > 0 {
-                return Ok(Some(instance));
+            if was_running || stats.observe().instances > 0 || policy.min_instances > 0 {
+                return Ok(Some((instance, permit)));
             }
             lifecycle::kill(&*instance.process).await;
             Ok(None)
@@ -176,7 +209,7 @@ impl Dispatcher {
         Ok(())
     }
 
-    fn install(&self, target: Target, warm: Option<Instance>) {
+    fn install(&self, target: Target, warm: Option<(Instance, Permit)>) {
         let _changing = self.0.changing.lock();
         let stats = self.stats_of(&target.name);
         let mut previous = self.resolve(&target.name).and_then(|endpoint| endpoint.queue.clone().ok());
@@ -184,7 +217,7 @@ impl Dispatcher {
             let same = previous.take_if(|queue| queue.workload.id() == workload.id());
             let queue =
                 same.unwrap_or_else(|| self.new_queue(workload, target.policy, Terms::default(), &stats));
-            warm.into_iter().for_each(|instance| queue.adopt(instance));
+            warm.into_iter().for_each(|(instance, permit)| queue.adopt(instance, permit));
             queue.set_policy(target.policy);
             queue
         });
@@ -198,7 +231,8 @@ impl Dispatcher {
         terms: Terms,
         stats: &Arc<Stats>,
     ) -> Arc<Queue> {
-        Queue::new(workload, policy, terms, stats.clone(), self.0.backend.clone(), self.0.runtime.clone())
+        let Inner { backend, capacity, runtime, .. } = &*self.0;
+        Queue::new(workload, policy, terms, stats.clone(), backend.clone(), capacity.clone(), runtime.clone())
     }
 
     /// Only while `changing` is held.

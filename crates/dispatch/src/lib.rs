@@ -1,12 +1,13 @@
 //! Gets each request to an instance: one queue per workload, and as many instances as shorten its wait.
 //!
 //! `scheduler` decides, `queue` and `lifecycle` act, `frames` talks to workers, `http` to containers,
-//! and a [`Backend`] makes the instances.
+//! and a [`Backend`] makes the instances. `capacity` shares one machine among all the queues.
 
 pub mod autoscaler;
 mod backend;
 mod body;
 mod builder;
+mod capacity;
 mod deadline;
 mod dispatcher;
 mod engine;
@@ -31,6 +32,7 @@ mod usage;
 pub use backend::{Backend, Dialer, HttpServer, Instance, Launch, OnSetback, Process, Transport};
 pub use body::{BoxError, ResponseBody};
 pub use builder::{Builder, UNPULLED};
+pub use capacity::{Bounds, DEFAULT_MAX_WAITING, Memory};
 pub use dispatcher::{Dispatcher, Endpoint};
 pub use engine::{Engine, OnDelay};
 pub use itinerary::{Departure, Itinerary, Stages};

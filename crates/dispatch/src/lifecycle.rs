@@ -89,16 +89,22 @@ async fn serve(queue: &Arc<Queue>, id: InstanceId, instance: Instance, stop: &Ca
     let may_finish = match transport {
         Transport::Frames(channel) => serve_frames(queue, id, channel, &*process, started, stop).await,
         Transport::Http(server) => {
-            let link = crate::http::Link::new(name, server, process.clone(), queue.stats.clone());
+            let link = crate::http::Link::new(name.clone(), server, process.clone(), queue.stats.clone());
             started(Link::Http(link.clone()));
             serve_http(queue, id, &link, &*process, stop).await
         }
     };
+    queue.note_if_evicted(id, &name);
     if may_finish {
         process.terminate();
-        _ = timeout(queue.read(|scheduler| scheduler.policy().stop_grace), process.exited()).await;
+        _ = timeout(queue.read(|scheduler| scheduler.stop_grace(id)), process.exited()).await;
     }
     kill(&*process).await;
+}
+
+fn take_out_of_service(queue: &Arc<Queue>, id: InstanceId, has_crashed: bool) {
+    queue
+        .update(|scheduler, now| if has_crashed { scheduler.crashed(id, now) } else { scheduler.retire(id) });
 }
 
 /// Returns whether the instance is still running, and has finished its requests.
@@ -116,7 +122,7 @@ async fn serve_http(
         never = link.tend() => never,
         never = usage::measure(queue, id, process) => never,
     };
-    queue.update(|scheduler, _| scheduler.retire(id));
+    take_out_of_service(queue, id, exit.is_some());
     link.close();
     exit.inspect(|failure| queue.stats.record(failure)).is_none()
 }
@@ -138,7 +144,7 @@ async fn serve_frames(
     let mut driver = Driver::new(channel, |event| match event {
         Event::Stalled => queue.update(|scheduler, _| scheduler.stalled(id)),
         Event::Resumed => queue.update(|scheduler, now| scheduler.resumed(id, now)),
-        Event::Hung => queue.update(|scheduler, _| scheduler.retire(id)),
+        Event::Hung => take_out_of_service(queue, id, true),
         Event::Failed(failure, request) => record(request, failure),
     });
     started(Link::Frames(driver.link()));
@@ -155,7 +161,7 @@ async fn serve_frames(
         () = orphaned => Some(End::Closed),
         never = usage::measure(queue, id, process) => never,
     };
-    queue.update(|scheduler, _| scheduler.retire(id));
+    take_out_of_service(queue, id, matches!(end, Some(End::Closed | End::Violation(_))));
 
     let exited = |detail: &str| Failure::new(Reason::InstanceExited, detail);
     let failure = match &end {

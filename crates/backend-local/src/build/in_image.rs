@@ -16,8 +16,8 @@ use hearth_model::{
 use hearth_telemetry::{Log, OutputFilter};
 use tokio_util::sync::CancellationToken;
 
-use crate::disk;
 use crate::pod::{Pods, Run, Site};
+use crate::{disk, disk_limits};
 
 pub struct Order {
     pub build: Build,
@@ -84,9 +84,14 @@ impl Order {
 
     async fn run(&self, workshop: &Workshop, container: &Container, what: &str) -> Result<(), String> {
         let run = Run::start(&workshop.site, container, false).await.map_err(|failure| failure.detail)?;
+        let mut other_volumes = workshop.site.volumes.disk_limits.clone();
+        other_volumes.retain(|limit| limit.folder != workshop.folder);
         let stopped = tokio::select! {
             _ = run.process.exited() => None,
             cause = watch_disk(workshop.folder.clone()) => Some(cause),
+            full = disk_limits::enforce(&other_volumes, || None) => {
+                Some(full.detail.replacen("the instance", what, 1))
+            }
             () = workshop.flooded.cancelled() => Some(too_much_output()),
             () = self.cancelled.cancelled() => Some("it was cancelled".to_owned()),
         };

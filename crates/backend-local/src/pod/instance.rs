@@ -10,12 +10,11 @@ use hearth_dispatch::{HttpServer, Instance, Launch, Process, Transport};
 use hearth_model::{Failure, Pod, Reason};
 use tokio_util::sync::CancellationToken;
 
-use super::disk_limits;
 use super::run::Run;
 use super::site::Site;
 use super::specialization::Specializing;
 use super::supervisor::{Supervisor, stopped};
-use crate::unavailable;
+use crate::{disk_limits, unavailable};
 
 const FIRST_REPORT: Duration = Duration::from_secs(1);
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
@@ -157,6 +156,10 @@ impl Process for Running {
 
     fn is_computing(&self) -> bool {
         self.supervisor.runs().iter().any(|run| run.process.is_computing())
+    }
+
+    fn split_cpu_share(&self, ways: u32) {
+        self.supervisor.runs().iter().for_each(|run| run.process.split_cpu_share(ways));
     }
 
     fn cpu_time(&self) -> Option<Duration> {

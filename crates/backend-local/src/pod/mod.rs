@@ -7,7 +7,6 @@
 mod berths;
 mod claims;
 mod dialer;
-mod disk_limits;
 mod explain;
 mod instance;
 mod invocation;

@@ -66,6 +66,19 @@ impl Pools {
         self.pools.lock().clear();
     }
 
+    /// Returns how many there were.
+    pub fn drop_spares(&self) -> usize {
+        let empty = |pool: &Pool| {
+            let mut waiting = pool.shelf.waiting.lock();
+            // Told first, so that their end is not taken for a failure.
+            if !waiting.is_empty() {
+                pool.shelf.has_gap.notify_one();
+            }
+            waiting.drain(..).count()
+        };
+        self.pools.lock().values().map(empty).sum()
+    }
+
     pub fn names(&self) -> Vec<ObjectRef> {
         self.pools.lock().keys().cloned().collect()
     }
@@ -135,6 +148,7 @@ impl Shelf {
     /// Fills it, and then waits for a gap. A pod that ends here is a failure, however long it has run.
     async fn until_taken(&self, pods: &Pods) -> Result<(), Failure> {
         while self.waiting.lock().len() < self.spec.size as usize {
+            pods.host.memory.room_for_a_spare().await;
             self.add(pods).await?;
         }
         let ends = Vec::from_iter(self.waiting.lock().iter().map(|it| it.running.end.clone()));

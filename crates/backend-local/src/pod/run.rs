@@ -74,11 +74,15 @@ impl Run {
         let mut collection = None;
         if collects_var_log {
             let collected = var_log::collect(site, &name, &spec.layers, &mut spec.mounts).await;
-            collection = collected.map_err(|error| cannot(&format!("cannot collect /var/log: {error}")))?;
+            // A full disk must not keep a container from serving.
+            let go_without = |error| site.note(&format!("/var/log in {name} is not collected: {error}"));
+            collection = collected.map_err(go_without).unwrap_or_default();
         }
+        let (collection, disk_limit) = collection.unzip();
 
         let Vacancy { berth, process } = site.vacancy().await?;
         process.keep((site.clone(), image, collection));
+        disk_limit.into_iter().for_each(|limit| process.limit_disk(limit));
         process.assign(site.log_of(&name), &site.owner, container.limits)?;
         let started = match berth.start(&spec, &site.volumes.memories).await {
             Ok(started) => started,
@@ -109,7 +113,9 @@ impl Run {
         let Failure { reason, detail, .. } = self.process.exited().await;
         let exit = self.process.exit();
         let what = match exit {
-            Some(exit) if reason != Reason::OutOfMemory => format!("the container {} {exit}", self.name),
+            Some(exit) if reason != Reason::OutOfMemory && !self.process.has_overfilled_disk() => {
+                format!("the container {} {exit}", self.name)
+            }
             _ => detail.replacen("the instance", &format!("the container {}", self.name), 1),
         };
         let failure =

@@ -11,6 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::site::Site;
 use super::volumes::Scratch;
 use crate::disk::{self, make_open_folder};
+use crate::disk_limits::DiskLimit;
 
 const VAR_LOG: &str = "/var/log";
 
@@ -20,7 +21,7 @@ pub async fn collect(
     container: &str,
     layers: &[PathBuf],
     mounts: &mut Vec<VolumeMount>,
-) -> io::Result<Option<DropGuard>> {
+) -> io::Result<Option<(DropGuard, DiskLimit)>> {
     if mounts.iter().any(|mount| mount.target == Path::new(VAR_LOG)) {
         site.note(&format!("the container {container} has a volume at {VAR_LOG}, which is not collected"));
         return Ok(None);
@@ -33,9 +34,11 @@ pub async fn collect(
         let (site, container) = (site.clone(), container.to_owned());
         move || site.log_of(&container)
     };
+    let host = site.host.clone();
     let (site, gap) = (site.clone(), format!("not all of {VAR_LOG} in {container} is collected"));
     let on_gap = move |error| site.note(&format!("{gap}: {error}"));
     let collector = Collector::new(folder.clone(), writer, on_gap).await?;
+    let limit = DiskLimit::by_default(VAR_LOG, folder.clone(), &host);
     let first_inside = mounts.iter().position(|mount| mount.target.starts_with(VAR_LOG));
     let mount =
         VolumeMount { memory: None, folder, sub_path: None, target: VAR_LOG.into(), read_only: false };
@@ -46,7 +49,7 @@ pub async fn collect(
         collected.await;
         drop(scratch);
     });
-    Ok(Some(ended.drop_guard()))
+    Ok(Some((ended.drop_guard(), limit)))
 }
 
 /// With the folders that the image has there, which its programs count on.

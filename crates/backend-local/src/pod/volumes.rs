@@ -13,8 +13,8 @@ use hearth_sandbox::{Memory, VolumeMount};
 
 use super::Pods;
 use super::claims::{Claims, Use};
-use super::disk_limits::DiskLimit;
 use crate::disk::{self, give_to_sandbox, is_plain};
+use crate::disk_limits::DiskLimit;
 use crate::host::Host;
 use crate::unavailable;
 
@@ -72,13 +72,16 @@ impl Volumes {
             };
             let place =
                 place.map_err(|error| unavailable(format!("cannot make the volume {name}: {error}")))?;
-            if let VolumeSource::Scratch { in_memory: false, max_bytes: Some(max_bytes) } = *source {
-                made.disk_limits.push(DiskLimit {
-                    volume: name.clone(),
-                    folder: place.folder.clone(),
-                    max_bytes,
-                });
-            }
+            let folder = place.folder.clone();
+            made.disk_limits.extend(match *source {
+                VolumeSource::Scratch { in_memory: false, max_bytes: Some(max_bytes) } => {
+                    Some(DiskLimit::of_volume(name, folder, max_bytes))
+                }
+                VolumeSource::Scratch { in_memory: false, .. } | VolumeSource::Artifact(_) => {
+                    Some(DiskLimit::by_default(&format!("volume {name}"), folder, host))
+                }
+                VolumeSource::Scratch { .. } | VolumeSource::Files(_) | VolumeSource::Claim { .. } => None,
+            });
             made.places.insert(name.clone(), place);
         }
         Ok(made)

@@ -79,6 +79,11 @@ impl Files {
         self.cell.as_ref()
     }
 
+    /// Its `/tmp`, if that is on disk. A cell's is in memory, and has a size.
+    pub fn temporary_on_disk(&self) -> Option<PathBuf> {
+        self.cell.is_none().then(|| self.reach("/tmp"))
+    }
+
     /// Tells a worker that has no `/tmp` of its own where to write instead.
     pub fn variables(&self) -> Variables {
         let folder = Sensitive(self.as_seen("/tmp").to_string_lossy().into_owned());

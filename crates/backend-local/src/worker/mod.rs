@@ -16,6 +16,7 @@ use hearth_sandbox::{Launch, PRIVATE_FOLDERS};
 use hearth_telemetry::{LineWriter, Log};
 use tokio::sync::Notify;
 
+use crate::disk_limits::DiskLimit;
 use crate::runtime::{Prepared, Variables};
 use crate::unavailable;
 use files::Files;
@@ -181,6 +182,9 @@ impl Worker {
         let handler = crate::handler_of(workload)?;
         let lines = LineWriter::new(log, &self.name).of_worker();
         self.process.assign(lines, &workload.owner, workload.limits)?;
+        if let Some(folder) = self.files.temporary_on_disk() {
+            self.process.limit_disk(DiskLimit::by_default("temporary folder", folder, &self.runtime.host));
+        }
         let code = self.files.as_seen(&handler.code.path);
         let mut env = self.files.variables();
         env.extend(workload.env.clone());

@@ -17,6 +17,7 @@ use tokio::net::unix::pipe;
 use tokio::sync::{Notify, watch};
 
 use super::files::Scratch;
+use crate::disk_limits::{self, DiskLimit};
 use crate::host::Host;
 use crate::network::Loan;
 use crate::unavailable;
@@ -28,6 +29,8 @@ const LAST_READS: usize = (1 << 20) / READ_SIZE;
 /// How long output with no final newline waits for the rest of its line.
 const LINE_PATIENCE: Duration = Duration::from_millis(500);
 const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(25);
+/// What a cgroup weighs unless it is told otherwise, in thousandths of a core.
+const WHOLE_SHARE: u64 = 1000;
 pub const STATUS_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What must last as long as the process, and no longer.
@@ -49,6 +52,7 @@ struct Shared {
     output: Weak<pipe::Receiver>,
     state: Mutex<State>,
     must_poll_memory: Notify,
+    must_poll_disk: Notify,
 }
 
 #[derive(Default)]
@@ -59,6 +63,9 @@ struct State {
     last_output: Vec<u8>,
     memory_limit: Option<u64>,
     ran_out_of_memory: bool,
+    disk_limit: Option<DiskLimit>,
+    /// Why it was killed, if for passing that.
+    overfilled_disk: Option<Failure>,
     on_exit: Option<Arc<Notify>>,
     kept: Vec<Box<dyn Send>>,
     insists_on_status: bool,
@@ -90,8 +97,14 @@ pub fn server_log_pipe(source: &'static str) -> io::Result<OwnedFd> {
 impl Sandboxed {
     pub fn watch(host: Arc<Host>, child: Child, output: pipe::Receiver, resources: Resources) -> Arc<Self> {
         let state = Mutex::new(State { resources: Some(resources), ..State::default() });
-        let (output, must_poll_memory) = (Arc::new(output), Notify::new());
-        let shared = Arc::new(Shared { child, output: Arc::downgrade(&output), state, must_poll_memory });
+        let (output, (must_poll_memory, must_poll_disk)) = (Arc::new(output), Default::default());
+        let shared = Arc::new(Shared {
+            child,
+            output: Arc::downgrade(&output),
+            state,
+            must_poll_memory,
+            must_poll_disk,
+        });
         let (exited, exit) = watch::channel(None);
         tokio::spawn(shared.clone().run(host, output).map(move |failure| exited.send_replace(Some(failure))));
         Arc::new(Self { shared, exit })
@@ -113,6 +126,15 @@ impl Sandboxed {
     /// For a process whose exit status decides what happens next.
     pub fn insist_on_status(&self) {
         self.shared.state.lock().insists_on_status = true;
+    }
+
+    pub fn limit_disk(&self, limit: DiskLimit) {
+        self.shared.state.lock().disk_limit = Some(limit);
+        self.shared.must_poll_disk.notify_one();
+    }
+
+    pub fn has_overfilled_disk(&self) -> bool {
+        self.shared.state.lock().overfilled_disk.is_some()
     }
 
     pub fn exit(&self) -> Option<Exit> {
@@ -189,8 +211,12 @@ impl Process for Sandboxed {
         self.shared.child.is_runnable()
     }
 
+    fn split_cpu_share(&self, ways: u32) {
+        self.with_cgroup(|cgroup| cgroup.weigh_cpu(WHOLE_SHARE / u64::from(ways.max(1))).ok());
+    }
+
     fn cpu_time(&self) -> Option<Duration> {
-        self.with_cgroup(|cgroup| cgroup.cpu_time().or_else(|| self.shared.child.cpu_time()))
+        self.shared.cpu_time()
     }
 
     fn memory_bytes(&self) -> Option<u64> {
@@ -225,7 +251,7 @@ impl State {
 impl Shared {
     async fn run(self: Arc<Self>, host: Arc<Host>, output: Arc<pipe::Receiver>) -> Failure {
         let chores = async {
-            tokio::join!(self.copy_output(&output), self.poll_memory());
+            tokio::join!(self.copy_output(&output), self.poll_memory(), self.poll_disk());
             std::future::pending().await
         };
         tokio::select! {
@@ -248,7 +274,19 @@ impl Shared {
         if let Some(Resources { cgroup, network, scratch }) = resources {
             _ = tokio::task::spawn_blocking(move || drop((cgroup, network, scratch, kept))).await;
         }
-        describe(exit, ran_out, limit)
+        self.state.lock().overfilled_disk.clone().unwrap_or_else(|| describe(exit, ran_out, limit))
+    }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        self.state.lock().resources.as_ref()?.cgroup.cpu_time().or_else(|| self.child.cpu_time())
+    }
+
+    async fn poll_disk(&self) {
+        self.must_poll_disk.notified().await;
+        let limit = self.state.lock().disk_limit.take();
+        let failure = disk_limits::enforce(limit.as_slice(), || self.cpu_time()).await;
+        self.state.lock().overfilled_disk = Some(failure);
+        self.child.kill();
     }
 
     async fn copy_output(&self, output: &pipe::Receiver) {
@@ -307,9 +345,10 @@ fn describe(exit: Exit, ran_out_of_memory: bool, limit: Option<u64>) -> Failure 
             Failure::new(Reason::InstanceExited, format!("the instance {exit}"))
         }
         Some(bytes) => out_of_memory(bytes),
-        None => {
-            Failure::new(Reason::OutOfMemory, "the instance was killed because the machine ran out of memory")
-        }
+        None => Failure::new(
+            Reason::OutOfMemory,
+            "the instance was killed because the machine ran out of memory, or all instances passed --max-memory",
+        ),
     }
 }
 

@@ -172,7 +172,7 @@ impl Link {
     }
 
     pub(super) fn report(&self, id: Option<&HeaderValue>, failure: &Failure) {
-        if !matches!(failure.reason, Reason::BadRequest | Reason::InstanceReplaced) {
+        if !failure.reason.is_callers_fault() && failure.reason != Reason::InstanceReplaced {
             self.stats.record_about(id.and_then(|id| id.to_str().ok()), failure);
         }
     }

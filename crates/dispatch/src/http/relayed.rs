@@ -132,10 +132,11 @@ impl Link {
     /// The agent has logged it. It counts as an incident once, next to the agent.
     async fn take_over(&self, failure: Failure) -> Failure {
         // An instance's end is recorded when it is noticed.
-        let is_incident = !matches!(
-            failure.reason,
-            Reason::BadRequest | Reason::InstanceReplaced | Reason::InstanceExited | Reason::OutOfMemory
-        );
+        let is_incident = !failure.reason.is_callers_fault()
+            && !matches!(
+                failure.reason,
+                Reason::InstanceReplaced | Reason::InstanceExited | Reason::OutOfMemory
+            );
         if is_incident && self.relay().is_some_and(|relay| relay.hop == Hop::Agent) {
             self.stats.count_incident(&failure);
         }

@@ -116,6 +116,11 @@ impl<W> Scheduler<W> {
         Some(FleetState { ready, desired, is_active, has_started, failure, delay: None })
     }
 
+    /// Whether a deployment waits for its initial instances.
+    pub(super) fn awaits_first_start(&self) -> bool {
+        self.autoscaled.as_ref().is_some_and(|it| !it.has_started)
+    }
+
     pub(super) fn count_arrival(&mut self) {
         self.autoscaled.iter_mut().for_each(|it| it.arrivals += 1);
         self.tab.iter_mut().for_each(|it| it.arrivals += 1);

@@ -15,6 +15,8 @@ const MIN_SURPLUS: Duration = Duration::from_secs(10);
 const YOUNG: Duration = Duration::from_secs(10);
 const FIRST_RESTART: Duration = Duration::from_millis(100);
 const LAST_RESTART: Duration = Duration::from_secs(60);
+/// An instance that was evicted and came straight back would only push another out.
+const REST_AFTER_EVICTION: Duration = Duration::from_secs(30);
 
 pub(super) struct Floor {
     wanted_by_cpu: u32,
@@ -27,6 +29,10 @@ pub(super) struct Floor {
 impl Floor {
     pub fn new(now: Instant) -> Self {
         Self { wanted_by_cpu: 0, last_needed: now, restart_delay: Duration::ZERO, next_start: now }
+    }
+
+    pub fn rest_after_eviction(&mut self, now: Instant) {
+        self.next_start = self.next_start.max(now + REST_AFTER_EVICTION);
     }
 }
 

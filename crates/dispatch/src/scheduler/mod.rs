@@ -4,9 +4,11 @@
 //! returns nothing, and again at [`Scheduler::next_wake`].
 
 mod autoscaled;
+mod crashes;
 mod floor;
 mod meter;
 mod plan;
+mod room;
 mod scaling;
 mod shared;
 #[cfg(test)]
@@ -18,9 +20,11 @@ use std::time::{Duration, Instant};
 use hearth_model::{Failure, Policy};
 
 use autoscaled::Autoscaled;
+use crashes::Crashes;
 pub use floor::CPU_SAMPLE_INTERVAL;
 use floor::Floor;
 pub use plan::{Refusal, Step};
+use room::Room;
 pub use scaling::PATIENCE;
 use shared::{Others, Tab};
 
@@ -86,6 +90,8 @@ struct Seat {
     usage: Usage,
     /// Whether it is stopped for lack of demand.
     is_surplus: bool,
+    /// Whether it is stopped to make room for others.
+    is_evicted: bool,
     /// Whether another gateway started it.
     is_inherited: bool,
     /// The requests that it has had, and those that it is not to make up for.
@@ -135,7 +141,9 @@ pub struct Scheduler<W> {
     last_start: Instant,
     saturated: bool,
     backoff: Option<Backoff>,
+    crashes: Crashes,
     floor: Floor,
+    room: Room,
     /// For as long as the policy has `autoscaling`, and the queue is open.
     autoscaled: Option<Box<Autoscaled>>,
     /// Kept where another gateway scales by it.
@@ -164,7 +172,9 @@ impl<W> Scheduler<W> {
             last_start: now,
             saturated: false,
             backoff: None,
+            crashes: Crashes::default(),
             floor: Floor::new(now),
+            room: Room::default(),
             autoscaled: policy.autoscaling.map(|_| Autoscaled::new(now).into()),
             tab: None,
             others: Others::default(),
@@ -207,6 +217,10 @@ impl<W> Scheduler<W> {
 
     pub fn waiting(&self) -> u32 {
         self.waiting.len() as u32
+    }
+
+    pub fn busy_instances(&self) -> u32 {
+        self.seats.values().filter(|seat| seat.in_flight > 0).count() as u32
     }
 
     pub fn has_instances(&self) -> bool {
@@ -257,11 +271,13 @@ impl<W> Scheduler<W> {
                 Some(scaling::next_service_time(self.service_time, elapsed.unwrap_or(now - began)));
             self.last_finish = now;
             seat.last_progress = now;
+            self.crashes.forgive();
         } else {
             // A request that it has handed back must find another.
             seat.turns = self.most_turns;
         }
         self.rest_if_empty(slot.instance, now);
+        self.pay_if_owing(slot.instance, now);
     }
 
     /// Makes room for an instance that is about to exist.
@@ -273,6 +289,7 @@ impl<W> Scheduler<W> {
             born: now,
             usage: Usage::default(),
             is_surplus: false,
+            is_evicted: false,
             is_inherited: false,
             turns: self.most_turns,
             in_flight: 0,
@@ -334,6 +351,12 @@ impl<W> Scheduler<W> {
         } else {
             self.to_wind_down.push(id);
         }
+    }
+
+    /// The instance has died or hung by itself.
+    pub fn crashed(&mut self, id: InstanceId, now: Instant) {
+        self.crashes.add(now);
+        self.retire(id);
     }
 
     pub fn exited(&mut self, id: InstanceId, now: Instant) {
@@ -404,7 +427,7 @@ impl<W> Scheduler<W> {
             |seat: &Seat| seat.phase == Phase::Serving && seat.in_flight < window && is_moving(seat);
         self.seats
             .iter()
-            .filter(|(_, seat)| has_room(seat))
+            .filter(|(id, seat)| has_room(seat) && self.room.shunned != Some(**id))
             .min_by_key(|(_, seat)| seat.in_flight)
             .map(|(id, _)| *id)
     }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use hearth_model::Failure;
 
+use super::room::Places;
 use super::scaling::{Demand, PATIENCE};
 use super::{InstanceId, Phase, Scheduler, Slot};
 use crate::terms::Duty;
@@ -32,19 +33,24 @@ pub enum Refusal {
     Moved,
     QueueFull,
     TimedOut,
+    /// It timed out while the machine had no place for another instance.
+    NoRoom,
     CannotStart(Failure),
 }
 
 impl<W> Scheduler<W> {
-    pub fn next_step(&mut self, now: Instant) -> Option<Step<W>> {
+    /// `take_place` asks the machine for one more instance's place. Each that it gives leads to a start.
+    pub fn next_step(&mut self, now: Instant, take_place: &mut dyn FnMut() -> bool) -> Option<Step<W>> {
+        let places = &mut Places { take: take_place, has_refused: false };
         self.measure(now);
         self.decide_if_due(now);
-        if let Some(step) = self.step_for_waiting(now) {
+        if let Some(step) = self.step_for_waiting(places, now) {
             return Some(step);
         }
-        if self.next_floor_start().is_some_and(|start| start <= now) {
+        if self.next_floor_start().is_some_and(|start| start <= now) && self.find_room(places, now) {
             return Some(Step::Start(self.reserve(now)));
         }
+        self.room.claim.take_if(|_| !places.has_refused);
         if let Some((id, _)) = self.next_idle_expiry().filter(|(_, expiry)| *expiry <= now) {
             self.retire(id);
         }
@@ -54,8 +60,9 @@ impl<W> Scheduler<W> {
 
     pub fn next_wake(&self, now: Instant) -> Option<Instant> {
         if self.waiting.is_empty() {
-            let change =
-                self.next_floor_start().or_else(|| self.next_idle_expiry().map(|(_, expiry)| expiry));
+            // A claim is answered by an offer, not by time.
+            let start = self.next_floor_start().filter(|_| self.room.claim.is_none());
+            let change = start.or_else(|| self.next_idle_expiry().map(|(_, expiry)| expiry));
             return change.into_iter().chain(self.autoscaled.as_ref().and_then(|it| it.next_decision)).min();
         }
         Some(now + ((now - self.last_finish) / 4).clamp(PATIENCE, MAX_TICK))
@@ -75,7 +82,7 @@ impl<W> Scheduler<W> {
         self.saturated = instances >= self.cores;
     }
 
-    fn step_for_waiting(&mut self, now: Instant) -> Option<Step<W>> {
+    fn step_for_waiting(&mut self, places: &mut Places, now: Instant) -> Option<Step<W>> {
         let arrived = self.waiting.first_key_value()?.0.arrived;
         if self.closed {
             return self.refuse_first(Refusal::Moved);
@@ -84,7 +91,7 @@ impl<W> Scheduler<W> {
             return Some(Step::Grant(self.waiting.pop_first()?.1, slot));
         }
         if now - arrived >= self.policy.queue_timeout {
-            return self.refuse_first(Refusal::TimedOut);
+            return self.refuse_first(if self.lacks_room() { Refusal::NoRoom } else { Refusal::TimedOut });
         }
         let demand = self.demand(now);
         if let Some(backoff) = self.backoff.as_ref().filter(|backoff| now < backoff.until) {
@@ -92,12 +99,13 @@ impl<W> Scheduler<W> {
             let failure = hopeless.then(|| backoff.failure.clone())?;
             return self.refuse_first(Refusal::CannotStart(failure));
         }
-        if demand.instances_to_start() > 0 {
+        let is_due = demand.since_last_start >= self.crashes.pause(now);
+        if demand.instances_to_start() > 0 && is_due && self.find_room(places, now) {
             let (id, live) = (self.reserve(now), self.live());
             self.autoscaled.iter_mut().for_each(|it| it.hold(live, now));
             return Some(Step::Start(id));
         }
-        (demand.headroom == 0).then(|| self.evict_abandoned(now))?
+        (demand.headroom == 0 || places.has_refused).then(|| self.evict_abandoned(now))?
     }
 
     fn refuse_first(&mut self, refusal: Refusal) -> Option<Step<W>> {

@@ -136,7 +136,7 @@ impl<W> Scheduler<W> {
         }
     }
 
-    fn dismiss(&mut self, id: InstanceId) {
+    pub(super) fn dismiss(&mut self, id: InstanceId) {
         self.seats.entry(id).and_modify(|seat| seat.is_surplus = true);
         self.retire(id);
     }

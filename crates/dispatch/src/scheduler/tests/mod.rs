@@ -54,7 +54,7 @@ impl Rig {
     }
 
     fn settle(&mut self) {
-        while let Some(step) = self.scheduler.next_step(self.now) {
+        while let Some(step) = self.scheduler.next_step(self.now, &mut || true) {
             match step {
                 Step::Grant(request, slot) => self.granted.push((request, slot)),
                 Step::Refuse(request, refusal) => self.refused.push((request, refusal)),

@@ -1,5 +1,7 @@
 //! One workload's queue: tells the scheduler what happens, and carries out its steps.
 
+mod holder;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::{Backend, Instance, Process};
+use crate::capacity::{Capacity, Permit};
 use crate::deadline::TimeLimits;
 use crate::itinerary::Departure;
 use crate::lifecycle;
@@ -19,6 +22,7 @@ use crate::link::Link;
 use crate::scheduler::{InstanceId, Place, Refusal, Scheduler, Slot, Step, Work};
 use crate::stats::Stats;
 use crate::terms::{Duty, Terms};
+use holder::CpuShare;
 
 type Waiter = oneshot::Sender<Result<Admission, Refusal>>;
 
@@ -28,6 +32,7 @@ pub struct Queue {
     pub stats: Arc<Stats>,
     pub backend: Arc<dyn Backend>,
     pub policy_changed: Notify,
+    capacity: Arc<Capacity>,
     runtime: Handle,
     state: Mutex<State>,
     wake_earlier: Notify,
@@ -38,11 +43,16 @@ struct State {
     instances: HashMap<InstanceId, Member>,
     /// When the timer task next wakes. There is no such task while this is `None`.
     wake_at: Option<Instant>,
+    /// Whether the warden knows of this queue.
+    is_enrolled: bool,
+    cpu_share: CpuShare,
 }
 
 #[derive(Default)]
 struct Member {
     stop: CancellationToken,
+    /// An instance that another has started has none.
+    permit: Option<Permit>,
     name: Option<Arc<str>>,
     /// From its launch until it served, if this queue started it.
     start: Option<Range<Instant>>,
@@ -70,25 +80,39 @@ impl Queue {
         terms: Terms,
         stats: Arc<Stats>,
         backend: Arc<dyn Backend>,
+        capacity: Arc<Capacity>,
         runtime: Handle,
     ) -> Arc<Self> {
         // An instance that may use a tenth of a core leaves room for nine more.
         let per_core = workload.limits.cpu_millis.map_or(1, |limit| (1000 / limit.max(1)).max(1)) as u32;
         let (cores, now) = (backend.cores().saturating_mul(per_core), Instant::now());
         let (scheduler, duty) = (Scheduler::new(policy, cores, now).on(terms, now), terms.duty);
-        let state = Mutex::new(State { scheduler, instances: HashMap::new(), wake_at: None });
+        let (instances, cpu_share) = (HashMap::new(), CpuShare::whole());
+        let state = Mutex::new(State { scheduler, instances, wake_at: None, is_enrolled: false, cpu_share });
         let (policy_changed, wake_earlier) = Default::default();
-        Arc::new(Self { workload, duty, stats, backend, policy_changed, runtime, state, wake_earlier })
+        Arc::new(Self {
+            workload,
+            duty,
+            stats,
+            backend,
+            policy_changed,
+            capacity,
+            runtime,
+            state,
+            wake_earlier,
+        })
     }
 
     pub async fn admit(self: &Arc<Self>, place: Place) -> Result<Admission, Refusal> {
         self.stats.stir();
-        {
+        let ahead = {
             let mut state = self.state.lock();
             if let Some(slot) = state.scheduler.try_take(Instant::now()) {
                 return self.admission(&mut state, slot);
             }
-        }
+            state.scheduler.waiting()
+        };
+        let _counted = self.capacity.line.join(ahead).ok_or(Refusal::QueueFull)?;
         let (waiter, answer) = oneshot::channel();
         self.update(|scheduler, _| scheduler.enqueue(place, waiter))?;
         let in_line = InLine { queue: self, place };
@@ -104,13 +128,13 @@ impl Queue {
     }
 
     /// Takes over an instance that is already running, unless the queue has one of its own.
-    pub fn adopt(self: &Arc<Self>, instance: Instance) {
+    pub fn adopt(self: &Arc<Self>, instance: Instance, permit: Permit) {
         let mut state = self.state.lock();
         if state.scheduler.has_instances() {
             return;
         }
         let id = state.scheduler.reserve(Instant::now());
-        self.launch(&mut state, id, Some(instance));
+        self.launch(&mut state, id, Some(instance), Some(permit));
     }
 
     /// Takes over instances that others have started, and keeps as many as the policy allows.
@@ -118,7 +142,7 @@ impl Queue {
         let mut state = self.state.lock();
         let ids = state.scheduler.inherit(instances.len(), Instant::now());
         for (id, instance) in ids.into_iter().zip(instances) {
-            self.launch(&mut state, id, Some(instance));
+            self.launch(&mut state, id, Some(instance), None);
         }
     }
 
@@ -147,16 +171,23 @@ impl Queue {
     pub fn started(self: &Arc<Self>, id: InstanceId, link: Link, process: Arc<dyn Process>, serial: bool) {
         let mut state = self.state.lock();
         let member = state.instances.entry(id).or_default();
-        member.running = Some((link, process));
+        member.running = Some((link, process.clone()));
         member.start.iter_mut().for_each(|start| start.end = Instant::now());
+        let ways = state.cpu_share.ways;
         drop(state);
+        if ways > 1 {
+            process.split_cpu_share(ways);
+        }
         self.update(|scheduler, now| scheduler.started(id, serial, now));
     }
 
     pub fn exited(self: &Arc<Self>, id: InstanceId) {
+        // Its place is free first, so that its successor need not claim one.
+        self.state.lock().instances.entry(id).and_modify(|member| member.permit = None);
         self.update(|scheduler, now| scheduler.exited(id, now));
         let member = self.state.lock().instances.remove(&id);
         drop(member);
+        self.reweigh(|ways| ways);
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Scheduler<Waiter>) -> T) -> T {
@@ -165,15 +196,25 @@ impl Queue {
 
     /// Reports an event, and does all that follows from it.
     pub fn update<T>(self: &Arc<Self>, event: impl FnOnce(&mut Scheduler<Waiter>, Instant) -> T) -> T {
+        self.update_with(None, event)
+    }
+
+    /// A `permit` that no start needs is given back.
+    fn update_with<T>(
+        self: &Arc<Self>,
+        mut permit: Option<Permit>,
+        event: impl FnOnce(&mut Scheduler<Waiter>, Instant) -> T,
+    ) -> T {
         let (mut answers, mut winding_down) = (Vec::new(), Vec::new());
         let mut state = self.state.lock();
         let now = Instant::now();
         let result = event(&mut state.scheduler, now);
-        while let Some(step) = state.scheduler.next_step(now) {
+        let claimed = state.scheduler.claim();
+        while let Some(step) = state.scheduler.next_step(now, &mut || self.capacity.fill(&mut permit)) {
             match step {
                 Step::Grant(waiter, slot) => answers.push((waiter, self.admission(&mut state, slot))),
                 Step::Refuse(waiter, refusal) => answers.push((waiter, Err(refusal))),
-                Step::Start(id) => self.launch(&mut state, id, None),
+                Step::Start(id) => self.launch(&mut state, id, None, permit.take()),
                 Step::WindDown(id) => {
                     winding_down.extend(state.instances.get(&id).and_then(|member| member.running.clone()))
                 }
@@ -181,6 +222,10 @@ impl Queue {
                     state.instances.get(&id).into_iter().for_each(|member| member.stop.cancel())
                 }
             }
+        }
+        if state.scheduler.claim().is_some_and(|claim| Some(claim) != claimed) {
+            self.enrol(&mut state);
+            self.capacity.announce_claim();
         }
         self.set_timer(&mut state, now);
         state.scheduler.fleet_news().into_iter().for_each(|news| self.stats.report_fleet(news));
@@ -206,8 +251,16 @@ impl Queue {
         Ok(Admission { link: link.clone(), limits: state.scheduler.policy().into(), lease })
     }
 
-    fn launch(self: &Arc<Self>, state: &mut State, id: InstanceId, running: Option<Instance>) {
+    fn launch(
+        self: &Arc<Self>,
+        state: &mut State,
+        id: InstanceId,
+        running: Option<Instance>,
+        permit: Option<Permit>,
+    ) {
+        self.enrol(state);
         let member = state.instances.entry(id).or_default();
+        member.permit = permit;
         member.start = (running.is_none() && self.duty.is_owners()).then(Instant::now).map(|now| now..now);
         self.runtime.spawn(lifecycle::live(self.clone(), id, running, member.stop.clone()));
     }
@@ -232,7 +285,8 @@ impl Queue {
         let mut wake_at = self.state.lock().wake_at;
         while let Some(deadline) = wake_at {
             if tokio::time::timeout_at(deadline.into(), self.wake_earlier.notified()).await.is_err() {
-                let computing = self.count_computing();
+                let (computing, sampled) = self.count_computing();
+                self.split_cpu_share(computing, sampled);
                 self.update(|scheduler, _| scheduler.observe_computing(computing));
             }
             let mut state = self.state.lock();
@@ -241,13 +295,14 @@ impl Queue {
         }
     }
 
-    fn count_computing(&self) -> u32 {
+    /// And how many were asked.
+    fn count_computing(&self) -> (u32, u32) {
         let state = self.state.lock();
         let members = state.scheduler.worth_sampling(Instant::now());
         let process = |id| Some(state.instances.get(id)?.running.as_ref()?.1.clone());
         let processes: Vec<_> = members.iter().filter_map(process).collect();
         drop(state);
-        processes.iter().filter(|process| process.is_computing()).count() as u32
+        (processes.iter().filter(|process| process.is_computing()).count() as u32, processes.len() as u32)
     }
 }
 
