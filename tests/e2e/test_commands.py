@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from harness import manifests, wait_until, web
 from harness.kubernetes import FISSION
+from harness.origin import Origin
 
 
 @pytest.mark.both_backends
@@ -129,8 +130,15 @@ def test_a_mistake_in_the_flags_exits_2(server, words):
 
 
 def test_a_cluster_without_hearth_and_a_damaged_kubeconfig_are_named(server, tmp_path):
-    kubeconfig = server.data_dir / "kubeconfig"
-    absent = server.run("list", "--kubeconfig", kubeconfig, check=False)
+    kubeconfig = tmp_path / "bare"
+    with Origin() as cluster:
+        cluster.put("/api/v1/configmaps", b'{"items": []}')
+        contexts = [{"name": "a", "context": {"cluster": "a"}}]
+        clusters = [{"name": "a", "cluster": {"server": cluster.url}}]
+        kubeconfig.write_text(
+            json.dumps({"current-context": "a", "contexts": contexts, "clusters": clusters})
+        )
+        absent = server.run("list", "--kubeconfig", kubeconfig, check=False)
     assert absent.returncode == 1
     assert "hearth is not installed" in absent.stderr and "hearth install" in absent.stderr
 

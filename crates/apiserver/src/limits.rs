@@ -1,4 +1,4 @@
-//! The bounds on what a client can make the server hold or wait for. `docs/api.md` lists them.
+//! The bounds on what a client can make the server hold or wait for. `docs/limits.md` lists them.
 
 use std::time::Duration;
 
@@ -12,6 +12,8 @@ pub const STATUS_BYTES: usize = MIB / 4;
 pub const DATA_BYTES: usize = MIB;
 /// serde_json reads 128 levels, and lists and events wrap an object in a few more.
 pub const OBJECT_DEPTH: usize = 100;
+/// Keys and values of a body in YAML.
+pub const YAML_NODES: usize = 250_000;
 pub const PATCH_OPERATIONS: usize = 10_000;
 /// Managers of one object that update it. As on a cluster, those that apply are not counted.
 pub const UPDATERS: usize = 10;
@@ -29,9 +31,15 @@ pub const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 /// Between two looks at live state for its watches, at the least.
 pub const LIVE_INTERVAL: Duration = Duration::from_millis(200);
 
+pub const TOKENS: usize = 1000;
+/// Those that have shown a token.
 pub const CONNECTIONS: usize = 512;
+pub const CONNECTIONS_OF_TOKEN: usize = 128;
+/// Connections that have yet to show one.
+pub const STRANGERS: usize = 256;
 pub const HEADER_BYTES: usize = 64 * 1024;
-pub const HANDSHAKE_WAIT: Duration = Duration::from_secs(10);
+/// For the handshake and the first request's head together.
+pub const STRANGER_WAIT: Duration = Duration::from_secs(10);
 pub const HEADER_WAIT: Duration = Duration::from_secs(30);
 pub const BODY_WAIT: Duration = Duration::from_secs(60);
 pub const STALLED_READER_WAIT: Duration = Duration::from_secs(60);

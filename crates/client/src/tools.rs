@@ -29,17 +29,22 @@ pub struct Tools {
 impl Tools {
     /// Variables that outlast this process. On a cluster they cannot name ports, which it would forward.
     pub async fn lasting(server: &Server, namespace: &str, progress: &dyn Progress) -> Result<Self> {
-        let Some(OnCluster { cluster, .. }) = &server.on_cluster else {
+        let afar = server.afar.as_ref().map(|it| &it.cluster);
+        let Some(cluster) = server.on_cluster.as_ref().map(|it| &it.cluster).or(afar) else {
             let mut tools = Self::new(server.data_dir.kubeconfig().into(), namespace);
             tools.add_urls(&server.internal.url, &server.internal.url, server.internal.token().await?);
             return Ok(tools);
         };
-        let other_form = "run the tool with `hearth env -- COMMAND`";
+        let other_form = match afar {
+            Some(_) => "give the tool its own flags, or run it on the server",
+            None => "run the tool with `hearth env -- COMMAND`",
+        };
         if !cluster.is_current() {
             let message =
                 format!("no variable can choose context {}, which is not the current one", cluster.context());
             return Err(Error::input(message, other_form));
         }
+        let other_form = afar.map_or(other_form, |_| "run Fission's CLI on the server");
         progress.note(&format!("for `fission fn test`, and for archives of 256 KiB or more, {other_form}"));
         Ok(Self::new(cluster.files.clone(), namespace))
     }

@@ -108,7 +108,8 @@ fn normalise_base64(object: &mut Value, field: &str, verdict: &mut Verdict) -> u
 
 fn check_size(size: usize, verdict: &mut Verdict) {
     if size > limits::DATA_BYTES {
-        verdict.refuse("data", format!("Too long: has {size} bytes and may have {}", limits::DATA_BYTES));
+        let limit = limits::DATA_BYTES;
+        verdict.refuse("data", format!("Too long: has {size} bytes and may have {limit}; split it up"));
     }
 }
 

@@ -13,6 +13,8 @@ use rustls::crypto::aws_lc_rs;
 use serde::{Deserialize, Serialize};
 
 use super::certificates::{Authority, ServerIdentity};
+use crate::object::DEFAULT_NAMESPACE;
+use crate::tokens::{self, Ledger, Token};
 
 const FILE_NAME: &str = "api-credentials.json";
 const TOKEN_BYTES: usize = 32;
@@ -27,6 +29,10 @@ pub enum CredentialsError {
     Create { path: PathBuf, source: Cause },
     #[error("{} is damaged; delete it to get new credentials, and copy the kubeconfig anew", path.display())]
     Damaged { path: PathBuf, source: Cause },
+    #[error("{} is damaged; restore it, or delete it and make the tokens anew", path.display())]
+    DamagedTokens { path: PathBuf, source: serde_json::Error },
+    #[error("{} has format {format}, which this hearth does not know; run the newer one that wrote it", path.display())]
+    Newer { path: PathBuf, format: u32 },
 }
 
 /// What the server proves itself with, and what it asks of clients.
@@ -34,6 +40,7 @@ pub enum CredentialsError {
 pub struct Credentials {
     stored: Stored,
     pub(super) identity: Arc<ServerIdentity>,
+    pub(crate) ledger: Arc<Ledger>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,7 +59,9 @@ impl Credentials {
                 .map_err(|source| CredentialsError::Create { path: path.clone(), source })?;
         }
         let json = fs::read(&path).map_err(|source| CredentialsError::Read { path: path.clone(), source })?;
-        Self::decode(&json, extra_addresses).map_err(|source| CredentialsError::Damaged { path, source })
+        let ledger = Ledger::open(folder)?;
+        Self::decode(&json, extra_addresses, ledger)
+            .map_err(|source| CredentialsError::Damaged { path, source })
     }
 
     pub fn token(&self) -> &str {
@@ -61,9 +70,21 @@ impl Credentials {
 
     /// A kubeconfig that needs no other file.
     pub fn kubeconfig(&self, server_url: &str) -> String {
+        self.render(server_url, "", "hearth", self.token(), DEFAULT_NAMESPACE)
+    }
+
+    /// The authority signs for this server alone, so one name proves as much as another. With the name
+    /// that is always in the certificate, it works by any address, NAT or tunnel.
+    pub(crate) fn kubeconfig_of(&self, token: &Token, secret: &str, server_url: &str) -> String {
+        let namespace = token.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
+        let (server_url, user) = (server_url.trim_end_matches('/'), format!("hearth-{}", token.name));
+        self.render(server_url, "\n    tls-server-name: localhost", &user, secret, namespace)
+    }
+
+    fn render(&self, server_url: &str, more: &str, user: &str, token: &str, namespace: &str) -> String {
         let authority = STANDARD.encode(&self.stored.authority.certificate);
         // A JSON string is a YAML string.
-        let [server, token] = [server_url, self.token()].map(serde_json::Value::from);
+        let [server, token, namespace] = [server_url, token, namespace].map(serde_json::Value::from);
         format!(
             "\
 apiVersion: v1
@@ -72,28 +93,32 @@ current-context: hearth
 clusters:
 - name: hearth
   cluster:
-    server: {server}
+    server: {server}{more}
     certificate-authority-data: {authority}
 users:
-- name: hearth
+- name: {user}
   user:
     token: {token}
 contexts:
 - name: hearth
   context:
     cluster: hearth
-    user: hearth
-    namespace: default
+    user: {user}
+    namespace: {namespace}
 "
         )
     }
 
-    fn decode(json: &[u8], extra_addresses: &[IpAddr]) -> Result<Self, Cause> {
+    fn decode(json: &[u8], extra_addresses: &[IpAddr], ledger: Ledger) -> Result<Self, Cause> {
         let stored: Stored = serde_json::from_slice(json)?;
         if stored.token.len() < TOKEN_BYTES {
             return Err(format!("the token has fewer than {TOKEN_BYTES} characters").into());
         }
-        Ok(Self { identity: Arc::new(stored.authority.issue(extra_addresses)?), stored })
+        Ok(Self {
+            identity: Arc::new(stored.authority.issue(extra_addresses)?),
+            stored,
+            ledger: ledger.into(),
+        })
     }
 }
 
@@ -103,6 +128,11 @@ fn create(folder: &Path, path: &Path) -> Result<(), Cause> {
     let stored = Stored { token: URL_SAFE_NO_PAD.encode(token), authority: Authority::generate()? };
 
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // Whoever replaces the credentials means to shut out all who had the old ones.
+    match fs::remove_file(folder.join(tokens::FILE_NAME)) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+        _ => {}
+    }
     // A temporary file has mode 0600 from the start.
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(&serde_json::to_vec_pretty(&stored)?)?;

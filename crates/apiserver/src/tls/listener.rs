@@ -1,27 +1,32 @@
-//! Accepts TLS connections and lets through the requests that carry the token.
+//! Accepts TLS connections, and bounds what each may hold before and after it has shown a token.
 
+use std::convert::Infallible;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::middleware::{self, Next};
+use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use http::header;
+use http::{Request, StatusCode, header};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use rustls::ServerConfig;
-use subtle::ConstantTimeEq;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::sync::{OwnedSemaphorePermit, TryAcquireError, watch};
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::Credentials;
-use crate::limits;
+use super::front::{Caller, Desk, Front};
+use super::strangers::Strangers;
 use crate::status::ApiError;
+use crate::web::response;
+use crate::{ApiServer, limits};
 
 /// Accepting fails when descriptors run out, and would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -30,27 +35,56 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 #[error("cannot set up TLS for the API with its credentials")]
 pub struct ServeError(#[from] rustls::Error);
 
-pub async fn serve(api: Router, listener: TcpListener, credentials: &Credentials) -> Result<(), ServeError> {
-    let acceptor = acceptor(credentials)?;
-    let api = api.layer(middleware::from_fn_with_state(Arc::<str>::from(credentials.token()), authenticate));
-    let mut connections = JoinSet::new();
+struct Shared {
+    acceptor: TlsAcceptor,
+    desk: Desk,
+    strangers: Mutex<Strangers<AbortHandle>>,
+}
+
+struct Connection {
+    shared: Arc<Shared>,
+    number: u64,
+    peer: SocketAddr,
+    /// Of the latest request. HTTP/1.1 has one at a time.
+    caller: watch::Sender<Option<Caller>>,
+    /// One of that token's connections.
+    place: Mutex<Option<OwnedSemaphorePermit>>,
+}
+
+pub async fn serve(
+    server: &ApiServer,
+    listener: TcpListener,
+    credentials: &Credentials,
+    front: Front,
+) -> Result<(), ServeError> {
+    let (acceptor, desk) = (acceptor(credentials)?, Desk::new(server, credentials, front));
+    let shared = Arc::new(Shared { acceptor, desk, strangers: Mutex::default() });
+    let (mut connections, mut number) = (JoinSet::new(), 0);
     loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < limits::CONNECTIONS => match accepted {
-                Ok((stream, peer)) => {
-                    let connection = serve_connection(stream, acceptor.clone(), api.clone());
-                    connections.spawn(async move {
-                        if let Err(error) = connection.await {
-                            tracing::debug!(%peer, %error, "an API connection ended early");
-                        }
-                    });
-                }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept an API connection");
-                    sleep(ACCEPT_PAUSE).await;
-                }
-            },
+        let known = connections.len().saturating_sub(shared.strangers.lock().count());
+        let accepted = tokio::select! {
+            biased;
+            Some(_) = connections.join_next() => continue,
+            accepted = listener.accept(), if known < limits::CONNECTIONS => accepted,
+        };
+        let Ok((stream, peer)) =
+            accepted.inspect_err(|error| tracing::warn!(%error, "cannot accept an API connection"))
+        else {
+            sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        number += 1;
+        let (caller, place) = Default::default();
+        let connection = Connection { shared: shared.clone(), number, peer, caller, place };
+        let ousted = {
+            // Held from before the task starts, so that it cannot leave before it has entered.
+            let mut strangers = shared.strangers.lock();
+            strangers.enter(number, peer.ip(), connections.spawn(connection.run(stream)))
+        };
+        if let Some(ousted) = ousted {
+            ousted.abort();
+            // In a flood, those that are in must get their turn before the next comes.
+            tokio::task::yield_now().await;
         }
     }
 }
@@ -66,32 +100,84 @@ fn acceptor(credentials: &Credentials) -> Result<TlsAcceptor, rustls::Error> {
     Ok(Arc::new(config).into())
 }
 
-async fn serve_connection(stream: TcpStream, acceptor: TlsAcceptor, api: Router) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    // The kernel then ends a connection whose peer has vanished, or has stopped reading.
-    let patience = u32::try_from(limits::STALLED_READER_WAIT.as_millis()).unwrap_or(u32::MAX);
-    if let Err(error) = rustix::net::sockopt::set_tcp_user_timeout(&stream, patience) {
-        tracing::debug!(%error, "this kernel cannot time out a stalled reader");
+impl Connection {
+    async fn run(self, stream: TcpStream) {
+        tokio::select! {
+            biased;
+            () = self.unwelcome() => {}
+            served = self.serve(stream) => if let Err(error) = served {
+                tracing::debug!(peer = %self.peer, %error, "an API connection ended early");
+            }
+        }
+        self.shared.strangers.lock().leave(self.number);
     }
-    let stream = timeout(limits::HANDSHAKE_WAIT, acceptor.accept(stream)).await??;
-    http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(limits::HEADER_WAIT)
-        .max_buf_size(limits::HEADER_BYTES)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(api))
-        .await
-        .map_err(io::Error::other)
-}
 
-async fn authenticate(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
-    let authorization = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let has_token =
-        authorization.and_then(|value| value.split_once(' ')).is_some_and(|(scheme, presented)| {
-            scheme.eq_ignore_ascii_case("bearer") && bool::from(presented.as_bytes().ct_eq(token.as_bytes()))
-        });
-    if has_token {
-        return next.run(request).await;
+    /// Returns if no token is shown in time, or when the one that was shown ends. To drop the connection
+    /// then is what stops a watch, a followed log and an upload alike.
+    async fn unwelcome(&self) {
+        let mut caller = self.caller.subscribe();
+        if timeout(limits::STRANGER_WAIT, caller.wait_for(Option::is_some)).await.is_err() {
+            return;
+        }
+        loop {
+            let latest = caller.borrow_and_update().clone();
+            let ended = async {
+                match latest {
+                    Some(Caller::Holder(grant)) => grant.ended().await,
+                    _ => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                _ = caller.changed() => {}
+                () = ended => return,
+            }
+        }
     }
-    // Closing keeps a stranger from holding on to one of the connections.
-    ([(header::CONNECTION, "close")], ApiError::unauthorized()).into_response()
+
+    async fn serve(&self, stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        // The kernel then ends a connection whose peer has vanished, or has stopped reading.
+        let patience = u32::try_from(limits::STALLED_READER_WAIT.as_millis()).unwrap_or(u32::MAX);
+        if let Err(error) = rustix::net::sockopt::set_tcp_user_timeout(&stream, patience) {
+            tracing::debug!(%error, "this kernel cannot time out a stalled reader");
+        }
+        let stream = self.shared.acceptor.accept(stream).await?;
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(limits::HEADER_WAIT)
+            .max_buf_size(limits::HEADER_BYTES)
+            .max_header_size(limits::HEADER_BYTES)
+            .serve_connection(TokioIo::new(stream), service_fn(|request| self.answer(request)))
+            .await
+            .map_err(io::Error::other)
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+        // Closing keeps a stranger from holding on to one of the connections.
+        let last = |refusal: Response| Ok(([(header::CONNECTION, "close")], refusal).into_response());
+        let Some(caller) = self.shared.desk.identify(request.headers()) else {
+            return last(ApiError::unauthorized().into_response());
+        };
+        self.place.lock().take();
+        if let Caller::Holder(grant) = &caller {
+            match grant.connections.clone().try_acquire_owned() {
+                Ok(place) => *self.place.lock() = Some(place),
+                Err(TryAcquireError::Closed) => return last(ApiError::unauthorized().into_response()),
+                Err(TryAcquireError::NoPermits) => {
+                    let (name, limit) = (&grant.token.name, limits::CONNECTIONS_OF_TOKEN);
+                    let message =
+                        format!("token {name} has {limit} connections open, which is the limit; close some");
+                    return last(response::refusal(
+                        StatusCode::TOO_MANY_REQUESTS,
+                        "TooManyRequests",
+                        message,
+                    ));
+                }
+            }
+        }
+        if self.caller.send_replace(Some(caller.clone())).is_none() {
+            self.shared.strangers.lock().leave(self.number);
+        }
+        Ok(self.shared.desk.answer(caller, self.peer, request.map(Body::new)).await)
+    }
 }

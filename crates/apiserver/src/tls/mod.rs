@@ -2,7 +2,10 @@
 
 mod certificates;
 mod credentials;
+mod front;
 mod listener;
+mod strangers;
 
 pub use credentials::{Credentials, CredentialsError};
+pub use front::{ABOUT_PATH, About, Front};
 pub use listener::{ServeError, serve};

@@ -6,13 +6,12 @@ use http::{HeaderMap, HeaderName, header};
 use http_body_util::BodyExt;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::{Budget, Options, UserMessageFormatter};
 use tokio::time::timeout;
 
 use super::protobuf;
-use crate::limits;
 use crate::status::{ApiError, Result};
 use crate::store::blocking;
+use crate::{limits, yaml};
 
 pub fn header_text(headers: &HeaderMap, name: HeaderName) -> &str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -52,20 +51,14 @@ pub async fn yaml_as_json(body: Bytes, max_bytes: usize) -> Result<Bytes> {
         if serde_json::from_slice::<IgnoredAny>(&body).is_ok() {
             return Ok(body);
         }
-        let mut budget = Budget::default();
-        budget.enforce_alias_anchor_ratio = false;
-        // Aliases count each time that they are expanded.
-        budget.max_total_scalar_bytes = max_bytes;
-        let mut options = Options::default();
-        options.budget = Some(budget);
-        options.legacy_octal_numbers = true;
-        // Otherwise a few dozen in a row exhaust a budget.
-        options.emit_comments = false;
-        // A snippet could show a Secret's value.
-        options.with_snippet = false;
-        let value: Value = serde_saphyr::from_slice_with_options(&body, options).map_err(|error| {
-            let why = error.render_with_formatter(&UserMessageFormatter);
-            ApiError::bad_request(format!("the request body is not valid YAML: {why}"))
+        // A second document is refused by name, and not for its number.
+        let options = || yaml::options(limits::YAML_NODES, 2, max_bytes);
+        let value: Value = serde_saphyr::from_slice_with_options(&body, options()).map_err(|error| {
+            let line = error.location().map(|it| format!(", by line {},", it.line())).unwrap_or_default();
+            ApiError::bad_request(match yaml::excess(&error, &options()) {
+                Some(excess) => format!("the request body{line} {excess}"),
+                None => format!("the request body is not valid YAML: {}", yaml::describe(&error)),
+            })
         })?;
         Ok(value.to_string().into())
     })

@@ -1,14 +1,14 @@
 //! HTTP: from a request to a verb, and from its outcome to a response.
 
-mod body;
+pub(crate) mod body;
 mod discovery;
 mod openapi;
 mod pod_log;
-mod protobuf;
+pub(crate) mod protobuf;
 mod query;
 mod reads;
 mod resources;
-mod response;
+pub(crate) mod response;
 mod service_proxy;
 mod target;
 
@@ -20,8 +20,11 @@ use http::{Method, StatusCode, header};
 use crate::ApiServer;
 use crate::live::LiveKind;
 use crate::status::{ApiError, Result};
+use crate::tokens::Rights;
 use query::Query;
-use target::Target;
+pub(crate) use service_proxy::invoke;
+pub use service_proxy::{INVOKE_PATH, stand_ins};
+pub(crate) use target::Target;
 
 pub fn router(server: ApiServer) -> Router {
     // Paths depend on the registered kinds, and every miss must be a `Status`: so one handler takes all.
@@ -31,13 +34,22 @@ pub fn router(server: ApiServer) -> Router {
 async fn handle(State(server): State<ApiServer>, request: Request) -> Result<Response> {
     let segments = target::segments(request.uri().path());
     let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
+    let (rights, method) = (request.extensions().get::<Rights>().cloned(), request.method().clone());
+    let confined = |mut target: Target| match rights.as_ref().map(|it| it.confine(&method, &mut target)) {
+        Some(Err(why)) => {
+            let name = target.object.map(|(name, _)| name).unwrap_or_default();
+            Err(ApiError::forbidden(&target.resource.kind, &name, &why))
+        }
+        _ => Ok(target),
+    };
     if let ["api", "v1", "namespaces", namespace, "services", id, "proxy", ..] = *segments
         && let Some(services) = Target::parse(&server.registry, &segments[..5])
     {
-        return service_proxy::handle(&server, &services.resource, namespace, id, request).await;
+        let services = confined(services)?.resource;
+        return service_proxy::handle(&server, rights.as_ref(), &services, namespace, id, request).await;
     }
     if let Some((target, name, part)) = Target::parse_beneath_view(&server.registry, &segments) {
-        let Target { resource, namespace, .. } = target;
+        let Target { resource, namespace, .. } = confined(target)?;
         let query = Query::parse(request.uri().query().unwrap_or_default());
         return match (request.method(), resource.live_kind(), part) {
             (&Method::GET, Some(LiveKind::Pod), "log") => {
@@ -52,7 +64,7 @@ async fn handle(State(server): State<ApiServer>, request: Request) -> Result<Res
             _ => Err(ApiError::read_only(&resource.kind)),
         };
     }
-    match Target::parse(&server.registry, &segments) {
+    match Target::parse(&server.registry, &segments).map(confined).transpose()? {
         Some(target) if request.method() == Method::GET => reads::handle(&server, target, request).await,
         Some(target) if target.resource.live_kind().is_some() => {
             Err(ApiError::read_only(&target.resource.kind))

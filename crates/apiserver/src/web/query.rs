@@ -98,7 +98,9 @@ impl Query {
     pub fn selector(&self, target: &Target) -> Result<Arc<Selector>> {
         let [labels, fields] =
             ["labelSelector", "fieldSelector"].map(|name| self.text(name).unwrap_or_default());
-        Selector::parse(&target.resource, target.namespace.clone(), labels, fields).map(Arc::new)
+        // These come first, where no backslash of the caller's can swallow them.
+        let fields = format!("{}{fields}", target.only);
+        Selector::parse(&target.resource, target.namespace.clone(), labels, &fields).map(Arc::new)
     }
 
     pub fn list_options(&self) -> Result<ListOptions> {

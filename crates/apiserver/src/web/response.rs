@@ -20,6 +20,13 @@ pub fn json(code: StatusCode, body: impl Into<Body>, warnings: &[String]) -> Res
     response
 }
 
+/// A `Status` that is about no object.
+pub fn refusal(code: StatusCode, reason: &str, message: impl ToString) -> Response {
+    let mut status = ApiError::bad_request(message.to_string()).to_status();
+    (status["code"], status["reason"]) = (code.as_u16().into(), reason.into());
+    json(code, status.to_string(), &[])
+}
+
 fn warning(text: &str) -> Option<HeaderValue> {
     let text: String =
         text.chars().take(LONGEST_WARNING).map(|c| if c.is_control() { ' ' } else { c }).collect();

@@ -13,6 +13,8 @@ pub struct Target {
     pub namespace: Option<String>,
     /// `None` for a collection.
     pub object: Option<(String, Part)>,
+    /// Terms of a field selector that a collection must match besides, each followed by a comma.
+    pub only: String,
 }
 
 pub fn segments(path: &str) -> Vec<String> {
@@ -48,7 +50,12 @@ impl Target {
             Some(_) => resource.kind.namespaced,
             None => !resource.kind.namespaced || object.is_none(),
         };
-        in_scope.then(|| Self { resource, namespace: namespace.map(str::to_owned), object })
+        in_scope.then(|| Self {
+            resource,
+            namespace: namespace.map(str::to_owned),
+            object,
+            only: String::new(),
+        })
     }
 
     /// For a path such as `pods/NAME/log`: the live kind in its namespace, the name, and the last segment.

@@ -65,8 +65,8 @@ impl Cluster {
         Ok(self.connect().await?.0)
     }
 
-    /// Also returns the API's URL.
-    pub(crate) async fn connect(&self) -> Result<(kube::Client, String)> {
+    /// Also returns what it was made from.
+    pub(crate) async fn connect(&self) -> Result<(kube::Client, kube::Config)> {
         let entry = self.kubeconfig.clusters.iter().find(|it| it.name == self.context.cluster);
         if entry.and_then(|it| it.cluster.as_ref()?.proxy_url.as_ref()).is_some_and(|url| !url.is_empty()) {
             return Err(Error::input(
@@ -80,12 +80,11 @@ impl Cluster {
             .map_err(unusable)?;
         // It could only have come from the environment.
         config.proxy_url = None;
-        let url = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = kube::Client::try_from(config).map_err(|error| {
+        let client = kube::Client::try_from(config.clone()).map_err(|error| {
             let message = format!("cannot use context {}: {}", self.name, root_cause(&error));
             Error::input(message, "check that kubectl works with it")
         })?;
-        Ok((client, url))
+        Ok((client, config))
     }
 }
 

@@ -113,7 +113,10 @@ pub fn read(path: &Path) -> io::Result<String> {
         if path == Path::new(STANDARD_INPUT) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
     if input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than {} MiB, which is the limit; split it up",
+            MAX_FILE_BYTES >> 20
+        )));
     }
     to_text(bytes)
 }

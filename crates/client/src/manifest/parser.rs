@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use hearth_apiserver::yaml;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, Spanned, UserMessageFormatter};
+use serde_saphyr::{DuplicateKeyPolicy, Options, Spanned};
 
 use super::document::{Content, Node};
 use super::syntax;
@@ -12,6 +13,7 @@ use crate::Problem;
 
 const MAX_DOCUMENTS: usize = 20_000;
 const MAX_NODES: usize = 2_000_000;
+const MAX_TEXT_BYTES: usize = 64 << 20;
 
 /// Whose rules say what a word without quotes means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,39 +29,68 @@ pub fn parse(file: &str, text: &str, schema: Schema) -> Result<Vec<Node>, Proble
         Some((line, advice)) => Problem::in_file(file, Some(line), format!("{message}; {advice}")),
         None => Problem::in_file(file, line, message),
     };
+    let is_json = text.trim_start().starts_with('{');
+    if is_json && let Some((line, excess)) = json_excess(text) {
+        return Err(Problem::in_file(
+            file,
+            Some(line),
+            format!("has more than {excess}, which is the limit; split it up"),
+        ));
+    }
     let documents = match serde_saphyr::from_multiple_with_options::<Spanned<Content>>(text, options(schema))
     {
         Ok(documents) => documents.into_iter().map(Node::from).collect(),
         // Several JSON objects in a row are not YAML.
-        Err(_) if text.trim_start().starts_with('{') => serde_json::Deserializer::from_str(text)
+        Err(_) if is_json => serde_json::Deserializer::from_str(text)
             .into_iter()
             .map(|value| value.map(Node::from_json))
             .collect::<Result<Vec<_>, _>>()
             .map_err(|error| problem(Some(error.line() as u64), format!("invalid JSON: {error}")))?,
         Err(error) => {
-            let message = format!("invalid YAML: {}", error.render_with_formatter(&UserMessageFormatter));
-            return Err(problem(error.location().map(|location| location.line()), message));
+            let line = error.location().map(|location| location.line());
+            return Err(match yaml::excess(&error, &options(schema)) {
+                Some(excess) => Problem::in_file(file, line, excess),
+                None => problem(line, format!("invalid YAML: {}", yaml::describe(&error))),
+            });
         }
     };
     Ok(documents.into_iter().filter(|node| !node.is_null()).collect())
 }
 
+/// The line where JSON passes a bound, and that bound. Its parser has none, so this counts ahead of it.
+fn json_excess(text: &str) -> Option<(u64, String)> {
+    let (mut line, mut nodes, mut documents, mut depth) = (1, 0, 0, 0_usize);
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    for byte in text.bytes() {
+        match byte {
+            b'\n' => line += 1,
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = is_in_string,
+            b'"' => (is_in_string, nodes) = (!is_in_string, nodes + usize::from(depth == 0)),
+            _ if is_in_string => {}
+            b'{' | b'[' => {
+                (documents, nodes, depth) = (documents + usize::from(depth == 0), nodes + 1, depth + 1)
+            }
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b',' | b':' => nodes += 1,
+            // Numbers and words can follow each other as documents too.
+            b' ' | b'\t' | b'\r' => {}
+            _ => nodes += usize::from(depth == 0),
+        }
+        if nodes > MAX_NODES {
+            return Some((line, format!("{MAX_NODES} keys and values")));
+        } else if documents > MAX_DOCUMENTS {
+            return Some((line, format!("{MAX_DOCUMENTS} documents")));
+        }
+    }
+    None
+}
+
 fn options(schema: Schema) -> Options {
-    let mut budget = Budget::default();
-    budget.enforce_alias_anchor_ratio = false;
-    budget.max_documents = MAX_DOCUMENTS;
-    budget.max_nodes = MAX_NODES;
-    budget.max_events = 2 * MAX_NODES;
-    let mut options = Options::default();
-    options.budget = Some(budget);
+    let mut options = yaml::options(MAX_NODES, MAX_DOCUMENTS, MAX_TEXT_BYTES);
     options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-    options.legacy_octal_numbers = true;
     options.strict_booleans = schema == Schema::Serverless;
     options.leading_zero_numbers_as_strings = schema == Schema::Serverless;
-    // Otherwise a few dozen in a row exhaust a budget.
-    options.emit_comments = false;
-    // A snippet could show a Secret's value.
-    options.with_snippet = false;
     options
 }
 

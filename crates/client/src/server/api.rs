@@ -86,6 +86,15 @@ impl Api {
         self.client.clone()
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// For a path that is no object's.
+    pub async fn ask(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
+        Ok(self.call(method, path, body).await?.body)
+    }
+
     pub fn serves(&self, kind: KindInfo) -> bool {
         self.installation.as_ref().is_none_or(|it| it.serves_kind(kind))
     }
@@ -269,7 +278,10 @@ impl Api {
         .await?;
         if head.status == StatusCode::UNAUTHORIZED {
             let message = format!("{} does not accept the credentials in the kubeconfig", self.url);
-            return Err(Error::input(message, "get new ones, and check that kubectl works with them"));
+            return Err(Error::input(
+                message,
+                "they may have expired or been revoked; get new ones, and check that kubectl works with them",
+            ));
         }
         if !head.status.is_success() {
             return Err(refusal(head.status, &body));

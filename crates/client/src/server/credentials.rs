@@ -6,6 +6,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
+use crate::Error;
 use crate::object::text;
 
 pub struct Credentials {
@@ -33,6 +34,19 @@ impl Credentials {
             server_name: cluster["tls-server-name"].as_str().map(Into::into),
             token: token.to_owned(),
         })
+    }
+}
+
+pub fn token_of(user: &kube::config::AuthInfo) -> crate::Result<String> {
+    match (serde_json::json!(user)["token"].as_str(), &user.token_file) {
+        (Some(token), _) => Ok(token.to_owned()),
+        (None, Some(path)) => {
+            Ok(std::fs::read_to_string(path).map_err(Error::reading(path.as_ref()))?.trim().into())
+        }
+        (None, None) => Err(Error::input(
+            "a hearth server needs a token or a tokenFile in the kubeconfig",
+            "use the one that `hearth token create` prints",
+        )),
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use hearth_apiserver::{INVOKE_PATH, stand_ins};
 use hearth_model::{Digest, ObjectRef, Observation};
 use hearth_telemetry::LogQuery;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
@@ -14,14 +15,15 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::client::conn::http1;
-use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use kube::client::ConfigExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
-use super::credentials::bearer;
+use super::credentials::{bearer, token_of};
 use super::{CALL_TIMEOUT, refusal, within};
 use crate::cluster::{Forward, Installation, Part};
 use crate::{Error, Result, url};
@@ -37,27 +39,41 @@ pub struct Internal {
 
 enum Way {
     Direct {
-        client: Box<Client<HttpConnector, Body>>,
+        send: Box<dyn Fn(Request<Body>) -> ResponseFuture + Send + Sync>,
         token: String,
+        /// As opposed to the internal one.
+        is_api_listener: bool,
     },
     /// The token is read only if it is needed, since not every user may.
-    Forwarded {
-        forward: Box<Forward>,
-        installation: Arc<Installation>,
-        token: OnceCell<String>,
-    },
+    Forwarded { forward: Box<Forward>, installation: Arc<Installation>, token: OnceCell<String> },
+}
+
+fn connector() -> HttpConnector {
+    let mut connector = HttpConnector::new();
+    connector.enforce_http(false);
+    connector.set_nodelay(true);
+    connector.set_connect_timeout(Some(CALL_TIMEOUT));
+    connector
 }
 
 impl Internal {
     pub(super) fn new(url: &str, token: String) -> Self {
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        connector.set_connect_timeout(Some(CALL_TIMEOUT));
-        let client = Client::builder(TokioExecutor::new()).build(connector);
+        let client = Client::builder(TokioExecutor::new()).build(connector());
+        let send = Box::new(move |request| client.request(request));
         Self {
-            way: Way::Direct { client: Box::new(client), token },
+            way: Way::Direct { send, token, is_api_listener: false },
             url: url.trim_end_matches('/').to_owned(),
         }
+    }
+
+    /// kube's own client cannot stream an upload.
+    pub(super) fn through_api(url: &str, config: &kube::Config) -> Result<Self> {
+        let tls = config.rustls_https_connector_with_connector(connector());
+        let client =
+            Client::builder(TokioExecutor::new()).build(tls.map_err(|it| Error::connection(url, &it))?);
+        let send = Box::new(move |request| client.request(request));
+        let way = Way::Direct { send, token: token_of(&config.auth_info)?, is_api_listener: true };
+        Ok(Self { way, url: url.to_owned() })
     }
 
     /// A gateway takes the invocations, and the controller the rest.
@@ -79,8 +95,19 @@ impl Internal {
         Request::builder().method(method).uri(format!("{}{target}", self.url))
     }
 
-    /// Sends no credential, since the function would see it. The function's own timeouts bound the wait.
-    pub async fn invoke(&self, request: request::Builder, body: Bytes) -> Result<Response<Incoming>> {
+    /// No credential reaches the function. The function's own timeouts bound the wait.
+    pub async fn invoke(&self, mut request: request::Builder, body: Bytes) -> Result<Response<Incoming>> {
+        if let Way::Direct { token, is_api_listener: true, .. } = &self.way {
+            let target = request.uri_ref().map(ToString::to_string).unwrap_or_default();
+            let target = target.strip_prefix(&self.url).unwrap_or_default();
+            request = request.uri(format!("{}{INVOKE_PATH}{target}", self.url));
+            if let Some(headers) = request.headers_mut() {
+                for (name, stand_in) in stand_ins() {
+                    headers.remove(name).and_then(|value| headers.insert(stand_in, value));
+                }
+                headers.extend(bearer(token).map(|value| (AUTHORIZATION, value)));
+            }
+        }
         self.send(Part::Gateway, request, Full::new(body).boxed()).await
     }
 
@@ -168,7 +195,7 @@ impl Internal {
         })?;
         let lost = |error: &dyn std::error::Error| Error::connection(&self.url, error);
         let forward = match &self.way {
-            Way::Direct { client, .. } => return client.request(request).await.map_err(|error| lost(&error)),
+            Way::Direct { send, .. } => return send(request).await.map_err(|error| lost(&error)),
             Way::Forwarded { forward, .. } => forward,
         };
         let stream = TokioIo::new(forward.open(part).await?);

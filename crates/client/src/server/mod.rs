@@ -1,5 +1,6 @@
 //! Finds a running server and talks to it.
 
+mod afar;
 mod api;
 mod credentials;
 mod internal;
@@ -14,6 +15,8 @@ use hearth_model::FieldIssue;
 use http::StatusCode;
 use serde_json::Value;
 
+use afar::Afar;
+pub(crate) use afar::is_loopback;
 pub(crate) use api::{Api, Change, Mode, Written};
 use credentials::Credentials;
 pub(crate) use internal::{Body, Internal, UPLOAD_TIMEOUT};
@@ -31,9 +34,15 @@ pub struct Server {
     pub(crate) internal: Internal,
     /// The base URL of routes.
     pub(crate) gateway: String,
+    /// The same for the HTTPS listener.
+    pub(crate) https: Option<String>,
+    /// That of `up --domain`.
+    pub(crate) domain: Option<String>,
     /// It is never packed, whichever server is meant.
     pub(crate) data_dir: DataDir,
     pub(crate) on_cluster: Option<OnCluster>,
+    /// A server on one machine that was reached by a kubeconfig.
+    pub(crate) afar: Option<Afar>,
 }
 
 pub(crate) struct OnCluster {
@@ -67,14 +76,32 @@ impl Server {
             result => result?,
         }
         let internal = Internal::new(&endpoints.internal, credentials.token);
-        let gateway = endpoints.gateway.trim_end_matches('/').to_owned();
-        Ok(Self { api, internal, gateway, data_dir: data_dir.clone(), on_cluster: None })
+        Ok(Self::on_machine(api, internal, endpoints, data_dir))
     }
 
-    /// `say` tells the user that a call waits for one of hearth's pods.
+    fn on_machine(api: Api, internal: Internal, endpoints: Endpoints, data_dir: &DataDir) -> Self {
+        let gateway = endpoints.gateway.trim_end_matches('/').to_owned();
+        let Endpoints { https, domain, .. } = endpoints;
+        Self {
+            api,
+            internal,
+            gateway,
+            https,
+            domain,
+            data_dir: data_dir.clone(),
+            on_cluster: None,
+            afar: None,
+        }
+    }
+
+    /// The cluster or the hearth server that a kubeconfig leads to. `say` tells the user that a call waits for one of hearth's pods.
     pub async fn on_cluster(cluster: Cluster, data_dir: &DataDir, say: fn(&str)) -> Result<Self> {
-        let (client, url) = cluster.connect().await?;
-        let mut api = Api::with(client, url);
+        let (client, config) = cluster.connect().await?;
+        let mut api = Api::with(client, config.cluster_url.to_string().trim_end_matches('/').to_owned());
+        if let Some((afar, endpoints)) = Afar::find(&cluster, &api).await? {
+            let internal = Internal::through_api(api.url(), &config)?;
+            return Ok(Self { afar: Some(afar), ..Self::on_machine(api, internal, endpoints, data_dir) });
+        }
         let installation = Arc::new(Installation::find(&api, cluster.context()).await?);
         (api.installation, api.say) = (Some(installation.clone()), say);
         let forward = Forward { api: api.clone(), namespace: installation.namespace.clone() };
@@ -82,7 +109,20 @@ impl Server {
             PublicUrl::find(&forward, &installation).await?;
         let internal = Internal::forwarded(forward.clone(), installation);
         let on_cluster = Some(OnCluster { cluster, forward, url_caveat });
-        Ok(Self { api, internal, gateway, data_dir: data_dir.clone(), on_cluster })
+        Ok(Self {
+            api,
+            internal,
+            gateway,
+            https: None,
+            domain: None,
+            data_dir: data_dir.clone(),
+            on_cluster,
+            afar: None,
+        })
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.on_cluster.is_some()
     }
 
     /// The internal listener's base URL, and the operator's token.
@@ -94,8 +134,11 @@ impl Server {
         self.api.installation.as_ref().map_or(Place::Machine, |it| Place::cluster(it.rules()))
     }
 
-    /// What to say along with URLs, if some of them work only inside a cluster.
+    /// What to say along with URLs, if some of them work only inside a cluster, or on the server.
     pub fn caveat_about(&self, urls: &[String]) -> Option<&str> {
+        if let Some(afar) = &self.afar {
+            return afar.caveat_about(urls);
+        }
         let caveat = self.on_cluster.as_ref()?.url_caveat.as_deref();
         caveat.filter(|_| urls.iter().any(|url| url.starts_with(&self.gateway)))
     }

@@ -10,6 +10,7 @@ use ignore::{DirEntry, WalkBuilder};
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipWriter};
 
+use super::archive::{self, Contents, Zip};
 use super::input::{Input, Opened};
 use super::languages::is_dependency_file;
 use super::{Outline, check_size};
@@ -31,7 +32,7 @@ struct Entry {
 }
 
 enum Kind {
-    File,
+    File { bytes: u64 },
     Folder,
     Link { target: String },
 }
@@ -62,14 +63,23 @@ impl Listing {
     /// Without what the language's tools have built in it.
     pub fn zip(&self, language: &Language) -> Result<Vec<u8>> {
         let left_out = self.build_output(language);
+        let is_kept = |entry: &&Entry| !left_out.iter().any(|it| Path::new(&entry.name).starts_with(it));
+        let mut contents = Contents::default();
+        for entry in self.entries.iter().filter(is_kept) {
+            contents.add(if let Kind::File { bytes } = entry.kind { bytes } else { 0 }).map_err(
+                |excess| {
+                    Error::input(
+                        format!("with {}, {excess}", self.folder.join(&entry.name).display()),
+                        format!("list what the function does not need in {IGNORE_FILE}"),
+                    )
+                },
+            )?;
+        }
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-        for entry in &self.entries {
-            if left_out.iter().any(|folder| Path::new(&entry.name).starts_with(folder)) {
-                continue;
-            }
+        for entry in self.entries.iter().filter(is_kept) {
             let path = self.folder.join(&entry.name);
             entry.write(&path, &mut zip).map_err(Error::reading(&path))?;
-            check_size(&self.folder, zip.get_ref().map_or(0, Cursor::position))?;
+            check_size(&self.folder, archive::size(&zip))?;
         }
         let content = zip.finish().map_err(Error::reading(&self.folder))?.into_inner();
         check_size(&self.folder, content.len() as u64)?;
@@ -89,13 +99,13 @@ impl Listing {
 }
 
 impl Entry {
-    fn write(&self, path: &Path, zip: &mut ZipWriter<Cursor<Vec<u8>>>) -> io::Result<()> {
+    fn write(&self, path: &Path, zip: &mut Zip) -> io::Result<()> {
         match &self.kind {
             Kind::Folder => zip.add_directory(&self.name, self.options)?,
             Kind::Link { target } => zip.add_symlink(&self.name, target, self.options)?,
-            Kind::File => {
+            Kind::File { .. } => {
                 zip.start_file(&self.name, self.options)?;
-                io::copy(&mut File::open(path)?, zip)?;
+                archive::copy_until_full(path, zip)?;
             }
         }
         Ok(())
@@ -183,7 +193,7 @@ impl Lister<'_> {
                 }
             },
             Some(name) if metadata.is_file() => {
-                self.entries.push(listed(name, Kind::File));
+                self.entries.push(listed(name, Kind::File { bytes: metadata.len() }));
                 self.outline.read(name, metadata.len(), File::open(entry.path())?)?;
             }
             Some(_) => self.leave_out(relative, "it is not an ordinary file"),

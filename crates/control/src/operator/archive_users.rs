@@ -24,6 +24,20 @@ pub async fn find(
     engine: &Arc<dyn Engine>,
     archive: Digest,
 ) -> kube::Result<Option<String>> {
+    if let Some(object) = find_object(client, scope, archive).await? {
+        return Ok(Some(object));
+    }
+    // A version serves for a moment before it is recorded.
+    let runs_it = |name: &_| {
+        let workload = engine.target(name).and_then(|target| target.workload.ok());
+        workload.is_some_and(|it| it.program.needs(archive))
+    };
+    let mut targets = engine.observe_all().into_iter().map(|(name, _)| name);
+    Ok(targets.find(runs_it).map(|name| format!("the running version of {name}")))
+}
+
+/// The same, but for running versions.
+pub async fn find_object(client: &Client, scope: &Scope, archive: Digest) -> kube::Result<Option<String>> {
     let sum = archive.to_string();
     let kinds = Vec::from_iter(
         Kind::all()
@@ -45,13 +59,7 @@ pub async fn find(
             next = token.map(|token| params.continue_token(&token));
         }
     }
-    // A version serves for a moment before it is recorded.
-    let runs_it = |name: &_| {
-        let workload = engine.target(name).and_then(|target| target.workload.ok());
-        workload.is_some_and(|it| it.program.needs(archive))
-    };
-    let mut targets = engine.observe_all().into_iter().map(|(name, _)| name);
-    Ok(targets.find(runs_it).map(|name| format!("the running version of {name}")))
+    Ok(None)
 }
 
 /// Errs on the side of keeping: any mention of the sum counts, whatever the field.

@@ -23,7 +23,7 @@ use super::archives::{STALL_TIMEOUT, stalled};
 use crate::api::{self, Call, CallError};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(200);
-const LINGER: Duration = Duration::from_secs(5);
+pub const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 struct Service {

@@ -3,9 +3,11 @@
 mod access;
 mod archive_users;
 mod archives;
+mod confined;
 mod images;
 mod logs;
 mod metrics;
+mod scope;
 mod series;
 mod targets;
 mod triggers;

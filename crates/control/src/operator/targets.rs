@@ -10,7 +10,7 @@ use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Observed {
-    name: ObjectRef,
+    pub name: ObjectRef,
     observation: Observation,
 }
 

@@ -4,7 +4,6 @@ use anyhow::Context;
 use hearth_client::format_bytes;
 use hearth_model::{ImageReference, ImageSummary, PruneRequest, Pruned, PullPolicy, PullRequest};
 
-use super::connect;
 use super::list::{Format, table};
 use crate::progress::StderrProgress;
 use crate::{Globals, output};
@@ -56,14 +55,19 @@ pub enum Policy {
     Never,
 }
 
-pub async fn run(command: Command, globals: &Globals) -> anyhow::Result<()> {
-    if globals.names_cluster() {
+async fn connect(globals: &Globals) -> anyhow::Result<hearth_client::Server> {
+    let server = super::connect(globals).await?;
+    if server.is_cluster() {
         return Err(hearth_client::Error::Input {
             message: "hearth stores no images on a cluster: its nodes pull and hold them".into(),
             hint: "push the image to a registry that the nodes can reach, and deploy it by that name".into(),
         }
         .into());
     }
+    Ok(server)
+}
+
+pub async fn run(command: Command, globals: &Globals) -> anyhow::Result<()> {
     // Names are read here and not by clap, which would repeat a password that was typed into one.
     let lines = match command {
         Command::Import { file, name } => {

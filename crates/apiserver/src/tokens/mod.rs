@@ -1,0 +1,12 @@
+//! Tokens beside the owner's: each has a name, may expire, and opens only a part of the API.
+
+mod ledger;
+mod references;
+mod rights;
+pub(crate) mod routes;
+
+pub use ledger::Token;
+pub(crate) use ledger::{FILE_NAME, Grant, Ledger};
+pub(crate) use rights::Rights;
+pub use rights::{ImageRule, Reserved};
+pub use routes::{IssuedToken, TOKENS_PATH, TokenRequest};
