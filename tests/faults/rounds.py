@@ -14,8 +14,8 @@ from harness.registry import Registry
 from faults import remains
 from faults.work import Builds, Load, Pulls, Uploads, Work, Writes
 
-LONGEST_WORK = 1.5
-LONGEST_START = 0.3
+# Of the rounds, in which the kill comes the moment that something was acknowledged.
+SHARE_OF_PROMPT_KILLS = 0.3
 # Of the rounds, in which the restart is killed as well.
 SHARE_OF_KILLED_STARTS = 0.25
 
@@ -28,47 +28,61 @@ def run(
     server = Server(binary, folder, ["--keep-unused=120"], {"TMPDIR": str(temporaries)})
     with Registry() as registry:
         try:
-            server.start()
+            start_time = time_of(server.start)
+            assert remains.cgroups_beneath_ours(server.process.pid) or "cgroup" in server.stderr()
             writes = [Writes(server, "secrets"), Writes(server, "configmaps"), Uploads(server)]
             works = [Load(server), *writes, Builds(server), Pulls(server, registry)]
             for number in range(1, rounds + 1):
                 draw = random.Random(f"{seed}/{number}")
-                moment = draw.uniform(0, LONGEST_WORK)
-                work_until_killed(server, works, moment, draw)
+                # Each takes its turn as the one whose steps time the kill, whatever the machine's pace.
+                timed = works[number % len(works)]
+                beside = [it for it in works if it is not timed and draw.random() < 0.6]
+                share = 0 if draw.random() < SHARE_OF_PROMPT_KILLS else draw.random()
+                work_until_killed(server, [timed, *beside], share, draw)
                 if draw.random() < SHARE_OF_KILLED_STARTS:
                     server.launch()
-                    time.sleep(draw.uniform(0, LONGEST_START))
+                    time.sleep(draw.random() * start_time)
                     kill(server)
                 unfinished = remains.unfinished_files(server)
-                server.start()
+                start_time = time_of(server.start)
                 assert not any(path.exists() for path in unfinished), f"these stay: {unfinished}"
                 for work in works:
                     work.check()
-                report(
-                    f"round {number}: killed after {moment:.2f} s, with {len(unfinished)} files unfinished"
-                )
+                cleared = [str(path.parent.relative_to(server.data_dir)) for path in unfinished]
+                step = type(timed).__name__
+                report(f"round {number}: killed {share:.0%} into a step of {step}; cleared {cleared}")
         finally:
             server.stop()
     assert not list(temporaries.iterdir()) and "panicked" not in server.stderr()
     return sum((work.counts for work in works), collections.Counter())
 
 
-def work_until_killed(server: Server, works: list[Work], moment: float, draw: random.Random) -> None:
+def time_of(action: Callable[[], object]) -> float:
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+def work_until_killed(server: Server, works: list[Work], share: float, draw: random.Random) -> None:
+    """The first work ends one step, and is killed about `share` of the way through its next."""
+    stepped = threading.Event()
     killing = threading.Event()
 
     def repeat(work: Work, own: random.Random) -> None:
         try:
             while not server.process.returncode:
                 work.step(own)
+                if work is works[0]:
+                    stepped.set()
         except Exception:
             # Until the kill, all must succeed.
             if not killing.is_set():
+                stepped.set()
                 raise
 
     with ThreadPoolExecutor(len(works)) as threads:
         running = [threads.submit(repeat, work, random.Random(draw.random())) for work in works]
-        # The moment is the fault, so here there is no condition to wait for.
-        time.sleep(moment)
+        time.sleep(share * time_of(stepped.wait))
         kill(server, killing.set)
     for each in running:
         each.result()

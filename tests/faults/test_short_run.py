@@ -2,4 +2,5 @@ from faults.rounds import run
 
 
 def test_a_few_kills_lose_nothing_and_leave_nothing(hearth_binary, python_libraries, tmp_path):
-    assert run(hearth_binary, tmp_path, rounds=5, seed=1, report=print)["writes"] > 0
+    acknowledged = run(hearth_binary, tmp_path, rounds=5, seed=1, report=print)
+    assert {"writes", "uploads", "builds", "pulls"} <= acknowledged.keys()

@@ -30,6 +30,8 @@ pub struct Made {
     /// Before compression.
     pub bytes: u64,
     pub has_key: bool,
+    /// Its Secrets, since the folder has format 1.
+    pub is_in_the_clear: bool,
     /// Files of volumes that were written to while they were read.
     pub changed: Few,
     /// What this user may not read, or lies too deep.
@@ -91,5 +93,5 @@ fn write(state: &Path, scratch: &Path, to: &mut dyn Write, key: KeyChoice) -> Re
     packer.add_tree(CLAIMS)?;
     let made = packer.finish(&tally)?;
     gzip.finish().and_then(|mut rest| rest.flush()).map_err(failed_to("finish the backup of", state))?;
-    Ok(Made { has_key, ..made })
+    Ok(Made { has_key, is_in_the_clear: snapshot.is_in_the_clear, ..made })
 }

@@ -16,6 +16,8 @@ pub struct Snapshot {
     pub databases: Vec<(&'static str, File)>,
     /// Whether the folder has a key of its own, and not one that `--key-file` has put out of use.
     pub has_key: bool,
+    /// No release that encrypts Secrets has run on the folder yet.
+    pub is_in_the_clear: bool,
 }
 
 /// `scratch` needs room for the databases.
@@ -41,7 +43,10 @@ pub fn take(state: &Path, scratch: &Path) -> Result<Snapshot> {
             Err(KeyError::Wrong(_)) => false,
             tried => tried.map(|_| true).map_err(failed_to("back up", state))?,
         };
-    Ok(Snapshot { databases, has_key })
+    let objects = untouched::open(&copies.path().join(OBJECTS));
+    let format = objects.and_then(|it| it.as_ref().map_or(Ok(0), untouched::format));
+    let is_in_the_clear = format.map_err(failed_to("back up", state))? == 1;
+    Ok(Snapshot { databases, has_key, is_in_the_clear })
 }
 
 /// Only live rows are copied, so nothing that was deleted comes along.

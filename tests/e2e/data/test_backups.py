@@ -128,6 +128,13 @@ def test_a_backup_without_the_key_says_so_and_needs_it(on_saved_folder, make_ser
     assert "no key" in other.run("backup", tmp_path / "backup").stderr
 
 
+def test_a_backup_before_an_upgrade_keeps_the_older_format(on_saved_folder, make_server):
+    stopped, other = on_saved_folder(1), make_server(start=False)
+    assert "unencrypted Secrets" in stopped.run("backup", stopped.folder / "backup").stderr
+    assert "--key-file" not in other.run("restore", stopped.folder / "backup").stderr
+    assert saved.format_of(other.data_dir) == 1
+
+
 def test_failed_messages_are_backed_up_with_what_is_still_in_their_log(on_saved_folder, make_server):
     stopped, other, name = on_saved_folder(), make_server(start=False), "state/failed-messages.sqlite"
     with contextlib.closing(sqlite3.connect(stopped.data_dir / name)) as record:

@@ -142,5 +142,5 @@ def test_a_start_clears_what_is_unfinished_or_damaged_and_refuses_a_later_format
     server.kill()
     (store_folder(server) / "format").write_text("2\n")
     server.launch()
-    assert server.wait() == 1 and "have format 2" in server.stderr()
+    assert server.wait() == 1 and "has format 2" in server.stderr()
     assert layer_root(server, sound).exists()

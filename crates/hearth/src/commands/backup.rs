@@ -37,6 +37,9 @@ pub fn back_up(args: &BackupArgs, globals: &Globals) -> anyhow::Result<()> {
     let (root, size) = (folder.root().display(), format_bytes(made.bytes));
     output::say(&format!("backed up {root}: {} files, with {size}", made.files));
     output::say(match made.has_key {
+        _ if made.is_in_the_clear => {
+            "it holds the server's credentials and, from this older folder, unencrypted Secrets"
+        }
         true => {
             "it holds the server's credentials and the key of the Secrets, so guard it as you do the server"
         }
