@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import json
 import os
+import shutil
 import socket
 import subprocess
 from urllib.parse import urlsplit
@@ -66,6 +67,9 @@ def test_a_pipeline_takes_a_function_through_its_life(server, shop, tmp_path):
     assert shop.run("invoke", "cart", "-H", "Authorization: -own").stdout.strip() == "one-own"
     wait_until(lambda: "called" in shop.run("logs", "cart").stdout)
     assert str(shop.kubeconfig) in shop.run("env").stdout
+    shop.run("secret", "set", "key", stdin="hunter2")
+    for words in ("secret list", "secret delete key", "history cart", "trigger list", "doctor"):
+        shop.run(*words.split())
     shop.run("delete", "cart")
     assert json.loads(shop.run("list", "-o", "json").stdout) == []
     assert [it.name for it in shop.folder.iterdir()] == ["kubeconfig"]
@@ -209,7 +213,7 @@ def test_an_expiry_ends_a_watch(server):
     assert "(expired)" in server.run("token", "list").stdout
 
 
-def test_tokens_outlive_a_crash_as_hashes_and_go_with_the_credentials(make_server):
+def test_tokens_outlive_a_crash_and_a_restore_as_hashes_and_go_with_the_credentials(make_server):
     server = make_server("--api-only")
     kept, revoked = Pipeline(server, "kept", "--expires=90d"), Pipeline(server, "revoked")
     server.run("token", "revoke", "revoked")
@@ -224,6 +228,12 @@ def test_tokens_outlive_a_crash_as_hashes_and_go_with_the_credentials(make_serve
 
     [listed] = json.loads(server.start().run("token", "list", "-o", "json").stdout)
     assert (listed["name"], listed["namespace"], len(listed)) == ("kept", "default", 4)
+    assert [status(kept), status(revoked)] == [200, 401]
+    server.run("backup", server.folder / "backup")
+    server.stop()
+    shutil.rmtree(server.data_dir)
+    server.run("restore", server.folder / "backup")
+    server.start()
     assert [status(kept), status(revoked)] == [200, 401]
     server.stop()
     (server.data_dir / "state/api-credentials.json").unlink()
