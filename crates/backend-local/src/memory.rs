@@ -50,8 +50,7 @@ impl Budget {
         let read = move || {
             let own = budget.sandboxes.iter().map(|group| (group, budget.max_bytes));
             let groups = own.chain(budget.enclosing.iter().map(|(group, limit)| (group, *limit)));
-            let left =
-                groups.filter_map(|(group, limit)| Some(limit.saturating_sub(group.working_set_bytes()?)));
+            let left = groups.filter_map(|(group, limit)| Some(limit.saturating_sub(group.needed_bytes()?)));
             left.chain(machine_bytes("MemAvailable:")).min()
         };
         let room = tokio::task::spawn_blocking(read).await.ok().flatten();

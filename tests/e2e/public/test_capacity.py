@@ -162,16 +162,15 @@ def test_a_flood_fills_three_quarters_of_the_room_to_wait_and_others_the_rest(st
 def test_short_of_memory_idle_instances_go_and_then_spares_but_no_busy_one(start, gate):
     functions = start("--max-memory=320")
     group = own_cgroups(functions.server, "memory")
-    usage = next(it for name in ("memory.current", "memory.usage_in_bytes") if (it := group / name).exists())
     idle, growing = functions.add("idle", "growing", concurrency=1)
     instance = idle.get()["instance"]
 
     def grow_to(mebibytes: int) -> tuple[web.Connection, Arrival]:
         stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
-        used = int(usage.read_text()) - int(stat.get("total_inactive_file", stat["inactive_file"]))
-        return growing.connect().send(
-            f"/keep?mebibytes={mebibytes - (used >> 20)}&{gate.query}"
-        ), gate.arrival()
+        names = ("total_rss", "total_shmem") if "total_rss" in stat else ("anon", "shmem")
+        used = sum(int(stat[name]) for name in names)
+        caller = growing.connect().send(f"/keep?mebibytes={mebibytes - (used >> 20)}&{gate.query}")
+        return caller, gate.arrival()
 
     growing.get()
     wait_until(lambda: len(functions.server.workers()) >= 3)

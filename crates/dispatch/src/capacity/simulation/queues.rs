@@ -111,7 +111,9 @@ impl World<'_> {
                     self.start(id, instance, permit.expect("a start has no place"), false)
                 }
                 Step::Stop(instance) => self.stop(id, instance),
-                Step::WindDown(_) => {}
+                Step::WindDown(instance) => {
+                    assert!(!self.queue(id).scheduler().is_evicted(instance), "a busy instance was evicted")
+                }
             }
         }
         let queue = self.queue(id);

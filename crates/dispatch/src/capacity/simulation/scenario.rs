@@ -97,6 +97,10 @@ impl Habits {
         if is_well_behaved {
             return good;
         }
+        if random.u8(..6) == 0 {
+            // Its instances hold requests whose callers have long gone beside ones that are still wanted.
+            return Self { work: Duration::from_secs(4), is_serial: false, cancel: 0.4, ..good };
+        }
         Self {
             work: millis(random, [1, 20, 150, 2000]),
             start: millis(random, [2, 100, 100, 6000]),
