@@ -2,17 +2,24 @@
 
 use std::collections::HashMap;
 
-use hearth_dialects::conflicts::Loss;
+use hearth_dialects::access::{Exposure, Standing};
 use hearth_dialects::status::{Input, Truth, Verdict};
 use hearth_dialects::verdicts;
 use hearth_model::{Destination, ObjectRef};
 
 use crate::rollouts::Offer;
 
-/// Its functions, and the trigger of its own kind that it has lost to.
-pub fn needs(trigger: &ObjectRef, destinations: &[Destination], loss: Option<&Loss>) -> Vec<ObjectRef> {
-    let winner = loss.map(|loss| &loss.winner).filter(|winner| winner.resource == trigger.resource);
-    destinations.iter().map(|destination| &destination.target).chain(winner).cloned().collect()
+/// Its functions, the Secrets that it names, and the trigger of its own kind that it has lost to.
+pub fn needs(
+    trigger: &ObjectRef,
+    destinations: &[Destination],
+    exposure: &Exposure,
+    standing: &Standing,
+) -> Vec<ObjectRef> {
+    let winner =
+        standing.losses.first().map(|loss| &loss.winner).filter(|it| it.resource == trigger.resource);
+    let objects = destinations.iter().map(|destination| &destination.target).chain(winner).cloned();
+    objects.chain(exposure.secrets(trigger)).chain(exposure.tls.secret(trigger)).collect()
 }
 
 /// Adds to `inputs` what the verdict has relied on.

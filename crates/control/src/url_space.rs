@@ -34,6 +34,11 @@ impl UrlSpace {
         }
     }
 
+    /// See [`Claims::queue_up`].
+    pub fn queue_up(&self, route: &mut Route, was_refused: bool) {
+        self.shared.lock().claims.queue_up(route, was_refused);
+    }
+
     pub fn set_domains(&self, domains: Vec<String>) {
         self.sink.set_domains(domains);
     }
@@ -42,7 +47,12 @@ impl UrlSpace {
         self.shared.lock().claims.losses(name).cloned().collect()
     }
 
-    /// The owners whose standing another's claim has changed.
+    /// Has them reconciled, whichever controller's they are.
+    pub fn affect(&self, owners: impl IntoIterator<Item = ObjectRef>) {
+        self.shared.lock().affected.extend(owners);
+    }
+
+    /// The owners whose standing another's claim, or something that they read, has changed.
     pub fn take_affected(&self) -> Vec<ObjectRef> {
         std::mem::take(&mut self.shared.lock().affected)
     }

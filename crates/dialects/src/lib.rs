@@ -1,6 +1,7 @@
 //! The APIs that hearth serves: what each accepts, how its objects become the model, and how what
 //! happened becomes its status. Everything here is a pure function of JSON objects.
 
+pub mod access;
 mod archive;
 mod columns;
 pub mod conflicts;
@@ -13,6 +14,8 @@ pub mod kubeless;
 pub mod kubernetes;
 pub mod merging;
 mod place;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod review;
 pub mod routes;
 mod shape;

@@ -11,7 +11,6 @@ const ROUTE_ADMITTED: &str = "RouteAdmitted";
 /// The private route by which all that is beneath `prefix` reaches the owner's own target.
 pub(crate) fn own_route(owner: &Metadata, prefix: PathTemplate) -> Route {
     Route {
-        owner: owner.name.clone(),
         created: owner.created,
         visibility: Visibility::Private,
         host: None,
@@ -20,9 +19,7 @@ pub(crate) fn own_route(owner: &Metadata, prefix: PathTemplate) -> Route {
         methods: Methods::Any,
         destinations: vec![Destination { target: owner.name.clone(), weight: 1 }],
         cors: None,
-        choice: None,
-        request_headers: Vec::new(),
-        auth: None,
+        ..Route::new(owner.name.clone())
     }
 }
 

@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::access;
+
 pub const READY: &str = "Ready";
 /// Is there only while something stands in the way of an object's pods.
 pub(crate) const PODS_AVAILABLE: &str = "PodsAvailable";
@@ -125,11 +127,11 @@ pub struct Readiness {
     pub inputs: Vec<Input>,
 }
 
-/// `None` until the control plane has seen the object's present generation.
+/// `None` until the control plane has seen the object's present generation and access annotations.
 pub fn readiness(object: &Value) -> Option<Readiness> {
     let status = Status::of(object);
     let ready = status.ready_at(object["metadata"]["generation"].as_i64().unwrap_or_default())?.clone();
-    Some(Readiness { ready, inputs: status.inputs })
+    (!access::is_outdated(object)).then_some(Readiness { ready, inputs: status.inputs })
 }
 
 /// A condition, less its name and its place in time.
@@ -186,6 +188,9 @@ pub enum Reason {
     Pushed,
     Scheduled,
     Subscribed,
+    RulesInForce,
+    CertificateReady,
+    RenewalFailed,
 
     PreparingRuntime,
     PullingImage,
@@ -199,6 +204,8 @@ pub enum Reason {
     Paused,
     Pushing,
     Connecting,
+    FetchingKeys,
+    Ordering,
 
     InvalidSpec,
     ReferenceMissing,
@@ -224,6 +231,13 @@ pub enum Reason {
     Stalled,
     RolledBack,
     Aborted,
+    NoHttps,
+    NoHost,
+    NoIssuer,
+    OrderFailed,
+    CertificateInvalid,
+    CertificateExpired,
+    HostNotCovered,
 }
 
 impl Reason {
@@ -234,7 +248,8 @@ impl Reason {
                 Truth::Unknown
             }
             Self::RolledOut | Self::Pushed | Self::Scheduled | Self::Subscribed => Truth::True,
-            Self::Connecting => Truth::Unknown,
+            Self::RulesInForce | Self::CertificateReady | Self::RenewalFailed => Truth::True,
+            Self::Connecting | Self::FetchingKeys | Self::Ordering => Truth::Unknown,
             Self::InProgress | Self::Paused | Self::PullingImage | Self::Pushing => Truth::Unknown,
             Self::BuildSucceeded | Self::NoBuildRequired => Truth::True,
             Self::FetchingArchive | Self::BuildPending | Self::BuildRunning => Truth::Unknown,

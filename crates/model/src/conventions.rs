@@ -27,6 +27,12 @@ pub struct HttpConventions {
     /// They mean something between the parts of a platform, so a caller's are removed.
     #[serde(with = "crate::as_text")]
     pub internal_headers: Vec<HeaderName>,
+    /// How the names begin of headers that a workload takes for the platform's word. A public caller's are removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub platform_headers: Vec<String>,
+    /// The platform controls the workload's server through these, so no request reaches them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reserved_paths: Vec<String>,
     pub probes: Option<ProbeProtocol>,
     /// Set on replies that the platform makes in the function's place.
     #[serde(with = "crate::as_text")]
@@ -113,6 +119,8 @@ impl HttpConventions {
             host: None,
             forwarding: Forwarding::Full,
             internal_headers: Vec::new(),
+            platform_headers: Vec::new(),
+            reserved_paths: Vec::new(),
             probes: None,
             failure_headers: Vec::new(),
             failure_statuses: Vec::new(),
@@ -133,7 +141,10 @@ impl HttpConventions {
             Reason::OriginNotAllowed => StatusCode::FORBIDDEN,
             Reason::Unauthorized => StatusCode::UNAUTHORIZED,
             Reason::BadRequest => StatusCode::BAD_REQUEST,
-            Reason::CapacityExceeded => StatusCode::TOO_MANY_REQUESTS,
+            Reason::SlowClient => StatusCode::REQUEST_TIMEOUT,
+            Reason::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Reason::AtCapacity => StatusCode::SERVICE_UNAVAILABLE,
+            Reason::CapacityExceeded | Reason::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Reason::FunctionTimeout
             | Reason::RequestTimeout
             | Reason::ResponseStartTimeout

@@ -8,8 +8,15 @@ pub enum Reason {
     MethodNotAllowed,
     /// A browser asked whether a page may call the route, and it may not.
     OriginNotAllowed,
-    /// The route wants a user and a password, and got none that it knows.
+    /// The route wants credentials, and got none that it knows.
     Unauthorized,
+    /// The caller, or the route as a whole, has used up its allowance.
+    RateLimited,
+    /// The caller took too long to send its request.
+    SlowClient,
+    BodyTooLarge,
+    /// The server as a whole has no room for another instance or connection.
+    AtCapacity,
     /// The caller's request could not be read.
     BadRequest,
     /// The queue is full.
@@ -51,13 +58,25 @@ impl Reason {
         )
     }
 
+    /// Whether the request was refused for what its caller did.
+    pub fn is_callers_fault(self) -> bool {
+        matches!(
+            self,
+            Self::Unauthorized | Self::BadRequest | Self::RateLimited | Self::SlowClient | Self::BodyTooLarge
+        )
+    }
+
     /// One sentence that is safe to show to anybody.
     pub fn summary(self) -> &'static str {
         match self {
             Self::RouteNotFound => "no route matches this request",
             Self::MethodNotAllowed => "the route does not accept this method",
             Self::OriginNotAllowed => "the route does not accept requests from this origin",
-            Self::Unauthorized => "the route needs a valid user name and password",
+            Self::Unauthorized => "the route needs valid credentials",
+            Self::RateLimited => "too many requests: the route's rate limit is reached",
+            Self::SlowClient => "the request did not arrive in time",
+            Self::BodyTooLarge => "the request's body is larger than the route accepts",
+            Self::AtCapacity => "the server is at capacity",
             Self::BadRequest => "the request could not be read",
             Self::CapacityExceeded => "too many requests are waiting for an instance",
             Self::QueueTimeout => "no instance became free in time",

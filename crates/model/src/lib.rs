@@ -3,12 +3,14 @@
 //! A dialect lowers its objects to these types. Past that point nothing asks which dialect it
 //! serves: whatever differs between them is a value here.
 
+mod access;
 mod address;
 mod admission;
 pub mod as_text;
 mod autoscaling;
 mod basic_auth;
 mod build;
+mod certificate;
 mod conventions;
 mod cors;
 pub mod cron;
@@ -23,6 +25,8 @@ mod object;
 mod observation;
 mod path_template;
 mod pod;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod restrictions;
 mod route;
 mod series;
@@ -33,11 +37,13 @@ mod template;
 mod trigger;
 mod workload;
 
+pub use access::{Access, BearerKeys, CALLER_HEADER, Jwt, RateKey, RateLimit};
 pub use address::{is_link_local_or_metadata, is_loopback_host};
 pub use admission::{FieldIssue, Findings, KindInfo};
 pub use autoscaling::{Aggregation, Autoscaling, Demand};
 pub use basic_auth::{BasicAuth, HashScheme, InvalidHtpasswd, PasswordHash, parse_htpasswd};
 pub use build::{Build, BuilderImage, DEFAULT_BUILD, REUSE_DEPENDENCIES_ANNOTATION, Steps, Toolchain};
+pub use certificate::{Certificate, Https};
 pub use conventions::{Forwarding, HttpConventions, ProbeProtocol, RequestFormat, RequestLog, RequestRecord};
 pub use cors::{Cors, Origins};
 pub use digest::{Digest, InvalidDigest};

@@ -45,7 +45,7 @@ impl CallKind {
 
     /// Whether it went wrong through no fault of the caller's.
     pub fn is_error(&self) -> bool {
-        self.code >= 500 || !matches!(self.reason, None | Some(Reason::Unauthorized | Reason::BadRequest))
+        self.code >= 500 || self.reason.is_some_and(|reason| !reason.is_callers_fault())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::{HeaderName, HeaderValue, Method};
 use serde::{Deserialize, Serialize};
 
-use crate::{BasicAuth, Cors, ObjectRef, PathTemplate};
+use crate::{Access, Certificate, Cors, Https, ObjectRef, PathTemplate};
 
 /// Where routes overlap, the order is: with a host first, exact before prefix, the longer prefix
 /// first, then the oldest, then by namespace and name.
@@ -29,9 +29,32 @@ pub struct Route {
     /// Set on the requests that go to `destinations`, replacing the caller's.
     #[serde(with = "crate::as_text")]
     pub request_headers: Vec<(HeaderName, HeaderValue)>,
-    /// Asked of every request but the preflights that `cors` answers.
+    /// Holds for every request but the preflights that `cors` answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub auth: Option<Arc<BasicAuth>>,
+    pub access: Option<Arc<Access>>,
+    #[serde(default, skip_serializing_if = "Https::is_optional")]
+    pub https: Https,
+}
+
+impl Route {
+    /// A public route that takes every request, asks nothing of it, and has nowhere to send it yet.
+    pub fn new(owner: ObjectRef) -> Self {
+        Self {
+            owner,
+            created: 0,
+            visibility: Visibility::Public,
+            host: None,
+            path: PathMatch::Prefix(PathTemplate::root()),
+            methods: Methods::Any,
+            rewrite: PathRewrite::Keep,
+            destinations: Vec::new(),
+            cors: None,
+            choice: None,
+            request_headers: Vec::new(),
+            access: None,
+            https: Https::Optional,
+        }
+    }
 }
 
 /// The host of a private route that has a port to itself. A cluster's gateways open that port, and
@@ -127,6 +150,12 @@ pub trait RouteSink: Send + Sync {
 
     /// Replaces the domains beneath which hosts are made for workloads.
     fn set_domains(&self, domains: Vec<String>);
+
+    /// Replaces all certificates of `owner`. Several owners may name one host.
+    fn set_certificates(&self, owner: &ObjectRef, certificates: Vec<Certificate>);
+
+    /// Sets or removes the answer to ACME's HTTP-01 challenge `token` at `host`.
+    fn set_challenge(&self, host: &str, token: &str, key_authorization: Option<String>);
 
     /// Counted only for routes with several destinations, and for as long as `target` is one of them.
     fn replies(&self, owner: &ObjectRef, target: &ObjectRef) -> Replies;

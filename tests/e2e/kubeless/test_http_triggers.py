@@ -181,10 +181,10 @@ def test_a_bad_trigger_is_refused_with_its_field(home, field, changes):
     assert reply.status == 422 and field in reply.json()["message"], reply
 
 
-def test_tls_is_said_to_have_no_effect_on_one_machine(home, name):
-    reply = home.post(trigger(name, host_name=f"{name}.example", tls=True))
-    assert "spec.tls" in reply.headers["Warning"]
-    assert "TLS has no effect" in home.verdict("HTTPTrigger", name)["message"]
+def test_without_an_https_listener_a_trigger_with_tls_is_served_and_names_the_flag(home, name):
+    home.deploy(trigger(name, host_name=f"{name}.example", tls=True))
+    assert "--https-listen" in home.verdict("HTTPTrigger", name)["message"]
+    assert call(home, name, host=f"{name}.example").status == 200
 
 
 def test_a_trigger_waits_for_its_function(home, name):

@@ -1,12 +1,14 @@
 //! What `list` and `describe` show.
 
 mod kubeless;
+mod protection;
 pub(crate) mod settings;
 
 use std::collections::HashMap;
 
 use hearth_dialects::status::{Condition, Truth};
 use hearth_model::{ObjectRef, Observation};
+pub(crate) use protection::Protection;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -73,6 +75,8 @@ pub struct RouteDescription {
     pub is_prefix: bool,
     pub methods: String,
     pub problem: Option<String>,
+    #[serde(flatten)]
+    pub protection: Protection,
 }
 
 /// With no namespace, the functions and Services of all.
@@ -92,7 +96,7 @@ pub async fn list(server: &Server, namespace: Option<&str>) -> Result<Vec<Summar
             triggers: triggers.get(key).map_or(&[], Vec::as_slice),
             observation: observations.get(&key.to_ref()).cloned().unwrap_or_default(),
         };
-        facts.summary(&server.gateway)
+        facts.summary(server)
     };
     let mut summaries: Vec<_> = functions.iter().map(summary).collect();
     summaries.extend(service::list(server, namespace, &observations).await?);
@@ -128,12 +132,12 @@ async fn describe_function(server: &Server, key: Key) -> Result<Description> {
     let mut others = event_triggers::beside(server, &key).await?;
     others.retain(|(own, it)| routes::functions(it).contains(&key) || kubeless::selects(own, it, function));
     Ok(Description {
-        summary: facts.summary(&server.gateway),
+        summary: facts.summary(server),
         settings: match key.is_of_kubeless() {
             true => kubeless::settings(function, &ServerSettings::of_kubeless(server).await?.kubeless),
             false => settings::of(function, facts.environment, &server.place()),
         },
-        routes: facts.triggers.iter().map(|trigger| route(&server.gateway, trigger)).collect(),
+        routes: facts.triggers.iter().map(|trigger| route(server, trigger)).collect(),
         event_triggers: others.iter().map(|(key, it)| TriggerSummary::of(key, it)).collect(),
         last_failure: last_failure(&facts.observation).map(|text| function::in_user_terms(function, &text)),
     })
@@ -149,9 +153,9 @@ struct Facts<'a> {
 }
 
 impl Facts<'_> {
-    fn summary(&self, gateway: &str) -> Summary {
+    fn summary(&self, server: &Server) -> Summary {
         let in_force = self.triggers.iter().filter(|trigger| routes::is_in_force(trigger));
-        let urls = in_force.map(|trigger| routes::url(gateway, trigger)).collect();
+        let urls = in_force.map(|trigger| routes::url(server, trigger)).collect();
         let (language, image) = match self.key.is_of_kubeless() {
             true => kubeless::language_or_image(self.function),
             false => (
@@ -214,7 +218,7 @@ fn triggers_by_function(triggers: Vec<(Key, Value)>) -> HashMap<Key, Vec<Value>>
     by_function
 }
 
-fn route(gateway: &str, trigger: &Value) -> RouteDescription {
+fn route(server: &Server, trigger: &Value) -> RouteDescription {
     let methods = match routes::methods(trigger) {
         methods if methods.is_empty() => "no method".to_owned(),
         methods if methods == routes::ALL_METHODS => "all methods".to_owned(),
@@ -222,9 +226,10 @@ fn route(gateway: &str, trigger: &Value) -> RouteDescription {
     };
     RouteDescription {
         name: Key::of(HTTP_TRIGGER, trigger).name,
-        url: routes::url(gateway, trigger),
+        url: routes::url(server, trigger),
         is_prefix: routes::is_prefix(trigger),
         methods,
+        protection: Protection::of(trigger, &server.place()),
         problem: (!routes::is_in_force(trigger)).then(|| verdict::unchecked(trigger).message),
     }
 }

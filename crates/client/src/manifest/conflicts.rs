@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hearth_dialects::conflicts::Claims;
-use hearth_dialects::kubernetes::{Configs, Metadata};
+use hearth_dialects::kubernetes::Metadata;
 use hearth_dialects::status::Reason;
 use hearth_dialects::{Place, fission, kubeless};
 use hearth_model::Route;
@@ -43,5 +43,5 @@ fn route(manifest: &Manifest, metadata: &Metadata, place: &Place) -> Option<Rout
         return Some(fission::trigger_route(metadata, &fission::read_trigger(object, place).ok()?));
     }
     let trigger = kubeless::read_trigger(object, place).ok()?;
-    Some(kubeless::trigger_route(metadata, &trigger, &Configs::new()).0)
+    Some(kubeless::trigger_route(metadata, &trigger))
 }

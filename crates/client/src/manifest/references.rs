@@ -1,5 +1,6 @@
 //! What an object refers to, and in which field.
 
+use hearth_dialects::access::named_secrets;
 use hearth_dialects::kubeless::BROKER_SECRET_ANNOTATION;
 use hearth_model::KindInfo;
 use serde_json::Value;
@@ -48,6 +49,9 @@ pub fn references(kind: KindInfo, object: &Value) -> Vec<Reference> {
     if [KAFKA_TRIGGER, NATS_TRIGGER].contains(&kind) {
         let field = format!("metadata.annotations[{BROKER_SECRET_ANNOTATION}]");
         finder.add(SECRET, &field, &object["metadata"]["annotations"][BROKER_SECRET_ANNOTATION]);
+    }
+    for (annotation, name) in named_secrets(object) {
+        finder.add(SECRET, &format!("metadata.annotations[{annotation}]"), &name.into());
     }
     finder.found
 }

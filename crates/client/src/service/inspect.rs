@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::plan::port_of;
 use super::{label, mapped, mappings, revisions, serving_container, status, urls};
 use crate::inspect::settings::{Setting, limit, listed, variables};
-use crate::inspect::{Summary, last_failure};
+use crate::inspect::{Protection, Summary, last_failure};
 use crate::object::{DOMAIN_MAPPING, Key, REVISION, SERVICE, items, text};
 use crate::verdict::{self, Snapshot};
 use crate::{Result, Server, ServerSettings};
@@ -31,6 +31,10 @@ pub struct ServiceDescription {
     pub revisions: Vec<RevisionDescription>,
     /// Each mapped host, with why it is not ready.
     pub domains: Vec<(String, Option<String>)>,
+    #[serde(flatten)]
+    pub protection: Protection,
+    /// By mapped host. The Service's own rules hold there too.
+    pub domain_protection: BTreeMap<String, Protection>,
     pub last_failure: Option<String>,
 }
 
@@ -94,6 +98,11 @@ pub async fn describe(server: &Server, key: &Key, service: &Value) -> Result<Ser
         traffic: items(service, "/status/traffic").iter().map(traffic).collect(),
         revisions: revisions.iter().map(revision).collect(),
         domains: mappings.iter().map(domain).collect(),
+        protection: Protection::of(service, &server.place()),
+        domain_protection: mappings
+            .iter()
+            .map(|it| (domain(it).0, Protection::of(it, &server.place())))
+            .collect(),
         last_failure: revisions.iter().find_map(|it| last_failure(observed(it, &observations)?)),
     })
 }

@@ -1,5 +1,6 @@
 //! What the status of one of Knative's objects says to one who waits for it.
 
+use hearth_dialects::access;
 use hearth_dialects::knative::GROUP;
 use hearth_dialects::knative::status::{State, Status};
 use hearth_dialects::status::{Condition, Truth};
@@ -12,9 +13,9 @@ pub fn is_knatives(object: &Value) -> bool {
     text(object, "/apiVersion").split('/').next() == Some(GROUP)
 }
 
-/// `None` until the status is about the present spec.
+/// `None` until the status is about the present spec and access annotations.
 pub fn ready(object: &Value) -> Option<Condition> {
-    let generation = object["metadata"]["generation"].as_i64()?;
+    let generation = object["metadata"]["generation"].as_i64().filter(|_| !access::is_outdated(object))?;
     let State { status, reason, message } = Status::of(object).ready_at(generation)?.clone();
     let otherwise = if status == Truth::True { "Serving" } else { "Deploying" };
     let reason = if reason.is_empty() { otherwise.to_owned() } else { reason };

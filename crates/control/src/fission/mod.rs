@@ -31,13 +31,13 @@ use crate::addresses::Addresses;
 use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
 use crate::event_triggers::EventTriggers;
+use crate::exposures::Exposures;
 use crate::jobs::Jobs;
 use crate::pools::Pools;
 use crate::rollouts::{Offer, Rollouts};
 use crate::statuses::Statuses;
 use crate::supplies::Supplies;
 use crate::troubles::Troubles;
-use crate::url_space::UrlSpace;
 
 pub struct Controller {
     control: Control,
@@ -56,7 +56,7 @@ pub struct Controller {
     troubles: Troubles,
     event_triggers: EventTriggers,
     canaries: canary::State,
-    urls: UrlSpace,
+    exposures: Exposures,
 }
 
 /// The order of reconciling: an object comes after all that it refers to, and so sees them settled.
@@ -89,7 +89,7 @@ impl Stage {
 }
 
 impl Controller {
-    pub fn new(control: Control, urls: UrlSpace) -> Self {
+    pub fn new(control: Control, exposures: Exposures) -> Self {
         Self {
             objects: Objects {
                 place: control.place(),
@@ -112,7 +112,7 @@ impl Controller {
             troubles: Troubles::new(&*control.engine),
             event_triggers: EventTriggers::new(&control, invocation_path),
             canaries: canary::State::new(),
-            urls,
+            exposures,
             control,
         }
     }
@@ -180,7 +180,7 @@ impl crate::controller::Controller for Controller {
             Some(Stage::Environment) => self.remove_environment(name),
             Some(Stage::Package) => self.remove_package(name),
             Some(Stage::Function) => self.remove_function(name),
-            Some(Stage::Trigger) => self.urls.claim(name, None),
+            Some(Stage::Trigger) => self.exposures.withdraw(name),
             Some(Stage::EventTrigger) => self.event_triggers.remove(name),
             None => {}
             Some(Stage::Canary) => self.canaries.forget(name),

@@ -19,16 +19,18 @@ impl Controller {
                 if destinations.len() > 1 && destinations.iter().any(is_missing) {
                     route.destinations.clear();
                 }
-                self.urls.claim(name, Some(route.clone()));
-                let loss = self.urls.losses(name).into_iter().next();
-                let needs = triggers::needs(name, &destinations, loss.as_ref());
+                let standing =
+                    self.exposures.publish_trigger(&route, &spec.exposure, self.statuses.stored(name));
+                let needs = triggers::needs(name, &destinations, &spec.exposure, &standing);
                 let mut inputs = self.objects.inputs(needs.clone());
                 let function = triggers::worst_offer(&destinations, &self.objects.offers, &mut inputs);
-                (routes::trigger_report(&route, loss.map(|loss| loss.verdict), function, &[], inputs), needs)
+                let mut report = routes::trigger_report(&route, standing.hindrance(), function, &[], inputs);
+                standing.add_to(&mut report);
+                (report, needs)
             }
             Err(cause) => {
                 let report = routes::unrouted_trigger_report(cause.clone(), Vec::new());
-                self.urls.claim(name, None);
+                self.exposures.withdraw(name);
                 (report, Vec::new())
             }
         };

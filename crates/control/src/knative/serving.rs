@@ -22,6 +22,7 @@ use super::known::Known;
 use super::writes::Writes;
 use crate::addresses::{Addresses, Standing};
 use crate::controller::Controller;
+use crate::exposures::Exposures;
 use crate::jobs::{Jobs, Lane, Pace};
 use crate::statuses::Statuses;
 use crate::url_space::UrlSpace;
@@ -30,6 +31,7 @@ use crate::{Control, Views};
 pub struct Serving {
     settings: Arc<Settings>,
     urls: UrlSpace,
+    exposures: Exposures,
     views: Option<Views>,
     addresses: Addresses,
     known: Known,
@@ -65,12 +67,13 @@ impl Stage {
 }
 
 impl Serving {
-    pub fn new(control: &Control, urls: UrlSpace) -> Self {
+    pub fn new(control: &Control, urls: UrlSpace, exposures: Exposures) -> Self {
         let settings = control.settings.borrow().clone();
         urls.set_domains(domains(&settings));
         Self {
             settings,
             urls,
+            exposures,
             views: control.views.clone(),
             addresses: Addresses::new(control.client.clone(), ROUTES),
             known: Known::default(),
@@ -93,7 +96,7 @@ impl Serving {
             }
             Stage::Route => {
                 let mut plan = route::plan(scene, object);
-                self.urls.claim(name, plan.routes);
+                let published = self.exposures.publish(name, plan.routes, &plan.outcome.exposure);
                 let cluster = self.settings.place.as_cluster().filter(|_| !object.is_terminating);
                 let standing = cluster.map(|cluster| {
                     self.addresses.ensure(
@@ -108,12 +111,13 @@ impl Serving {
                 }
                 wake_at = plan.wake_at;
                 report = (!matches!(standing, Some(Standing::Coming)))
-                    .then(|| plan.outcome.report(&self.urls.losses(name), &self.settings));
+                    .then(|| plan.outcome.report(&published, &self.settings));
             }
             Stage::DomainMapping => {
                 let mut plan = domain_mapping::plan(scene, object);
-                self.urls.claim(name, plan.route.take());
-                report = Some(plan.report(self.urls.losses(name).first(), &self.settings));
+                let published =
+                    self.exposures.publish(name, Vec::from_iter(plan.route.take()), &plan.exposure);
+                report = Some(plan.report(&published, &self.settings));
             }
             Stage::RoutingState => writes.extend(routing_state::plan(scene, object)),
             Stage::Service => {
@@ -182,7 +186,7 @@ impl Controller for Serving {
             .chain([name])
             .for_each(|it| self.writes.forget(it));
         self.known.remove(name);
-        self.urls.claim(name, []);
+        self.exposures.withdraw(name);
         self.statuses.forget(name);
         self.alarms.cancel(name);
     }

@@ -38,6 +38,7 @@ use crate::addresses::Addresses;
 use crate::api::REVISIONS;
 use crate::dependencies::Dependencies;
 use crate::event_triggers::EventTriggers;
+use crate::exposures::Exposures;
 use crate::jobs::Jobs;
 use crate::rollouts::Rollouts;
 use crate::statuses::Statuses;
@@ -64,6 +65,7 @@ pub struct Controller {
     orphans: Orphans,
     logs: Logs,
     urls: UrlSpace,
+    exposures: Exposures,
     services: Services,
     ingresses: Addresses,
     public_port: u16,
@@ -92,7 +94,7 @@ impl Stage {
 }
 
 impl Controller {
-    pub fn new(control: &Control, urls: UrlSpace) -> Self {
+    pub fn new(control: &Control, urls: UrlSpace, exposures: Exposures) -> Self {
         Self {
             settings: control.kubeless_settings.clone(),
             default_settings: DefaultSettings::new(control.client.clone()),
@@ -114,6 +116,7 @@ impl Controller {
             ingresses: Addresses::new(control.client.clone(), HTTP_TRIGGERS),
             public_port: control.settings.borrow().public_port,
             urls,
+            exposures,
         }
     }
 
@@ -192,7 +195,7 @@ impl crate::controller::Controller for Controller {
         self.mark_dependants(name);
         match Stage::of(name) {
             Some(Stage::Function) => self.remove_function(name),
-            Some(Stage::Trigger) => self.urls.claim(name, None),
+            Some(Stage::Trigger) => self.exposures.withdraw(name),
             Some(Stage::EventTrigger) => self.event_triggers.remove(name),
             None => {}
         }

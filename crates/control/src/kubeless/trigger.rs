@@ -1,5 +1,5 @@
 //! An HTTPTrigger: its route is in force unless it loses to another, whatever the state of its Function and
-//! its Secret.
+//! its Secrets.
 
 use hearth_dialects::{kubeless, routes};
 use hearth_model::ObjectRef;
@@ -16,25 +16,30 @@ impl Controller {
             true => trigger.spec.as_ref().map_err(Clone::clone),
             false => Err(kubeless::code_status::unwatched(&name.namespace)),
         };
-        let (mut report, needs) = match &spec {
+        let (mut report, needs, url) = match &spec {
             Ok(spec) => {
-                let (route, closure) = kubeless::trigger_route(&trigger.metadata, spec, &objects.configs);
-                self.urls.claim(name, Some(route.clone()));
-                let loss = self.urls.losses(name).into_iter().next();
-                let mut needs = triggers::needs(name, &route.destinations, loss.as_ref());
-                needs.extend(spec.secret(name));
+                let (route, exposure) =
+                    (kubeless::trigger_route(&trigger.metadata, spec), spec.exposure(settings));
+                let standing = self.exposures.publish_trigger(&route, &exposure, self.statuses.stored(name));
+                let needs = triggers::needs(name, &route.destinations, &exposure, &standing);
                 let mut inputs = objects.inputs(needs.clone());
                 let function = triggers::worst_offer(&route.destinations, &objects.offers, &mut inputs);
-                let hindrance = loss.map(|loss| loss.verdict).or(closure);
-                (routes::trigger_report(&route, hindrance, function, &spec.notes(settings), inputs), needs)
+                let mut report = routes::trigger_report(
+                    &route,
+                    standing.hindrance(),
+                    function,
+                    &spec.notes(settings),
+                    inputs,
+                );
+                standing.add_to(&mut report);
+                (report, needs, spec.url(settings, self.public_port, &standing))
             }
             Err(cause) => {
-                self.urls.claim(name, None);
-                (routes::unrouted_trigger_report(cause.clone(), Vec::new()), Vec::new())
+                self.exposures.withdraw(name);
+                (routes::unrouted_trigger_report(cause.clone(), Vec::new()), Vec::new(), String::new())
             }
         };
-        let url = spec.as_ref().map(|spec| spec.url(settings, self.public_port));
-        report.fields.push(("url", url.unwrap_or_default().into()));
+        report.fields.push(("url", url.into()));
         self.dependencies.set(name, needs);
         if objects.place.is_cluster() {
             let addresses = spec.iter().flat_map(|spec| spec.addresses(&trigger.metadata, settings));

@@ -10,6 +10,9 @@ use hearth_model::{Methods, ObjectRef, PathMatch, Route, Visibility};
 
 use crate::status::{Reason, Verdict};
 
+/// Added to the age of a claim that is not won yet, so that it takes no host from one who is serving it.
+pub(crate) const NEWCOMER: i64 = 1 << 40;
+
 /// Why a route is not in force.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loss {
@@ -88,6 +91,18 @@ impl Claims {
 
     pub fn losses(&self, owner: &ObjectRef) -> impl Iterator<Item = &Loss> + use<'_> {
         self.standing(owner).iter().filter_map(|(_, loss)| loss.as_ref())
+    }
+
+    /// Keeps a trigger from taking another namespace's host by being older, as it could once it is edited.
+    /// `was_refused` is what its status says, which is all that is known of that after a restart.
+    pub fn queue_up(&self, route: &mut Route, was_refused: bool) {
+        let Some(host) = Place::of(route).host else { return };
+        let first = self.hosts.get(&host).and_then(|it| it.values().filter_map(BTreeSet::first).min());
+        let is_anothers =
+            first.is_some_and(|it| it.namespace != route.owner.namespace && it.created < NEWCOMER);
+        if is_anothers || was_refused {
+            route.created += NEWCOMER;
+        }
     }
 
     /// Returns the owners whose routes or standing changed. Those that have lost nothing come first, so

@@ -25,7 +25,8 @@ fn route(text: &str) -> Route {
         cors: None,
         choice: None,
         request_headers: Vec::new(),
-        auth: None,
+        access: None,
+        https: Default::default(),
     }
 }
 
@@ -116,4 +117,18 @@ fn any_sequence_of_changes_ends_where_a_fresh_start_would() {
     }
     Vec::from_iter(live.routes.keys().cloned()).iter().for_each(|owner| _ = live.set(owner, None));
     assert!(live.rivals.is_empty() && live.hosts.is_empty() && live.routes.is_empty());
+}
+
+#[test]
+fn an_older_trigger_takes_no_host_from_another_namespace_nor_after_a_restart() {
+    let (holder, older) = ("a/holder 2 GET h/x", "b/older 1 GET h/y");
+    for arrivals in [[(holder, false), (older, false)], [(older, true), (holder, false)]] {
+        let mut claims = Claims::default();
+        for (text, was_refused) in arrivals {
+            let mut route = route(text);
+            claims.queue_up(&mut route, was_refused);
+            claims.set(&route.owner.clone(), Some(route));
+        }
+        assert_eq!(losses(&claims), ["b/older to a/holder"]);
+    }
 }

@@ -26,6 +26,12 @@ pub(super) const VISIBILITY: [&str; 2] =
     ["networking.knative.dev/visibility", "serving.knative.dev/visibility"];
 pub(super) const CLUSTER_LOCAL: &str = "cluster-local";
 
+/// Annotations of a Service, a Route or a DomainMapping. The second spelling is the former one.
+pub(super) const HTTP_PROTOCOL: [&str; 2] =
+    ["networking.knative.dev/http-protocol", "networking.knative.dev/httpOption"];
+pub(super) const NO_CERTIFICATE: [&str; 2] =
+    ["networking.knative.dev/disable-external-domain-tls", "networking.knative.dev/disableAutoTLS"];
+
 pub(super) const AUTOSCALING: &str = "autoscaling.knative.dev/";
 pub(super) const NETWORKING: &str = "networking.knative.dev/";
 pub(super) const SERVING: &str = "serving.knative.dev/";

@@ -35,6 +35,10 @@ impl Config {
         }
     }
 
+    pub fn value(&self, key: &str) -> Option<&[u8]> {
+        Some(&self.data.get(key)?.0)
+    }
+
     /// Every key with its content, if each can be the name of a file.
     pub(crate) fn files(
         &self,
@@ -61,7 +65,7 @@ impl Config {
         format!("{kind} {name}")
     }
 
-    pub(crate) fn find<'a>(configs: &'a Configs, name: &ObjectRef) -> Result<&'a Self, Verdict> {
+    pub fn find<'a>(configs: &'a Configs, name: &ObjectRef) -> Result<&'a Self, Verdict> {
         let missing =
             || Verdict::new(Reason::ReferenceMissing, format!("{} does not exist", Self::title(name)));
         configs.get(name).ok_or_else(missing)

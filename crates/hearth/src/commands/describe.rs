@@ -42,13 +42,13 @@ fn render_function(description: &Description) -> Vec<String> {
 }
 
 fn render_service(description: &ServiceDescription) -> Vec<String> {
-    let ServiceDescription { summary, address, settings, traffic, revisions, domains, last_failure } =
+    let ServiceDescription { summary, address, settings, traffic, revisions, domains, last_failure, .. } =
         description;
     let mut lines = vec![
         row("Name:", &summary.name),
         row("Namespace:", &summary.namespace),
         row("Kind:", "Knative Service"),
-        row("URL:", summary.url.as_deref().unwrap_or("none yet")),
+        row("URL:", above(summary.url.as_deref().unwrap_or("none yet"), description.protection.lines())),
         row("For running code:", address.as_deref().unwrap_or("none yet")),
         row("Ready:", readiness(summary)),
         row("Status:", &summary.message),
@@ -64,7 +64,10 @@ fn render_service(description: &ServiceDescription) -> Vec<String> {
     let older = revisions.len() - shown.len();
     lines.extend(shown.into_iter().chain((older > 0).then(|| format!("  and {older} older"))));
     lines.extend((!domains.is_empty()).then(|| "\nDomains:".into()));
-    lines.extend(domains.iter().map(|(host, problem)| entry(host, "mapped", problem.as_deref())));
+    lines.extend(domains.iter().map(|(host, problem)| {
+        let protection = description.domain_protection.get(host).into_iter().flat_map(|it| it.lines());
+        entry(host, &above("mapped", protection), problem.as_deref())
+    }));
     lines.extend(counts(summary, last_failure.as_deref()));
     lines
 }
@@ -99,9 +102,13 @@ fn revision(RevisionDescription { name, image, instances, problem }: &RevisionDe
 }
 
 fn route(route: &RouteDescription) -> String {
-    let RouteDescription { name, url, is_prefix, methods, problem } = route;
+    let RouteDescription { name, url, is_prefix, methods, problem, protection } = route;
     let below = if *is_prefix { " and below" } else { "" };
-    entry(name, &format!("{url}{below} ({methods})"), problem.as_deref())
+    entry(name, &above(&format!("{url}{below} ({methods})"), protection.lines()), problem.as_deref())
+}
+
+fn above(first: &str, more: impl Iterator<Item = String>) -> String {
+    more.fold(first.to_owned(), |text, line| format!("{text}\n{line}"))
 }
 
 fn event_trigger(it: &TriggerSummary) -> String {

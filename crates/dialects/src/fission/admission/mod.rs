@@ -15,6 +15,7 @@ mod package;
 mod pod;
 mod queue_trigger;
 mod trigger;
+mod trigger_access;
 
 use hearth_model::{Findings, KindInfo, Language};
 use serde_json::Value;
@@ -22,11 +23,11 @@ use serde_json::Value;
 use super::kinds::Reference;
 use super::kinds::event_trigger::{EventTrigger, QUEUE_TRIGGERS, TIME_TRIGGERS};
 use super::{Canary, Environment, Function, HttpTrigger, Package};
-use crate::Place;
 use crate::fields::{annotation_field, metadata, runtime_annotation};
 use crate::kubernetes::is_dns_label;
 use crate::review::{Reading, Review, strictly};
 use crate::status::Verdict;
+use crate::{Place, access};
 
 const LABEL_RULE: &str =
     "must be at most 63 lower-case letters, digits and \"-\", and start and end with a letter or digit";
@@ -55,6 +56,10 @@ pub(crate) fn admit(
     let name = metadata(object, "name");
     if !name.is_empty() && !is_dns_label(name) {
         review.refuse("metadata.name", LABEL_RULE);
+    }
+    if kind.kind != "HTTPTrigger" {
+        let annotations = &object["metadata"]["annotations"];
+        access::refuse_misplaced(annotations, "metadata.annotations", "on the HTTPTrigger", &mut review);
     }
     if kind.kind != "Environment" && runtime_annotation(object).is_some() {
         review.warn(annotation_field(), "has no effect here; put it on the Environment");

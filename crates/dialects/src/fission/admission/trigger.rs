@@ -5,6 +5,7 @@ use hearth_model::{PathMatch, PathRewrite, PathTemplate};
 use http::Method;
 use serde_json::Value;
 
+use super::trigger_access::check_access;
 use super::{check_maximum, check_name, cors};
 use crate::fission::HttpTrigger;
 use crate::fission::kinds::cluster::Ingress;
@@ -12,7 +13,6 @@ use crate::fission::kinds::trigger::{FunctionReference, SPEC, TriggerSpec};
 use crate::fission::names::INVOCATION_ROOT;
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;
-use crate::shape::Shape;
 
 const WEIGHTED: &str = "function-weights";
 const WEIGHTS: &str = "spec.functionref.functionweights";
@@ -53,9 +53,10 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
             .refuse("spec.host", "must be a host name such as api.example.com, without a port or a wildcard");
     }
     let cors = spec.cors_config.as_ref().map(|config| Arc::new(cors::check(config, &methods, review)));
+    let exposure = check_access(object, &spec, host.is_some(), review);
     let (path, rewrite) = check_path(&spec, review)?;
     let is_weighted = spec.functionref.kind == WEIGHTED;
-    Some(HttpTrigger { functions, is_weighted, host, path, methods, rewrite, cors, ingress })
+    Some(HttpTrigger { functions, is_weighted, host, path, methods, rewrite, cors, ingress, exposure })
 }
 
 /// The functions, with their weights.
@@ -149,10 +150,7 @@ fn check_ingress(spec: &TriggerSpec, review: &mut Review) -> Ingress {
     if host.as_ref().is_some_and(|host| !is_dns_subdomain(host.strip_prefix("*.").unwrap_or(host))) {
         review.refuse("spec.ingressconfig.host", "must be a host name such as api.example.com, or *");
     }
-    let tls = given.tls.as_str().filter(|secret| !secret.is_empty()).map(str::to_owned);
-    if tls.as_ref().is_some_and(|secret| !is_dns_subdomain(secret)) {
-        review.refuse("spec.ingressconfig.tls", "must be the name of a Secret");
-    }
+    let tls = given.secret().map(str::to_owned);
     let own = if spec.prefix.is_empty() { &spec.relativeurl } else { &spec.prefix };
     let (path, path_type) = match own.split_once('{') {
         _ if !["", own].contains(&given.path.as_str()) => (given.path.as_str(), "ImplementationSpecific"),
@@ -191,11 +189,11 @@ fn check_exposure(spec: &TriggerSpec, has_ingress: bool, review: &mut Review) {
     if has_ingress {
         return;
     }
-    if review.place.is_cluster() && (!ingress.annotations.is_empty() || Shape::Text.is_set(&ingress.tls)) {
+    if review.place.is_cluster() && !ingress.annotations.is_empty() {
         review.warn("spec.ingressconfig", "has no effect without spec.createingress");
     }
     // The Fission CLI fills these two in on every trigger, with the trigger's own path and any host.
-    if !["", "*", &spec.host].contains(&ingress.host.as_str()) {
+    if !["", "*", &spec.host].contains(&ingress.host.as_str()) && ingress.secret().is_none() {
         review.warn("spec.ingressconfig.host", "has no effect; spec.host ties the route to one host");
     }
     if !["", &spec.relativeurl, &spec.prefix].contains(&ingress.path.as_str()) {

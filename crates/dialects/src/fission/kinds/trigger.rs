@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::FUNCTIONS;
 use super::cluster::Ingress;
+use crate::access;
 use crate::shape::Shape::{Any, Count, Flag, List, Map, Object, Text};
 use crate::shape::{Field, field, warned, warned_locally};
 
@@ -43,7 +44,7 @@ const INGRESS: &[Field] = &[
     field("path", Text),
     field("host", Text),
     warned_locally("annotations", Map(&Text), NO_INGRESS),
-    warned_locally("tls", Text, NO_INGRESS),
+    field("tls", Text),
 ];
 
 const ROUTE: &[Field] = &[
@@ -67,6 +68,7 @@ pub struct HttpTrigger {
     pub(crate) rewrite: PathRewrite,
     pub(crate) cors: Option<Arc<Cors>>,
     pub(crate) ingress: Option<Ingress>,
+    pub exposure: access::Exposure,
 }
 
 impl HttpTrigger {
@@ -127,4 +129,11 @@ pub(crate) struct Exposure {
     pub host: String,
     pub annotations: BTreeMap<String, String>,
     pub tls: serde_json::Value,
+}
+
+impl Exposure {
+    /// The one with the certificate.
+    pub fn secret(&self) -> Option<&str> {
+        self.tls.as_str().filter(|secret| !secret.is_empty())
+    }
 }

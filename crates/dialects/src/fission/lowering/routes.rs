@@ -1,4 +1,4 @@
-use hearth_model::{Methods, PathTemplate, Route, Visibility};
+use hearth_model::{Methods, PathTemplate, Route};
 
 use crate::fission::{HttpTrigger, invocation_path};
 use crate::kubernetes::Metadata;
@@ -6,18 +6,15 @@ use crate::routes::own_route;
 
 pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
     Route {
-        owner: metadata.name.clone(),
         created: metadata.created,
-        visibility: Visibility::Public,
+        visibility: trigger.exposure.rules.visibility(),
         host: trigger.host.clone(),
         path: trigger.path.clone(),
         methods: Methods::Only(trigger.methods.clone()),
         rewrite: trigger.rewrite,
         destinations: trigger.destinations(&metadata.name),
         cors: trigger.cors.clone(),
-        choice: None,
-        request_headers: Vec::new(),
-        auth: None,
+        ..Route::new(metadata.name.clone())
     }
 }
 

@@ -1,7 +1,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use hearth_model::{Failure, Forwarding, HttpConventions, Policy, Streaming, Target, Workload};
+use hearth_model::{Failure, Forwarding, HttpConventions, Policy, Program, Streaming, Target, Workload};
 use http::{HeaderName, HeaderValue, StatusCode};
 
 use crate::fission::Function;
@@ -23,6 +23,7 @@ static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
         parameter_header_prefix: Some("x-fission-params-".to_owned()),
         host: Some(HeaderValue::from_static("127.0.0.1:8888")),
         forwarding: Forwarding::Host,
+        platform_headers: vec!["x-fission-".to_owned(), "x-kubernetes-".to_owned()],
         failure_headers: vec![(
             HeaderName::from_static("x-fission-component"),
             HeaderValue::from_static("router"),
@@ -30,6 +31,12 @@ static CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
         failure_statuses: vec![(hearth_model::Reason::ConnectionFailed, StatusCode::INTERNAL_SERVER_ERROR)],
         ..HttpConventions::plain(HeaderName::from_static("x-fission-request-id"))
     })
+});
+
+/// An Environment's own server would load other code at these paths.
+static SPECIALIZED_CONVENTIONS: LazyLock<Arc<HttpConventions>> = LazyLock::new(|| {
+    let reserved_paths = vec!["/specialize".to_owned(), "/v2/specialize".to_owned()];
+    Arc::new(HttpConventions { reserved_paths, ..HttpConventions::clone(&CONVENTIONS) })
 });
 
 /// Fails every request of a Function that has no version to serve, for the reason in `verdict`.
@@ -49,12 +56,16 @@ pub(super) fn target(
         ("x-fission-function-resourceversion", &metadata.resource_version),
     ];
     let header = |(name, value)| Some((HeaderName::from_static(name), HeaderValue::from_str(value).ok()?));
+    let is_specialized =
+        |it: &Arc<Workload>| matches!(&it.program, Program::Pod(pod) if pod.specialization.is_some());
+    let conventions =
+        if workload.as_ref().is_ok_and(is_specialized) { &SPECIALIZED_CONVENTIONS } else { &CONVENTIONS };
     Target {
         name: metadata.name.clone(),
         workload,
         policy,
         request_headers: headers.into_iter().filter_map(header).collect(),
-        conventions: CONVENTIONS.clone(),
+        conventions: Arc::clone(conventions),
     }
 }
 

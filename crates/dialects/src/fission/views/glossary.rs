@@ -127,7 +127,8 @@ pub(super) const FISSION: Glossary = &[
     ("HTTPTrigger.spec.host", "If set, only requests for this host match."),
     ("ingressconfig", "Describes an Ingress. None is made."),
     ("ingressconfig.path", "The Ingress's path. It does not change the route."),
-    ("ingressconfig.host", "The Ingress's host. It does not change the route."),
+    ("ingressconfig.host", "The Ingress's host, and the certificate's if spec.host is not set."),
+    ("ingressconfig.tls", "The Secret with the host's certificate."),
     (
         "corsConfig",
         "Has hearth answer preflights and set the CORS headers. Without it, that is left to the function.",

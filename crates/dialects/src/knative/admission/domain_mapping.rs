@@ -31,12 +31,5 @@ pub(super) fn check(object: &Value, settings: &Settings, review: &mut Review) ->
     if let Some(tls) = mapping.tls.as_ref().filter(|tls| !is_dns_subdomain(&tls.secret_name)) {
         review.refuse("spec.tls.secretName", invalid(&tls.secret_name, "name a Secret"));
     }
-    if mapping.tls.is_some() {
-        let outcome = match settings.default_external_scheme.as_str() {
-            "https" => "has no effect: the certificate belongs to whatever ends TLS in front of the gateway",
-            _ => "keeps the host from being served, since the gateway speaks only plain HTTP",
-        };
-        review.warn("spec.tls", outcome);
-    }
     Some(mapping)
 }

@@ -1,5 +1,6 @@
 //! What a Knative object must be like.
 
+mod access;
 pub(super) mod annotations;
 mod container;
 mod domain_mapping;
@@ -34,6 +35,10 @@ pub fn admit(
         defaults::fill(kind.kind, object, old, settings);
         let lenient = old.filter(|old| update::runs_the_same(object, old)).map(|_| settings.for_stored());
         check(kind.kind, object, old, lenient.as_ref().unwrap_or(settings), &mut review);
+        // Whatever is wrong with it, its finalizers must be able to go.
+        if object["metadata"]["deletionTimestamp"].is_null() {
+            access::check(kind.kind, object, &mut review);
+        }
         update::record_user(kind.kind, object, old, user, &mut review);
         old.inspect(|old| update::check_immutable(kind.kind, object, old, &mut review));
     }

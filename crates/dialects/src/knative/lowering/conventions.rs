@@ -11,10 +11,12 @@ use crate::knative::{Settings, names, request_format};
 
 const INTERNAL_HEADERS: [&str; 3] =
     ["knative-serving-revision", "knative-serving-namespace", "k-original-host"];
+const PLATFORM_HEADERS: [&str; 3] = ["k-proxy-request", "k-kubelet-probe", "knative-serving-default-route"];
 
 pub(super) fn of(revision: &Runnable, settings: &Settings) -> Arc<HttpConventions> {
     Arc::new(HttpConventions {
         internal_headers: INTERNAL_HEADERS.map(HeaderName::from_static).into(),
+        platform_headers: PLATFORM_HEADERS.map(str::to_owned).into(),
         probes: Some(ProbeProtocol {
             header: HeaderName::from_static("k-network-probe"),
             names: vec!["queue".to_owned(), "activator".to_owned()],

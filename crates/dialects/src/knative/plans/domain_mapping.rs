@@ -6,23 +6,22 @@ use serde_json::json;
 
 use super::hosts::{self, HELD, Split};
 use super::object::notes;
-use super::route::{self, CERTIFICATE_PROVISIONED, INGRESS_READY};
+use super::route::{self, INGRESS_READY};
 use super::traffic::Entry;
-use super::{CORE_SERVICES, Object, Scene};
-use crate::conflicts::Loss;
+use super::{CORE_SERVICES, Object, Scene, exposure};
+use crate::access::{Exposure, Standing};
 use crate::knative::status::{Report, State};
 use crate::knative::{DOMAIN_CLAIMS, DomainMapping, GROUP, ROUTES, Reference, SERVICES, Settings};
-use crate::status::Truth;
 
 const ALREADY_CLAIMED: &str = "DomainAlreadyClaimed";
 
 pub struct Plan {
     pub route: Option<Route>,
+    pub exposure: Exposure,
     host: String,
     claimed: State,
     resolved: State,
     ingress: State,
-    certificate: State,
 }
 
 pub(super) fn references(mapping: &Object) -> Vec<ObjectRef> {
@@ -34,11 +33,12 @@ pub(super) fn references(mapping: &Object) -> Vec<ObjectRef> {
 
 pub fn plan(scene: Scene, mapping: &Object) -> Plan {
     let (DomainMapping { target, tls }, host, settings) = (declared(mapping), mapping.name(), scene.settings);
-    let (claimed, certificate) = (claimed(scene, mapping), certificate(tls.is_some(), settings));
-    let target = resolve(scene, mapping, &target);
+    let (claimed, target) = (claimed(scene, mapping), resolve(scene, mapping, &target));
+    let referent = target.as_ref().ok().map(|(route, _)| *route);
+    let exposure = exposure::of(mapping, tls.map(|tls| tls.secret_name), referent, settings);
     let mut route = hosts::reserve(mapping, host, Visibility::Public);
     let mut ingress = State::unknown("IngressNotConfigured", "");
-    if let Some((target, tag)) = target.as_ref().ok().filter(|_| claimed.is_true() && certificate.is_true()) {
+    if let Some((target, tag)) = target.as_ref().ok().filter(|_| claimed.is_true()) {
         let entries = Entry::stored(target);
         route =
             Split { route: target, entries: &entries, scene }.serve(mapping, host, Visibility::Public, tag);
@@ -55,29 +55,33 @@ pub fn plan(scene: Scene, mapping: &Object) -> Plan {
         claimed,
         resolved,
         ingress,
-        certificate,
+        exposure,
     }
 }
 
 impl Plan {
-    /// For when the route is published. `loss` says why it is not in force.
-    pub fn report(mut self, loss: Option<&Loss>, settings: &Settings) -> Report {
-        if let Some(loss) = loss {
+    /// For when the route is published.
+    pub fn report(mut self, standing: &Standing, settings: &Settings) -> Report {
+        if let Some(closure) = &standing.closure {
+            self.ingress = exposure::state(closure);
+        }
+        if let Some(loss) = standing.losses.first() {
             self.claimed = State::failed(ALREADY_CLAIMED, &loss.verdict.message);
             self.ingress = State::unknown("IngressNotConfigured", "");
         }
-        let url = settings.public_url(&self.host);
+        let url = exposure::url(&self.host, standing, settings);
         let held = if self.claimed.is_true() { self.host } else { String::new() };
-        Report {
+        let mut report = Report {
             dependents: vec![
                 ("DomainClaimed", self.claimed),
                 ("ReferenceResolved", self.resolved),
-                (CERTIFICATE_PROVISIONED, self.certificate),
                 (INGRESS_READY, self.ingress),
             ],
             informational: Vec::new(),
             fields: vec![("address", json!({"url": url})), ("url", url.into()), notes([(HELD, held)])],
-        }
+        };
+        exposure::add_conditions(&mut report, &self.exposure.tls, standing);
+        report
     }
 }
 
@@ -105,21 +109,6 @@ fn claimed(scene: Scene, mapping: &Object) -> State {
                 "The host needs a ClusterDomainClaim named {host} with spec.namespace {namespace}, since \
                  autocreate-cluster-domain-claims is off in config-network."
             ),
-        ),
-    }
-}
-
-/// A host that asks for TLS is never served in the clear, unless the operator says that TLS ends in front.
-fn certificate(asks_for_tls: bool, settings: &Settings) -> State {
-    match (asks_for_tls, settings.default_external_scheme.as_str()) {
-        (false, _) => route::no_certificate(),
-        (true, "https") => {
-            State::new(Truth::True, "CertificateExternallyProvided", "TLS ends in front of the gateway.")
-        }
-        (true, _) => State::failed(
-            "TLSNotAvailable",
-            "The gateway speaks plain HTTP, so the host is not served. Remove spec.tls, or end TLS in front of \
-             the gateway and set default-external-scheme to https in config-network.",
         ),
     }
 }

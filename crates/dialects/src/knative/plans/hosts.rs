@@ -6,7 +6,9 @@ use hearth_model::{
 use http::{HeaderName, HeaderValue};
 
 use super::traffic::Entry;
-use super::{CORE_SERVICES, Object, Scene};
+use super::{CORE_SERVICES, Object, Scene, exposure};
+use crate::access::Standing;
+use crate::conflicts::NEWCOMER;
 use crate::knative::names::{CLUSTER_LOCAL, CLUSTER_LOCAL_TAGS, VISIBILITY, items};
 use crate::knative::{REVISIONS, Settings};
 
@@ -15,9 +17,6 @@ pub(super) const HELD: &str = "hearth/hosts";
 
 const TAG_HEADER: HeaderName = HeaderName::from_static("knative-serving-tag");
 const FALLBACK_HEADER: HeaderName = HeaderName::from_static("knative-serving-default-route");
-
-/// Added to the age of a claim that is not won yet, so that it takes no host from one who is serving it.
-const NEWCOMER: i64 = 1 << 40;
 
 /// Where a Route's traffic can be reached: all of it, or a tag's.
 pub(super) struct Address {
@@ -39,8 +38,10 @@ impl Address {
         format!("http://{}", self.private[0])
     }
 
-    pub fn url(&self, settings: &Settings) -> String {
-        self.public.as_ref().map_or_else(|| self.private_url(), |host| settings.public_url(host))
+    pub fn url(&self, standing: &Standing, settings: &Settings) -> String {
+        self.public
+            .as_ref()
+            .map_or_else(|| self.private_url(), |host| exposure::url(host, standing, settings))
     }
 }
 
@@ -118,7 +119,6 @@ pub(super) fn reserve(owner: &Object, host: &str, visibility: Visibility) -> Rou
         Visibility::Private => held.starts_with(host),
     });
     Route {
-        owner: owner.metadata.name.clone(),
         created: owner.metadata.created + if is_held { 0 } else { NEWCOMER },
         visibility,
         host: Some(host.to_owned()),
@@ -127,8 +127,6 @@ pub(super) fn reserve(owner: &Object, host: &str, visibility: Visibility) -> Rou
         rewrite: PathRewrite::Keep,
         destinations: Vec::new(),
         cors: None,
-        choice: None,
-        request_headers: Vec::new(),
-        auth: None,
+        ..Route::new(owner.metadata.name.clone())
     }
 }

@@ -6,6 +6,7 @@ mod collection;
 pub mod configuration;
 mod core_services;
 pub mod domain_mapping;
+mod exposure;
 mod hosts;
 mod object;
 mod rollout;

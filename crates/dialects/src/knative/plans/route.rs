@@ -10,14 +10,12 @@ use super::hosts::{Address, HELD, Split};
 use super::object::notes;
 use super::rollout::{self, BEGUN, Stage};
 use super::traffic::{self, Entry};
-use super::{CORE_SERVICES, CoreServices, Object, Scene};
-use crate::conflicts::Loss;
+use super::{CORE_SERVICES, CoreServices, Object, Scene, exposure};
+use crate::access::{Exposure, Standing};
 use crate::knative::status::{Report, State};
 use crate::knative::{CONFIGURATIONS, REVISIONS, Settings};
-use crate::status::Truth;
 
 pub(super) const INGRESS_READY: &str = "IngressReady";
-pub(super) const CERTIFICATE_PROVISIONED: &str = "CertificateProvisioned";
 
 pub struct Plan {
     pub routes: Vec<Route>,
@@ -29,6 +27,7 @@ pub struct Plan {
 
 /// All of the report but how the routes fare against others.
 pub struct Outcome {
+    pub exposure: Exposure,
     stage: Stage,
     assigned: State,
     addresses: Vec<Address>,
@@ -57,7 +56,7 @@ pub(super) fn tags(entries: &[Entry]) -> impl Iterator<Item = &str> {
 
 pub fn plan(scene: Scene, route: &Object) -> Plan {
     let settings = scene.settings;
-    let (mut stage, assigned) = match traffic::resolve(scene, route) {
+    let (stage, assigned) = match traffic::resolve(scene, route) {
         Ok(goals) => (rollout::stage(scene, route, goals), State::TRUE),
         Err(obstacle) => (
             Stage { entries: Entry::stored(route), next_step: None, begun: route.note(BEGUN).into() },
@@ -71,10 +70,6 @@ pub fn plan(scene: Scene, route: &Object) -> Plan {
             Err(why) => _ = fault.get_or_insert(why),
         }
     }
-    for entry in stage.entries.iter_mut().filter(|it| !it.tag.is_empty()) {
-        entry.url =
-            addresses.iter().find(|it| it.tag == entry.tag).map(|it| it.url(settings)).unwrap_or_default();
-    }
     let split = Split { route, entries: &stage.entries, scene };
     let routes = addresses.iter().flat_map(|address| {
         let public = address.public.iter().map(|host| (host, Visibility::Public));
@@ -85,19 +80,33 @@ pub fn plan(scene: Scene, route: &Object) -> Plan {
         routes: routes.collect(),
         core_services: CoreServices::of(route, &addresses),
         wake_at: stage.next_step,
-        outcome: Outcome { stage, assigned, addresses, fault, unmade: None },
+        outcome: Outcome {
+            exposure: exposure::of(route, None, None, settings),
+            stage,
+            assigned,
+            addresses,
+            fault,
+            unmade: None,
+        },
     }
 }
 
 impl Outcome {
-    /// For when the routes are published. `losses` are those of them that are not in force.
-    pub fn report(self, losses: &[Loss], settings: &Settings) -> Report {
+    /// For when the routes are published.
+    pub fn report(mut self, standing: &Standing, settings: &Settings) -> Report {
+        let losses = &standing.losses;
+        for entry in self.stage.entries.iter_mut().filter(|it| !it.tag.is_empty()) {
+            let address = self.addresses.iter().find(|it| it.tag == entry.tag);
+            entry.url = address.map(|it| it.url(standing, settings)).unwrap_or_default();
+        }
         let ingress = if let Some(why) = self.fault {
             State::failed("InvalidHost", why)
         } else if let Some(loss) = losses.first() {
             State::failed("NotOwned", &loss.verdict.message)
         } else if let Some(why) = self.unmade {
             State::failed("NotOwned", why)
+        } else if let Some(closure) = &standing.closure {
+            exposure::state(closure)
         } else if self.stage.entries.is_empty() {
             State::unknown("IngressNotConfigured", "No Revision is ready for traffic yet.")
         } else if self.stage.next_step.is_some() {
@@ -109,23 +118,17 @@ impl Outcome {
         let held = hosts.filter(|host| losses.iter().all(|loss| loss.host.as_ref() != Some(host)));
         let main = self.addresses.iter().find(|it| it.tag.is_empty());
         let entries = &self.stage.entries;
-        Report {
-            dependents: vec![
-                ("AllTrafficAssigned", self.assigned),
-                (INGRESS_READY, ingress),
-                (CERTIFICATE_PROVISIONED, no_certificate()),
-            ],
+        let mut report = Report {
+            dependents: vec![("AllTrafficAssigned", self.assigned), (INGRESS_READY, ingress)],
             informational: Vec::new(),
             fields: vec![
-                ("url", main.map(|it| it.url(settings)).into()),
+                ("url", main.map(|it| it.url(standing, settings)).into()),
                 ("address", main.map(|it| json!({"url": it.private_url()})).into()),
                 ("traffic", if entries.is_empty() { Value::Null } else { json!(entries) }),
                 notes([(HELD, Vec::from_iter(held.cloned()).join(",")), (BEGUN, self.stage.begun)]),
             ],
-        }
+        };
+        exposure::add_conditions(&mut report, &self.exposure.tls, standing);
+        report
     }
-}
-
-pub(super) fn no_certificate() -> State {
-    State::new(Truth::True, "TLSNotEnabled", "The gateway speaks plain HTTP.")
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::configuration::{self, LATEST_CREATED, LATEST_READY, Newest};
 use super::traffic::Entry;
 use super::writes::{Child, with};
-use super::{Object, Scene, Write};
+use super::{Object, Scene, Write, exposure};
+use crate::access;
 use crate::knative::names::{ROLLOUT_DURATION, ROUTED_BY, SERVICE, SERVICE_UID};
 use crate::knative::status::{Report, State};
 use crate::knative::{CONFIGURATIONS, ROUTES};
@@ -42,7 +43,7 @@ pub fn plan(scene: Scene, service: &Object) -> Plan {
     let (second_write, routed) = match route.owned() {
         _ if is_awaited => (None, out_of_date("Route")),
         None if is_stuck => (None, State::unknown(OUT_OF_DATE, "The Route waits for the Configuration.")),
-        // Its labels decide who can reach it, so they follow the Service's in any case.
+        // Its labels and annotations decide who can reach it, so they follow the Service's in any case.
         Some(it) if is_stuck => {
             route.keep(scene, service, Child { spec: it.spec(), ..wanted_route(service) })
         }
@@ -60,7 +61,7 @@ pub fn plan(scene: Scene, service: &Object) -> Plan {
         is_provisional: is_behind || (routed.reason == OUT_OF_DATE && !is_stuck),
         report: Report {
             dependents: vec![("ConfigurationsReady", configured), ("RoutesReady", routed)],
-            informational: Vec::new(),
+            informational: route.owned().map(exposure::repeated).unwrap_or_default(),
             fields,
         },
     }
@@ -125,13 +126,13 @@ fn out_of_date(kind: &str) -> State {
 fn wanted_configuration(service: &Object, stored: Option<&Object>) -> Child {
     // Once the Configuration exists, that annotation is its own plan's to keep.
     let routes = stored.map_or(service.name(), |it| it.annotation(ROUTED_BY));
+    let mut annotations =
+        with(&service.annotations, &[(LAST_APPLIED, ""), (ROLLOUT_DURATION, ""), (ROUTED_BY, routes)]);
+    annotations.retain(|key, _| !access::NAMES.contains(&key.as_str()));
     Child {
         kind: "Configuration",
         labels: with(&service.labels, &[(SERVICE, service.name()), (SERVICE_UID, &service.metadata.uid)]),
-        annotations: with(
-            &service.annotations,
-            &[(LAST_APPLIED, ""), (ROLLOUT_DURATION, ""), (ROUTED_BY, routes)],
-        ),
+        annotations,
         spec: json!({"template": service.spec()["template"].take()}),
     }
 }

@@ -52,8 +52,8 @@ impl Settings {
         Ok([checked(format!("{short}.svc.{}", self.cluster_domain))?, format!("{short}.svc"), short])
     }
 
-    /// The URL of a public or a mapped host. The gateway speaks plain HTTP, so with another scheme something
-    /// else is in front of it, on that scheme's own port.
+    /// The URL of a public or a mapped host for which the gateway has no certificate. With another scheme
+    /// than `http` something else is in front of it, on that scheme's own port.
     pub fn public_url(&self, host: &str) -> String {
         match (self.default_external_scheme.as_str(), self.public_port) {
             ("http", port) if port != 80 => format!("http://{host}:{port}"),

@@ -61,6 +61,14 @@ pub struct Settings {
     pub default_external_scheme: String,
     /// The port of the gateway's public side. It comes from the server, not from a ConfigMap.
     pub public_port: u16,
+    /// The same for HTTPS, if the gateway has such a listener.
+    pub https_port: Option<u16>,
+    /// The server's own. Every public host beneath it gets a certificate.
+    pub own_domain: Option<String>,
+    /// Whether every public host of a Route or a DomainMapping does.
+    pub external_domain_tls: bool,
+    /// `http-protocol`.
+    pub redirects_http: bool,
     pub autocreate_cluster_domain_claims: bool,
 
     pub tag_header_based_routing: bool,
@@ -195,6 +203,10 @@ impl Default for Settings {
             tag_template: NameTemplate::default(),
             default_external_scheme: "http".to_owned(),
             public_port: 80,
+            https_port: None,
+            own_domain: None,
+            external_domain_tls: false,
+            redirects_http: false,
             autocreate_cluster_domain_claims: true,
             tag_header_based_routing: false,
             secure_pod_defaults: SecureDefaults::Off,

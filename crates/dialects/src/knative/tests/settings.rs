@@ -62,7 +62,7 @@ fn a_bad_value_is_refused_by_its_key() {
         ("logging", "loglevel.controller", "loud", "use one of debug"),
         ("network", "domainTemplate", "{{.Name", "invalid value"),
         ("network", "domain-template", "{{.Domain}}/{{.Name}}", "cannot be a host"),
-        ("network", "http-protocol", "Redirected", "plain HTTP"),
+        ("network", "http-protocol", "Disabled", "use one of enabled, redirected"),
         ("observability", "logging.request-log-template", "{{if}}", "template"),
     ] {
         let errors = Settings::judge(&config_map(name, json!({key: value}))).errors;

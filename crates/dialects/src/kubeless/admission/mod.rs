@@ -15,12 +15,12 @@ use hearth_model::{Findings, KindInfo, Language};
 use serde_json::Value;
 
 use super::{CRON_TRIGGERS, EventTrigger, Function, HttpTrigger, KAFKA_TRIGGERS, Settings};
-use crate::Place;
 use crate::fields::{annotation_field, metadata, runtime_annotation};
 use crate::kubernetes::{is_dns_label, is_dns_subdomain};
 use crate::review::{Reading, Review, strictly};
 use crate::shape::{self, Shape};
 use crate::status::Verdict;
+use crate::{Place, access};
 pub(super) use pod::check_default_deployment;
 pub use trigger::holds_restriction;
 
@@ -39,6 +39,10 @@ pub fn admit(kind: &KindInfo, object: &mut Value, settings: &Settings, languages
         "KafkaTrigger" => _ = event_trigger::check_kafka(object, &mut review),
         "NATSTrigger" => _ = event_trigger::check_nats(object, &mut review),
         _ => {}
+    }
+    if kind.kind != "HTTPTrigger" {
+        let annotations = &object["metadata"]["annotations"];
+        access::refuse_misplaced(annotations, "metadata.annotations", "on the HTTPTrigger", &mut review);
     }
     if kind.kind != "Function" && runtime_annotation(object).is_some() {
         review.warn(annotation_field(), "has no effect here; put it on the Function");

@@ -3,10 +3,11 @@ use std::net::IpAddr;
 use hearth_model::{PathRewrite, PathTemplate};
 use serde_json::Value;
 
-use super::trigger_annotations::{Annotations, may_restrict};
-use super::{check_function_name, secret_name};
+use super::trigger_annotations::{Annotations, BEHIND_PROXY, may_restrict};
+use super::{check_function_name, metadata, secret_name};
+use crate::access::{self, CertificateSource, Exposure, Tls};
 use crate::kubeless::HttpTrigger;
-use crate::kubeless::kinds::trigger::{SPEC, TriggerSpec};
+use crate::kubeless::kinds::trigger::{METHODS_ANNOTATION, SPEC, TriggerSpec};
 use crate::kubernetes::cluster::Marks;
 use crate::kubernetes::is_dns_subdomain;
 use crate::review::Review;
@@ -27,20 +28,51 @@ pub(super) fn check(object: &mut Value, review: &mut Review) -> Option<HttpTrigg
     let mut annotations = Annotations::of(object);
     let rewrite = annotations.rewrite(&spec);
     warn_of_parameters(&spec.path, &rewrite, review);
+    let tls_secret = secret_name(spec.tls_secret.clone(), "spec.tls-secret", review);
+    let exposure = check_access(object, &spec, host.is_some(), &mut annotations, review);
     Some(HttpTrigger {
         host,
         path: check_path(&spec.path, review),
         methods: annotations.methods(review),
         rewrite,
-        guard: annotations.guard(&spec, review),
         cors: annotations.cors(&spec, review),
         annotations: annotations.rest(review),
         labels: Marks::of(object).labels,
-        tls_secret: secret_name(spec.tls_secret, "spec.tls-secret", review),
+        tls_secret,
         function: spec.function_name,
         gateway: spec.gateway,
-        tls: spec.tls,
+        tls: spec.tls || exposure.rules.wants_acme,
+        exposure,
     })
+}
+
+fn check_access(
+    object: &Value,
+    spec: &TriggerSpec,
+    has_host: bool,
+    annotations: &mut Annotations,
+    review: &mut Review,
+) -> Exposure {
+    let mut rules = access::check(object, &[METHODS_ANNOTATION, BEHIND_PROXY], review);
+    if let Some(basic) = annotations.guard(spec, review) {
+        rules.set_basic(basic, "spec.basic-auth-secret or auth-secret", review);
+    }
+    let has_secret = !spec.tls_secret.is_empty();
+    let public = [("spec.host-name", has_host), ("spec.tls", spec.tls), ("spec.tls-secret", has_secret)];
+    rules.check_private_trigger(&public, review);
+    let source = if has_secret {
+        rules.refuse_acme_beside("spec.tls-secret", review);
+        CertificateSource::Secret(spec.tls_secret.clone())
+    } else if spec.tls {
+        CertificateSource::Acme(Some(format!("{}-tls", metadata(object, "name"))))
+    } else if rules.wants_acme {
+        CertificateSource::Acme(None)
+    } else {
+        CertificateSource::Unnamed
+    };
+    // ingress-nginx redirects wherever it has a certificate.
+    let redirects = annotations.redirects(review).or((spec.gateway == "nginx").then_some(true));
+    Exposure { rules, referent: None, tls: Tls { source, redirects, ..Tls::default() } }
 }
 
 /// Any other unknown field gets a warning, but without this one the route would be open to all.
@@ -65,7 +97,8 @@ pub fn holds_restriction(key: &str, value: &Value) -> bool {
     // One in capitals is a variable, such as BASIC_AUTH_SECRET.
     let is_password = key.contains(char::is_lowercase)
         && (letters.starts_with("basicauth") || PASSWORD_KEYS.iter().any(is_close));
-    let restricts = is_password || may_restrict(key) || ["authorizer", "private"].contains(&key);
+    let is_rule = access::NAMES.contains(&key);
+    let restricts = is_password || is_rule || may_restrict(key) || ["authorizer", "private"].contains(&key);
     match value {
         Value::Null | Value::Bool(false) => false,
         _ if restricts => true,

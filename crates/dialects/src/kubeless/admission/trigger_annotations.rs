@@ -10,11 +10,12 @@ use http::{HeaderValue, Method};
 use serde_json::Value;
 
 use super::{metadata, secret_name};
-use crate::kubeless::kinds::trigger::{Guard, METHODS, METHODS_ANNOTATION, TriggerSpec};
+use crate::access::{self, Basic};
+use crate::kubeless::kinds::trigger::{METHODS, METHODS_ANNOTATION, TriggerSpec};
 use crate::kubernetes::cluster::is_lasting;
 use crate::review::Review;
 
-const BEHIND_PROXY: &str = "hearth/behind-proxy";
+pub(super) const BEHIND_PROXY: &str = "hearth/behind-proxy";
 /// Parts of the prefixes that Ingress controllers use.
 const CONTROLLERS: [&str; 5] = ["ingress", "nginx", "traefik", "kong", "haproxy"];
 /// Parts of the names that restrict access, or may.
@@ -72,7 +73,7 @@ impl Annotations {
         }
     }
 
-    pub fn guard(&mut self, spec: &TriggerSpec, review: &mut Review) -> Option<Guard> {
+    pub fn guard(&mut self, spec: &TriggerSpec, review: &mut Review) -> Option<Basic> {
         let mut secret = secret_name(spec.basic_auth_secret.clone(), "spec.basic-auth-secret", review);
         if (secret.is_some() || self.find("auth-secret").is_some())
             && self.take("auth-type", |it| it == "basic").is_some()
@@ -84,9 +85,19 @@ impl Annotations {
                 review.refuse(field(&key), "must name a Secret");
             }
         }
-        let secret = secret?;
-        let realm = self.take("auth-realm", |_| true).map_or("Authentication Required".into(), |it| it.1);
-        Some(Guard { secret, realm, passes_credentials: spec.gateway == "traefik" })
+        let basic = Basic::new(secret?);
+        let realm = self.take("auth-realm", |_| true).map_or(basic.realm, |it| it.1);
+        Some(Basic { realm, passes_credentials: spec.gateway == "traefik", ..basic })
+    }
+
+    /// On a cluster they stay for the Ingress, which ends TLS.
+    pub fn redirects(&mut self, review: &Review) -> Option<bool> {
+        if review.place.is_cluster() {
+            return Some(false);
+        }
+        let said = self.left.iter().filter_map(|(key, value)| access::ssl_redirect(key, value)).max();
+        self.left.retain(|key, value| access::ssl_redirect(key, value).is_none());
+        said
     }
 
     pub fn cors(&mut self, spec: &TriggerSpec, review: &mut Review) -> Option<Arc<Cors>> {
@@ -213,7 +224,10 @@ mod tests {
     fn basic_authentication_by_annotations_takes_a_secret_of_the_same_namespace() {
         let naming = |secret| json!({"nginx.ingress.kubernetes.io/auth-type": "basic", "nginx.ingress.kubernetes.io/auth-secret": secret});
         for secret in ["users", "n/users"] {
-            assert_eq!(read(naming(secret)).unwrap().guard.unwrap().secret, "users");
+            assert_eq!(
+                read(naming(secret)).unwrap().exposure.rules.credentials.basic.unwrap().secret,
+                "users"
+            );
             assert_eq!(&*mentioned_configs("n", &annotated(naming(secret)))[0].name, "users");
         }
         assert!(read(naming("other/users")).is_err() && read(naming("")).is_err());

@@ -6,9 +6,9 @@ use http::Method;
 use serde::Deserialize;
 
 use super::{FUNCTIONS, RETIRED};
-use crate::kubernetes::SECRETS;
+use crate::access::{Exposure, Rules};
 use crate::shape::Shape::{Any, Flag, Text};
-use crate::shape::{Field, field, warned, warned_locally};
+use crate::shape::{Field, field, warned};
 
 pub const METHODS_ANNOTATION: &str = "hearth/methods";
 pub(crate) const METHODS: [Method; 8] = [
@@ -21,16 +21,14 @@ pub(crate) const METHODS: [Method; 8] = [
     Method::OPTIONS,
     Method::TRACE,
 ];
-pub(crate) const NO_TLS: &str =
-    "has no effect on one machine, where the gateway speaks plain HTTP; put a proxy with TLS in front of it";
 
 pub(crate) const SPEC: &[Field] = &[
     field("function-name", Text),
     field("host-name", Text),
     field("path", Text),
     field("gateway", Text),
-    warned_locally("tls", Flag, NO_TLS),
-    warned_locally("tls-secret", Text, NO_TLS),
+    field("tls", Flag),
+    field("tls-secret", Text),
     field("basic-auth-secret", Text),
     field("cors-enable", Flag),
     warned("ingress-enabled", Any, RETIRED),
@@ -58,7 +56,7 @@ pub struct HttpTrigger {
     pub path: PathTemplate,
     pub(crate) methods: Methods,
     pub(crate) rewrite: PathRewrite,
-    pub(crate) guard: Option<Guard>,
+    pub(crate) exposure: Exposure,
     pub(crate) cors: Option<Arc<Cors>>,
     /// From here on they are for its Ingress.
     pub(crate) gateway: String,
@@ -68,22 +66,13 @@ pub struct HttpTrigger {
     pub(crate) annotations: BTreeMap<String, String>,
 }
 
-/// Basic authentication.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Guard {
-    pub secret: String,
-    pub realm: String,
-    pub passes_credentials: bool,
-}
-
 impl HttpTrigger {
-    /// `name` is the trigger's own, here and below.
-    pub fn destination(&self, name: &ObjectRef) -> Destination {
-        Destination { target: ObjectRef::new(FUNCTIONS, &name.namespace, &self.function), weight: 1 }
+    pub fn rules(&self) -> &Rules {
+        &self.exposure.rules
     }
 
-    /// The one with its htpasswd file.
-    pub fn secret(&self, name: &ObjectRef) -> Option<ObjectRef> {
-        self.guard.as_ref().map(|guard| ObjectRef::new(SECRETS, &name.namespace, &guard.secret))
+    /// `name` is the trigger's own.
+    pub fn destination(&self, name: &ObjectRef) -> Destination {
+        Destination { target: ObjectRef::new(FUNCTIONS, &name.namespace, &self.function), weight: 1 }
     }
 }

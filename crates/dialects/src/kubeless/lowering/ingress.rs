@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::kubeless::kinds::trigger::NO_TLS;
+use crate::access::{Exposure, Standing};
 use crate::kubeless::kinds::{API_VERSION, CLASS_ANNOTATION, CREATED_BY};
 use crate::kubeless::{HttpTrigger, Settings};
 use crate::kubernetes::Metadata;
@@ -12,7 +12,7 @@ use crate::review::remove_nulls;
 impl HttpTrigger {
     /// The Ingress only passes requests on. Paths, CORS and passwords are the gateways' to deal with.
     pub fn addresses(&self, metadata: &Metadata, settings: &Settings) -> Vec<Address> {
-        let Some(cluster) = settings.place.as_cluster().filter(|_| settings.ingress_enabled) else {
+        let Some(cluster) = settings.place.as_cluster().filter(|_| self.has_ingress(settings)) else {
             return Vec::new();
         };
         let name = &metadata.name;
@@ -46,33 +46,35 @@ impl HttpTrigger {
         vec![alias, Address::ingress(head, spec)]
     }
 
-    /// Empty for any host on a cluster, whose address hearth does not know.
-    pub fn url(&self, settings: &Settings, public_port: u16) -> String {
+    pub fn exposure(&self, settings: &Settings) -> Exposure {
+        let mut exposure = self.exposure.clone();
+        exposure.tls.ends_in_front = self.has_ingress(settings);
+        exposure
+    }
+
+    /// Empty for a private one, and for any host on a cluster, whose address hearth does not know.
+    pub fn url(&self, settings: &Settings, public_port: u16, standing: &Standing) -> String {
         let (is_cluster, path) = (settings.place.is_cluster(), self.path.as_str());
-        let Some(host) = self.host.as_deref().or((!is_cluster).then_some("localhost")) else {
-            return String::new();
-        };
-        match is_cluster && settings.ingress_enabled {
-            true if self.wants_tls() => format!("https://{host}{path}"),
-            false if public_port != 80 => format!("http://{host}:{public_port}{path}"),
+        let secure = standing.secure_hosts.first().map(String::as_str);
+        let host = self.host.as_deref().or(secure).or((!is_cluster).then_some("localhost"));
+        let Some(host) = host.filter(|_| !self.exposure.rules.is_private) else { return String::new() };
+        match (self.has_ingress(settings), standing.https_url(host)) {
+            (true, _) if self.tls || self.tls_secret.is_some() => format!("https://{host}{path}"),
+            (false, Some(base)) => format!("{base}{path}"),
+            (false, None) if public_port != 80 => format!("http://{host}:{public_port}{path}"),
             _ => format!("http://{host}{path}"),
         }
     }
 
     /// What its status must say of the fields that take no effect.
     pub fn notes(&self, settings: &Settings) -> Vec<String> {
-        let note = match (settings.place.is_cluster(), settings.ingress_enabled, self.wants_tls()) {
-            (false, _, true) => format!("TLS {NO_TLS}"),
-            (true, false, _) => {
-                "it has no Ingress, and so no TLS, as ingress-enabled in kubeless-config is false".into()
-            }
-            _ => return Vec::new(),
-        };
-        vec![note]
+        let is_missed = settings.place.is_cluster() && !settings.ingress_enabled;
+        let note = || "it has no Ingress, as ingress-enabled in kubeless-config is false".to_owned();
+        Vec::from_iter(is_missed.then(note))
     }
 
-    fn wants_tls(&self) -> bool {
-        self.tls || self.tls_secret.is_some()
+    fn has_ingress(&self, settings: &Settings) -> bool {
+        settings.place.is_cluster() && settings.ingress_enabled && !self.exposure.rules.is_private
     }
 }
 
@@ -108,7 +110,9 @@ mod tests {
         assert_eq!(ingress["metadata"]["annotations"], expected);
         assert_eq!(ingress["spec"]["tls"], json!([{"secretName": "t-tls", "hosts": ["a.example"]}]));
         assert_eq!(ingress["spec"]["rules"][0]["http"]["paths"][0]["path"], "/u");
-        assert_eq!(trigger.url(&settings, 80), "https://a.example/u/{id}");
+        assert_eq!(trigger.url(&settings, 80, &Standing::default()), "https://a.example/u/{id}");
+        let tls = trigger.exposure(&settings).tls;
+        assert_eq!((tls.ends_in_front, tls.redirects), (true, Some(false)));
 
         let settings = Settings { ingress_enabled: false, ..settings };
         assert_eq!((trigger.addresses(&metadata, &settings).len(), trigger.notes(&settings).len()), (0, 1));

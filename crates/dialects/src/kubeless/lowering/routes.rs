@@ -1,19 +1,11 @@
 //! The routes that lead to a Function.
 
-use std::sync::Arc;
-
-use hearth_model::{
-    BasicAuth, Methods, ObjectRef, PathMatch, PathTemplate, Route, Visibility, host_of_port, parse_htpasswd,
-};
+use hearth_model::{Methods, ObjectRef, PathMatch, PathTemplate, Route, host_of_port};
 
 use crate::kubeless::HttpTrigger;
-use crate::kubeless::kinds::trigger::{Guard, METHODS};
-use crate::kubernetes::{Config, Configs, Metadata, SECRETS};
+use crate::kubeless::kinds::trigger::METHODS;
+use crate::kubernetes::Metadata;
 use crate::routes::own_route;
-use crate::status::{Reason, Verdict};
-
-/// Of the htpasswd file in a Secret.
-const AUTH_KEY: &str = "auth";
 
 /// Where running code and the operator call a Function that has no trigger.
 pub fn invocation_path(namespace: &str, name: &str) -> String {
@@ -45,14 +37,7 @@ pub fn function_routes(function: &Metadata, service: Option<ServiceRoute>) -> Ve
     by_host.chain(by_path).collect()
 }
 
-/// With why it is closed to all, if it is. It then still keeps its requests from any other route.
-pub fn trigger_route(
-    metadata: &Metadata,
-    trigger: &HttpTrigger,
-    configs: &Configs,
-) -> (Route, Option<Verdict>) {
-    let auth = trigger.guard.as_ref().map(|guard| basic_auth(guard, &metadata.name.namespace, configs));
-    let (auth, closure) = auth.unzip();
+pub fn trigger_route(metadata: &Metadata, trigger: &HttpTrigger) -> Route {
     let methods = match &trigger.methods {
         // A route with every method and path would take its whole host, which an Ingress does not.
         Methods::Any if trigger.host.is_some() && trigger.path.as_str() == "/" => {
@@ -60,32 +45,14 @@ pub fn trigger_route(
         }
         methods => methods.clone(),
     };
-    let route = Route {
-        visibility: Visibility::Public,
+    Route {
+        visibility: trigger.exposure.rules.visibility(),
         host: trigger.host.clone(),
         path: PathMatch::Prefix(trigger.path.clone()),
         methods,
         rewrite: trigger.rewrite,
         destinations: vec![trigger.destination(&metadata.name)],
         cors: trigger.cors.clone(),
-        auth: auth.map(Arc::new),
         ..own_route(metadata, PathTemplate::root())
-    };
-    (route, closure.flatten())
-}
-
-fn basic_auth(guard: &Guard, namespace: &str, configs: &Configs) -> (BasicAuth, Option<Verdict>) {
-    let name = ObjectRef::new(SECRETS, namespace, &guard.secret);
-    let invalid = |why| Verdict::new(Reason::ReferenceInvalid, format!("{} {why}", Config::title(&name)));
-    let users = Config::find(configs, &name).and_then(|secret| {
-        let no_file = || invalid(format!("has no key {AUTH_KEY:?} with an htpasswd file"));
-        let file = String::from_utf8_lossy(&secret.data.get(AUTH_KEY).ok_or_else(no_file)?.0);
-        parse_htpasswd(&file)
-            .map_err(|why| invalid(format!("{why}; make its key {AUTH_KEY:?} with htpasswd -B")))
-    });
-    let closure = users.as_ref().err().map(|cause| {
-        Verdict::new(cause.reason, format!("the route refuses every caller: {}", cause.message))
-    });
-    let (realm, passes_credentials) = (guard.realm.clone(), guard.passes_credentials);
-    (BasicAuth { realm, users: users.unwrap_or_default(), passes_credentials }, closure)
+    }
 }

@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use hearth_model::ObjectRef;
 use serde_json::Value;
 
+use crate::access::named_secrets;
 use crate::kubernetes::{CONFIG_MAPS, SECRETS, is_dns_subdomain};
 
 /// At least the Secrets and ConfigMaps that are read for an object of any dialect, or for a stored version.
@@ -11,6 +12,10 @@ pub fn mentioned_configs(namespace: &str, object: &Value) -> Vec<ObjectRef> {
     let mut found = BTreeSet::new();
     ["spec", "data"].into_iter().for_each(|part| collect(&object[part], None, &mut found));
     collect(&object["metadata"]["annotations"], None, &mut found);
+    let spec = &object["spec"];
+    let certificates = [&spec["tls"]["secretName"], &spec["tls-secret"], &spec["ingressconfig"]["tls"]];
+    let certificates = certificates.into_iter().filter_map(Value::as_str).filter(|it| is_dns_subdomain(it));
+    found.extend(certificates.chain(named_secrets(object).map(|(_, name)| name)).map(|name| (SECRETS, name)));
     found.into_iter().map(|(resource, name)| ObjectRef::new(resource, namespace, name)).collect()
 }
 

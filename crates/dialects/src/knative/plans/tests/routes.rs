@@ -26,7 +26,7 @@ fn release(world: &mut World, generation: i64) {
 fn advance(world: &mut World, now: i64) -> (Vec<u32>, Option<i64>) {
     let plan = route::plan(world.at(now), world.object("Route", "app"));
     let weights = plan.routes[0].destinations.iter().map(|it| it.weight).collect();
-    let report = plan.outcome.report(&[], &world.settings);
+    let report = plan.outcome.report(&Default::default(), &world.settings);
     assert_eq!(world.record("Route", &report).ready_at(1).unwrap().is_true(), plan.wake_at.is_none());
     (weights, plan.wake_at.map(Timestamp::as_second))
 }
@@ -84,7 +84,7 @@ fn a_hidden_tag_that_has_left_the_spec_stays_hidden_while_it_is_in_force() {
         let public = plan.routes.iter().filter(|it| it.visibility == Visibility::Public);
         assert_eq!(Vec::from_iter(public.filter_map(|it| it.host.as_deref())), ["app.ns.localhost"]);
         assert_eq!(plan.routes.len(), 7);
-        let report = plan.outcome.report(&[], &world.settings);
+        let report = plan.outcome.report(&Default::default(), &world.settings);
         world.record("Route", &report);
     }
 }
@@ -100,6 +100,6 @@ fn a_tag_that_makes_no_valid_host_fails_the_route_and_leaves_its_other_hosts_ser
     );
     let plan = route::plan(world.at(0), world.object("Route", "app"));
     assert_eq!(Vec::from_iter(plan.routes.iter().map(|it| it.destinations.len())), [1; 4]);
-    let report = plan.outcome.report(&[], &world.settings);
+    let report = plan.outcome.report(&Default::default(), &world.settings);
     assert_eq!(world.record("Route", &report).ready_at(1).unwrap().reason, "InvalidHost");
 }

@@ -12,7 +12,8 @@ use crate::knative::wording::{invalid, invalid_key};
 use crate::knative::{Domain, NameTemplate, Settings};
 use crate::kubernetes::is_dns_subdomain;
 
-const NO_TLS: &str = "the gateway speaks plain HTTP; put a proxy that speaks TLS in front of it";
+const NO_ORDERS: &str = "hearth orders no certificates on a cluster; name a Secret in a DomainMapping";
+const ONE_EACH: &str = "hearth orders one certificate for each host, by ACME";
 const ONE_MACHINE: &str = "requests between hearth's parts never leave this machine";
 const PLAIN_INSIDE: &str = "requests reach pods in plain HTTP; use a mesh or an encrypting network";
 
@@ -26,30 +27,31 @@ pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
     keys.set("autocreate-cluster-domain-claims", &mut settings.autocreate_cluster_domain_claims, boolean);
     let scheme = |text: &str| one_of(&[("http", "http"), ("https", "https")])(text).map(str::to_owned);
     keys.set("default-external-scheme", &mut settings.default_external_scheme, scheme);
-    read_encryption(keys, if settings.place.is_cluster() { PLAIN_INSIDE } else { ONE_MACHINE });
+    read_encryption(keys, settings);
     keys.pass_over(&["ingress-class", "ingress.class"], "hearth's own gateway serves every Route");
     keys.pass_over(&["enable-mesh-pod-addressability", "mesh-compatibility-mode"], "there is no mesh");
 }
 
-fn read_encryption(keys: &mut Keys, inside: &str) {
+fn read_encryption(keys: &mut Keys, settings: &mut Settings) {
     let is_on =
         one_of(&[("enabled", true), ("true", true), ("disabled", false), ("false", false), ("", false)]);
-    for (key, why) in [
-        ("external-domain-tls", NO_TLS),
-        ("auto-tls", NO_TLS),
-        ("autoTLS", NO_TLS),
-        ("cluster-local-domain-tls", inside),
-        ("system-internal-tls", inside),
-        ("internal-encryption", inside),
-    ] {
-        if keys.read(key, &is_on) == Some(true) {
-            keys.warn(key, why);
+    let is_cluster = settings.place.is_cluster();
+    for key in ["external-domain-tls", "auto-tls", "autoTLS"] {
+        match keys.read(key, &is_on) {
+            Some(true) if is_cluster => keys.warn(key, NO_ORDERS),
+            Some(true) => settings.external_domain_tls = true,
+            _ => {}
         }
     }
-    // To go on serving plain HTTP would open what was meant to be closed.
-    let is_plain = one_of(&[("enabled", true), ("redirected", false), ("disabled", false), ("", true)]);
-    keys.read("http-protocol", |text| is_plain(text)?.then_some(()).ok_or_else(|| invalid(text, NO_TLS)));
-    keys.pass_over(&["certificate-class", "certificate.class", "namespace-wildcard-cert-selector"], NO_TLS);
+    for key in ["cluster-local-domain-tls", "system-internal-tls", "internal-encryption"] {
+        if keys.read(key, &is_on) == Some(true) {
+            keys.warn(key, if is_cluster { PLAIN_INSIDE } else { ONE_MACHINE });
+        }
+    }
+    // `disabled` is refused: to go on serving plain HTTP would open what was meant to be closed.
+    let redirects = one_of(&[("enabled", false), ("redirected", true), ("", false)]);
+    keys.set("http-protocol", &mut settings.redirects_http, redirects);
+    keys.pass_over(&["certificate-class", "certificate.class", "namespace-wildcard-cert-selector"], ONE_EACH);
 }
 
 /// The sample has no labels, so its host may have empty parts.
@@ -77,7 +79,7 @@ pub(super) fn read_domains(keys: &mut Keys, settings: &mut Settings) {
     for name in keys.unread() {
         let Some(rule) = keys.read(name, |text| domain_rule(name, text)) else { continue };
         if rule.certificate_type.is_some() {
-            keys.warn(&format!("{name}: type"), NO_TLS);
+            keys.warn(&format!("{name}: type"), ONE_EACH);
         }
         settings.domains.push(Domain { name: name.to_owned(), selector: rule.selector.unwrap_or_default() });
     }
