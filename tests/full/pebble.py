@@ -1,4 +1,4 @@
-"""Debian's Pebble, Let's Encrypt's CA for tests. It really validates, through a name server and a "port 80" on loopback."""
+"""Debian's Pebble, a CA for tests. It really validates, through a name server and a "port 80" on loopback."""
 
 import contextlib
 import json
