@@ -132,6 +132,7 @@ impl<'a> Tree<'a> {
     pub fn add_link(&mut self, path: PathBuf, target: String) -> Result<()> {
         self.add_parents(&path)?;
         paths::check_link(&path, &target)?;
+        self.admit_entry()?;
         self.count_bytes(target.len())?;
         self.links.push((path, target));
         Ok(())
@@ -154,10 +155,7 @@ impl<'a> Tree<'a> {
         let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
         for folder in missing.into_iter().rev() {
             // Folders that are only implied by a path count too.
-            if self.entries() >= self.limits.entries {
-                return Err(Refusal::TooManyEntries(self.limits.entries).into());
-            }
-            self.take_room(BLOCK)?;
+            self.admit_entry()?;
             self.folder.create_folder(folder).map_err(|cause| self.not_created(folder, cause))?;
             self.folders.insert(folder.to_owned());
         }
@@ -177,7 +175,7 @@ impl<'a> Tree<'a> {
         if size > self.limits.bytes {
             return Err(Refusal::TooLarge(self.limits.bytes).into());
         }
-        self.take_room(BLOCK)?;
+        self.admit_entry()?;
         let place = self.root.join(&path);
         let mut file =
             self.folder.create_file(&path, executable).map_err(|cause| self.not_created(&path, cause))?;
@@ -195,6 +193,13 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
+    fn admit_entry(&self) -> Result<()> {
+        if self.entries() >= self.limits.entries {
+            return Err(Refusal::TooManyEntries(self.limits.entries).into());
+        }
+        self.take_room(BLOCK)
+    }
+
     fn count_bytes(&mut self, more: usize) -> Result<()> {
         self.bytes += more as u64;
         if self.bytes > self.limits.bytes {
@@ -208,7 +213,7 @@ impl<'a> Tree<'a> {
     }
 
     fn entries(&self) -> usize {
-        self.files.len() + self.folders.len()
+        self.files.len() + self.folders.len() + self.links.len()
     }
 
     fn not_created(&self, path: &Path, cause: io::Error) -> Error {
@@ -254,6 +259,7 @@ mod tests {
     fn size_and_entries_are_capped() {
         assert_eq!(refusal(&["a", "b"], Limits { bytes: 1999, ..LIMITS }), Refusal::TooLarge(1999));
         assert_eq!(refusal(&["a", "b", "c"], Limits { entries: 2, ..LIMITS }), Refusal::TooManyEntries(2));
+        assert_eq!(refusal(&["a/b", "c"], Limits { entries: 2, ..LIMITS }), Refusal::TooManyEntries(2));
         assert_eq!(refusal(&["a/b/c/d"], Limits { entries: 2, ..LIMITS }), Refusal::TooManyEntries(2));
     }
 
