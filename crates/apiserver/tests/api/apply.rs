@@ -63,7 +63,7 @@ async fn bad_applies_are_refused_with_the_cause() {
         ("fieldManager=a%0Ab", "{}", 422, "printable"),
         ("fieldManager=m", "spec: [", 400, "not valid YAML"),
         ("fieldManager=m", "a: 1\n---\na: 2", 400, "not valid YAML"),
-        ("fieldManager=m", &bomb, 400, "not valid YAML"),
+        ("fieldManager=m", &bomb, 400, "once its aliases are expanded"),
         ("fieldManager=m", "", 400, "cannot read the object"),
         ("fieldManager=m", "[]", 400, "cannot read the object"),
         ("fieldManager=m", "metadata: {managedFields: []}", 400, "managedFields must be nil"),
