@@ -1,4 +1,4 @@
-"""A certificate authority for one test, and clients that call a host by name at an address of their choice."""
+"""A certificate authority for tests, and clients that call a host by name at an address of their choice."""
 
 import base64
 import secrets

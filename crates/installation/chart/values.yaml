@@ -110,7 +110,7 @@ callers:
   # With 0, no limit.
   maxBodyBytes: 0
   # Makes Fission's routes ask for a token from /auth/login. Its keys are username, password and jwtSigningKey.
-  fissionLoginSecret: ""
+  loginSecret: ""
 
 # Made only where the Prometheus operator's CRD exists.
 serviceMonitor:

@@ -16,7 +16,7 @@ pub struct Callers {
     max_connections_per_address: u32,
     timeout_seconds: NonZeroU32,
     max_body_bytes: u64,
-    fission_login_secret: String,
+    login_secret: String,
 }
 
 impl Callers {

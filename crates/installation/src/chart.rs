@@ -153,6 +153,21 @@ mod tests {
     }
 
     #[test]
+    fn private_networks_are_trusted_only_while_nobody_outside_can_come_from_one() {
+        for (service, proxies, expected) in [
+            ("ClusterIP", "auto", Some("private")),
+            ("LoadBalancer", "auto", None),
+            ("NodePort", "10.1.0.0/16", Some("10.1.0.0/16")),
+        ] {
+            let objects =
+                render(json!({"service": {"type": service}, "callers": {"trustedProxies": proxies}}));
+            let text = find(&objects, "Deployment home/hearth-gateway").unwrap().to_string();
+            let trusted = text.split_once("--trusted-proxies=").and_then(|(_, rest)| rest.split('"').next());
+            assert_eq!(trusted, expected);
+        }
+    }
+
+    #[test]
     fn a_dialect_that_is_not_served_leaves_no_trace() {
         for served in DIALECTS {
             let text = json!(render(json!({"dialects": [served]}))).to_string();
@@ -181,7 +196,7 @@ mod tests {
 
     #[test]
     fn gateways_get_the_login_as_a_folder_that_must_exist() {
-        let objects = render(json!({"callers": {"fissionLoginSecret": "router", "maxBodyBytes": 10 << 20}}));
+        let objects = render(json!({"callers": {"loginSecret": "router", "maxBodyBytes": 10 << 20}}));
         let pod = &find(&objects, "Deployment home/hearth-gateway").unwrap()["spec"]["template"]["spec"];
         assert_eq!(pod["volumes"][0], json!({"name": "login", "secret": {"secretName": "router"}}));
         let container = pod["containers"][0].to_string();

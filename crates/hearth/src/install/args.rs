@@ -222,7 +222,7 @@ impl Args {
             "maxConnectionsPerAddress": self.max_connections_per_address,
             "timeoutSeconds": self.client_timeout,
             "maxBodyBytes": self.max_body,
-            "fissionLoginSecret": self.fission_login,
+            "loginSecret": self.fission_login,
         });
         remove_nulls(&mut layer);
         // A null takes an entry back to its default.

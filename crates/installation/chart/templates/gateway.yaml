@@ -134,7 +134,7 @@ spec:
             {{- with .Values.callers.maxBodyBytes }}
             - --max-body={{ toJson . }}
             {{- end }}
-            {{- if .Values.callers.fissionLoginSecret }}
+            {{- if .Values.callers.loginSecret }}
             - --fission-login=/etc/hearth/login
             {{- end }}
           env:
@@ -171,11 +171,11 @@ spec:
             {{- if .Values.otel.secret }}
             - {name: otel, mountPath: /etc/hearth/otel, readOnly: true}
             {{- end }}
-            {{- if .Values.callers.fissionLoginSecret }}
+            {{- if .Values.callers.loginSecret }}
             - {name: login, mountPath: /etc/hearth/login, readOnly: true}
             {{- end }}
       volumes:
-        {{- with .Values.callers.fissionLoginSecret }}
+        {{- with .Values.callers.loginSecret }}
         - {name: login, secret: {secretName: {{ toJson . }}}}
         {{- end }}
         {{- with .Values.otel.secret }}
