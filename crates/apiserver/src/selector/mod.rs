@@ -2,6 +2,8 @@
 
 mod fields;
 mod labels;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 
 use serde_json::Value;
 

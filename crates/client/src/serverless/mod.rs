@@ -25,6 +25,8 @@ pub use locate::{is_service, locate};
 use package::Packer;
 use setting::Setting;
 pub use variables::Options;
+#[cfg(fuzzing)]
+pub use variables::properties;
 use variables::Resolver;
 
 use crate::Problem;

@@ -7,6 +7,8 @@ mod driver;
 mod exchange;
 mod head;
 mod link;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod upload;
 
 pub use channel::{Channel, HandshakeError, Load, Loaded, WorkerEnds};

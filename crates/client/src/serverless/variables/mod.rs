@@ -2,6 +2,8 @@
 //! settings is no obstacle.
 
 mod file;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,8 @@ mod codec;
 mod far;
 mod line;
 mod near;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 
 pub use far::{Caller, opens_trunk, serve};
 pub(crate) use near::{Rest, Trunks};
