@@ -59,6 +59,11 @@ install_prometheus() {
   [[ -x $PROMETHEUS_DIR/prometheus ]] || step unpack_debian_package prometheus target/debian
 }
 
+install_pebble() {
+  export PEBBLE_DIR=$PWD/target/debian/pebble/usr/bin
+  [[ -x $PEBBLE_DIR/pebble ]] || step unpack_debian_package pebble target/debian
+}
+
 install_chromium() {
   command -v chromium >/dev/null ||
     DEBIAN_FRONTEND=noninteractive step apt-get install --quiet --yes --no-install-recommends chromium fonts-dejavu-core

@@ -14,6 +14,8 @@ mod object;
 mod offline;
 mod ownership;
 mod patch;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod registry;
 mod rules;
 mod ruling;
@@ -22,9 +24,11 @@ mod status;
 mod store;
 mod table;
 mod tls;
+mod tokens;
 mod verbs;
 mod view;
 mod web;
+pub mod yaml;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -34,9 +38,11 @@ pub use kind::{Admit, FieldIssue, Kind, Merging, Verdict};
 pub use live::{LiveKind, LiveState, PodLog, PodLogLine};
 pub use offline::judge_offline;
 pub use ruling::{Ruling, rule};
-pub use store::OpenError;
+pub use store::{FORMAT as STORE_FORMAT, KeyError, KeyFile, OpenError, Reserve, SecretsKey, untouched};
 pub use table::Column;
-pub use tls::{Credentials, CredentialsError, ServeError};
+pub use tls::{ABOUT_PATH, About, Credentials, CredentialsError, Front, ServeError};
+pub use tokens::{IssuedToken, Reserved, TOKENS_PATH, Token, TokenRequest};
+pub use web::{INVOKE_PATH, stand_ins};
 
 use registry::{Registry, Resource};
 use store::{Change, Mirror, Source, Store, Transaction};
@@ -54,6 +60,7 @@ impl ApiServer {
     /// Opens or creates the database, to serve `kinds` beside the built-in ones. Blocks on the disk.
     pub fn open(
         database: &Path,
+        secrets_key: SecretsKey,
         kinds: Vec<Kind>,
         programs: impl IntoIterator<Item = Arc<dyn Configured>>,
     ) -> Result<Self, OpenError> {
@@ -65,7 +72,7 @@ impl ApiServer {
         };
         let listeners = programs.clone();
         let observe = move |change: &Change| listeners.iter().for_each(|it| configured::tell(&**it, change));
-        let store = Store::open(database, seed, Box::new(observe), {
+        let store = Store::open(database, secrets_key, seed, Box::new(observe), {
             let registry = registry.clone();
             move |transaction| verbs::collect_garbage(transaction, &registry)
         })?;
@@ -85,13 +92,14 @@ impl ApiServer {
         web::router(self.clone())
     }
 
-    /// Serves TLS to holders of the token. Dropping the future closes every connection.
+    /// Serves TLS to holders of a token. Dropping the future closes every connection.
     pub async fn serve(
         &self,
         listener: tokio::net::TcpListener,
         credentials: &Credentials,
+        front: Front,
     ) -> Result<(), ServeError> {
-        tls::serve(self.router(), listener, credentials).await
+        tls::serve(self, listener, credentials, front).await
     }
 
     fn source(&self, resource: &Resource) -> Source {

@@ -39,10 +39,14 @@ mod serverless;
 mod service;
 mod source;
 mod spec_folder;
+mod tokens;
 mod tools;
 mod url;
 mod verdict;
 mod wait;
+
+#[cfg(fuzzing)]
+pub use serverless::properties as variable_properties;
 
 pub use apply::{ApplyOptions, apply};
 pub use build_log::{BuildLog, build_log, confirm_build_end};
@@ -51,7 +55,7 @@ pub use cluster::Cluster;
 pub use data_dir::{DataDir, Endpoints};
 pub use declared::{Declared, declared};
 pub use delete::delete;
-pub use deploy::{Deployment, SecretUse, deploy};
+pub use deploy::{Deployment, Exposure, HostChoice, SecretUse, deploy, host_name};
 pub use dev::{DevEvent, DevObserver, DevOptions, Project, Session, Subject};
 pub use error::{Error, Refusal, Result};
 pub use event_triggers::{Firing, RecordedFailure, Replayed, Trigger, TriggerSummary, list_triggers};
@@ -77,4 +81,5 @@ pub use service::{
     ImageDeployment, RevisionDescription, ServiceDescription, ServiceLogs, TrafficDescription, deploy_image,
 };
 pub use source::{Choices, check_name, language_named};
+pub use tokens::{NewToken, create_token, list_tokens, revoke_token};
 pub use tools::Tools;

@@ -11,9 +11,12 @@ mod collector;
 mod controller;
 mod dependencies;
 mod event_triggers;
+mod exposures;
 mod finalizers;
 mod fission;
+mod health;
 mod jobs;
+mod key_sets;
 mod knative;
 mod kubeless;
 mod objects;
@@ -40,6 +43,7 @@ use std::time::Duration;
 pub use builds::Builds;
 pub use event_triggers::TriggerApi;
 use futures::{FutureExt, StreamExt};
+pub use health::Health;
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_dialects::Place;
@@ -57,6 +61,7 @@ use tokio::sync::oneshot;
 pub use views::{PodLog, Views};
 
 use crate::controller::Controller;
+use crate::exposures::Exposures;
 use crate::url_space::UrlSpace;
 use crate::watch::Change;
 
@@ -67,6 +72,8 @@ pub struct Control {
     pub client: kube::Client,
     pub engine: Arc<dyn Engine>,
     pub routes: Arc<dyn RouteSink>,
+    /// `None` if the server orders no certificates.
+    pub acme: Option<hearth_acme::Issuer>,
     pub triggers: Triggers,
     pub artifacts: Store,
     /// `None` on a cluster, where the kubelet pulls.
@@ -105,15 +112,17 @@ impl Control {
         let mut settings = self.settings.clone();
         let mut present = settings.borrow().clone();
         let urls = UrlSpace::new(self.routes.clone());
-        let mut others = knative::controllers(&self, &urls);
+        let exposures = Exposures::new(&self, urls.clone());
+        let mut others = knative::controllers(&self, &urls, &exposures);
+        others.push(Box::new(exposures.clone()));
         if self.scope.serves(hearth_dialects::kubeless::GROUP) {
-            others.push(Box::new(kubeless::Controller::new(&self, urls.clone())));
+            others.push(Box::new(kubeless::Controller::new(&self, urls.clone(), exposures.clone())));
         }
         others.push(Box::new(finalizers::Finalizers::new(self.client.clone(), &self.place())));
         if self.place().is_cluster() {
             others.push(Box::new(recorder::Recorder::new(&self)));
         }
-        let mut fission = fission::Controller::new(self, urls.clone());
+        let mut fission = fission::Controller::new(self, exposures);
         let mut restored = Some(restored);
         loop {
             let mut all: Vec<&mut dyn Controller> = vec![&mut fission];

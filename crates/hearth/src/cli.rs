@@ -37,7 +37,7 @@ pub struct Globals {
     #[arg(short = 'n', long = "namespace", global = true, value_name = "NAMESPACE", value_parser = namespace)]
     #[arg(help_heading = "Global options")]
     chosen_namespace: Option<String>,
-    /// Work on the cluster of this kubeconfig, not on this machine
+    /// Work on the cluster or the hearth server of this kubeconfig, not on this machine
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     kubeconfig: Option<PathBuf>,
     /// Work on the cluster of this context, from --kubeconfig or else from kubectl's own

@@ -16,7 +16,7 @@ mod up;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use cli::{Cli, Command, Globals};
 
@@ -26,7 +26,14 @@ fn main() -> ExitCode {
     }
     hearth_sandbox::become_keeper_if_asked();
     output::choose_colours();
-    let Cli { globals, command } = Cli::parse();
+    let Cli { globals, command } = match up::config::complete(Cli::command, std::env::args_os().collect()) {
+        Ok(words) => Cli::parse_from(words),
+        Err(error) => {
+            output::print_error(&error);
+            // As for a mistake in a flag.
+            return ExitCode::from(2);
+        }
+    };
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {

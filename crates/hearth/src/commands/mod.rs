@@ -1,6 +1,7 @@
 //! The commands other than `up`. What they do is in `hearth_client`.
 
 mod apply;
+mod backup;
 mod check;
 mod completions;
 pub mod console;
@@ -18,6 +19,7 @@ mod logs;
 mod new;
 mod rollback;
 mod secret;
+mod token;
 mod traffic;
 mod trigger;
 
@@ -61,6 +63,9 @@ pub enum Command {
     /// Set, list and delete Secrets
     #[command(subcommand)]
     Secret(secret::Command),
+    /// Make, list and revoke the tokens with which a pipeline deploys from another machine
+    #[command(subcommand)]
+    Token(token::Command),
     /// Print a link that logs a browser in to the console. For a cluster, also serve it
     Console(console::Args),
     /// List and fire schedules, watches and queue triggers, and replay their failed messages
@@ -76,6 +81,10 @@ pub enum Command {
         /// The function or Service
         name: String,
     },
+    /// Write the data folder's objects, code, images and volumes to one file, also while the server runs
+    Backup(backup::BackupArgs),
+    /// Make a data folder from a backup
+    Restore(backup::RestoreArgs),
     /// Check isolation, toolchains, ports and disk, or a cluster's installation, and say what to mend
     Doctor(doctor::Args),
     /// Print the script by which a shell completes commands and flags: source <(hearth completions bash)
@@ -88,6 +97,8 @@ impl Command {
             Self::New(args) => new::run(&args),
             Self::Dev(args) => dev::run(*args, globals).await,
             Self::Doctor(args) => doctor::run(args, globals).await,
+            Self::Backup(args) => backup::back_up(&args, globals),
+            Self::Restore(args) => backup::restore(&args, globals),
             Self::Completions(args) => completions::run(&args),
             Self::Deploy(args) => deploy::run(*args, globals).await,
             Self::Apply(args) => apply::run(args, globals).await,
@@ -100,6 +111,7 @@ impl Command {
             Self::Rollback(args) => rollback::run(args, globals).await,
             Self::Traffic(args) => traffic::run(args, globals).await,
             Self::Secret(command) => secret::run(command, globals).await,
+            Self::Token(command) => token::run(command, globals).await,
             Self::Console(args) => console::run(args, globals).await,
             Self::Trigger(command) => trigger::run(command, globals).await,
             Self::Env(args) => env::run(args, globals).await,

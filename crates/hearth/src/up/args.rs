@@ -12,9 +12,9 @@ pub struct Args {
     /// Source code to deploy, or manifests to apply
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Where routes are served
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
-    pub listen: SocketAddr,
+    /// Where routes are served [default: 127.0.0.1:8080, or [::]:80 with --domain]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<SocketAddr>,
     /// Where functions are invoked by name, and logs and archives are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081", value_parser = address)]
     pub internal_listen: SocketAddr,
@@ -49,7 +49,21 @@ pub struct Args {
     #[arg(skip)]
     pub is_quiet: bool,
     #[command(flatten)]
+    config: super::config::Args,
+    #[command(flatten)]
+    pub doors: super::doors::Args,
+    #[command(flatten)]
+    pub front: super::front::Args,
+    #[command(flatten)]
+    pub house_rules: super::house_rules::Args,
+    #[command(flatten)]
+    pub domain: super::domain::Args,
+    #[command(flatten)]
+    pub capacity: super::capacity::Args,
+    #[command(flatten)]
     pub triggers: crate::triggers::Args,
+    #[command(flatten)]
+    pub folder: super::folder::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -83,6 +97,14 @@ impl Args {
         Ok(clap::FromArgMatches::from_arg_matches(&matches)?)
     }
 
+    pub fn public_address(&self) -> SocketAddr {
+        self.listen.unwrap_or_else(|| self.domain.public_address())
+    }
+
+    pub fn https_address(&self) -> Option<SocketAddr> {
+        self.front.https_listen.or_else(|| self.domain.https_address())
+    }
+
     pub fn host_ports(&self) -> Vec<u16> {
         self.host_port.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
@@ -110,7 +132,7 @@ impl Args {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds: NonZeroU32 = text.parse().map_err(|_| "write a whole number of seconds, 1 or more")?;
     Ok(Duration::from_secs(seconds.get().into()))
 }

@@ -1,8 +1,16 @@
 //! `hearth up`: wires the server together.
 
 mod args;
+mod capacity;
+pub mod config;
+mod domain;
+mod doors;
 mod folder;
+pub mod front;
+pub mod house_rules;
 mod listeners;
+mod remote;
+mod systemd;
 mod views;
 
 use std::sync::Arc;
@@ -13,7 +21,7 @@ use hearth_apiserver::{ApiServer, Credentials};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_backend_local::{LocalBackend, Settings};
-use hearth_control::{Builds, Control, OPERATOR_PATHS, Scope, TriggerApi, Views};
+use hearth_control::{Builds, Control, Health, OPERATOR_PATHS, Scope, TriggerApi, Views};
 use hearth_dialects::Place;
 use hearth_dispatch::{Dispatcher, Engine};
 use hearth_gateway::{Gateway, OwnCalls, RouteTable, Side};
@@ -30,10 +38,10 @@ use crate::settings::LiveSettings;
 use crate::triggers::{OwnGateway, RECORD_FILE};
 use crate::{Globals, commands, kinds, output};
 pub use args::{Args, Isolation, address};
+use doors::Doors;
 use folder::Folder;
 use listeners::Listeners;
 
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_OPEN_FILES: u64 = 1 << 20;
 const WORKLOAD_BACKLOG: usize = 256;
@@ -69,18 +77,28 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let mut stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
 
     let trigger_settings = args.triggers.clone().follow()?;
-    let folder = Folder::claim(globals.data_dir()?)?;
+    let house_rules = args.house_rules.read()?;
+    let folder = Folder::claim(globals.data_dir()?, &args.folder)?;
     let listeners = Listeners::bind(&args)?;
     let endpoints = listeners.endpoints()?;
+    let mut doors = Doors::new(&listeners, requests)?;
     let log = if args.is_quiet { Log::start_quietly() } else { Log::start() };
-    let knative = Arc::new(LiveSettings::new(Place::Machine, listeners.public.local_addr()?.port(), log));
+    let https_port = listeners.https.as_ref().map(|it| it.local_addr()).transpose()?.map(|it| it.port());
+    let knative = LiveSettings::new(Place::Machine, listeners.public.local_addr()?.port(), log);
+    let knative = Arc::new(knative.with_https(https_port, args.domain.name()));
     let kinds = kinds::all(&knative.subscribe(), &knative.kubeless());
-    let api = ApiServer::open(&folder.state("objects.sqlite"), kinds, knative.listeners().map(|it| it.1))?;
+    let api = ApiServer::open(
+        &folder.state("objects.sqlite"),
+        folder.secrets_key.clone(),
+        kinds,
+        knative.listeners().map(|it| it.1),
+    )?;
     let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
-    let artifacts = Store::open(&folder.state("artifacts"))?;
-    let images = Images::open(&folder.state("images"), args.image_settings())?;
+    let artifacts = Store::open_within(&folder.state("artifacts"), folder.room.clone())?;
+    let images = Images::open_within(&folder.state("images"), args.image_settings(), folder.room.clone())?;
 
     let routes = Arc::new(RouteTable::default());
+    routes.enforce(house_rules);
     let (workload_side, workload_streams) = mpsc::channel(WORKLOAD_BACKLOG);
     let settings = Settings {
         isolation: args.isolation.into(),
@@ -89,6 +107,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         claims_dir: folder.state("claims"),
         build_caches_dir: folder.state("build-caches"),
         cache_dir: args.cache_dir()?,
+        allowance: args.capacity.allowance(),
         host_ports: args.host_ports(),
         operator_ports: listeners.operator_ports()?,
         workload_side,
@@ -103,7 +122,8 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
 
     let logs = Logs::stored_in(folder.state("logs"), hearth_control::STORED_LOGS)?;
     let exporter = crate::otel::on_machine(&logs)?;
-    let dispatcher = Dispatcher::new(backend.clone(), logs.clone(), requests.clone());
+    let bounds = args.capacity.bounds(&backend);
+    let dispatcher = Dispatcher::bounded(backend.clone(), logs.clone(), requests.clone(), bounds);
     let engine: Arc<dyn Engine> = Arc::new(dispatcher.clone());
     let views = Views::new(engine.clone());
     let api =
@@ -116,7 +136,10 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         requests.clone(),
     )?;
     let languages = hearth_runtimes::languages();
+    let health = Health::new(client.clone());
+    let acme = args.domain.start_issuer(&endpoints, client.clone(), routes.clone()).await?;
     let control = Control {
+        acme,
         client,
         engine,
         routes: routes.clone(),
@@ -137,9 +160,12 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     };
     let login = Arc::new(hearth_console::Login::new(credentials.token().as_bytes()));
     let console = hearth_console::router(commands::console::source(globals)?, login.clone());
-    let operator = control.operator_api(credentials.token()).merge(console);
+    let operator = control.operator_api(credentials.token());
+    let front = remote::front(&control, &operator, credentials.token(), &listeners, &endpoints)?;
+    let operator = operator.merge(console).merge(health.routes());
     let gateway =
         Gateway::new(routes, dispatcher.clone(), operator, OPERATOR_PATHS).traced(exporter.tracer());
+    let gateway = gateway.fronted(args.domain.redirecting(args.front.callers.settings()));
     let (restored, is_restored) = oneshot::channel();
     let run_control = async {
         if !args.api_only {
@@ -152,17 +178,24 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let open_doors = async {
         is_restored.await.context("the control plane stopped")?;
         for (listener, side) in [(listeners.public, Side::Public), (listeners.internal, Side::Internal)] {
-            let _on_request_threads = requests.enter();
-            requests.spawn(gateway.clone().serve(TcpListener::from_std(listener)?, side));
+            doors.open(listener, |it| gateway.clone().serve(it, side))?;
+        }
+        if let Some(listener) = listeners.https {
+            doors.open(listener, |it| gateway.clone().serve_https(it))?;
         }
         requests.spawn(gateway.clone().serve_workloads(workload_streams));
         folder.advertise(&credentials.kubeconfig(&endpoints.api), &endpoints)?;
         output::say(&format!(
             "hearth is serving on {}, with its data in {}",
-            endpoints.gateway,
+            endpoints.public(),
             folder.path().display()
         ));
-        output::say(&format!("its console is at {}", login.link(&endpoints.internal)));
+        output::say(&match systemd::output_is_kept() {
+            true => "`hearth console` prints a link to its console".to_owned(),
+            false => format!("its console is at {}", login.link(&endpoints.internal)),
+        });
+        systemd::ready(folder.path());
+        requests.spawn(systemd::feed_watchdog(health.clone()));
         for path in &args.paths {
             // The server may hold other functions, so it stays up.
             commands::deploy_or_apply(globals, path)
@@ -173,13 +206,14 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     };
     let outcome = tokio::select! {
         failed = open_doors => failed,
-        served = api.serve(TcpListener::from_std(listeners.api)?, &credentials) => Ok(served?),
+        served = api.serve(TcpListener::from_std(listeners.api)?, &credentials, front) => Ok(served?),
         () = run_control => Err(anyhow::anyhow!("the control plane stopped")),
         () = backend.lost() => Err(anyhow::anyhow!("the process that keeps the sandboxes was killed; start hearth again")),
         () = stop() => Ok(()),
     };
+    systemd::stopping(args.doors.drain_timeout + 3 * STOP_TIMEOUT);
     tokio::select! {
-        () = wind_down(&gateway, &triggers, &dispatcher) => {}
+        () = wind_down(doors.drain(&gateway, &health), args.doors.drain_timeout, &triggers, &dispatcher) => {}
         () = stop() => {}
     }
     logs.flush().await;
@@ -189,9 +223,9 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
 }
 
 /// Lets the requests end, and then the instances.
-async fn wind_down(gateway: &Gateway, triggers: &Triggers, dispatcher: &Dispatcher) {
-    let requests = async { _ = tokio::join!(gateway.drain(), triggers.stop_all()) };
-    wait_aloud("requests to finish", DRAIN_TIMEOUT, requests).await;
+async fn wind_down(drain: impl Future, limit: Duration, triggers: &Triggers, dispatcher: &Dispatcher) {
+    let requests = async { _ = tokio::join!(drain, triggers.stop_all()) };
+    wait_aloud("requests to finish", limit, requests).await;
     wait_aloud("instances to stop", STOP_TIMEOUT, dispatcher.stop_all()).await;
 }
 
