@@ -16,6 +16,7 @@ from harness.load import Load
 HERE = Path(__file__).parent
 GATEWAY = "http://127.0.0.1"
 UNIT_GROUP = Path("/sys/fs/cgroup/system.slice/hearth.service")
+DATA = Path("/var/lib/hearth/data")
 UNITS = ["hearth.socket", "hearth-https.socket", "hearth.service"]
 MAX_PROCESSES = 1024
 # Software emulation is slow.
@@ -93,6 +94,7 @@ def the_package_installs_and_starts_with_the_whole_sandbox():
     assert run("systemctl", "is-enabled", *UNITS).split() == ["enabled"] * 3
     assert run("ps", "--format=user=", unit("MainPID")).strip() == "hearth"
     assert {"cpu", "memory", "pids"} <= set((UNIT_GROUP / "cgroup.subtree_control").read_text().split())
+    assert int(next(UNIT_GROUP.glob("hearth-*/memory.max")).read_text()) < 2 << 30
     assert "warning" not in journal() and "/console/" not in journal()
     assert web.get("http://127.0.0.1:8081/hearth/v1/readyz").text == "ready\n"
 
@@ -173,6 +175,33 @@ def a_killed_server_comes_back():
 
 
 @check
+def root_backs_it_up_and_restores_it():
+    run("hearth", "backup", "/root/backup.tar.gz")
+    run("systemctl", "stop", *UNITS)
+    run("mv", DATA, f"{DATA}.old")
+    run("hearth", "restore", "/root/backup.tar.gz", "--data-dir", DATA)
+    run("systemctl", "start", "hearth")
+    assert web.get(f"{GATEWAY}/hello").text == "Hello, world!\n"
+    assert run("find", "/var/lib/hearth", "-not", "-user", "hearth") == ""
+
+
+@check
+def a_domain_uses_the_sockets_that_systemd_holds():
+    with Path("/etc/hearth/config.yaml").open("a") as settings:
+        settings.write("domain: guest.example.com\nacme-directory: https://127.0.0.1:1/nobody\n")
+    run("systemctl", "restart", "hearth")
+    endpoints = json.loads((DATA / "endpoints.json").read_text())
+    assert (endpoints["https"], endpoints["domain"]) == ("https://127.0.0.1:443", "guest.example.com")
+
+
+@check
+def the_watchdog_is_fed():
+    first = unit("WatchdogTimestampMonotonic")
+    wait_until(lambda: unit("WatchdogTimestampMonotonic") != first)
+    assert (unit("ActiveState"), unit("NRestarts")) == ("active", "0")
+
+
+@check
 def nothing_is_left_after_a_stop():
     run("systemctl", "stop", *UNITS)
     assert unit("Result") == "success"
@@ -184,7 +213,7 @@ def a_purge_keeps_the_data():
     run("systemctl", "start", "hearth")
     assert "its data is kept" in run("dpkg", "--purge", "hearth")
     assert_nothing_is_left()
-    assert Path("/var/lib/hearth/data/state/objects.sqlite").exists()
+    assert (DATA / "state/objects.sqlite").exists()
     assert not [it for top in ("/etc", "/var/cache") for it in Path(top).rglob("hearth*")]
 
 

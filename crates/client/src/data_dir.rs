@@ -41,8 +41,10 @@ impl DataDir {
     /// folder of the machine's service takes its place, for those who may look into it.
     pub fn locate(chosen: Option<&Path>) -> Result<Self> {
         let default = || {
-            let own = default_root(std::env::var_os("XDG_DATA_HOME"), std::env::home_dir());
-            let service = std::fs::read_link(SERVICE_LINK).ok();
+            let data_home = std::env::var_os("XDG_DATA_HOME");
+            // Whoever sets that variable means to keep apart, as a test does.
+            let service = std::fs::read_link(SERVICE_LINK).ok().filter(|_| data_home.is_none());
+            let own = default_root(data_home, std::env::home_dir());
             let is_served = |root: &&PathBuf| Self(root.to_path_buf()).endpoints().exists();
             own.iter().chain(&service).find(is_served).or(own.as_ref()).cloned()
         };

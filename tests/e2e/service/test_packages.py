@@ -4,12 +4,14 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
-from e2e.sandbox.conftest import open_folder, ordinary, suite_user  # noqa: F401
+from e2e.sandbox.users import SYSTEM_PATH, User, unused_id
 from e2e.service.manager import Service
 from harness import REPOSITORY, web
+from harness.catalogue import installed_libraries
 
 
 def run(*command: str | Path) -> str:
@@ -24,14 +26,26 @@ def require(program: str) -> None:
 
 
 @pytest.fixture(scope="module")
-def root(hearth_binary, open_folder):  # noqa: F811
-    """The package's files, with its own in DEBIAN."""
+def root(hearth_binary):
+    """The package's files, with its own in DEBIAN, where any user can reach them."""
     require("dpkg-deb")
-    package = run("scripts/package-deb", "--compression", "none", hearth_binary, open_folder).strip()
-    run("dpkg-deb", "--raw-extract", package, open_folder / "unpacked")
-    os.remove(package)
-    yield open_folder / "unpacked"
-    shutil.rmtree(open_folder / "unpacked")
+    with tempfile.TemporaryDirectory(prefix="hearth-tests-", dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        package = run("scripts/package-deb", "--compression", "none", hearth_binary, folder).strip()
+        run("dpkg-deb", "--raw-extract", package, f"{folder}/unpacked")
+        os.remove(package)
+        yield Path(folder, "unpacked").resolve()
+
+
+@pytest.fixture
+def ordinary(root, make_server) -> User:
+    """It gets a copy of the libraries, as it may lack the settings to fetch them."""
+    make_server(env={"PATH": SYSTEM_PATH}).deploy(REPOSITORY / "examples/hello")
+    version = run(shutil.which("python3", path=SYSTEM_PATH), "--version").split()[1]
+    libraries, folder = installed_libraries("python", version), root.with_name("home")
+    shutil.copytree(libraries, folder / "cache" / libraries.name, symlinks=True)
+    env = {"PATH": SYSTEM_PATH, "HOME": str(folder), "HEARTH_CACHE_DIR": str(folder / "cache")}
+    return User(os.geteuid() or unused_id(), root / "usr/bin/hearth", folder, env)
 
 
 def test_the_package_describes_itself(root):
@@ -44,7 +58,7 @@ def test_the_package_describes_itself(root):
     assert not (root / "etc/apparmor.d").exists()
 
 
-def test_an_ordinary_user_serves_the_example_from_it_as_the_unit_would(root, ordinary):  # noqa: F811
+def test_an_ordinary_user_serves_the_example_from_it_as_the_unit_would(root, ordinary):
     def setting(unit: str, name: str) -> str:
         return re.search(f"^{name}=(.*)", (root / "lib/systemd/system" / unit).read_text(), re.MULTILINE)[1]
 
@@ -52,8 +66,7 @@ def test_an_ordinary_user_serves_the_example_from_it_as_the_unit_would(root, ord
     names = [setting(it, "FileDescriptorName") for it in setting("hearth.service", "Sockets").split()]
     # This user has no cgroup.
     flags = [flag, f"{root}{config}", "--isolation=auto", "--internal-listen=0", "--api-listen=0"]
-    folder = root.with_name("packaged")
-    folder.mkdir()
+    folder = ordinary.folder
     as_user = {"env": ordinary.env, "prefix": ordinary.switch(), "client_prefix": ordinary.switch()}
     with Service(Path(f"{root}{binary}"), folder, names, *flags, **as_user) as service:
         example = shutil.copytree(REPOSITORY / "examples/hello", folder / "hello")

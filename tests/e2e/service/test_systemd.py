@@ -61,8 +61,16 @@ def test_root_finds_the_services_data_folder(service, tmp_path):
         service.folder / "run",
     ]
     client = service.within("default")
-    client.client_prefix = [*show_run, "env", "--unset=HEARTH_DATA_DIR", f"XDG_DATA_HOME={tmp_path}"]
+    client.client_prefix = [
+        *show_run,
+        "env",
+        "--unset=HEARTH_DATA_DIR",
+        "--unset=XDG_DATA_HOME",
+        f"HOME={tmp_path}",
+    ]
     assert "hello" in client.run("list").stdout
+    client.client_prefix.append(f"XDG_DATA_HOME={tmp_path}")
+    assert str(tmp_path) in client.run("list", check=False).stderr
 
 
 def test_a_restart_refuses_no_connection_and_fails_no_request(service):
