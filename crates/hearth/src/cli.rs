@@ -17,7 +17,7 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Run the server in the foreground, and deploy or apply each PATH
-    Up(up::Args),
+    Up(Box<up::Args>),
     #[command(flatten)]
     Client(commands::Command),
     /// Put hearth on a Kubernetes cluster, or upgrade it there

@@ -40,7 +40,7 @@ fn main() -> ExitCode {
         Command::Up(_) if globals.names_cluster() => {
             Err(anyhow::anyhow!("`hearth up` serves on this machine; for a cluster, use `hearth install`"))
         }
-        Command::Up(args) => globals.settled().and_then(|globals| up::run(args, &globals)),
+        Command::Up(args) => globals.settled().and_then(|globals| up::run(*args, &globals)),
         Command::Role(role) => role.run(),
         Command::Client(command) => globals.settled().and_then(|globals| block_on(command.run(&globals))),
         Command::Install(args) => block_on(install::run(&args, &globals)),

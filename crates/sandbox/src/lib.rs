@@ -15,7 +15,7 @@ mod lane;
 mod protocol;
 mod sys;
 
-pub use cgroup::{Cgroup, Cgroups, Controller};
+pub use cgroup::{Cgroup, Cgroups, Controller, MemoryGroup};
 pub use child::{Child, Exit};
 pub use client::{Cell, Keeper, Launch, Network, NetworkSockets, Root, Template};
 pub use confinement::{Access, landlock_is_available};

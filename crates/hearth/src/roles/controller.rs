@@ -71,7 +71,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 async fn lead(args: &Args) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let values = Values::of(&[Values::parse_layer(&args.values)?])?;
-    let settings = Arc::new(LiveSettings::new(place(args, &values), values.public_port.get(), Log::start()));
+    let settings = LiveSettings::new(place(args, &values), values.public_port.get(), Log::start());
+    let settings = Arc::new(settings.with_https(Some(values.public_https_port.get()), None));
     let config = kube::Config::incluster().context("a controller runs in a pod; see hearth install")?;
     let client = kube::Client::try_from(config)?;
     let (ready, is_ready) = watch::channel(false);
@@ -145,6 +146,7 @@ async fn serve(
     let (parallel, build_timeout) =
         (values.builds.parallel.get().into(), seconds(values.builds.timeout_seconds));
     let control = Control {
+        acme: None,
         client,
         engine: engine.clone(),
         routes: engine.clone(),

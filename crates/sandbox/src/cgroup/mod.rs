@@ -1,6 +1,7 @@
 //! Memory, CPU and process limits, in cgroups beneath this process's own. Both v1 and v2.
 
 mod layout;
+mod total;
 
 use std::fs::{self, File};
 use std::io;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use crate::error::{Result, Step};
 use layout::Hierarchy;
+pub use total::MemoryGroup;
 
 const PREFIX: &str = "hearth-";
 const MAX_PROCESSES: u32 = 1024;

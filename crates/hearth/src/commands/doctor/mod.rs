@@ -51,7 +51,7 @@ async fn of_machine(args: &Args, globals: &Globals, is_running: bool) -> anyhow:
     let (usual, data_dir) = (up::Args::defaults()?, globals.data_dir()?);
     let mut findings = machine::isolation(args.isolation, data_dir.root()).await;
     let ports = [
-        ("--listen", args.listen, usual.listen),
+        ("--listen", args.listen, usual.public_address()),
         ("--internal-listen", args.internal_listen, usual.internal_listen),
         ("--api-listen", args.api_listen, usual.api_listen),
     ];
