@@ -114,11 +114,12 @@ class Traffic:
     def create_and_delete(self) -> None:
         """Under a new name each time, so that whatever is kept by name shows."""
         name = f"passing-{next(self._versions)}"
-        self.server.apply(*self._probe(name, "python", name), self._service(f"{name}-box", name))
+        objects = [*self._probe(name, "python", name), self._service(f"{name}-box", name)]
+        self.server.apply(*objects)
         web.get(self._url(name))
         web.get(self._host(f"{name}-box"))
-        for it in (name, f"{name}-box"):
-            self.server.run("delete", it)
+        # Not `hearth delete`, which leaves a Package that it did not make.
+        self.server.remove(*reversed(objects))
 
     def read_as_operator(self) -> None:
         web.get(f"{self.server.internal}/metrics", headers=self.server.authorization)

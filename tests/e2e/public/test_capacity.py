@@ -29,7 +29,16 @@ def keep(query):
     return hold(query)
 
 
-ACTIONS |= {"/fill": fill, "/keep": keep}
+def burst(query):
+    import time
+
+    end = time.monotonic() + 1
+    while time.monotonic() < end:
+        pass
+    return {}
+
+
+ACTIONS |= {"/fill": fill, "/keep": keep, "/burst": burst}
 """
 
 
@@ -204,13 +213,26 @@ def test_instances_that_compute_side_by_side_split_one_share_of_the_cpu(start):
     group = own_cgroups(functions.server, "cpu")
     spinning, other = functions.add("spinning", "other", poolsize=0)
     other.get()
-    callers = [spinning.connect().send("/spin") for _ in range(3)]
 
     def shares() -> list[float]:
         files = {"*/cpu.shares": 1024, "*/cpu.weight": 100}
         return [int(it.read_text()) / whole for name, whole in files.items() for it in group.glob(name)]
 
-    wait_until(lambda: len([it for it in shares() if it <= 0.5]) >= 2)
+    def is_split() -> bool:
+        return len([it for it in shares() if it <= 0.5]) >= 2
+
+    def split_by_a_burst() -> bool:
+        seen = False
+        for caller in [spinning.connect().send("/burst") for _ in range(3)]:
+            assert caller.reply().status == 200
+            seen |= is_split()
+        return seen
+
+    wait_until(split_by_a_burst)
+    wait_until(lambda: min(shares()) > 0.5)
+
+    callers = [spinning.connect().send("/spin") for _ in range(3)]
+    wait_until(is_split)
     assert not select.select([it.http.sock for it in callers], [], [], 0)[0]
     other.get()
 
