@@ -147,6 +147,13 @@ def test_a_foreign_secret_is_left_alone_and_a_local_name_is_never_ordered(site, 
         lambda: certificates.served_serial(https(site), "taken.test", authority.context()) == own.serial
     )
 
+    before = shown(site, DOMAIN)
+    site.kubernetes().call("POST", f"{CORE}/secrets", authority.issue(DOMAIN).secret("apex"))
+    apex = manifests.trigger("apex", "local", host=DOMAIN, ingressconfig={"tls": "apex"})
+    site.kubernetes().call("POST", f"{FISSION}/httptriggers", apex)
+    wait_until(lambda: condition(site, "apex").get("reason") == "OwnDomain")
+    assert shown(site, DOMAIN) == before
+
 
 def test_a_certificate_is_renewed_in_time_even_by_a_ca_that_has_lost_the_account(make_server, tmp_path):
     with Pebble(tmp_path, validity=6, remembers=True) as ca:

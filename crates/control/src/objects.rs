@@ -28,6 +28,15 @@ pub fn replace<S: PartialEq>(
     changed
 }
 
+/// Sets or removes an entry, and returns whether that changed anything.
+pub fn put<S: PartialEq>(entries: &mut HashMap<ObjectRef, S>, name: &ObjectRef, entry: Option<S>) -> bool {
+    let former = match entry {
+        Some(entry) => entries.insert(name.clone(), entry),
+        None => entries.remove(name),
+    };
+    former.as_ref() != entries.get(name)
+}
+
 /// Returns whether the object is a Secret, a ConfigMap or a claim.
 pub fn observe_config(configs: &mut Configs, name: &ObjectRef, object: &Value) -> bool {
     let is_config = [SECRETS, CONFIG_MAPS, CLAIMS].contains(&&*name.resource);

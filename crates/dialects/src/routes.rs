@@ -2,6 +2,7 @@
 
 use hearth_model::{Destination, Methods, PathMatch, PathRewrite, PathTemplate, Route, Visibility};
 
+use crate::access::Standing;
 use crate::kubernetes::Metadata;
 use crate::status::{Input, READY, Reason, Report, Truth, Verdict};
 use crate::verdicts::serving;
@@ -51,6 +52,13 @@ pub(crate) fn not_serving(function: Verdict) -> Verdict {
 
 pub fn unrouted_trigger_report(cause: Verdict, inputs: Vec<Input>) -> Report {
     Report { conditions: vec![(READY, cause.clone()), (ROUTE_ADMITTED, cause)], inputs, fields: Vec::new() }
+}
+
+/// For one that cannot be read. A lost host is named too, since only the status remembers that over a restart.
+pub fn shut_trigger_report(cause: Verdict, standing: &Standing) -> Report {
+    let admitted = standing.losses.first().map_or(&cause, |loss| &loss.verdict).clone();
+    let conditions = vec![(READY, cause), (ROUTE_ADMITTED, admitted)];
+    Report { conditions, inputs: Vec::new(), fields: Vec::new() }
 }
 
 /// For an HTTPTrigger whose route is served, but not through its Ingress.

@@ -238,6 +238,7 @@ pub enum Reason {
     CertificateInvalid,
     CertificateExpired,
     HostNotCovered,
+    OwnDomain,
 }
 
 impl Reason {

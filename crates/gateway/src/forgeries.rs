@@ -19,7 +19,7 @@ pub fn remove(
     let HttpConventions { request_id_header, original_url_header, probes, .. } = conventions;
     let is_forged = |name: &HeaderName| {
         let text = name.as_str();
-        let is_like = |own: &HeaderName| text.len() == own.as_str().len() && starts_like(text, own.as_str());
+        let is_like = |own: &HeaderName| is_like(text, own.as_str());
         let mimics = || {
             let later = set_later.iter().copied().flatten().map(|(name, _)| name);
             let probe = probes.iter().map(|it| &it.header);
@@ -33,8 +33,9 @@ pub fn remove(
             || text.bytes().any(|it| it != b'-' && is_separator(it)) && mimics()
     };
     // It belongs to one connection too, but gRPC servers insist on it.
-    let takes_trailers = lists(headers, &TE, "trailers");
-    let host = lists(headers, &CONNECTION, "host").then(|| headers.get(HOST).cloned());
+    let takes_trailers = headers.contains_key(TE) && lists(headers, &TE, "trailers");
+    let drops_host = headers.contains_key(CONNECTION) && lists(headers, &CONNECTION, "host");
+    let host = drops_host.then(|| headers.get(HOST).cloned());
     remove_hop_by_hop(headers, is_forged);
     if takes_trailers {
         headers.insert(TE, HeaderValue::from_static("trailers"));
@@ -44,7 +45,12 @@ pub fn remove(
     }
 }
 
-fn starts_like(name: &str, prefix: &str) -> bool {
+/// Whether some server would read `name` as `own`.
+pub fn is_like(name: &str, own: &str) -> bool {
+    name.len() == own.len() && starts_like(name, own)
+}
+
+pub fn starts_like(name: &str, prefix: &str) -> bool {
     name.len() >= prefix.len()
         && name.bytes().zip(prefix.bytes()).all(|(a, b)| a == b || (b == b'-' && is_separator(a)))
 }

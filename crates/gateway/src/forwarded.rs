@@ -8,6 +8,7 @@ use hearth_model::Forwarding;
 use http::header::{FORWARDED, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
+use crate::forgeries::{is_like, starts_like};
 use crate::proxies::TrustedProxies;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -98,14 +99,11 @@ fn parameter<'a>(element: &'a [u8], start: &[u8]) -> Option<&'a [u8]> {
 
 /// Removes all that only a trusted proxy may say.
 pub fn disbelieve(headers: &mut HeaderMap) {
-    // WSGI and CGI read `_` as `-`, and PHP `.` too.
-    let is_claim = |name: &&HeaderName| match name.as_str().as_bytes() {
-        b"forwarded" => true,
-        [b'x', b'-' | b'_' | b'.', rest @ ..] => {
-            rest.strip_prefix(b"forwarded").is_some_and(|it| matches!(it, [] | [b'-' | b'_' | b'.', ..]))
-                || matches!(rest.strip_prefix(b"real"), Some([b'-' | b'_' | b'.', b'i', b'p']))
+    let is_claim = |name: &&HeaderName| match name.as_str() {
+        name if name.starts_with('x') => {
+            starts_like(name, "x-forwarded-") || is_like(name, "x-forwarded") || is_like(name, "x-real-ip")
         }
-        _ => false,
+        name => name == "forwarded",
     };
     for name in Vec::from_iter(headers.keys().filter(is_claim).cloned()) {
         headers.remove(name);
@@ -116,10 +114,9 @@ pub fn add(headers: &mut HeaderMap, peer: &Peer, forwarding: Forwarding) {
     if peer.came_by_https(headers) {
         headers.entry(X_FORWARDED_PROTO).or_insert(const { HeaderValue::from_static("https") });
     }
-    let mut chain: Vec<&[u8]> = headers.get_all(X_FORWARDED_FOR).iter().map(HeaderValue::as_bytes).collect();
-    let joined = (!chain.is_empty()).then(|| {
-        chain.push(peer.header.as_bytes());
-        HeaderValue::from_bytes(&chain.join(&b", "[..])).ok()
+    let joined = headers.contains_key(X_FORWARDED_FOR).then(|| {
+        let hops = headers.get_all(X_FORWARDED_FOR).iter().chain([&peer.header]).map(HeaderValue::as_bytes);
+        HeaderValue::from_bytes(&Vec::from_iter(hops).join(&b", "[..])).ok()
     });
     headers.insert(X_FORWARDED_FOR, joined.flatten().unwrap_or_else(|| peer.header.clone()));
     match forwarding {
@@ -217,8 +214,16 @@ pub mod tests {
 
     #[test]
     fn no_spelling_of_a_claim_is_left() {
-        let claims =
-            ["forwarded", "x-forwarded", "x-forwarded-ssl", "x_forwarded_for", "x-real-ip", "x.real_ip"];
+        let claims = [
+            "forwarded",
+            "x-forwarded",
+            "x-forwarded-ssl",
+            "x_forwarded_for",
+            "x-real-ip",
+            "x.real_ip",
+            "x~forwarded~for",
+            "x!real*ip",
+        ];
         let kept = [("x-forwarder", "1"), ("x-real-ips", "1"), ("host", "a")];
         let mut sent = headers(&[&claims.map(|name| (name, "1"))[..], &kept].concat());
         disbelieve(&mut sent);

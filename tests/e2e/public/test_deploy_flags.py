@@ -58,6 +58,8 @@ def test_a_function_keeps_its_host_until_that_is_taken_away(server, name, code):
     assert server.function(name)["url"] == url
     assert server.deploy(code("two"), "--no-host") == f"{server.gateway}/{name}"
     assert status(url) == 404
+    hosted = server.deploy(code("two"), f"--host={name}.localhost")
+    assert (server.deploy(code("two"), "--private"), status(hosted)) == (f"http://router.fission/{name}", 404)
 
 
 def test_a_private_function_stays_so_through_every_kind_of_release(server, name, code):

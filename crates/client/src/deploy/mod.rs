@@ -104,7 +104,7 @@ pub async fn deploy(
     let is_moved = live_trigger.as_ref().is_some_and(|live| plan.exposure.moves(live));
     if is_moved && plan.exposure.is_private() {
         // Before the new code, which may not be meant for the public, and even if that does not load.
-        change(server, &plan.trigger, |live| plan.exposure.onto_visibility(live)).await?;
+        change(server, &plan.trigger, |live| plan.trigger_before_code(&live)).await?;
     }
     packages::store(server, &plan, progress).await?;
     // First, so that it is neither promoted over this code nor left with nothing to watch it if this fails.

@@ -213,6 +213,13 @@ impl Plan {
             patched(live.cloned().unwrap_or_else(|| self.trigger.blank()), &json!({ "spec": spec }));
         self.exposure.onto_trigger(trigger, self.has_acme)
     }
+
+    /// As planned, but leading where it does now, which may be to a canary too.
+    pub fn trigger_before_code(&self, live: &Value) -> Value {
+        let mut trigger = self.trigger_object(Some(live));
+        trigger["spec"]["functionref"] = live["spec"]["functionref"].clone();
+        trigger
+    }
 }
 
 /// A Package that is named by all that is in it never changes under the Function that uses it.

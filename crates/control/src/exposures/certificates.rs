@@ -85,6 +85,11 @@ impl Certificates {
             return Some(Offer::nothing(host, Verdict::new(Reason::NoHttps, message)));
         }
         let mut offer = match named {
+            // It serves all namespaces' routes, so none of them may hold its key.
+            Some(secret) if own_domain.as_deref() == Some(host) => Offer {
+                verdict: choice::of_named_for_own(host, &secret),
+                ..self.ordered(owner, host, &tls.source, secrets)
+            },
             Some(secret) => self.stored(owner, host, secret, secrets),
             None => self.ordered(owner, host, &tls.source, secrets),
         };

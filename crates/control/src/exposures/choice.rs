@@ -118,6 +118,14 @@ pub fn of_own(host: &str, order: State) -> Verdict {
     )
 }
 
+pub fn of_named_for_own(host: &str, secret: &ObjectRef) -> Verdict {
+    let message = format!(
+        "Secret {secret} is not used, since {host} is the server's own domain; name no Secret, or have the \
+         operator put the certificate in Secret hearth-system/acme-{host}"
+    );
+    Verdict::new(Reason::OwnDomain, message)
+}
+
 /// The first of those that are worst off.
 pub fn worst(verdicts: impl IntoIterator<Item = Verdict>) -> Option<Verdict> {
     let rank = |it: &Verdict| {

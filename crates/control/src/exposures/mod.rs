@@ -15,7 +15,8 @@ use futures::future::{LocalBoxFuture, OptionFuture};
 use hearth_acme::Issuer;
 use hearth_dialects::access::{Exposure, KeySetStanding, Sources, Standing, Tls};
 use hearth_dialects::kubernetes::{Config, Configs, Metadata, SECRETS};
-use hearth_dialects::status::{Reason, Status};
+use hearth_dialects::routes::shut_trigger_report;
+use hearth_dialects::status::{Reason, Report, Status, Verdict};
 use hearth_model::{Https, Methods, ObjectRef, Route, Visibility};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -65,6 +66,21 @@ impl Exposures {
         self.publish_ranked(&route.owner, vec![route.clone()], exposure, |it| {
             self.urls.queue_up(it, was_refused)
         })
+    }
+
+    /// For a trigger that cannot be read. `shut` is its route that admits nobody, if it names any URL.
+    pub fn publish_shut(
+        &self,
+        owner: &ObjectRef,
+        shut: Option<(Route, Exposure)>,
+        cause: &Verdict,
+        stored: Option<Status>,
+    ) -> Report {
+        let standing = match shut {
+            Some((route, exposure)) => self.publish_trigger(&route, &exposure, stored),
+            None => self.publish(owner, Vec::new(), &Exposure::default()),
+        };
+        shut_trigger_report(cause.clone(), &standing)
     }
 
     fn publish_ranked(

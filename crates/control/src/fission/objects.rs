@@ -14,7 +14,7 @@ use hearth_model::{Digest, Language, ObjectRef, Restrictions};
 use serde_json::Value;
 
 use crate::Seal;
-use crate::objects::{self, Object, observe_config, replace};
+use crate::objects::{self, Object, observe_config, put, replace};
 use crate::rollouts::Offer;
 
 #[derive(Default)]
@@ -28,6 +28,8 @@ pub struct Objects {
     pub packages: HashMap<ObjectRef, Object<Package>>,
     pub functions: HashMap<ObjectRef, Object<Arc<Function>>>,
     pub triggers: HashMap<ObjectRef, Object<HttpTrigger>>,
+    /// What stays in force of those that cannot be read.
+    pub shut_triggers: HashMap<ObjectRef, HttpTrigger>,
     pub event_triggers: HashMap<ObjectRef, Object<fission::EventTrigger>>,
     pub canaries: HashMap<ObjectRef, Object<Canary>>,
     pub configs: Configs,
@@ -62,7 +64,11 @@ impl Objects {
                 fission::read_function(object, &self.place).map(Arc::new),
             ),
             HTTP_TRIGGERS => {
-                replace(&mut self.triggers, metadata, fission::read_trigger(object, &self.place))
+                let spec = fission::read_trigger(object, &self.place);
+                let shut =
+                    spec.as_ref().err().and_then(|why| fission::shut_trigger(object, &self.place, why));
+                put(&mut self.shut_triggers, &metadata.name, shut)
+                    | replace(&mut self.triggers, metadata, spec)
             }
             resource if fission::EVENT_TRIGGERS.contains(&resource) => {
                 let spec = fission::read_event_trigger(resource, object);
@@ -78,6 +84,7 @@ impl Objects {
         self.packages.remove(name);
         self.functions.remove(name);
         self.triggers.remove(name);
+        self.shut_triggers.remove(name);
         self.event_triggers.remove(name);
         self.canaries.remove(name);
         self.configs.remove(name);

@@ -14,10 +14,11 @@ impl Controller {
             Ok(spec) => {
                 let (mut route, destinations) =
                     (fission::trigger_route(&trigger.metadata, spec), spec.destinations(name));
-                // A split with a part missing would answer 404 at random, so all of it does.
+                // A split with a part missing would answer 404 at random, so all of it does. The
+                // destinations stay named, since a private route hides a part of them.
                 let is_missing = |it: &Destination| !self.objects.functions.contains_key(&it.target);
                 if destinations.len() > 1 && destinations.iter().any(is_missing) {
-                    route.destinations.clear();
+                    route.destinations.iter_mut().for_each(|it| it.weight = 0);
                 }
                 let standing =
                     self.exposures.publish_trigger(&route, &spec.exposure, self.statuses.stored(name));
@@ -29,9 +30,10 @@ impl Controller {
                 (report, needs)
             }
             Err(cause) => {
-                let report = routes::unrouted_trigger_report(cause.clone(), Vec::new());
-                self.exposures.withdraw(name);
-                (report, Vec::new())
+                let shut = self.objects.shut_triggers.get(name);
+                let shut =
+                    shut.map(|it| (fission::trigger_route(&trigger.metadata, it), it.exposure.clone()));
+                (self.exposures.publish_shut(name, shut, cause, self.statuses.stored(name)), Vec::new())
             }
         };
         self.dependencies.set(name, needs);

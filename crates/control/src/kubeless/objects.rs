@@ -12,7 +12,7 @@ use hearth_dialects::status::Input;
 use hearth_model::{Digest, Language, ObjectRef, Restrictions};
 use serde_json::{Value, json};
 
-use crate::objects::{self, Object, observe_config, replace};
+use crate::objects::{self, Object, observe_config, put, replace};
 use crate::rollouts::Offer;
 use crate::{Control, Seal};
 
@@ -27,6 +27,8 @@ pub struct Objects {
     /// Of each Function. A change to them changes no generation.
     pub labels: BTreeMap<ObjectRef, BTreeMap<String, String>>,
     pub triggers: HashMap<ObjectRef, Object<HttpTrigger>>,
+    /// What stays in force of those that cannot be read.
+    pub shut_triggers: HashMap<ObjectRef, HttpTrigger>,
     pub event_triggers: HashMap<ObjectRef, Object<EventTrigger>>,
     pub configs: Configs,
     /// What each Function last offered to its triggers.
@@ -70,7 +72,10 @@ impl Objects {
             }
             HTTP_TRIGGERS => {
                 let spec = kubeless::read_trigger(&mut object.clone(), &self.place);
-                replace(&mut self.triggers, metadata.clone(), spec)
+                let shut =
+                    spec.as_ref().err().and_then(|why| kubeless::shut_trigger(object, &self.place, why));
+                put(&mut self.shut_triggers, &metadata.name, shut)
+                    | replace(&mut self.triggers, metadata.clone(), spec)
             }
             resource if EVENT_TRIGGERS.contains(&resource) => {
                 let spec = kubeless::read_event_trigger(resource, &mut object.clone());
@@ -110,6 +115,7 @@ impl Objects {
         self.functions.remove(name);
         self.labels.remove(name);
         self.triggers.remove(name);
+        self.shut_triggers.remove(name);
         self.event_triggers.remove(name);
         self.configs.remove(name);
         self.offers.remove(name);

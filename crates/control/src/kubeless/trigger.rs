@@ -35,8 +35,12 @@ impl Controller {
                 (report, needs, spec.url(settings, self.public_port, &standing))
             }
             Err(cause) => {
-                self.exposures.withdraw(name);
-                (routes::unrouted_trigger_report(cause.clone(), Vec::new()), Vec::new(), String::new())
+                // In a namespace that is not watched, no route leads to its function.
+                let shut = objects.shut_triggers.get(name).filter(|_| settings.watches(&name.namespace));
+                let shut =
+                    shut.map(|it| (kubeless::trigger_route(&trigger.metadata, it), it.exposure(settings)));
+                let report = self.exposures.publish_shut(name, shut, cause, self.statuses.stored(name));
+                (report, Vec::new(), String::new())
             }
         };
         report.fields.push(("url", url.into()));

@@ -20,7 +20,7 @@ const RATE_LIMIT: &str = "hearth/rate-limit";
 const RATE_BURST: &str = "hearth/rate-burst";
 const RATE_LIMIT_BY: &str = "hearth/rate-limit-by";
 const MAX_BODY: &str = "hearth/max-body";
-const VISIBILITY: &str = "hearth/visibility";
+pub(super) const VISIBILITY: &str = "hearth/visibility";
 const TLS: &str = "hearth/tls";
 
 pub(crate) const NAMES: [&str; 11] = [
@@ -285,6 +285,6 @@ fn keys(map: &Value) -> impl Iterator<Item = &str> {
     map.as_object().into_iter().flatten().map(|(key, _)| key.as_str())
 }
 
-fn field(key: &str) -> String {
+pub(super) fn field(key: &str) -> String {
     format!("metadata.annotations[{key}]")
 }

@@ -3,6 +3,7 @@
 mod annotations;
 mod credentials;
 mod rules;
+mod shut;
 mod standing;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ pub use annotations::{named_secrets, written};
 pub use credentials::{KeySetStanding, Sources};
 pub(crate) use rules::Basic;
 pub use rules::Rules;
+pub(crate) use shut::salvage;
 pub use standing::{ACCESS_ENFORCED, CERTIFICATE_PROVISIONED, Standing, is_outdated};
 pub(crate) use tls::ssl_redirect;
 pub use tls::{CertificateSource, Tls};

@@ -159,6 +159,45 @@ fn a_private_trigger_has_no_host_and_no_ingress() {
 }
 
 #[test]
+fn a_trigger_that_cannot_be_read_keeps_its_urls_and_admits_nobody() {
+    let (place, metadata) = (Place::Machine, Metadata::of("triggers", &json!({})));
+    let shut = |which, changes| {
+        let object = object(which, changes);
+        if which == ROUTED[0] {
+            let cause = fission::read_trigger(&mut object.clone(), &place).unwrap_err();
+            let trigger = fission::shut_trigger(&object, &place, &cause)?;
+            return Some((fission::trigger_route(&metadata, &trigger), trigger.exposure));
+        }
+        let cause = kubeless::read_trigger(&mut object.clone(), &place).unwrap_err();
+        let trigger = kubeless::shut_trigger(&object, &place, &cause)?;
+        Some((kubeless::trigger_route(&metadata, &trigger), trigger.exposure))
+    };
+    for (which, path, host) in [(ROUTED[0], "prefix", "host"), (ROUTED[1], "path", "host-name")] {
+        let private = json!({"hearth/visibility": "private", "hearth/max-body": "?"});
+        for (annotations, mut spec, visibility) in [
+            (json!({"hearth/auth-keys": "Not a name"}), json!({}), Visibility::Public),
+            (json!({"hearth/auth-kyes": "keys"}), json!({}), Visibility::Public),
+            (json!({"hearth/methods": "FETCH"}), json!({"method": "FETCH"}), Visibility::Public),
+            (json!({}), json!({"keepPrefix": [], "tls": []}), Visibility::Public),
+            (private.clone(), json!({host: "a.example"}), Visibility::Public),
+            (private, json!({}), Visibility::Private),
+        ] {
+            spec[path] = "/admin".into();
+            let changes = json!({"metadata": {"annotations": annotations}, "spec": spec});
+            let (route, exposure) = shut(which, changes.clone()).unwrap();
+            let kept =
+                (route.path.template().as_str(), &*route.destinations[0].target.name, route.visibility);
+            assert_eq!(kept, ("/admin", "f", visibility), "{changes}");
+            assert!(route.methods.allow(&http::Method::GET), "{changes}");
+            assert_eq!(enforced(&exposure, None).0, Access::closed(), "{changes}");
+        }
+        for spec in [json!({path: "/{"}), json!({host: "*"})] {
+            assert!(shut(which, json!({"spec": spec})).is_none());
+        }
+    }
+}
+
+#[test]
 fn a_scheme_whose_secret_is_missing_or_unfit_stays_named_and_empty() {
     let all =
         exposure(json!({"hearth/auth-keys": "s", "hearth/auth-basic": "s", "hearth/jwt-keys": "s"}), None);

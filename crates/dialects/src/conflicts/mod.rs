@@ -46,6 +46,8 @@ struct Place {
     host: Option<Host>,
     /// Whether they match by prefix, and the path's shape. `None` for routes that take a whole host.
     path: Option<(bool, String)>,
+    /// The path that names a function comes before all triggers, and so has no rival among them.
+    is_by_name: bool,
 }
 
 impl Place {
@@ -54,7 +56,10 @@ impl Place {
         let host = route.host.clone().map(|name| Host { name, is_private });
         let (is_prefix, shape) = (matches!(route.path, PathMatch::Prefix(_)), route.path.template().shape());
         let takes_all = host.is_some() && is_prefix && shape == "/" && route.methods == Methods::Any;
-        Self { host, path: (!takes_all).then(|| (is_prefix, shape.to_owned())) }
+        let is_by_name = is_private
+            && host.is_none()
+            && matches!(&route.destinations[..], [it] if it.target == route.owner);
+        Self { host, path: (!takes_all).then(|| (is_prefix, shape.to_owned())), is_by_name }
     }
 }
 
@@ -166,8 +171,11 @@ impl Claims {
 
     fn tenure(&self, host: &Host) -> Option<Tenure> {
         let first = self.hosts.get(host)?.values().filter_map(BTreeSet::first).min()?;
-        let mut greedy =
-            self.rivals.get(&Place { host: Some(host.clone()), path: None }).into_iter().flatten();
+        let mut greedy = self
+            .rivals
+            .get(&Place { host: Some(host.clone()), path: None, is_by_name: false })
+            .into_iter()
+            .flatten();
         Some(Tenure {
             first: first.owner.clone(),
             sole: greedy.find(|it| it.namespace == first.namespace).cloned(),

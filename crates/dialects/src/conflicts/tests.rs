@@ -132,3 +132,16 @@ fn an_older_trigger_takes_no_host_from_another_namespace_nor_after_a_restart() {
         assert_eq!(losses(&claims), ["b/older to a/holder"]);
     }
 }
+
+#[test]
+fn an_older_trigger_does_not_take_the_path_that_names_a_function() {
+    let trigger = Route::new(ObjectRef::new("httptriggers", "a", "old"));
+    let owner = ObjectRef::new("functions", "b", "f");
+    let destinations = vec![hearth_model::Destination { target: owner.clone(), weight: 1 }];
+    let own =
+        Route { created: 1, visibility: Visibility::Private, destinations, ..Route::new(owner.clone()) };
+    let mut claims = Claims::default();
+    claims.set(&trigger.owner.clone(), [trigger]);
+    claims.set(&owner, [own]);
+    assert_eq!(claims.in_force(&owner).count(), 1);
+}

@@ -17,8 +17,8 @@ mod tests;
 pub mod views;
 
 pub(crate) use admission::admit;
-pub use admission::read_event_trigger;
 pub use admission::{read_canary, read_environment, read_function, read_package, read_trigger};
+pub use admission::{read_event_trigger, shut_trigger};
 pub use differences::{Difference, differences};
 pub use entrypoint::entrypoint_flaw;
 pub use images::{RUNTIME_ANNOTATION, builder_image, language_of_image};

@@ -12,7 +12,9 @@ mod settings;
 mod tests;
 pub mod views;
 
-pub use admission::{admit, holds_restriction, read_event_trigger, read_function, read_trigger};
+pub use admission::{
+    admit, holds_restriction, read_event_trigger, read_function, read_trigger, shut_trigger,
+};
 pub use export::Export;
 pub use kinds::event_trigger::{BROKER_SECRET_ANNOTATION, EventTrigger, Functions, Selector};
 pub use kinds::function::{CODE_FOLDER, Function, Handler, Setup};

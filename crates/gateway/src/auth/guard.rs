@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hearth_model::{Access, Digest, ObjectRef, RateKey, RateLimit, Route, Visibility};
+use hearth_model::{Access, Digest, ObjectRef, RateLimit, Route, Visibility};
 use http::HeaderValue;
 
 use super::allowances::Pace;
@@ -18,7 +18,6 @@ pub struct Guard {
     /// Only sums are compared, so the time says nothing of how much of a key was right.
     holders: HashMap<Digest, Arc<str>>,
     pub(super) tokens: Option<Arc<TokenRules>>,
-    /// Each caller's own first, so that what it is refused does not use up what all share.
     pub(super) rates: Vec<(RateLimit, Pace)>,
 }
 
@@ -32,8 +31,7 @@ impl Guard {
             None => login.filter(|_| !access.wants_credentials()).map(Login::rules),
         };
         let holders = access.keys.iter().flatten().map(|(name, sum)| (sum.0, name.as_str().into())).collect();
-        let mut rates = Vec::from_iter(access.rates.iter().map(|rate| (rate.clone(), pace(rate))));
-        rates.sort_by_key(|(rate, _)| rate.by == RateKey::Route);
+        let rates = Vec::from_iter(access.rates.iter().map(|rate| (rate.clone(), pace(rate))));
         Some(Self { owner: route.owner.clone(), access, holders, tokens, rates })
     }
 

@@ -93,15 +93,20 @@ impl Doorkeeper {
         source: &Source,
         headers: &mut HeaderMap,
     ) -> Result<(), Refusal> {
-        let mut first = None;
+        let mut callers = Vec::with_capacity(guards.len());
         for guard in guards {
-            let caller = match guard.wants_credentials() {
+            callers.push(match guard.wants_credentials() {
                 true => Some(self.identify(guard, source, headers).await?),
                 false => None,
-            };
-            self.pace(guard, caller.as_ref(), source).map_err(Refusal::too_soon)?;
-            first = first.or(caller);
+            });
         }
+        // Each caller's own first, so that what it is refused does not use up what all share.
+        for by in [RateKey::Caller, RateKey::Route] {
+            for (guard, caller) in guards.iter().zip(&callers) {
+                self.pace(guard, by, caller.as_ref(), source).map_err(Refusal::too_soon)?;
+            }
+        }
+        let first = callers.iter().flatten().next();
         first.map_or(Ok(()), |caller| caller.announce(headers).ok_or(Reason::BadRequest.into()))
     }
 
@@ -145,9 +150,15 @@ impl Doorkeeper {
         }
     }
 
-    fn pace(&self, guard: &Guard, caller: Option<&Caller>, source: &Source) -> Result<(), Duration> {
+    fn pace(
+        &self,
+        guard: &Guard,
+        by: RateKey,
+        caller: Option<&Caller>,
+        source: &Source,
+    ) -> Result<(), Duration> {
         let named = caller.filter(|caller| caller.name.is_some());
-        guard.rates.iter().try_for_each(|(rate, pace)| {
+        guard.rates.iter().filter(|(rate, _)| rate.by == by).try_for_each(|(rate, pace)| {
             let who = (rate.by == RateKey::Caller).then(|| named.ok_or(source));
             self.allowances.take((rate, who), *pace)
         })
@@ -172,4 +183,40 @@ fn credentials(headers: &HeaderMap) -> Option<(&str, &str)> {
     let mut all = headers.get_all(AUTHORIZATION).iter();
     let (scheme, shown) = all.next().filter(|_| all.next().is_none())?.to_str().ok()?.split_once(' ')?;
     Some((scheme, shown.trim())).filter(|(_, shown)| !shown.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use hearth_model::{Access, ObjectRef, RateLimit, Route};
+
+    use super::*;
+
+    fn guard(name: &str, access: impl FnOnce(ObjectRef) -> Access) -> Arc<Guard> {
+        let owner = ObjectRef::new("routes", "default", name);
+        let route = Route { access: Some(access(owner.clone()).into()), ..Route::new(owner) };
+        Guard::of(&route, None).unwrap().into()
+    }
+
+    fn hourly(name: &str, by: RateKey, burst: u32) -> Arc<Guard> {
+        let rate = |owner| RateLimit { owner, requests: 1, period: Duration::from_hours(1), burst, by };
+        guard(name, |owner| Access { rates: vec![rate(owner)], ..Access::default() })
+    }
+
+    #[tokio::test]
+    async fn what_one_guard_refuses_uses_none_of_the_allowance_that_all_share_at_another() {
+        let (shared, own) = (hourly("shared", RateKey::Route, 2), hourly("own", RateKey::Caller, 1));
+        let (closed, doorkeeper) = (guard("closed", |_| Access::closed()), Doorkeeper::default());
+        let source = Source { network: [192, 0, 2, 1].into(), namespace: None };
+        for (second, expected) in [
+            (Some(&closed), Err(Reason::Unauthorized)),
+            (Some(&own), Ok(())),
+            (Some(&own), Err(Reason::RateLimited)),
+            (None, Ok(())),
+            (None, Err(Reason::RateLimited)),
+        ] {
+            let guards = Vec::from_iter([&shared].into_iter().chain(second).cloned());
+            let admitted = doorkeeper.admit(&guards, &source, &mut HeaderMap::new()).await;
+            assert_eq!(admitted.map_err(|it| it.reason), expected);
+        }
+    }
 }

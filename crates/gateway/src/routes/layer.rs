@@ -35,7 +35,7 @@ impl Layer {
     }
 
     pub fn has_host(&self, host: &str) -> bool {
-        self.by_host.contains_key(host)
+        self.has_hosts() && self.by_host.contains_key(host)
     }
 
     pub fn has_routes_for_any_host(&self) -> bool {
@@ -54,7 +54,8 @@ impl Layer {
         accepts: &impl Fn(&Route) -> bool,
     ) -> Result<Found<'a>, Reason> {
         let mut miss = Reason::RouteNotFound;
-        for by_path in self.by_host.get(host).into_iter().chain([&self.any_host]) {
+        let of_host = if self.has_hosts() { self.by_host.get(host) } else { None };
+        for by_path in of_host.into_iter().chain([&self.any_host]) {
             let ends = path.match_indices('/').map(|(index, _)| index).chain([path.len()]);
             let keys = ends.take_while(|end| *end <= self.longest_key).map(|end| &path[..end]);
             let candidates = keys.filter_map(|key| by_path.get(key)).flatten();

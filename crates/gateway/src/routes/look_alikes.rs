@@ -7,7 +7,7 @@ use hearth_model::{Methods, PathMatch, PathTemplate, Reason, Route, Visibility};
 use http::Method;
 
 use super::layer::{Entry, Found, precision, rank};
-use super::{Snapshot, takes_whole_host};
+use super::{Snapshot, comes_first, is_own, takes_whole_host};
 use crate::auth::Guard;
 use crate::spellings;
 
@@ -39,6 +39,10 @@ pub fn folded(Entry { route, guard }: &Entry) -> Option<Entry> {
 impl Snapshot {
     /// That of the route which the request has found, and those of the routes which it may be taken for.
     pub fn guards(&self, found: &Found, asked: &Asked) -> Result<Vec<Arc<Guard>>, Reason> {
+        // A guarded route is watched, so a server that has none is done here.
+        if !self.watched.has_routes_for_any_host() && !self.watched.has_hosts() {
+            return Ok(Vec::new());
+        }
         let mut guards = Vec::from_iter(found.guard.cloned());
         let has_rivals = (self.watched.has_routes_for_any_host() && !takes_whole_host(found.route))
             || self.watched.has_host(asked.host);
@@ -74,7 +78,7 @@ impl Snapshot {
         let is_seen = |route: &Route| asked.sees_private || route.visibility == Visibility::Public;
         let is_rival = |route: &Route| {
             allows_loosely(&route.methods, asked.method)
-                && taker.is_none_or(|taker| wins(route, taker))
+                && taker.is_none_or(|taker| wins(route, taker, found))
                 && (is_seen(route) || (route.path != found.path && shares_a_target(route, found)))
         };
         let mut slashed = path.to_lowercase();
@@ -90,12 +94,16 @@ impl Snapshot {
     }
 }
 
-/// A private route comes first whatever the host, but does not hide a public one that names a part of it.
-fn wins(route: &Route, other: &Route) -> bool {
+/// A private route hides its part of the workload that was `found` whatever the host, unless a public one
+/// names a part of that.
+fn wins(route: &Route, other: &Route, found: &Route) -> bool {
+    let outranks = rank(route) < rank(other);
     match (route.visibility, other.visibility) {
-        (Visibility::Public, Visibility::Private) => false,
-        (Visibility::Private, Visibility::Public) => precision(route) >= precision(other),
-        _ => rank(route) < rank(other),
+        (Visibility::Public, Visibility::Private) => outranks && !comes_first(other),
+        (Visibility::Private, Visibility::Public) => {
+            precision(route) >= precision(other) && (outranks || shares_a_target(route, found))
+        }
+        _ => outranks,
     }
 }
 
@@ -104,11 +112,6 @@ fn allows_loosely(methods: &Methods, asked: &Method) -> bool {
     let is_asked = |name: &str| name.eq_ignore_ascii_case(asked.as_str());
     let Methods::Only(methods) = methods else { return true };
     methods.iter().any(|it| is_asked(it.as_str()) || (it == Method::GET && is_asked("HEAD")))
-}
-
-/// Whether it is how a workload is called by its name, which opens all of it.
-fn is_own(route: &Route) -> bool {
-    route.visibility == Visibility::Private && route.destinations.iter().all(|it| it.target == route.owner)
 }
 
 fn shares_a_target(one: &Route, other: &Route) -> bool {
@@ -193,6 +196,20 @@ mod tests {
         ] {
             assert_eq!(met(&table, request).as_deref(), Ok(expected), "{request}");
         }
+    }
+
+    #[test]
+    fn running_code_meets_the_guards_of_what_outranks_its_route_and_of_nothing_else() {
+        let private = |route| Route { visibility: Visibility::Private, ..route };
+        let met = |table: RouteTable, path| {
+            let routes = table.snapshot();
+            let asked =
+                Asked { host: "h", method: &Method::GET, path, written_path: path, sees_private: true };
+            routes.guards(&routes.find("h", path, &|_| true, true).unwrap(), &asked).unwrap().len()
+        };
+        assert_eq!(met(table([private(open("all", "/*")), guarded("admin", "/admin*")]), "/Admin"), 1);
+        let shop = Route { host: Some("h".into()), ..route("shop", "/*") };
+        assert_eq!(met(table([private(guarded("all", "/*")), shop]), "/x"), 0);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use hearth_model::{
     Certificate, Methods, ObjectRef, PathMatch, Reason, Replies, Route, RouteSink, Visibility, port_of_host,
 };
 pub use layer::Found;
-use layer::{Entry, Layer};
+use layer::{Entry, Layer, rank};
 pub use look_alikes::Asked;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -140,7 +140,7 @@ impl Snapshot {
         self.public.has_hosts() || self.private.has_hosts()
     }
 
-    /// Private routes come first, so that no public one can take their requests from running code.
+    /// For running code, those that [`come first`](comes_first) do. A private trigger ranks as a public one.
     pub fn find<'a>(
         &'a self,
         host: &str,
@@ -148,8 +148,16 @@ impl Snapshot {
         accepts: &impl Fn(&Route) -> bool,
         sees_private: bool,
     ) -> Result<Found<'a>, Reason> {
-        let private = sees_private.then(|| self.private.find(host, path, accepts).ok()).flatten();
-        private.map_or_else(|| self.public.find(host, path, accepts), Ok)
+        if !sees_private {
+            return self.public.find(host, path, accepts);
+        }
+        self.private.find(host, path, &|route| comes_first(route) && accepts(route)).or_else(|_| {
+            match (self.private.find(host, path, accepts), self.public.find(host, path, accepts)) {
+                (Ok(private), Ok(public)) if rank(public.route) < rank(private.route) => Ok(public),
+                (Ok(private), _) => Ok(private),
+                (Err(_), public) => public,
+            }
+        })
     }
 
     pub fn tally(&self, owner: &ObjectRef, target: &ObjectRef) -> Option<&Arc<Tally>> {
@@ -187,6 +195,17 @@ impl Snapshot {
             Visibility::Private => &mut self.private,
         }
     }
+}
+
+/// A workload's names, as a path or as a private host. No trigger of any namespace can take their requests.
+fn comes_first(route: &Route) -> bool {
+    is_own(route) || (route.visibility == Visibility::Private && route.host.is_some())
+}
+
+/// Whether it is how a workload is called by its name, which opens all of it.
+fn is_own(route: &Route) -> bool {
+    route.visibility == Visibility::Private
+        && matches!(&route.destinations[..], [it] if it.target == route.owner)
 }
 
 fn takes_whole_host(route: &Route) -> bool {
@@ -257,10 +276,36 @@ mod tests {
     }
 
     #[test]
-    fn no_public_route_shadows_a_private_one() {
-        let greedy = Route { host: Some("h".into()), ..route("greedy", "/{all:.*}") };
-        let table = table([greedy, Route { visibility: Visibility::Private, ..route("p", "/p*") }]);
-        assert_eq!(&*table.snapshot().find("h", "/p", &|_| true, true).unwrap().route.owner.name, "p");
+    fn running_code_gets_a_workload_by_its_names_and_else_what_ranks_highest() {
+        let private = |route| Route { visibility: Visibility::Private, ..route };
+        let at = |host: &str, route| Route { host: Some(host.into()), ..route };
+        let mut own = private(route("own", "/by/name*"));
+        own.destinations.push(hearth_model::Destination { target: own.owner.clone(), weight: 1 });
+        let table = table([
+            own,
+            private(at("inner", route("service", "/*"))),
+            private(route("three", "/{a}/{b}/{c}")),
+            private(route("rest", "/*")),
+            at("inner", route("greedy", "/{all:.*}")),
+            at("shop", route("shop", "/*")),
+            route("hello", "/hello*"),
+        ]);
+        for (host, path, expected) in [
+            ("", "/by/name/x", "own"),
+            ("shop", "/by/name/x", "own"),
+            ("inner", "/a/b/c", "service"),
+            ("shop", "/a/b/c", "shop"),
+            ("", "/hello", "hello"),
+            ("", "/a/b/c", "three"),
+            ("", "/other", "rest"),
+        ] {
+            let routes = table.snapshot();
+            assert_eq!(
+                &*routes.find(host, path, &|_| true, true).unwrap().route.owner.name,
+                expected,
+                "{host}{path}"
+            );
+        }
     }
 
     #[test]

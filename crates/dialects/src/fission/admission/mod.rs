@@ -88,6 +88,18 @@ pub fn read_trigger(object: &mut Value, place: &Place) -> Result<HttpTrigger, Ve
     strictly(place, |review| trigger::check(object, review))
 }
 
+/// What stays in force of one that [`read_trigger`] refuses for `cause`. `None` if it names no URL.
+pub fn shut_trigger(object: &Value, place: &Place, cause: &Verdict) -> Option<HttpTrigger> {
+    let essentials = ["/host", "/prefix", "/relativeurl", "/functionref/name"];
+    let (mut read, review) = access::salvage(object, place, &essentials, trigger::check)?;
+    if read.methods.is_empty() || review.has_refused("spec.method") {
+        read.methods = trigger::METHODS.iter().filter_map(|name| name.parse().ok()).collect();
+    }
+    read.cors = None;
+    read.exposure.rules.shut(cause, !review.has_refused("spec.functionref"), &review);
+    (!review.has_refused("spec.host")).then_some(read)
+}
+
 /// `resource` is one of [`EVENT_TRIGGERS`](super::EVENT_TRIGGERS).
 pub fn read_event_trigger(resource: &str, object: &mut Value) -> Result<EventTrigger, Verdict> {
     strictly(&Place::Machine, |review| match resource {

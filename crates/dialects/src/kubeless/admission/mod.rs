@@ -11,7 +11,7 @@ mod source;
 mod trigger;
 mod trigger_annotations;
 
-use hearth_model::{Findings, KindInfo, Language};
+use hearth_model::{Findings, KindInfo, Language, Methods};
 use serde_json::Value;
 
 use super::{CRON_TRIGGERS, EventTrigger, Function, HttpTrigger, KAFKA_TRIGGERS, Settings};
@@ -68,6 +68,26 @@ pub fn read_function(
 
 pub fn read_trigger(object: &mut Value, place: &Place) -> Result<HttpTrigger, Verdict> {
     read(object, place, trigger::check)
+}
+
+/// What stays in force of one that [`read_trigger`] refuses for `cause`. `None` if it names no URL.
+pub fn shut_trigger(object: &Value, place: &Place, cause: &Verdict) -> Option<HttpTrigger> {
+    let essentials = ["/host-name", "/path", "/function-name"];
+    let (mut read, review) = access::salvage(object, place, &essentials, |object, review| {
+        tidy(object, review);
+        trigger::check(object, review)
+    })?;
+    if read.methods == Methods::Only(Vec::new()) {
+        read.methods = Methods::Any;
+    }
+    read.cors = None;
+    read.exposure.rules.shut(cause, !review.has_refused("spec.function-name"), &review);
+    // Left out, either would stand for all.
+    let is_unreadable = |key: &str| {
+        matches!(object["spec"][key], Value::Array(_) | Value::Object(_))
+            || review.has_refused(&format!("spec.{key}"))
+    };
+    (!is_unreadable("host-name") && !is_unreadable("path")).then_some(read)
 }
 
 /// `resource` is one of [`EVENT_TRIGGERS`](super::EVENT_TRIGGERS).
