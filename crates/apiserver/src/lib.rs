@@ -41,7 +41,10 @@ pub use ruling::{Ruling, rule};
 pub use store::{FORMAT as STORE_FORMAT, KeyError, KeyFile, OpenError, Reserve, SecretsKey, untouched};
 pub use table::Column;
 pub use tls::{ABOUT_PATH, About, Credentials, CredentialsError, Front, ServeError};
-pub use tokens::{IssuedToken, Reserved, TOKENS_PATH, Token, TokenRequest};
+pub use tokens::{
+    FILE_NAME as TOKENS_FILE, FORMAT as TOKENS_FORMAT, IssuedToken, Reserved, TOKENS_PATH, Token,
+    TokenRequest,
+};
 pub use web::{INVOKE_PATH, stand_ins};
 
 use registry::{Registry, Resource};
@@ -87,9 +90,10 @@ impl ApiServer {
         Self { mirrors: self.registry.all().filter_map(mirror).collect(), live, ..self }
     }
 
-    /// The API **without authentication**, for `kube::Client::new` in the same process.
+    /// The API **without authentication**, for `kube::Client::new` in the same process. On a full disk its
+    /// writes may draw on the reserve.
     pub fn router(&self) -> axum::Router {
-        web::router(self.clone())
+        web::router(Self { store: self.store.for_controllers(), ..self.clone() })
     }
 
     /// Serves TLS to holders of a token. Dropping the future closes every connection.

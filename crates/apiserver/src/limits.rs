@@ -34,6 +34,8 @@ pub const LIVE_INTERVAL: Duration = Duration::from_millis(200);
 pub const TOKENS: usize = 1000;
 /// Those that have shown a token.
 pub const CONNECTIONS: usize = 512;
+/// The rest are the owner's, who must get in to revoke one.
+pub const CONNECTIONS_OF_ALL_TOKENS: usize = 448;
 pub const CONNECTIONS_OF_TOKEN: usize = 128;
 /// Connections that have yet to show one.
 pub const STRANGERS: usize = 256;

@@ -4,14 +4,13 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use hearth_apiserver::untouched;
+use hearth_apiserver::{TOKENS_FORMAT, untouched};
 
 use crate::error::{Error, Result, failed_to};
 use crate::layout::{FAILURES, FORMAT, IMAGES, LOGS, OBJECTS, TOKENS};
 
 /// Of the folder as a whole, which stands for the parts that have no number of their own.
 pub const FOLDER_FORMAT: u64 = 2;
-const TOKENS_FORMAT: u64 = 1;
 
 /// Nobody may have its databases open.
 pub fn check(state: &Path) -> Result<()> {
@@ -38,7 +37,7 @@ pub fn check_files(state: &Path) -> Result<()> {
     }
     let tokens = state.join(TOKENS);
     let listed = read(&tokens)?.and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
-    compare(&tokens, listed.and_then(|it| it["format"].as_u64()).unwrap_or_default(), TOKENS_FORMAT)?;
+    compare(&tokens, listed.and_then(|it| it["format"].as_u64()).unwrap_or_default(), TOKENS_FORMAT.into())?;
     let of_logs = hearth_telemetry::newest_log_format(&state.join(LOGS));
     of_logs.map_or(Ok(()), |(found, path)| compare(&path, found, hearth_telemetry::LOG_FORMAT))
 }

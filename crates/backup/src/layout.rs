@@ -12,18 +12,19 @@ pub const FORMAT: &str = "format";
 pub const KEY: &str = "secrets.key";
 pub const OBJECTS: &str = "objects.sqlite";
 pub const FAILURES: &str = "failed-messages.sqlite";
-pub const TOKENS: &str = "api-tokens.json";
+pub const TOKENS: &str = hearth_apiserver::TOKENS_FILE;
 pub const ARTIFACTS: &str = "artifacts";
 pub const IMAGES: &str = "images";
 pub const CLAIMS: &str = "claims";
 pub const BUILD_CACHES: &str = "build-caches";
+pub const INSTANCES: &str = "instances";
 pub const LOGS: &str = "logs";
 /// Starts the name of a file that is about to be renamed.
 pub const TEMPORARY: &str = ".tmp";
 
 /// Whether a file directly in `state` is backed up by copying it.
 pub(crate) fn is_copied(name: &str) -> bool {
-    ![LOCK, KEY, "reserve", "draft"].contains(&name)
+    ![LOCK, KEY, hearth_apiserver::Reserve::FILE_NAME, "draft"].contains(&name)
         && ![TEMPORARY, OBJECTS, FAILURES].iter().any(|it| name.starts_with(it))
 }
 

@@ -14,7 +14,9 @@ use crate::create::Made;
 use crate::error::{Result, failed_to};
 use crate::found::{Found, find, names_in};
 use crate::layout::{Place, STATE, place_of};
-use crate::stream::{CHECKSUM, CHECKSUM_BYTES, FORMAT, MANIFEST, MARK_PREFIX, MARKS, Manifest, Tally};
+use crate::stream::{
+    CHECKSUM, CHECKSUM_BYTES, FORMAT, MANIFEST, MARK_PREFIX, MARKS, Manifest, Tally, kept_mode,
+};
 
 /// A restore must be able to name each path, and each level here takes a descriptor.
 const MAX_PATH_BYTES: usize = 3072;
@@ -87,7 +89,8 @@ impl<'a, W: Write> Packer<'a, W> {
             Ok(found) => found,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             Err(error)
-                if error.kind() == ErrorKind::PermissionDenied && place_of(path) == Some(Place::InTree) =>
+                if error.kind() == ErrorKind::PermissionDenied
+                    && matches!(place_of(path), Some(Place::TreeTop | Place::InTree)) =>
             {
                 self.made.left_out.add(&place);
                 return Ok(());
@@ -176,7 +179,7 @@ fn named(path: &Path) -> PathBuf {
 fn header(about: &Stat, kind: EntryType) -> Header {
     let mut header = own_header(0);
     header.set_entry_type(kind);
-    header.set_mode(about.st_mode & 0o1777);
+    header.set_mode(kept_mode(about.st_mode, kind));
     header.set_mtime(about.st_mtime.try_into().unwrap_or_default());
     header
 }

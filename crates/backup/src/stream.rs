@@ -63,3 +63,8 @@ impl<R: Read> Read for Summed<'_, R> {
         Ok(count)
     }
 }
+
+/// Nothing is to run as another user or group. On a folder, setgid only passes its group on to new files.
+pub fn kept_mode(mode: u32, kind: tar::EntryType) -> u32 {
+    mode & if kind.is_dir() { 0o3777 } else { 0o1777 }
+}

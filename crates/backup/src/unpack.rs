@@ -14,7 +14,7 @@ use tar::{Entry, EntryType};
 
 use crate::error::{Error, Result, damaged, failed_to};
 use crate::layout::{Place, STATE, place_of};
-use crate::stream::{MARK_PREFIX, MARKS};
+use crate::stream::{MARK_PREFIX, MARKS, kept_mode};
 
 /// Users and groups. `None` leaves a file to this process.
 #[derive(Clone, Copy, Default)]
@@ -49,7 +49,7 @@ impl Unpacker {
             self.locate(name).ok_or_else(|| refused("its path leads out of the backup's folders"))?;
         let (header, on_disk) = (entry.header(), self.top.join(path));
         let attributes = Attributes {
-            mode: header.mode().map_err(damaged)? & 0o1777,
+            mode: kept_mode(header.mode().map_err(damaged)?, header.entry_type()),
             modified: header.mtime().map_err(damaged)?.try_into().unwrap_or_default(),
         };
         let target = entry.link_name().map_err(damaged)?.unwrap_or_default().into_owned();

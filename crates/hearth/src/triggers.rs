@@ -15,7 +15,7 @@ use hearth_triggers::{CallError, Caller, ReplyBody};
 use http_body_util::{BodyExt, Full};
 use tokio::sync::watch;
 
-pub const RECORD_FILE: &str = "failed-messages.sqlite";
+pub const RECORD_FILE: &str = hearth_backup::layout::FAILURES;
 const HEADING: &str = "Triggers";
 const REREAD_PERIOD: Duration = Duration::from_secs(5);
 const MAX_CREDENTIAL_BYTES: u64 = 1 << 20;

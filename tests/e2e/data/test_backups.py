@@ -45,6 +45,25 @@ def describe(top: Path) -> dict[str, tuple]:
     return {str(path.relative_to(top)): of(path) for path in top.rglob("*")}
 
 
+def test_an_unreadable_volume_is_left_out_and_only_a_folder_keeps_setgid(make_server, tmp_path):
+    server, other, volumes = make_server(start=False), make_server(start=False), "state/claims/default"
+    saved.unpack(saved.FORMATS[-1], server.data_dir)
+    shared, closed = (server.data_dir / volumes / name for name in ("shared", "closed"))
+    shared.mkdir(parents=True)
+    (shared / "program").touch()
+    for path in (shared, shared / "program"):
+        path.chmod(0o6775)
+    closed.mkdir(0)
+    if os.geteuid() == 0:
+        server.client_prefix = ["setpriv", "--inh-caps=-all", "--bounding-set=-dac_override,-dac_read_search"]
+    made = server.run("backup", tmp_path / "backup", check=False)
+    closed.rmdir()
+    assert made.returncode == 1 and str(closed) in made.stderr
+    other.run("restore", tmp_path / "backup")
+    restored = describe(other.data_dir / volumes)
+    assert [stat.S_IMODE(restored[it][0]) for it in ("shared", "shared/program")] == [0o2775, 0o775]
+
+
 def test_a_backup_of_a_live_server_serves_in_another_folder(make_server, python_libraries, tmp_path):
     live, file = make_server(), tmp_path / "backup.tar.gz"
     contents.fill(live)

@@ -66,6 +66,11 @@ def test_on_a_full_disk_writes_are_refused_and_all_that_is_there_serves(
             FULL
             in server.run("deploy", write_files(tmp_path, {"new.py": talker}) / "new.py", check=False).stderr
         )
+        # An edit that is acknowledged takes effect, though that needs a new object.
+        serving = "/apis/serving.knative.dev/v1/namespaces/default"
+        edit = {"spec": {"template": {"metadata": {"annotations": {"edited": "yes"}}}}}
+        api.call("PATCH", f"{serving}/services/box", edit)
+        wait_until(lambda: len(api.names(f"{serving}/revisions")) == 2)
         serves()
         wait_until(lambda: "cannot store logs" in server.stderr())
         assert "called" in server.logs("warm")

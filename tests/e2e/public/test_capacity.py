@@ -208,33 +208,35 @@ def test_a_leak_past_the_bound_ends_only_the_instance_that_has_it(start, gate):
     assert {it.read("oom_score_adj") for it in functions.server.workers()} <= {"1000\n", ""}
 
 
+def split_shares(server: Server) -> int:
+    group, files = own_cgroups(server, "cpu"), {"*/cpu.shares": 1024, "*/cpu.weight": 100}
+    return sum(int(it.read_text()) <= whole / 2 for name, whole in files.items() for it in group.glob(name))
+
+
 def test_instances_that_compute_side_by_side_split_one_share_of_the_cpu(start):
     functions = start("--max-instances=3")
-    group = own_cgroups(functions.server, "cpu")
     spinning, other = functions.add("spinning", "other", poolsize=0)
     other.get()
-
-    def shares() -> list[float]:
-        files = {"*/cpu.shares": 1024, "*/cpu.weight": 100}
-        return [int(it.read_text()) / whole for name, whole in files.items() for it in group.glob(name)]
-
-    def is_split() -> bool:
-        return len([it for it in shares() if it <= 0.5]) >= 2
-
-    def split_by_a_burst() -> bool:
-        seen = False
-        for caller in [spinning.connect().send("/burst") for _ in range(3)]:
-            assert caller.reply().status == 200
-            seen |= is_split()
-        return seen
-
-    wait_until(split_by_a_burst)
-    wait_until(lambda: min(shares()) > 0.5)
-
     callers = [spinning.connect().send("/spin") for _ in range(3)]
-    wait_until(is_split)
+    wait_until(lambda: split_shares(functions.server) >= 2)
     assert not select.select([it.http.sock for it in callers], [], [], 0)[0]
     other.get()
+
+
+def test_their_shares_are_whole_again_after_the_burst(start):
+    functions = start("--max-instances=2")
+    [bursting] = functions.add("bursting", poolsize=0)
+
+    def is_split_by_a_burst() -> bool:
+        seen = False
+        for caller in [bursting.connect().send("/burst") for _ in range(3)]:
+            assert caller.reply().status == 200
+            seen |= split_shares(functions.server) == 2
+        return seen
+
+    wait_until(is_split_by_a_burst)
+    wait_until(lambda: split_shares(functions.server) == 0)
+    assert functions.instances() == {"bursting": 2}
 
 
 def test_tmp_in_memory_is_full_at_its_size(start):

@@ -34,7 +34,7 @@ pub fn scrub(connection: &Connection) -> Result<()> {
     }
     connection.execute_batch("VACUUM;")?;
     if !empty_log(connection)? {
-        return Err(ApiError::unavailable("another program is reading it; start again once that has ended"));
+        return Err(ApiError::unavailable("another program is reading it"));
     }
     Ok(connection.execute_batch("DROP TABLE unscrubbed;")?)
 }
@@ -94,5 +94,24 @@ mod tests {
             assert_eq!(rows::body(&reopened, &key, &kept).unwrap().unwrap(), body);
             assert!(!has_clear_text(crashed.path()), "after step {number}");
         }
+    }
+
+    #[test]
+    fn a_rewrite_that_fails_is_left_to_the_next_start() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, key) = (folder.path().join("db"), folder.path().join("key"));
+        let key = SecretsKey::for_store(&path, KeyFile::Own(&key)).unwrap();
+        let start = || schema::open_writer(&path, &key).unwrap();
+        let is_pending = |it: &Connection| it.table_exists(None, "unscrubbed").unwrap();
+        // VACUUM cannot copy this table.
+        let obstacle = "PRAGMA user_version = 1; CREATE TABLE odd (a); INSERT INTO odd VALUES (1);
+            PRAGMA writable_schema = ON;
+            UPDATE sqlite_schema SET sql = 'CREATE TABLE odd (a CHECK (missing(a)))' WHERE name = 'odd';";
+        start().execute_batch(obstacle).unwrap();
+        let connection = start();
+        assert!(is_pending(&connection));
+        connection.execute_batch("DROP TABLE odd;").unwrap();
+        drop(connection);
+        assert!(!is_pending(&start()));
     }
 }

@@ -46,6 +46,7 @@ use writer::{Observe, Sender, Writer, WriterHandle};
 pub struct Store {
     reader: Arc<Mutex<Connection>>,
     writer: WriterHandle,
+    sender: Sender,
     history: Arc<History>,
     secrets_key: SecretsKey,
 }
@@ -71,7 +72,17 @@ impl Store {
         writer.transact(Sender::Server, seed).map_err(OpenError::database(path))?;
         let reader = schema::open_reader(path).map_err(OpenError::database(path))?;
         let writer = writer.spawn(upkeep).map_err(OpenError::database(path))?;
-        Ok(Self { reader: Arc::new(Mutex::new(reader)), writer, history, secrets_key })
+        Ok(Self {
+            reader: Arc::new(Mutex::new(reader)),
+            writer,
+            sender: Sender::Client,
+            history,
+            secrets_key,
+        })
+    }
+
+    pub fn for_controllers(&self) -> Self {
+        Self { sender: Sender::Controllers, ..self.clone() }
     }
 
     pub fn history(&self) -> &History {
@@ -83,7 +94,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.writer.submit(work).await
+        self.writer.submit(self.sender, work).await
     }
 
     pub async fn revision(&self) -> Result<u64> {

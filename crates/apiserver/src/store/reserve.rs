@@ -11,6 +11,7 @@ use rustix::fs::FallocateFlags;
 
 use super::history::Change;
 use super::untouched::log_of;
+use super::writer::Sender;
 
 const SIZE: u64 = 16 << 20;
 /// With less than this free, the disk counts as full. It holds the largest object, in the log and in its place.
@@ -29,8 +30,10 @@ pub struct Reserve {
 pub(super) struct Shortage(u64);
 
 impl Reserve {
+    pub const FILE_NAME: &str = "reserve";
+
     pub fn beside(database: &Path) -> Self {
-        Self { file: database.with_file_name("reserve"), log: log_of(database) }
+        Self { file: database.with_file_name(Self::FILE_NAME), log: log_of(database) }
     }
 
     /// Gives up enough for the server to start, if the disk lacks that.
@@ -91,6 +94,15 @@ fn length(file: &Path) -> u64 {
 }
 
 impl Shortage {
+    /// Whether any write of theirs is tried. The last quarter is for deletions, which are the way out.
+    pub fn is_open_to(&self, sender: Sender) -> bool {
+        match sender {
+            Sender::Client => false,
+            Sender::Controllers => self.0 > SIZE / 4,
+            Sender::Server => true,
+        }
+    }
+
     /// Deletions and small edits, such as a status or the mark of a deletion, but no new object.
     pub fn allows(&self, change: &Change) -> bool {
         let growth = if self.0 >= SIZE / 2 { 32 << 10 } else { 256 };
@@ -118,5 +130,13 @@ mod tests {
         assert!(!allows(SIZE, Some(1), Some(2 + (32 << 10))));
         assert!(!allows(SIZE / 4, Some(1), Some(1000)));
         assert!(allows(0, Some(1), Some(100)) && allows(0, Some(1), None));
+    }
+
+    #[test]
+    fn controllers_may_use_all_but_the_last_of_it() {
+        let open = |held| {
+            [Sender::Client, Sender::Controllers, Sender::Server].map(|it| Shortage(held).is_open_to(it))
+        };
+        assert_eq!([open(SIZE), open(SIZE / 4)], [[false, true, true], [false, false, true]]);
     }
 }

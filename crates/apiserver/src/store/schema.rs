@@ -114,15 +114,24 @@ pub fn open_writer(path: &Path, secrets_key: &SecretsKey) -> Result<Connection, 
         let create = format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;");
         connection.execute_batch(&create).map_err(&failed)?;
     }
+    // Before the migration, after which no lack of room may stop a start: no older release could serve instead.
+    connection.execute_batch(super::status_runs::TABLE).map_err(&failed)?;
     let unmigrated =
         |cause: crate::status::ApiError| OpenError::Migration { path: path.into(), cause: cause.to_string() };
     if found == 1 {
         migration::encrypt_secrets(&connection, secrets_key).map_err(unmigrated)?;
     }
-    migration::scrub(&connection).map_err(unmigrated)?;
+    if let Err(cause) = migration::scrub(&connection) {
+        // The attempt may have filled the disk with its log.
+        _ = migration::empty_log(&connection);
+        tracing::warn!(
+            "cannot rewrite {}: {cause}. It may hold Secrets' earlier text until a start succeeds in that, \
+             which takes free room of twice its size",
+            path.display()
+        );
+    }
     // From here on only a commit writes, so that room can be made for it first.
     connection.execute_batch("PRAGMA cache_spill = OFF;").map_err(&failed)?;
-    connection.execute_batch(super::status_runs::TABLE).map_err(&failed)?;
     Ok(connection)
 }
 

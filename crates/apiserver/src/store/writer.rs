@@ -25,10 +25,12 @@ type Answer = Box<dyn FnOnce()>;
 /// Hears of each change once it is on disk, and before any client or watch does.
 pub type Observe = Box<dyn Fn(&Change) + Send>;
 
-/// On a full disk a client may do little more than delete. What the server needs for itself is always tried.
+/// On a full disk a client may do little more than delete. The store's own upkeep is always tried.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sender {
     Client,
+    /// They make what must follow from a client's write that was allowed.
+    Controllers,
     Server,
 }
 
@@ -67,7 +69,7 @@ impl Writer {
         let needed = transaction.room_needed();
         let changes = match (needed > 0).then(|| self.reserve.shortage()).flatten() {
             None => transaction.commit()?,
-            Some(shortage) if sender == Sender::Client && !transaction.is_allowed_in(&shortage) => {
+            Some(shortage) if !shortage.is_open_to(sender) && !transaction.is_allowed_in(&shortage) => {
                 return Err(ApiError::disk_full());
             }
             Some(shortage) => {
@@ -131,11 +133,12 @@ pub struct WriterHandle {
 impl WriterHandle {
     pub async fn submit<T: Send + 'static>(
         &self,
+        sender: Sender,
         work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, outcome) = oneshot::channel();
         let job: Job = Box::new(move |writer| {
-            let result = writer.transact(Sender::Client, work);
+            let result = writer.transact(sender, work);
             Box::new(move || drop(reply.send(result)))
         });
         self.queue.send_timeout(job, limits::STORE_WAIT).await.map_err(|error| match error {

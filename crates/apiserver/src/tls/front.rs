@@ -72,7 +72,12 @@ pub struct Desk {
 
 impl Desk {
     pub fn new(server: &ApiServer, credentials: &Credentials, front: Front) -> Self {
-        Self { server: server.clone(), objects: server.router(), credentials: credentials.clone(), front }
+        Self {
+            server: server.clone(),
+            objects: web::router(server.clone()),
+            credentials: credentials.clone(),
+            front,
+        }
     }
 
     pub fn identify(&self, headers: &HeaderMap) -> Option<Caller> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use http::{Request, StatusCode, header};
+use http::{Request, header};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -16,16 +16,16 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, TryAcquireError, watch};
+use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::Credentials;
 use super::front::{Caller, Desk, Front};
+use super::places::{Place, Places};
 use super::strangers::Strangers;
 use crate::status::ApiError;
-use crate::web::response;
 use crate::{ApiServer, limits};
 
 /// Accepting fails when descriptors run out, and would fail again at once.
@@ -38,6 +38,7 @@ pub struct ServeError(#[from] rustls::Error);
 struct Shared {
     acceptor: TlsAcceptor,
     desk: Desk,
+    places: Places,
     strangers: Mutex<Strangers<AbortHandle>>,
 }
 
@@ -48,7 +49,7 @@ struct Connection {
     /// Of the latest request. HTTP/1.1 has one at a time.
     caller: watch::Sender<Option<Caller>>,
     /// One of that token's connections.
-    place: Mutex<Option<OwnedSemaphorePermit>>,
+    place: Mutex<Option<Place>>,
 }
 
 pub async fn serve(
@@ -58,7 +59,7 @@ pub async fn serve(
     front: Front,
 ) -> Result<(), ServeError> {
     let (acceptor, desk) = (acceptor(credentials)?, Desk::new(server, credentials, front));
-    let shared = Arc::new(Shared { acceptor, desk, strangers: Mutex::default() });
+    let shared = Arc::new(Shared { acceptor, desk, places: Places::default(), strangers: Mutex::default() });
     let (mut connections, mut number) = (JoinSet::new(), 0);
     loop {
         let known = connections.len().saturating_sub(shared.strangers.lock().count());
@@ -160,19 +161,9 @@ impl Connection {
         };
         self.place.lock().take();
         if let Caller::Holder(grant) = &caller {
-            match grant.connections.clone().try_acquire_owned() {
+            match self.shared.places.take(grant) {
                 Ok(place) => *self.place.lock() = Some(place),
-                Err(TryAcquireError::Closed) => return last(ApiError::unauthorized().into_response()),
-                Err(TryAcquireError::NoPermits) => {
-                    let (name, limit) = (&grant.token.name, limits::CONNECTIONS_OF_TOKEN);
-                    let message =
-                        format!("token {name} has {limit} connections open, which is the limit; close some");
-                    return last(response::refusal(
-                        StatusCode::TOO_MANY_REQUESTS,
-                        "TooManyRequests",
-                        message,
-                    ));
-                }
+                Err(refusal) => return last(*refusal),
             }
         }
         if self.caller.send_replace(Some(caller.clone())).is_none() {

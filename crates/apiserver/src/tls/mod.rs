@@ -4,6 +4,7 @@ mod certificates;
 mod credentials;
 mod front;
 mod listener;
+mod places;
 mod strangers;
 
 pub use credentials::{Credentials, CredentialsError};

@@ -19,7 +19,7 @@ use crate::limits;
 use crate::tls::CredentialsError;
 
 pub const FILE_NAME: &str = "api-tokens.json";
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 /// Lets a scanner of leaked secrets know one.
 const PREFIX: &str = "hearth_";
 /// The wall clock may jump, and a timer would not notice.

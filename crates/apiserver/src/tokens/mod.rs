@@ -5,8 +5,8 @@ mod references;
 mod rights;
 pub(crate) mod routes;
 
-pub use ledger::Token;
-pub(crate) use ledger::{FILE_NAME, Grant, Ledger};
+pub use ledger::{FILE_NAME, FORMAT, Token};
+pub(crate) use ledger::{Grant, Ledger};
 pub(crate) use rights::Rights;
 pub use rights::{ImageRule, Reserved};
 pub use routes::{IssuedToken, TOKENS_PATH, TokenRequest};

@@ -8,17 +8,20 @@ use super::references;
 use crate::builtin::CONFIG_MAPS;
 use crate::kind::Verdict;
 use crate::registry::Resource;
+use crate::rules::write::Part;
 use crate::web::Target;
 
 /// The server restores what these say, and so must be their only writer.
 const RECORDS: &str = "controllerrevisions.apps";
 
-/// The namespaces that are the server's own, and no token's.
+/// What is the server's own, and no token's: these namespaces, and every status.
 #[derive(Clone, Debug, Default)]
 pub struct Reserved {
     /// Their ConfigMaps may be read, as clients judge objects by them.
     pub settings: Vec<String>,
     pub private: Vec<String>,
+    /// The resources whose status a token may write after all, as a client asks for a build in that way.
+    pub open_statuses: Vec<String>,
 }
 
 impl Reserved {
@@ -62,6 +65,10 @@ impl Rights {
                 if is_read && resource == CONFIG_MAPS && self.reserved.settings.contains(namespace) => {}
             (Some(_), _) if resource == RECORDS && !is_read && method != Method::DELETE => {
                 return Err("only the server records versions".into());
+            }
+            // It would skip admission, and the server trusts what it finds there, such as an image's digest.
+            (_, Some((_, Part::Status))) if !is_read && !self.reserved.open_statuses.contains(&resource) => {
+                return Err("only the server writes a status".into());
             }
             (Some(namespace), _) => self.reach(namespace)?,
             (None, Some((name, _))) if target.resource.is_namespace() => {
@@ -119,7 +126,11 @@ pub(super) mod tests {
         Rights {
             name: "ci".into(),
             namespace: namespace.map(Into::into),
-            reserved: Arc::new(Reserved { settings: vec!["settings".into()], private: vec!["keys".into()] }),
+            reserved: Arc::new(Reserved {
+                settings: vec!["settings".into()],
+                private: vec!["keys".into()],
+                open_statuses: vec!["builds.x".into()],
+            }),
             images: Arc::new(|_, image| (image == "theirs").then(|| "no".into())),
         }
     }
@@ -127,7 +138,9 @@ pub(super) mod tests {
     #[test]
     fn each_request_is_open_to_these_tokens() {
         let claims = Kind { namespaced: false, ..Kind::custom("x", "v1", "Claim", "claims") };
-        let registry = Registry::new(vec![claims], &[]).unwrap();
+        let [builds, runs] = [("Build", "builds"), ("Run", "runs")]
+            .map(|(kind, plural)| Kind { status_subresource: true, ..Kind::custom("x", "v1", kind, plural) });
+        let registry = Registry::new(vec![claims, builds, runs], &[]).unwrap();
         for (request, expected) in [
             ("PUT api/v1/namespaces/own/secrets/a", [true, true]),
             ("GET api/v1/namespaces/other/secrets/a", [false, true]),
@@ -142,6 +155,11 @@ pub(super) mod tests {
             ("DELETE api/v1/namespaces/keys", [false, false]),
             ("PUT api/v1/namespaces/keys/status", [false, false]),
             ("POST apis/apps/v1/namespaces/own/controllerrevisions", [false, false]),
+            ("GET apis/x/v1/namespaces/own/runs/a/status", [true, true]),
+            ("PUT apis/x/v1/namespaces/own/runs/a/status", [false, false]),
+            ("PATCH apis/x/v1/namespaces/own/runs/a/status", [false, false]),
+            ("PUT apis/x/v1/namespaces/own/builds/a/status", [true, true]),
+            ("PUT apis/x/v1/namespaces/other/builds/a/status", [false, true]),
             ("GET apis/x/v1/claims", [false, true]),
             ("POST apis/x/v1/claims", [false, false]),
         ] {

@@ -20,7 +20,8 @@ use crate::tokens::Rights;
 
 /// What follows it goes to the gateway's internal side.
 pub const INVOKE_PATH: &str = "/hearth/v1/invoke";
-/// Has the gateway pass over the routes of every other namespace, and its own paths.
+/// Has the gateway pass over the routes of every other namespace, and its own paths. The gateway has the name
+/// too, and `test_it_sees_nothing_of_another_namespace` fails if the two differ.
 const WITHIN: HeaderName = HeaderName::from_static("x-hearth-within");
 /// Up to and including `proxy`.
 const OWN_SEGMENTS: usize = 7;

@@ -45,18 +45,17 @@ impl Warden {
             if plan.grant.is_empty() && plan.evict.is_empty() {
                 tokio::time::sleep(BREATHER).await;
             }
-            self.rest(pause_after(&plan, memory), memory).await;
-            // Otherwise it is the count that is in the way, and a claim need not wait for a reading.
-            let may_decide = memory.starts_for(Need::More) < self.capacity.max_instances;
-            if may_decide || read_at.elapsed() >= pause_for(memory) {
+            self.rest(pause_after(&plan, memory)).await;
+            if may_be_in_the_way(self.supply(memory)) || read_at.elapsed() >= pause_for(memory) {
                 (memory, read_at) = (backend.memory().await, Instant::now());
             }
         }
     }
 
-    async fn rest(&mut self, pause: Duration, memory: Memory) {
+    async fn rest(&mut self, pause: Duration) {
         let mut changed = std::pin::pin!(self.capacity.changed.notified());
-        if self.holders.is_empty() && !memory.is_short() {
+        // Even if memory is short: the spares have gone, and the next start must claim its place.
+        if self.holders.is_empty() {
             tokio::select! {
                 () = &mut changed => return,
                 newcomer = self.enrolments.recv() => self.holders.extend(newcomer),
@@ -67,9 +66,7 @@ impl Warden {
 
     pub(super) fn look(&mut self, memory: Memory, now: Instant) -> Plan {
         let (holders, standings) = self.survey();
-        let capacity = &self.capacity;
-        let supply =
-            Supply { held: capacity.held.load(SeqCst), max_instances: capacity.max_instances, memory };
+        let (capacity, supply) = (&self.capacity, self.supply(memory));
         let plan = plan(&standings, supply, now);
         // Taken before the ceiling is raised, so that no other start gets them.
         let take = |index: &usize| Some((*index, capacity.take_below(supply.max_instances)?));
@@ -87,6 +84,10 @@ impl Warden {
             self.warn(supply);
         }
         plan
+    }
+
+    fn supply(&self, memory: Memory) -> Supply {
+        Supply { held: self.capacity.held.load(SeqCst), max_instances: self.capacity.max_instances, memory }
     }
 
     fn survey(&mut self) -> (Vec<Arc<dyn Holder>>, Vec<Standing>) {
@@ -111,6 +112,11 @@ impl Warden {
     }
 }
 
+/// Whether memory could not bear a start in every free place. If it could, a claim need not wait for a reading.
+fn may_be_in_the_way(Supply { held, max_instances, memory }: Supply) -> bool {
+    memory.starts_for(Need::More) < max_instances.saturating_sub(held).max(1)
+}
+
 pub(super) fn pause_after(plan: &Plan, memory: Memory) -> Duration {
     if plan.unmet.is_some_and(|need| need != Need::Ahead) { URGENT_PAUSE } else { pause_for(memory) }
 }
@@ -118,4 +124,43 @@ pub(super) fn pause_after(plan: &Plan, memory: Memory) -> Duration {
 fn pause_for(memory: Memory) -> Duration {
     let seconds = memory.room.saturating_sub(memory.reserve) as f64 / FILL_RATE;
     Duration::from_secs_f64(seconds.min(LONGEST_PAUSE.as_secs_f64())).max(SHORTEST_PAUSE)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+    use crate::capacity::Bounds;
+
+    /// The defaults of a machine with 1 GiB.
+    const BOUNDS: Bounds = Bounds { instances: 56, waiting: 1 };
+    const PLENTY: Memory = Memory { room: 700 << 20, reserve: 112 << 20 };
+    const SHORT: Memory = Memory { room: 100 << 20, ..PLENTY };
+
+    #[test]
+    fn with_room_a_start_neither_waits_for_the_warden_nor_asks_for_a_look() {
+        let (capacity, mut warden) = Capacity::new(BOUNDS);
+        warden.look(PLENTY, Instant::now());
+        assert!((0..1000).all(|_| capacity.try_take().is_some()));
+        assert!(capacity.changed.notified().now_or_never().is_none());
+    }
+
+    #[test]
+    fn a_claim_waits_for_a_reading_only_if_memory_may_decide() {
+        let waits =
+            |held, memory| may_be_in_the_way(Supply { held, max_instances: BOUNDS.instances, memory });
+        assert!(!waits(56, PLENTY) && !waits(55, PLENTY));
+        assert!(waits(18, PLENTY) && waits(56, SHORT) && waits(0, SHORT));
+    }
+
+    #[tokio::test]
+    async fn with_no_instance_only_a_claim_ends_its_rest_though_memory_is_short() {
+        let (capacity, mut warden) = Capacity::new(BOUNDS);
+        assert!(warden.look(SHORT, Instant::now()).drops_spares && capacity.try_take().is_none());
+        let mut rest = std::pin::pin!(warden.rest(Duration::ZERO));
+        assert!(tokio::time::timeout(URGENT_PAUSE, &mut rest).await.is_err());
+        capacity.announce_claim();
+        assert!(rest.now_or_never().is_some());
+    }
 }

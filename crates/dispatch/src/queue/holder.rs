@@ -1,7 +1,7 @@
 //! A queue as one of those that share a machine.
 
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Queue, State};
 use crate::capacity::plan::Standing;
@@ -14,12 +14,13 @@ const WEIGHING_INTERVAL: Duration = Duration::from_millis(250);
 /// Among how many instances the workload's one share of the CPU is split.
 pub(super) struct CpuShare {
     pub ways: u32,
-    since: Instant,
+    /// Whether a task is keeping `ways` up to date.
+    is_followed: bool,
 }
 
 impl CpuShare {
     pub fn whole() -> Self {
-        Self { ways: 1, since: Instant::now() }
+        Self { ways: 1, is_followed: false }
     }
 }
 
@@ -31,23 +32,35 @@ impl Queue {
     }
 
     /// Instances that compute side by side then weigh as much together as another workload's one.
-    pub(super) fn split_cpu_share(&self, computing: u32, sampled: u32) {
-        let state = self.state.lock();
-        if computing > 1 && state.cpu_share.since.elapsed() >= WEIGHING_INTERVAL {
-            let ways = state.scheduler.busy_instances() * computing / sampled.max(1);
-            drop(state);
-            self.reweigh(|_| ways);
+    pub(super) fn split_cpu_share(self: &Arc<Self>, computing: u32) {
+        // A request is a share for each instance, which its owner has asked for.
+        let is_wanted = computing > 1 && self.workload.limits.cpu_request_millis.is_none();
+        if is_wanted && !std::mem::replace(&mut self.state.lock().cpu_share.is_followed, true) {
+            self.runtime.spawn(self.clone().follow_computing());
+        }
+    }
+
+    /// Until the share is whole again, whether or not requests still wait.
+    async fn follow_computing(self: Arc<Self>) {
+        loop {
+            let (computing, sampled) = self.count_computing(|scheduler| scheduler.sample_of_busy());
+            let busy = self.read(|scheduler| scheduler.busy_instances());
+            self.reweigh(|_| busy * computing / sampled.max(1));
+            tokio::time::sleep(WEIGHING_INTERVAL).await;
+            let mut state = self.state.lock();
+            if state.cpu_share.ways == 1 {
+                state.cpu_share.is_followed = false;
+                return;
+            }
         }
     }
 
     pub(super) fn reweigh(&self, ways: impl FnOnce(u32) -> u32) {
         let mut state = self.state.lock();
         let ways = ways(state.cpu_share.ways).min(state.instances.len() as u32).max(1);
-        // A request is a share for each instance, which its owner has asked for.
-        if ways == state.cpu_share.ways || self.workload.limits.cpu_request_millis.is_some() {
+        if std::mem::replace(&mut state.cpu_share.ways, ways) == ways {
             return;
         }
-        state.cpu_share = CpuShare { ways, since: Instant::now() };
         let running = state.instances.values().filter_map(|member| member.running.as_ref());
         let processes: Vec<_> = running.map(|(_, process)| process.clone()).collect();
         drop(state);

@@ -285,8 +285,8 @@ impl Queue {
         let mut wake_at = self.state.lock().wake_at;
         while let Some(deadline) = wake_at {
             if tokio::time::timeout_at(deadline.into(), self.wake_earlier.notified()).await.is_err() {
-                let (computing, sampled) = self.count_computing();
-                self.split_cpu_share(computing, sampled);
+                let (computing, _) = self.count_computing(|it| it.worth_sampling(Instant::now()));
+                self.split_cpu_share(computing);
                 self.update(|scheduler, _| scheduler.observe_computing(computing));
             }
             let mut state = self.state.lock();
@@ -296,9 +296,9 @@ impl Queue {
     }
 
     /// And how many were asked.
-    fn count_computing(&self) -> (u32, u32) {
+    fn count_computing(&self, sample: impl FnOnce(&Scheduler<Waiter>) -> Vec<InstanceId>) -> (u32, u32) {
         let state = self.state.lock();
-        let members = state.scheduler.worth_sampling(Instant::now());
+        let members = sample(&state.scheduler);
         let process = |id| Some(state.instances.get(id)?.running.as_ref()?.1.clone());
         let processes: Vec<_> = members.iter().filter_map(process).collect();
         drop(state);

@@ -74,6 +74,10 @@ impl<W> Scheduler<W> {
         if demand.waiting == 0 || demand.headroom == 0 || !demand.seems_slow() {
             return Vec::new();
         }
+        self.sample_of_busy()
+    }
+
+    pub fn sample_of_busy(&self) -> Vec<InstanceId> {
         let busy = self.seats.iter().filter(|(_, seat)| seat.in_flight > 0);
         busy.map(|(id, _)| *id).take(MAX_SAMPLED.max(self.cores as usize)).collect()
     }

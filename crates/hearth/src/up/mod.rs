@@ -21,6 +21,7 @@ use hearth_apiserver::{ApiServer, Credentials};
 use hearth_artifacts::Store;
 use hearth_artifacts::images::Images;
 use hearth_backend_local::{LocalBackend, Settings};
+use hearth_backup::layout;
 use hearth_control::{Builds, Control, Health, OPERATOR_PATHS, Scope, TriggerApi, Views};
 use hearth_dialects::Place;
 use hearth_dispatch::{Dispatcher, Engine};
@@ -35,7 +36,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::log::Log;
 use crate::settings::LiveSettings;
-use crate::triggers::{OwnGateway, RECORD_FILE};
+use crate::triggers::OwnGateway;
 use crate::{Globals, commands, kinds, output};
 pub use args::{Args, Isolation, address};
 use doors::Doors;
@@ -88,14 +89,15 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let knative = Arc::new(knative.with_https(https_port, args.domain.name()));
     let kinds = kinds::all(&knative.subscribe(), &knative.kubeless());
     let api = ApiServer::open(
-        &folder.state("objects.sqlite"),
+        &folder.state(layout::OBJECTS),
         folder.secrets_key.clone(),
         kinds,
         knative.listeners().map(|it| it.1),
     )?;
     let credentials = Credentials::load_or_create(&folder.state(""), &listeners.api_addresses()?)?;
-    let artifacts = Store::open_within(&folder.state("artifacts"), folder.room.clone())?;
-    let images = Images::open_within(&folder.state("images"), args.image_settings(), folder.room.clone())?;
+    let artifacts = Store::open_within(&folder.state(layout::ARTIFACTS), folder.room.clone())?;
+    let images =
+        Images::open_within(&folder.state(layout::IMAGES), args.image_settings(), folder.room.clone())?;
 
     let routes = Arc::new(RouteTable::default());
     routes.enforce(house_rules);
@@ -103,9 +105,9 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let settings = Settings {
         isolation: args.isolation.into(),
         data_dir: folder.real_path()?,
-        scratch_dir: folder.state("instances"),
-        claims_dir: folder.state("claims"),
-        build_caches_dir: folder.state("build-caches"),
+        scratch_dir: folder.state(layout::INSTANCES),
+        claims_dir: folder.state(layout::CLAIMS),
+        build_caches_dir: folder.state(layout::BUILD_CACHES),
         cache_dir: args.cache_dir()?,
         allowance: args.capacity.allowance(),
         host_ports: args.host_ports(),
@@ -120,7 +122,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
         Arc::new(requests.spawn(LocalBackend::start(settings, artifacts.clone(), images.clone())).await??);
     backend.warnings().iter().for_each(|warning| output::say(&output::labelled("warning", warning)));
 
-    let logs = Logs::stored_in(folder.state("logs"), hearth_control::STORED_LOGS)?;
+    let logs = Logs::stored_in(folder.state(layout::LOGS), hearth_control::STORED_LOGS)?;
     let exporter = crate::otel::on_machine(&logs)?;
     let bounds = args.capacity.bounds(&backend);
     let dispatcher = Dispatcher::bounded(backend.clone(), logs.clone(), requests.clone(), bounds);
@@ -132,7 +134,7 @@ async fn serve(args: Args, globals: &Globals, requests: &Handle) -> anyhow::Resu
     let triggers = Triggers::new(
         Arc::new(OwnGateway(OwnCalls::new(routes.clone(), dispatcher.clone()).traced(exporter.tracer()))),
         Arc::new(TriggerApi { client: client.clone(), place: Place::Machine }),
-        folder.state(RECORD_FILE),
+        folder.state(layout::FAILURES),
         requests.clone(),
     )?;
     let languages = hearth_runtimes::languages();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hearth_apiserver::{About, Front, Reserved};
 use hearth_client::Endpoints;
 use hearth_control::Control;
-use hearth_dialects::{knative, kubeless};
+use hearth_dialects::{fission, knative, kubeless};
 
 use super::listeners::Listeners;
 
@@ -26,6 +26,7 @@ pub fn front(
     let reserved = Reserved {
         settings: vec![knative::SETTINGS_NAMESPACE.into(), kubeless::SETTINGS_NAMESPACE.into()],
         private: vec![hearth_acme::NAMESPACE.into()],
+        open_statuses: vec![format!("packages.{}", fission::GROUP), format!("functions.{}", kubeless::GROUP)],
     };
     let for_tokens = control.token_api(operator.clone(), token);
     let judge = for_tokens.clone();
