@@ -64,6 +64,7 @@ def source(tmp_path_factory) -> Path:
 @pytest.fixture(scope="module")
 def site(hearth_binary, ca, source, tmp_path_factory):
     flags = [f"--domain={DOMAIN}", "--acme-email=owner@hearth.test", *ca.flags(), source]
+    flags.append("--trusted-proxies=127.0.0.1")
     server = Server(hearth_binary, tmp_path_factory.mktemp("site"), flags)
     try:
         start(server, ca)
@@ -80,6 +81,19 @@ def test_one_flag_serves_functions_over_https_and_redirects_to_it(site, ca):
     assert get(site, ca, url) == "https"
     plain = web.request(f"{site.gateway}/scheme?a=1", headers={"Host": DOMAIN})
     assert (plain.status, plain.headers["Location"]) == (308, f"{url}?a=1")
+
+
+def test_credentials_are_not_taken_over_plain_http_from_another_machine(site):
+    guarded = manifests.trigger("guarded", "scheme")
+    guarded["metadata"]["annotations"] = {"hearth/auth-keys": "keys"}
+    site.apply(guarded, manifests.secret("keys", ci="k" * 32))
+    afar = {"X-Forwarded-For": "192.0.2.1"}
+    sent_on = web.request(f"{site.gateway}/guarded", headers=afar)
+    assert (sent_on.status, sent_on.headers["Location"]) == (308, secure_url(site, DOMAIN, "/guarded"))
+    for headers in {}, afar | {"X-Forwarded-Proto": "https"}:
+        assert web.request(f"{site.gateway}/guarded", headers=headers).status == 401
+    assert web.request(f"{site.gateway}/scheme", headers=afar).status == 200
+    assert "no certificate yet" not in site.run("doctor", check=False).stdout
 
 
 def test_a_service_gets_a_host_beneath_the_domain_and_one_of_its_own(site, ca):

@@ -73,6 +73,11 @@ impl Hold {
     }
 }
 
+/// Whether a server has the folder, though it may be starting or stopping.
+pub fn is_served(folder: &Path) -> bool {
+    matches!(server_on(&folder.join(STATE)), Ok(Server::Running))
+}
+
 pub(crate) fn server_on(state: &Path) -> Result<Server> {
     let path = state.join(LOCK);
     let lock = match File::open(&path) {

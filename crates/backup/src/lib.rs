@@ -18,6 +18,6 @@ mod unpack;
 
 pub use create::{Few, KeyChoice, Made, back_up};
 pub use error::{Error, Result};
-pub use hold::Hold;
+pub use hold::{Hold, is_served};
 pub use output::Output;
 pub use restore::{Restored, restore};

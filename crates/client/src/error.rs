@@ -20,6 +20,8 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("no hearth server is running in {}{}", data_dir.display(), aside(.evidence))]
     NoServer { data_dir: PathBuf, evidence: Option<String> },
+    #[error("the hearth server in {} is starting or stopping, and takes no commands now", data_dir.display())]
+    Unavailable { data_dir: PathBuf },
     #[error("lost contact with the server at {url}: {cause}")]
     Connection { url: String, cause: String },
     #[error("{0}")]
@@ -59,8 +61,11 @@ impl Error {
         match self {
             Self::Input { hint, .. } => Some(hint),
             Self::NotReady { hint, .. } => hint.as_deref(),
-            Self::NoServer { .. } => {
-                Some("start one with `hearth up`, or name a running server's folder with --data-dir")
+            Self::NoServer { .. } => Some(
+                "start one with `hearth up`, or name a running server's folder with --data-dir. For another machine, pass --kubeconfig FILE: KUBECONFIG alone is not used",
+            ),
+            Self::Unavailable { .. } => {
+                Some("try again in a moment; one that stops first lets its requests finish")
             }
             Self::Connection { .. } => Some(
                 "check the output of `hearth up`, or the cluster and hearth's pods there, then run this again",

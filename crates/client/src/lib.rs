@@ -41,6 +41,7 @@ mod source;
 mod spec_folder;
 mod tokens;
 mod tools;
+mod troubles;
 mod url;
 mod verdict;
 mod wait;
@@ -83,3 +84,4 @@ pub use service::{
 pub use source::{Choices, check_name, language_named};
 pub use tokens::{NewToken, create_token, list_tokens, revoke_token};
 pub use tools::Tools;
+pub use troubles::{Trouble, troubles};

@@ -10,6 +10,11 @@ pub const VISIBILITY_ANNOTATION: &str = "hearth/visibility";
 /// The reason for a certificate's absence that only its owner can mend.
 pub const ORDER_FAILED: &str = "OrderFailed";
 
+/// Those whose objects have routes, in any dialect.
+pub const KINDS: [&str; 4] = ["HTTPTrigger", "Service", "Route", "DomainMapping"];
+/// How a condition's message tells that the host still has HTTPS.
+const STILL_SHOWN: &str = "the previous certificate is shown";
+
 /// The methods that an HTTPTrigger can name.
 pub const ALL_METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
@@ -35,6 +40,13 @@ pub fn functions(trigger: &Value) -> Vec<Key> {
 pub fn is_in_force(trigger: &Value) -> bool {
     let verdict = verdict::unchecked(trigger);
     verdict.status != Truth::False || verdict::blames_function(&verdict)
+}
+
+/// Whether another object holds its path or its host.
+pub fn has_lost(object: &Value) -> bool {
+    let verdict = verdict::unchecked(object);
+    verdict.status == Truth::False
+        && ["RouteConflict", "HostClaimed", "DomainAlreadyClaimed"].contains(&verdict.reason.as_str())
 }
 
 pub fn is_prefix(trigger: &Value) -> bool {
@@ -103,7 +115,8 @@ impl Front<'_> {
         let host = text(trigger, if kubeless::is_its(trigger) { "/spec/host-name" } else { "/spec/host" });
         let host = Some(host).filter(|it| !it.is_empty() && !kubeless::is_address(it));
         let is_secure = host.or(self.domain) == self.domain
-            || certificate(trigger).is_some_and(|it| truth(it) != Truth::False);
+            || certificate(trigger)
+                .is_some_and(|it| truth(it) != Truth::False || text(it, "/message").contains(STILL_SHOWN));
         let base = match host.or(self.domain) {
             _ if is_private(trigger) => format!("http://{}", host.unwrap_or("router.fission")),
             Some(host) => url::at_host(self.https.filter(|_| is_secure).unwrap_or(self.http), host),

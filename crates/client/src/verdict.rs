@@ -11,6 +11,9 @@ use crate::service::status as knative;
 /// Objects as they were just read. One that does not exist is absent.
 pub type Snapshot = HashMap<Key, Value>;
 
+/// In a snapshot, an input that the user may not read. The server's word on it is taken.
+pub const HIDDEN: Value = Value::Null;
+
 /// The objects that the latest verdict on `object` was reached from.
 pub fn inputs(object: &Value) -> Vec<Key> {
     Status::of(object).inputs.iter().filter_map(|input| Key::of_ref(&input.object())).collect()
@@ -31,7 +34,8 @@ pub fn current(object: &Value, snapshot: &Snapshot) -> Condition {
     }
     let Some(readiness) = status::readiness(object) else { return unseen() };
     let is_current = |input: &status::Input| {
-        Key::of_ref(&input.object()).is_none_or(|key| input.is_current(snapshot.get(&key)))
+        Key::of_ref(&input.object())
+            .is_none_or(|key| snapshot.get(&key) == Some(&HIDDEN) || input.is_current(snapshot.get(&key)))
     };
     if readiness.ready.status == Truth::Unknown || readiness.inputs.iter().all(is_current) {
         return readiness.ready;

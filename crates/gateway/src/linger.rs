@@ -1,5 +1,7 @@
 //! Closing a socket that has unread data resets it, and a caller that is still uploading would lose
 //! the reply. So the rest of a body that nobody wants is read and thrown away, for a while.
+//!
+//! HTTP/2 can stop a stream without harm to its reply, but some clients, such as curl 7.88, lose it even so.
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -18,23 +20,27 @@ use crate::grpc;
 use crate::upload::{Patience, UntilReply};
 
 const LINGER: Duration = Duration::from_secs(10);
+/// More than a caller has on its way by the time that it reads the reply.
+const MAX_OF_STREAM: usize = 16 << 20;
 
 pub struct Lingering {
     /// `None` once it has ended.
     body: Option<Incoming>,
     /// A caller that sent `Expect: 100-continue` sends nothing until the body is first read.
     is_coming: bool,
-    /// In HTTP/2 a stream can be stopped without harm to its reply.
-    has_connection: bool,
+    is_stream: bool,
+    /// Whether its sender takes a stream's stop as it is meant.
+    heeds_stop: bool,
     patience: Option<Patience>,
 }
 
 impl Lingering {
     pub fn new(head: &Parts, body: Incoming) -> Self {
         let body = Some(body).filter(|body| !body.is_end_stream());
-        let has_connection = head.version < Version::HTTP_2;
+        let is_stream = head.version >= Version::HTTP_2;
+        let heeds_stop = is_stream && body.is_some() && grpc::is_call(head);
         let is_coming = body.is_some() && !head.headers.contains_key(EXPECT);
-        Self { is_coming, body, has_connection, patience: None }
+        Self { is_coming, body, is_stream, heeds_stop, patience: None }
     }
 
     /// Makes it fail if nothing comes for so long. A gRPC call is a stream from the start.
@@ -45,8 +51,9 @@ impl Lingering {
         until_reply
     }
 
-    /// For a sender that begins its upload with the reply, whatever it expected.
+    /// For another gateway, which begins its upload with the reply, whatever it expected.
     pub fn coming_anyway(mut self) -> Self {
+        self.heeds_stop = self.is_stream;
         self.is_coming = true;
         self
     }
@@ -88,11 +95,16 @@ impl Body for Lingering {
 
 impl Drop for Lingering {
     fn drop(&mut self) {
-        if let Some(mut body) = self.body.take().filter(|_| self.is_coming && self.has_connection)
+        if let Some(mut body) = self.body.take().filter(|_| self.is_coming && !self.heeds_stop)
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
+            let mut left = if self.is_stream { MAX_OF_STREAM } else { usize::MAX };
             let discard = async move {
-                while let Some(Ok(_)) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await {}
+                while left > 0
+                    && let Some(Ok(frame)) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await
+                {
+                    left = left.saturating_sub(frame.data_ref().map_or(0, Bytes::len));
+                }
             };
             runtime.spawn(async { tokio::time::timeout(LINGER, discard).await });
         }

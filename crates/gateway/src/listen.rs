@@ -87,6 +87,9 @@ impl Gateway {
 
     /// To be called before the public side is served.
     pub fn fronted(self, settings: Front) -> Self {
+        if let Some(domain) = &settings.https_only_host {
+            self.0.proxy.routes.https.set_domain(domain.clone());
+        }
         _ = self.0.door.set(Door::new(settings));
         self
     }

@@ -72,6 +72,8 @@ def test_a_key_outside_the_folder_works_and_a_missing_or_wrong_one_is_refused(on
     server, key = on_saved_folder(), tmp_path / "key"
     shutil.move(server.data_dir / "state/secrets.key", key)
     assert "put it back, or name it with --key-file" in refusal(server)
+    assert "their key is not at" in server.run("doctor", check=False).stdout
+    assert "warning: the key of the Secrets is not at" in server.run("backup", tmp_path / "backup").stderr
     other = tmp_path / "other"
     server.args = ["--key-file", other]
     assert f"cannot read the key {other}" in refusal(server)
@@ -80,6 +82,7 @@ def test_a_key_outside_the_folder_works_and_a_missing_or_wrong_one_is_refused(on
     other.write_text("x" * 32)
     assert "is not the key that the stored Secrets were encrypted with" in refusal(server)
 
+    key.write_bytes(key.read_bytes().strip() + b" \r\n\n")
     server.args = ["--key-file", key]
     assert web.get(f"{server.start().gateway}/shop").text == f"second {contents.PASSWORD}"
     assert not (server.data_dir / "state/secrets.key").exists()

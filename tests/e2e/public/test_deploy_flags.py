@@ -101,6 +101,17 @@ def test_a_guard_outlasts_deploys_and_covers_the_copy_that_dev_makes(server, nam
         assert (status(dev.url()), web.get(dev.url(), headers=KEY).text) == (401, "three")
 
 
+def test_apply_keeps_a_guard_that_it_did_not_set_and_says_when_its_own_goes(server, name, code):
+    url, trigger = server.deploy(code()), manifests.trigger(name)
+    server.apply(trigger | {"metadata": {"name": name, "annotations": {"hearth/max-body": "1Ki"}}})
+    guard(server, name, f"{FISSION}/httptriggers/{name}")
+    said = server.apply(trigger).stderr
+    assert "keeps hearth/auth-keys" in said and "no longer has hearth/max-body" in said
+    assert status(url) == 401
+    slip = trigger | {"metadata": {"name": name, "annotations": {"rate-limit": "1/s"}}}
+    assert "did you mean hearth/rate-limit?" in server.apply(slip).stderr
+
+
 def test_a_function_with_no_open_route_is_not_given_one_and_another_route_is_not_overlooked(
     server, name, code
 ):

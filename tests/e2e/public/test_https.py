@@ -22,6 +22,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 HOST, PROXY = "shop.example", "127.0.0.9"
+KEYS = {"hearth/auth-keys": "keys"}
 
 
 @dataclass
@@ -101,6 +102,16 @@ def test_curl_gets_the_version_that_it_asks_for_and_the_container_hears_of_tls(s
     assert headers["Forwarded"] == [f'for=127.0.0.1;host="{HOST}:{site.port}";proto=https']
     body = os.urandom(3 << 20)
     assert site.curl("/protocols/echo", f"--http{version}", "--data-binary", "@-", body=body) == body
+
+
+def test_curl_hears_why_an_upload_over_http2_is_refused(site):
+    for rule, size, status in ({"hearth/max-body": "1Mi"}, 1_100_000, b"413"), (KEYS, 500_000, b"401"):
+        guarded = mapping(HOST, "it", tls={"secretName": HOST})
+        guarded["metadata"]["annotations"] = rule
+        site.space.server.apply(guarded, manifests.secret("keys", ci="k" * 32), namespace=site.space.name)
+        options = ["--no-fail", "--http2", "--data-binary", "@-", "-o", os.devnull, "-w", "%{http_code}"]
+        assert {site.curl("/protocols/echo", *options, body=bytes(size)) for _ in range(5)} == {status}
+    site.space.server.apply(mapping(HOST, "it", tls={"secretName": HOST}), namespace=site.space.name)
 
 
 def test_fissions_and_kubelesss_triggers_name_their_secrets(site):

@@ -94,6 +94,9 @@ def test_a_trigger_says_why_it_is_closed_and_describe_shows_no_key(space, name):
     server.remove(manifests.secret("keys"))
     wait_until(lambda: of_trigger(space, name)["Ready"]["reason"] == "ReferenceMissing")
     assert web.request(f"{server.gateway}/{name}", headers={"Authorization": f"Bearer {KEY}"}).status == 401
+    listed, examined = server.run("list"), server.run("doctor", check=False).stdout
+    assert f"/{name}" in listed.stdout and "refuses every caller" in listed.stderr
+    assert "refuses every caller" in examined and "hearth secret set" in examined
 
 
 def test_a_services_rules_hold_on_all_its_hosts_when_apply_returns_and_restart_nothing(space, name):
@@ -147,6 +150,7 @@ def test_a_mapping_keeps_its_certificate_while_the_secret_is_unfit_and_says_why(
         stored = space.await_verdict("DomainMapping", host, f"False {reason}")
         assert words in conditions(stored)[CERTIFICATE]["message"]
         assert (serial(space, host, authority), space.answers(host)) == (good.serial, {"hi"})
+    assert "the previous certificate is shown" in space.server.run("list").stderr
 
     space.delete("DomainMapping", host)
     wait_until(lambda: serial(space, host, authority) is None)

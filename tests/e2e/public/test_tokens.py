@@ -99,6 +99,20 @@ def test_it_applies_manifests_and_deploys_images(server, server_image, shop):
     assert "confined" in refused(shop, "image", "prune", "--dry-run")
 
 
+def test_a_deploy_that_loses_to_another_namespace_says_so_and_leaves_no_claim(shop, bank, tmp_path):
+    (tmp_path / "main.py").write_text(CODE.format("late"))
+    flags = [tmp_path, "--name=late"]
+    bank.deploy(tmp_path, "--name=afar-early")
+    said = refused(shop, "deploy", *flags, "--route=/afar-early")
+    assert "HTTPTrigger afar-shop/late is not ready" in said and "forbidden" not in said
+    assert "late" not in shop.kubernetes().names("/apis/fission.io/v1/httptriggers")
+    url = shop.deploy(*flags)
+    assert "is back at" in refused(shop, "deploy", *flags, "--route=/afar-early")
+    wait_until(lambda: web.request(url).text == "late")
+    shop.run("delete", "late")
+    bank.run("delete", "afar-early")
+
+
 def test_it_sees_nothing_of_another_namespace(shop, bank):
     api, archive = shop.kubernetes(), upload(bank, zipped({"plans.py": "secret"}))
     assert "confined to namespace afar-shop" in refused(shop, "list", "-n", "afar-bank")

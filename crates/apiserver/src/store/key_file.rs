@@ -59,25 +59,40 @@ impl SecretsKey {
     /// No server may have the database open. A refusal changes nothing on disk.
     pub fn for_store(database: &Path, file: KeyFile) -> Result<Self, KeyError> {
         let (KeyFile::Own(path) | KeyFile::Given(path)) = file;
-        let key = match read(path) {
+        if let Some(key) = Self::find(database, file)? {
+            return Ok(key);
+        }
+        create(path).map_err(|cause| KeyError::Unwritable { path: path.into(), cause })?;
+        derive(&read(path)?).ok_or_else(|| KeyError::Malformed(path.into()))
+    }
+
+    /// Likewise, but it never makes one. `None` if there is none, and no Secret needs one.
+    pub fn find(database: &Path, file: KeyFile) -> Result<Option<Self>, KeyError> {
+        let (KeyFile::Own(path) | KeyFile::Given(path)) = file;
+        let material = match read(path) {
             Err(KeyError::Unreadable { cause, .. })
                 if cause.kind() == ErrorKind::NotFound && matches!(file, KeyFile::Own(_)) =>
             {
-                None
+                let needed = try_on_secrets(database, None)?.first_closed;
+                return needed.map_or(Ok(None), |_| Err(KeyError::Missing(path.into())));
             }
-            found => Some(found?),
+            found => found?,
         };
-        let Trial { opened, first_closed } = try_on_secrets(database, key.as_ref())?;
-        match (key, first_closed) {
-            (Some(key), None) => Ok(key),
-            (Some(_), Some(_)) if opened == 0 => Err(KeyError::Wrong(path.into())),
-            (Some(_), Some(secret)) => Err(KeyError::Damaged { database: database.into(), secret }),
-            (None, Some(_)) => Err(KeyError::Missing(path.into())),
-            (None, None) => {
-                create(path).map_err(|cause| KeyError::Unwritable { path: path.into(), cause })?;
-                read(path)
+        let exact = derive(&material).ok_or_else(|| KeyError::Malformed(path.into()))?;
+        // A copy may have gained or lost white space at its end. Any byte can belong to a key, so the file
+        // as it is comes first, and another reading counts only if it opens the stored Secrets.
+        let bare = material.trim_ascii_end();
+        let readings = [derive(bare), derive(&[bare, b"\n"].concat())];
+        for key in std::iter::once(exact).chain(readings.into_iter().flatten()) {
+            match try_on_secrets(database, Some(&key))? {
+                Trial { first_closed: None, .. } => return Ok(Some(key)),
+                Trial { opened: 0, .. } => {}
+                Trial { first_closed: Some(secret), .. } => {
+                    return Err(KeyError::Damaged { database: database.into(), secret });
+                }
             }
         }
+        Err(KeyError::Wrong(path.into()))
     }
 }
 
@@ -105,13 +120,17 @@ fn try_on_secrets(database: &Path, key: Option<&SecretsKey>) -> Result<Trial, Op
     if found < FIRST_ENCRYPTED_FORMAT { Ok(Trial::default()) } else { try_all().map_err(&failed) }
 }
 
-fn read(path: &Path) -> Result<SecretsKey, KeyError> {
+fn read(path: &Path) -> Result<Vec<u8>, KeyError> {
     let mut material = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut material))
         .map_err(|cause| KeyError::Unreadable { path: path.into(), cause })?;
+    Ok(material)
+}
+
+fn derive(material: &[u8]) -> Option<SecretsKey> {
     let fits = (KEY_BYTES..=MAX_FILE_BYTES).contains(&material.len());
-    SecretsKey::derive(&material).ok().filter(|_| fits).ok_or_else(|| KeyError::Malformed(path.into()))
+    SecretsKey::derive(material).ok().filter(|_| fits)
 }
 
 /// It is on disk before anything is encrypted with it.

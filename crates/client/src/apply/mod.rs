@@ -2,6 +2,7 @@
 
 mod affected;
 mod canaries;
+mod guards;
 mod knative;
 mod ownership;
 mod pause;
@@ -11,6 +12,7 @@ mod series;
 mod services;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use affected::{dependent_functions, urls};
@@ -159,17 +161,27 @@ async fn write(
     said: &[Problem],
     progress: &dyn Progress,
 ) -> Result<Change> {
-    let written =
-        match server.api.put(&manifest.key, Mode::Store, |live| canaries.replacement(manifest, live)).await {
-            Err(Error::Refused(refusal)) => {
-                return Err(Error::input(
-                    manifest.origin.error("", rehearsal::explained(&refusal)).to_string(),
-                    "the objects before this one were applied; run this again for the rest",
-                ));
-            }
-            result => result?,
-        };
+    let remarks = Mutex::default();
+    let desired = |live: Option<&serde_json::Value>| {
+        let desired = canaries.replacement(manifest, live);
+        if let Ok(mut remarks) = remarks.lock() {
+            *remarks = live.map(|live| guards::remarks(live, &desired));
+        }
+        desired
+    };
+    let written = match server.api.put(&manifest.key, Mode::Store, desired).await {
+        Err(Error::Refused(refusal)) => {
+            return Err(Error::input(
+                manifest.origin.error("", rehearsal::explained(&refusal)).to_string(),
+                "the objects before this one were applied; run this again for the rest",
+            ));
+        }
+        result => result?,
+    };
     progress.note(&format!("{} {}", manifest.key, written.change));
+    let remarks: guards::Remarks = remarks.into_inner().ok().flatten().unwrap_or_default();
+    remarks.notes.iter().for_each(|it| progress.note(&format!("{} {it}", manifest.key)));
+    remarks.warnings.iter().for_each(|it| progress.warn(&format!("{} {it}", manifest.key)));
     canaries.explain(manifest, &written.object, progress);
     let warnings = written.warnings.iter().map(|warning| manifest.origin.remark(warning));
     warnings.filter(|warning| !said.contains(warning)).for_each(|it| progress.warn(&it.to_string()));

@@ -12,8 +12,8 @@ const CLAIM_PREFIXES: [&str; 3] =
     ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"];
 
 pub fn replacement(object: &Value, live: Option<&Value>) -> Value {
-    let Some(live) = live else { return object.clone() };
-    let mut desired = object.clone();
+    let mut desired = super::guards::keeping(object.clone(), live);
+    let Some(live) = live else { return desired };
     let mut keep = |path: &[&str]| {
         let at = |value: &Value| path.iter().fold(value, |value, key| &value[key]).clone();
         if at(object).is_null() && !at(live).is_null() {

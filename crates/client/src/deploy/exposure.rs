@@ -34,7 +34,9 @@ pub fn host_name(text: &str) -> std::result::Result<String, &'static str> {
     let host = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
     if host.rsplit('.').next().is_some_and(|last| last.parse::<u32>().is_ok()) {
         Err("give a name that points at this address, not the address")
-    } else if !is_dns_subdomain(&host) || !host.contains('.') || host.split('.').any(|part| part.len() > 63) {
+    } else if is_dns_subdomain(&host) && !host.contains('.') {
+        Err("this name has no dot; give the whole of it, such as app.example.com")
+    } else if !is_dns_subdomain(&host) || host.split('.').any(|part| part.len() > 63) {
         Err(
             "write only a host's name, such as app.example.com: no scheme, port, path or wildcard, and in ASCII",
         )
@@ -233,6 +235,7 @@ mod tests {
     #[test]
     fn a_host_is_a_name_and_nothing_more() {
         assert_eq!(host_name("App.Example.com.").as_deref(), Ok("app.example.com"));
+        assert!(host_name("myhost").unwrap_err().contains("no dot"));
         for bad in
             ["", "app", "https://a.example", "a.example:443", "a.example/x", "*.example.com", "192.0.2.1"]
         {

@@ -4,6 +4,7 @@ mod canary;
 pub(crate) mod exposure;
 mod packages;
 mod plan;
+mod retreat;
 mod schedule;
 pub(crate) mod secrets;
 pub(crate) mod variables;
@@ -131,7 +132,12 @@ pub async fn deploy(
     if let Some(old) = old_route {
         progress.note(&format!("{} moved from {old} to {}", plan.trigger, plan.route));
     }
-    wait::until_ready(server, awaited, timeout, progress).await?;
+    if let Err(error) = wait::until_ready(server, awaited, timeout, progress).await {
+        if let Err(cause) = retreat::if_lost(server, &plan, live, progress).await {
+            progress.warn(&format!("{} may be left waiting for its route: {cause}", plan.trigger));
+        }
+        return Err(error);
+    }
     schedule.carry_out(server, timeout, progress).await?;
     if let Some(trial) = &trial {
         trial.remove(work).await?;

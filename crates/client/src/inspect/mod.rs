@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::object::{ENVIRONMENT, FUNCTIONS, HTTP_TRIGGER, HTTP_TRIGGERS, Key, SERVICE};
 use crate::{
     Result, Server, ServerSettings, ServiceDescription, TriggerSummary, environment, event_triggers,
-    function, named, routes, service, verdict, wait,
+    function, named, routes, service, troubles, verdict, wait,
 };
 
 /// Scripts read this as the JSON of `hearth list`.
@@ -44,6 +44,9 @@ pub struct Summary {
     /// The first of `urls`.
     pub url: Option<String>,
     pub urls: Vec<String>,
+    /// What is wrong with its routes, their rules or their certificates.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
     /// Those whose counts are its own: itself, or a Service's Revisions.
     #[serde(skip)]
     pub targets: Vec<ObjectRef>,
@@ -154,8 +157,14 @@ struct Facts<'a> {
 
 impl Facts<'_> {
     fn summary(&self, server: &Server) -> Summary {
-        let in_force = self.triggers.iter().filter(|trigger| routes::is_in_force(trigger));
-        let urls = in_force.map(|trigger| routes::url(server, trigger)).collect();
+        let answers = |it: &&Value| {
+            routes::is_in_force(it) || troubles::of_access(it).is_some() && !routes::has_lost(it)
+        };
+        let mut in_force: Vec<_> = self.triggers.iter().filter(answers).collect();
+        // The one that `deploy` made and printed comes first.
+        in_force.sort_by_key(|trigger| trigger["metadata"]["name"] != self.key.name);
+        let urls = in_force.into_iter().map(|trigger| routes::url(server, trigger)).collect();
+        let problems = self.triggers.iter().flat_map(|it| troubles::messages(&Key::of(HTTP_TRIGGER, it), it));
         let (language, image) = match self.key.is_of_kubeless() {
             true => kubeless::language_or_image(self.function),
             false => (
@@ -166,6 +175,7 @@ impl Facts<'_> {
         Summary {
             language,
             image,
+            problems: problems.collect(),
             message: function::in_user_terms(self.function, &self.verdict.message),
             ..Summary::new(self.key.clone(), self.verdict.clone(), &self.observation, urls)
         }
@@ -194,6 +204,7 @@ impl Summary {
             cold_starts,
             url: urls.first().cloned(),
             urls,
+            problems: Vec::new(),
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::{Error, Result, Server, deploy, wait};
 const SERVICE_LABEL: &str = "hearth/deployed-service";
 const VISIBILITY_LABEL: &str = "networking.knative.dev/visibility";
 const OLD_VISIBILITY_LABEL: &str = "serving.knative.dev/visibility";
+pub const VISIBILITY_LABELS: [&str; 2] = [VISIBILITY_LABEL, OLD_VISIBILITY_LABEL];
 const CLUSTER_LOCAL: &str = "cluster-local";
 const POLL: Duration = Duration::from_millis(25);
 /// `config-domain` may leave a Service private whatever its labels say.
@@ -168,6 +169,5 @@ impl Reach {
 }
 
 fn is_private(service: &Value) -> bool {
-    routes::is_private(service)
-        || [VISIBILITY_LABEL, OLD_VISIBILITY_LABEL].iter().any(|name| label(service, name) == CLUSTER_LOCAL)
+    routes::is_private(service) || VISIBILITY_LABELS.iter().any(|name| label(service, name) == CLUSTER_LOCAL)
 }

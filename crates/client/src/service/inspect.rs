@@ -14,7 +14,7 @@ use crate::inspect::settings::{Setting, limit, listed, variables};
 use crate::inspect::{Protection, Summary, last_failure};
 use crate::object::{DOMAIN_MAPPING, Key, REVISION, SERVICE, items, text};
 use crate::verdict::{self, Snapshot};
-use crate::{Result, Server, ServerSettings};
+use crate::{Result, Server, ServerSettings, troubles};
 
 type Observations = BTreeMap<ObjectRef, Observation>;
 
@@ -120,8 +120,10 @@ fn summary(service: &Value, revisions: &[Value], mappings: &[Value], observation
     let in_force = mappings.iter().filter(|mapping| problem(mapping).is_none());
     let urls = [service].into_iter().chain(in_force).flat_map(urls).collect();
     let image = Some(text(serving_container(service), "/image").to_owned());
+    let of_mappings = mappings.iter().flat_map(|it| troubles::messages(&Key::of(DOMAIN_MAPPING, it), it));
     Summary {
         image,
+        problems: troubles::messages(&Key::of(SERVICE, service), service).chain(of_mappings).collect(),
         targets: revisions.iter().map(|it| Key::of(REVISION, it).to_ref()).collect(),
         ..Summary::new(Key::of(SERVICE, service), verdict::current(service, &snapshot), &total, urls)
     }

@@ -10,6 +10,7 @@ mod port;
 pub(crate) mod status;
 
 pub use deploy::{ImageDeployment, deploy_image};
+pub(crate) use exposure::VISIBILITY_LABELS;
 use hearth_dialects::knative::names;
 pub use inspect::{RevisionDescription, ServiceDescription, TrafficDescription};
 pub(crate) use inspect::{describe, list};

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hearth_dialects::status::Truth;
+use http::StatusCode;
 use tokio::time::{Instant, sleep};
 
 use crate::object::Key;
@@ -74,7 +75,15 @@ pub async fn snapshot(server: &Server, keys: Vec<Key>) -> Result<Snapshot> {
         .chain(revisions)
         .filter(|key| !snapshot.contains_key(key))
         .collect();
-    snapshot.extend(read(server, inputs.into_iter().collect()).await?);
+    // A route's rival may be in a namespace that the user cannot see.
+    let get = |key: Key| async move {
+        match server.api.get(&key).await {
+            Err(error) if error.has_status(StatusCode::FORBIDDEN) => Ok(Some((key, verdict::HIDDEN))),
+            object => object.map(|object| Some((key, object?))),
+        }
+    };
+    let inputs: Vec<_> = stream::iter(inputs).map(get).buffer_unordered(PARALLEL_READS).try_collect().await?;
+    snapshot.extend(inputs.into_iter().flatten());
     Ok(snapshot)
 }
 

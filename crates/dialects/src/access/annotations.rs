@@ -23,7 +23,10 @@ const MAX_BODY: &str = "hearth/max-body";
 pub(super) const VISIBILITY: &str = "hearth/visibility";
 const TLS: &str = "hearth/tls";
 
-pub(crate) const NAMES: [&str; 11] = [
+/// Where `hearth apply` notes which rules came from the manifest.
+pub const APPLIED: &str = "hearth/deployed-rules";
+
+pub const NAMES: [&str; 11] = [
     AUTH_KEYS,
     AUTH_BASIC,
     JWT_KEYS,
@@ -48,6 +51,10 @@ const MAX_COUNT: u32 = 1_000_000_000;
 pub(crate) fn check(object: &Value, own: &[&str], review: &mut Review) -> Rules {
     let annotations = &object["metadata"]["annotations"];
     refuse_unknown(annotations, own, review);
+    // Not refused, since such a plain name may well be another tool's.
+    for key in keys(annotations).filter(|key| NAMES.iter().any(|it| it.strip_prefix(PREFIX) == Some(key))) {
+        review.warn(field(key), format_args!("has no effect; did you mean {PREFIX}{key}?"));
+    }
     refuse_misplaced(&object["metadata"]["labels"], "metadata.labels", "in metadata.annotations", review);
     let mut given = Given { annotations, review };
     let keys = given.read(AUTH_KEYS, secret, "the name of a Secret in this namespace, such as api-keys");

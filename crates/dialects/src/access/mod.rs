@@ -9,8 +9,8 @@ mod standing;
 mod tests;
 mod tls;
 
-pub(crate) use annotations::{NAMES, check, refuse_misplaced};
-pub use annotations::{named_secrets, written};
+pub use annotations::{APPLIED, NAMES, named_secrets, written};
+pub(crate) use annotations::{check, refuse_misplaced};
 pub use credentials::{KeySetStanding, Sources};
 pub(crate) use rules::Basic;
 pub use rules::Rules;

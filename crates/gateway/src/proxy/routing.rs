@@ -66,6 +66,7 @@ impl Proxy {
             // Another workload's own host may have such a path too.
             && !found.as_ref().is_ok_and(|it| it.route.host.is_some() && !login.covers(it.route))
         {
+            self.refuse_in_the_clear(head, side, peer)?;
             return Err(Unrouted::Login(login.clone()));
         }
         let found = found
@@ -82,6 +83,9 @@ impl Proxy {
                 routes.guards(&found, &asked).map_err(Unrouted::Refused)?
             }
         };
+        if found.route.host.is_none() && guards.iter().any(|guard| guard.wants_credentials()) {
+            self.refuse_in_the_clear(head, side, peer)?;
+        }
         let house_limit = routes.rules.max_body.filter(|_| side == Side::Public);
         let max_body = guards.iter().filter_map(|guard| guard.max_body()).chain(house_limit).min();
         let checks = (!guards.is_empty()).then(|| Box::new((guards, Source::of(peer, &head.headers))));
@@ -119,6 +123,11 @@ impl Proxy {
         }
         let path = (*owner != endpoint.target.name).then(|| found.route.path.template().shared_text());
         Ok(Routed { endpoint, id, rewritten, cors, tally: tally.flatten(), checks, max_body, path, trace })
+    }
+
+    fn refuse_in_the_clear(&self, head: &Parts, side: Side, peer: &Peer) -> Result<(), Unrouted> {
+        let redirect = (side == Side::Public).then(|| self.routes.https.redirect_to_domain(head, peer));
+        redirect.flatten().map_or(Ok(()), |answer| Err(Unrouted::Answered(answer.into())))
     }
 
     /// What comes before any credentials.

@@ -6,14 +6,12 @@ use http::header::LOCATION;
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
 
-use crate::forward;
-
 const USUAL_PORT: u16 = 443;
 
 /// With 308 a client repeats the method and the body.
-pub fn to_https(head: &Parts, port: Option<u16>) -> Response<ResponseBody> {
+pub fn to_https(head: &Parts, host: &str, port: Option<u16>) -> Response<ResponseBody> {
     let mut response = Response::new(Bytes::new().into());
-    *response.status_mut() = match location(head, port) {
+    *response.status_mut() = match location(head, host, port) {
         Some(location) => {
             response.headers_mut().insert(LOCATION, location);
             StatusCode::PERMANENT_REDIRECT
@@ -23,8 +21,8 @@ pub fn to_https(head: &Parts, port: Option<u16>) -> Response<ResponseBody> {
     response
 }
 
-fn location(head: &Parts, port: Option<u16>) -> Option<HeaderValue> {
-    let host = Some(forward::host_name(head)).filter(|host| !host.is_empty())?;
+fn location(head: &Parts, host: &str, port: Option<u16>) -> Option<HeaderValue> {
+    let host = Some(host).filter(|host| !host.is_empty())?;
     let port = port.filter(|port| *port != USUAL_PORT).map(|port| format!(":{port}")).unwrap_or_default();
     let path = Some(head.uri.path()).filter(|path| path.starts_with('/')).unwrap_or("/");
     let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
@@ -44,7 +42,11 @@ mod tests {
             ("a.test/b", "/", None, None),
         ] {
             let (head, ()) = http::Request::get(target).header("host", host).body(()).unwrap().into_parts();
-            assert_eq!(location(&head, port), expected.map(HeaderValue::from_static), "{host} {target}");
+            assert_eq!(
+                location(&head, &crate::forward::host_name(&head), port),
+                expected.map(HeaderValue::from_static),
+                "{host} {target}"
+            );
         }
     }
 }

@@ -47,6 +47,13 @@ pub fn back_up(args: &BackupArgs, globals: &Globals) -> anyhow::Result<()> {
             "it holds the server's credentials, and no key: encrypted Secrets will need the server's key file"
         }
     });
+    if !(made.has_key || made.is_in_the_clear || args.without_key) {
+        let warning = format!(
+            "the key of the Secrets is not at {root}/state/secrets.key. Unless the server is given --key-file, \
+             find it: Secrets cannot be restored without it"
+        );
+        output::say(&output::labelled("warning", &warning));
+    }
     if let Few { count: count @ 1.., first } = &made.changed {
         let warning =
             format!("files that changed while they were read may be torn: {count}, such as {first:?}");

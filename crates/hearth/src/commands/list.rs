@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use comfy_table::{Row, Table, presets};
 use hearth_client::Summary;
 
@@ -40,7 +42,10 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
             Ok(())
         }
         Format::Table => {
-            output::print_lines([table(HEADER, functions.iter().map(|it| row(it, &functions)))]).map(drop)
+            output::print_lines([table(HEADER, functions.iter().map(|it| row(it, &functions)))])?;
+            let problems: BTreeSet<_> = functions.iter().flat_map(|it| &it.problems).collect();
+            problems.iter().for_each(|it| output::say(&output::labelled("warning", it)));
+            Ok(())
         }
     }
 }

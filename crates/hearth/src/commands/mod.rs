@@ -26,7 +26,7 @@ mod trigger;
 use std::path::Path;
 use std::time::Duration;
 
-use hearth_client::Server;
+use hearth_client::{Error, Server};
 
 use crate::progress::StderrProgress;
 use crate::{Globals, output};
@@ -137,7 +137,12 @@ async fn connect(globals: &Globals) -> anyhow::Result<Server> {
     let data_dir = globals.data_dir()?;
     Ok(match globals.chosen_cluster()? {
         Some(cluster) => Server::on_cluster(cluster, &data_dir, output::say).await?,
-        None => Server::connect(&data_dir).await?,
+        None => match Server::connect(&data_dir).await {
+            Err(Error::NoServer { data_dir, .. }) if hearth_backup::is_served(&data_dir) => {
+                return Err(Error::Unavailable { data_dir }.into());
+            }
+            server => server?,
+        },
     })
 }
 

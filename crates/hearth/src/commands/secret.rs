@@ -51,7 +51,8 @@ pub async fn run(command: Command, globals: &Globals) -> anyhow::Result<()> {
         Command::Set(SetArgs { name: text, value, wait }) => {
             if text.contains('=') || !value.is_empty() {
                 refuse(
-                    "a value is read from a prompt or standard input, so that no shell's history keeps it",
+                    "a value is read from a prompt or standard input, so that no shell's history keeps it. \
+                     Name one key, as in `hearth secret set NAME/KEY` or `hearth secret set NAME/KEY < FILE`",
                 );
             }
             let name: SecretName = text.parse().unwrap_or_else(|why| refuse(why));

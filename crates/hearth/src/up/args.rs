@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
     pub keep_unused: Duration,
     /// How large one container image may be, packed or unpacked
-    #[arg(long, value_name = "MIB", default_value = "16384")]
+    #[arg(long, value_name = "MIB", default_value = "16384", value_parser = super::capacity::mebibytes)]
     max_image_size: NonZeroU32,
     /// Where languages' libraries are installed [default: hearth in the XDG cache home]
     #[arg(long, value_name = "DIR", env = "HEARTH_CACHE_DIR")]

@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     key_file: Option<PathBuf>,
     /// How much of the disk stored code, images and build caches may take together
-    #[arg(long, value_name = "MIB", default_value = "102400")]
+    #[arg(long, value_name = "MIB", default_value = "102400", value_parser = super::capacity::mebibytes)]
     max_artifacts: NonZeroU32,
 }
 

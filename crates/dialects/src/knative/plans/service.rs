@@ -128,7 +128,7 @@ fn wanted_configuration(service: &Object, stored: Option<&Object>) -> Child {
     let routes = stored.map_or(service.name(), |it| it.annotation(ROUTED_BY));
     let mut annotations =
         with(&service.annotations, &[(LAST_APPLIED, ""), (ROLLOUT_DURATION, ""), (ROUTED_BY, routes)]);
-    annotations.retain(|key, _| !access::NAMES.contains(&key.as_str()));
+    annotations.retain(|key, _| !access::NAMES.contains(&key.as_str()) && key != access::APPLIED);
     Child {
         kind: "Configuration",
         labels: with(&service.labels, &[(SERVICE, service.name()), (SERVICE_UID, &service.metadata.uid)]),

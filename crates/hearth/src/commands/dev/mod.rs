@@ -120,7 +120,11 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let project = Project::open(&args.path, &globals.data_dir()?)?;
     if args.own_server.asked_by().is_none() {
         match connect(globals).await {
-            Err(error) if matches!(error.downcast_ref(), Some(Error::NoServer { .. })) => {}
+            Err(error)
+                if matches!(
+                    error.downcast_ref(),
+                    Some(Error::NoServer { .. } | Error::Unavailable { .. })
+                ) => {}
             server => return on_shared_server(server?, &args, &project, globals).await,
         }
     }

@@ -5,8 +5,9 @@ mod machine;
 mod storage;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
-use hearth_client::{Error, Health};
+use hearth_client::{Error, Health, Trouble};
 
 use super::connect;
 use super::list::Format;
@@ -31,12 +32,26 @@ pub struct Args {
     /// The isolation to check, as for `hearth up`
     #[arg(long, value_enum, default_value_t = up::Isolation::Auto)]
     isolation: up::Isolation,
+    /// The key to check while no server runs, as for `hearth up`
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let health = async { Ok(hearth_client::health(&connect(globals).await?).await?) }.await;
+    let mut troubles = Vec::new();
+    let health = async {
+        let server = connect(globals).await?;
+        let health = hearth_client::health(&server).await?;
+        troubles = hearth_client::troubles(&server, &globals.namespace).await?;
+        Ok(health)
+    };
+    let health = health.await;
     let is_running = health.is_ok();
     let mut findings = of_server(health);
+    findings.extend(troubles.into_iter().map(|Trouble { subject, message, remedy, is_minor }| {
+        let level = if is_minor { Level::Note } else { Level::Warning };
+        Finding::new(level, subject, hearth_client::printable(&message).to_string(), remedy)
+    }));
     if !globals.names_cluster() {
         findings.extend(of_machine(&args, globals, is_running).await?);
     }
@@ -59,6 +74,7 @@ async fn of_machine(args: &Args, globals: &Globals, is_running: bool) -> anyhow:
     let ports = ports.into_iter().filter(|(_, given, _)| given.is_some() || !is_running);
     findings.extend(ports.map(|(flag, given, usual)| machine::port(flag, given.unwrap_or(usual))));
     findings.push(storage::folder("data folder", data_dir.root(), "--data-dir"));
+    findings.extend(storage::key(data_dir.root(), args.key_file.as_deref()));
     findings.push(storage::folder("cache folder", &usual.cache_dir()?, "HEARTH_CACHE_DIR"));
     findings.extend([machine::open_files(), machine::file_watching()]);
     findings.extend(machine::toolchains().await);

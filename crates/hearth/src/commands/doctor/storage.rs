@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use hearth_apiserver::{KeyError, KeyFile, SecretsKey};
+use hearth_backup::layout::{KEY, OBJECTS, STATE};
 use hearth_client::format_bytes;
 use rustix::fs::{Access, StatVfs, StatVfsMountFlags};
 
@@ -53,4 +55,20 @@ fn flaw(room: &StatVfs) -> Option<(Level, &'static str, &'static str)> {
         )),
         _ => None,
     }
+}
+
+/// `None` if a server could open the stored Secrets, or has done so.
+pub fn key(data_dir: &Path, given: Option<&Path>) -> Option<Finding> {
+    if hearth_backup::is_served(data_dir) {
+        return None;
+    }
+    let state = data_dir.join(STATE);
+    let own = state.join(KEY);
+    let error =
+        SecretsKey::find(&state.join(OBJECTS), given.map_or(KeyFile::Own(&own), KeyFile::Given)).err()?;
+    // A store that cannot be read at all says nothing about its key.
+    let remedy =
+        "a backup holds the key, unless it was left out. If `up` gets --key-file, give doctor the same";
+    (!matches!(error, KeyError::Store(_)))
+        .then(|| Finding::new(Level::Error, "key", error.to_string(), remedy))
 }
