@@ -80,6 +80,8 @@ impl ImageReference {
         require(repository.len() <= MAX_NAME_BYTES && registry.len() <= MAX_NAME_BYTES, Invalid::TooLong)?;
         require(tag.is_none_or(is_tag), Invalid::Tag)?;
         let registry = canonical_registry(registry);
+        // One that only its capitals tell from a user's name would be read back as that user's on Docker Hub.
+        require(names_a_host(&registry), Invalid::UpperCase)?;
         let prefix = if registry == DOCKER_HUB && !repository.contains('/') { "library/" } else { "" };
         let repository = format!("{prefix}{repository}");
         Ok(Self { registry, repository, tag: tag.map(str::to_owned), digest })
@@ -245,6 +247,7 @@ mod tests {
             ("a.io:port/app", Registry),
             ("-a.io/app", Registry),
             ("a.io/App", UpperCase),
+            ("Team/app", UpperCase),
             ("a.io/", Repository),
             ("a.io/a/../b", Repository),
             ("a.io/{username}/app", Repository),

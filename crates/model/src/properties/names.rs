@@ -29,7 +29,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn what_is_read_is_sound(text in r"([a-c1]{1,3}|[./:@_\n-]|localhost|1\.5h|\{SHA\}[a-z]{27}=|\PC){0,9}") {
+        fn what_is_read_is_sound(text in r"([a-cA1]{1,3}|[./:@_\n-]|localhost|1\.5h|\{SHA\}[a-z]{27}=|\PC){0,9}") {
             check(&text);
         }
 
