@@ -45,7 +45,7 @@ pub(crate) fn damaged(cause: impl Display) -> Error {
 
 impl Error {
     /// Names what a copy was made from, in place of the copy.
-    pub(crate) fn as_of(self, copy: &Path, original: &Path) -> Self {
+    pub(crate) fn naming_original(self, copy: &Path, original: &Path) -> Self {
         let Self::NewerFormat { what, found, known } = self else {
             return self;
         };

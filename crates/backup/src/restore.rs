@@ -139,7 +139,7 @@ fn unpack(backup: &mut dyn Read, mut unpacker: Unpacker) -> Result<()> {
 }
 
 fn examine(state: &Path) -> Result<Restored> {
-    formats::check(state).map_err(|error| error.as_of(state, Path::new("the backup's state")))?;
+    formats::check(state).map_err(|error| error.naming_original(state, Path::new("the backup's state")))?;
     let [objects, failures] =
         [OBJECTS, FAILURES].map(|name| untouched::open(&state.join(name)).map_err(damaged));
     let (objects, failures) = (objects?.ok_or_else(|| damaged("it holds no objects"))?, failures?);

@@ -36,7 +36,7 @@ pub fn take(state: &Path, scratch: &Path) -> Result<Snapshot> {
         databases.push((name, File::open(&place).map_err(failed_to("read", &place))?));
     }
     drop(server);
-    formats::check(copies.path()).map_err(|error| error.as_of(copies.path(), state))?;
+    formats::check(copies.path()).map_err(|error| error.naming_original(copies.path(), state))?;
     let key = state.join(KEY);
     let has_key = key.exists()
         && match SecretsKey::for_store(&copies.path().join(OBJECTS), KeyFile::Given(&key)) {

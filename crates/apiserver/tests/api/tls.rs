@@ -19,7 +19,10 @@ async fn serve(api: &Fixture, credentials: &Credentials) -> (SocketAddr, JoinHan
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, server, credentials) =
         (listener.local_addr().unwrap(), api.server.clone(), credentials.clone());
-    (address, tokio::spawn(async move { server.serve(listener, &credentials, Default::default()).await.unwrap() }))
+    (
+        address,
+        tokio::spawn(async move { server.serve(listener, &credentials, Default::default()).await.unwrap() }),
+    )
 }
 
 async fn config(credentials: &Credentials, address: SocketAddr) -> Config {

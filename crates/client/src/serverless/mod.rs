@@ -25,9 +25,9 @@ pub use locate::{is_service, locate};
 use package::Packer;
 use setting::Setting;
 pub use variables::Options;
+use variables::Resolver;
 #[cfg(fuzzing)]
 pub use variables::properties;
-use variables::Resolver;
 
 use crate::Problem;
 use crate::manifest::clean;
