@@ -26,8 +26,9 @@ pub fn check(text: &str) {
     }
     for root in parser::parse("serverless.yml", text, Schema::Serverless).unwrap_or_default() {
         let written = root.to_json();
-        // That source would read any file that the input names.
-        if written.to_string().contains("file") || !written.is_object() {
+        // That source would read any file that the input names, and a repeated key hides a value from `written`.
+        if written.to_string().contains("file") || !written.is_object() || !root.repeated_keys("").is_empty()
+        {
             continue;
         }
         let (resolved, failures) = resolve(&root);
