@@ -89,7 +89,7 @@ def test_what_stands_in_a_command_s_way_is_named(hearth, contexts):
     refused = error("list")
     assert f'cannot get resource "configmaps" in API group "" in the namespace "{SYSTEM}"' in refused
     assert "ask the cluster's administrator" in refused
-    assert "its nodes pull and hold them" in error("image", "list")
+    assert "its nodes pull and hold them" in error("image", "list", "--context=admin")
     assert "hearth install" in error("up")
 
 

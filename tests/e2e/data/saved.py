@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from e2e.data import contents
-from harness import Server, apps, images, wait_until
+from harness import Server, apps, images, knative, wait_until
 
 FOLDERS = Path(__file__).with_name("folders")
 FORMATS = sorted(int(path.name.split("-")[1].split(".")[0]) for path in FOLDERS.glob("format-*.tar.gz"))
@@ -41,6 +41,13 @@ def leave_out_what_is_of_this_machine(server: Server) -> None:
         if "notes" not in json.loads(path.read_text())["name"]:
             path.unlink()
     (server.data_dir / "state/reserve").unlink(missing_ok=True)
+
+
+def make_up_for_what_was_left_out(server: Server) -> None:
+    """The saved Revision is pinned to the program as another compiler built it, so it gets a successor."""
+    image = apps.load(server)
+    template = {"metadata": {"annotations": {"example.com/rebuilt": image}}}
+    server.kubernetes().call("PATCH", f"{knative.SERVING}/services/box", {"spec": {"template": template}})
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -7,7 +7,7 @@ import stat
 
 import pytest
 from e2e.data import contents, saved
-from harness import Server, apps, web
+from harness import Server, web
 from harness.kubernetes import CORE
 
 
@@ -30,7 +30,7 @@ def test_a_saved_folder_serves_and_keeps_no_secret_in_the_clear(on_saved_folder,
     assert bool(contents.files_with_a_password(server.data_dir)) == (number == 1)
     server.start()
     assert "the shop was called" in server.logs("shop")
-    apps.load(server)
+    saved.make_up_for_what_was_left_out(server)
     contents.check(server)
     server.kill()
     assert contents.files_with_a_password(server.data_dir) == []
