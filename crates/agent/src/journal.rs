@@ -1,11 +1,13 @@
 //! Where the lines of a log go. A slow reader skips lines, and never holds a request up.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use hearth_model::Pod;
 use hearth_telemetry::var_log::Collector;
-use hearth_telemetry::{LineWriter, Log, LogLine};
+use hearth_telemetry::{LineWriter, Log, LogLine, LogReader};
 use hearth_wire::agent::FromAgent;
 use hearth_wire::pod::VAR_LOG_VOLUME;
 use tokio::io::AsyncWriteExt;
@@ -18,11 +20,21 @@ const PAUSE: Duration = Duration::from_millis(20);
 const FORWARDED_BYTES_PER_SECOND: f64 = (8 << 20) as f64;
 pub const LINES_PER_MESSAGE: usize = 256;
 
-/// To the controller. Lines wait in the log while that is away.
-pub fn forward(site: &Arc<Site>, log: &Log) {
-    let (site, mut reader) = (site.clone(), log.reader(None));
+/// To the controller: the site's log, and the queue's once it has one. They go together, so that an exception follows what
+/// its handler printed. Lines wait in their logs while the controller is away.
+pub fn forward(site: &Arc<Site>, of_queue: impl Future<Output = Log> + Send + 'static) {
+    let (site, mut output) = (site.clone(), site.log.reader(None));
     tokio::spawn(async move {
-        while let Some(lines) = reader.follow().await {
+        let (mut of_queue, mut notes) = (pin!(of_queue), None);
+        loop {
+            tokio::select! {
+                log = &mut of_queue, if notes.is_none() => notes = Some(log.reader(None)),
+                Some(()) = output.wait() => {}
+                Some(Some(())) = OptionFuture::from(notes.as_mut().map(LogReader::wait)) => {}
+                else => return,
+            }
+            let noted = notes.as_mut().map(LogReader::take).unwrap_or_default();
+            let lines = interleaved(output.take(), noted);
             for some in lines.chunks(LINES_PER_MESSAGE) {
                 site.hub.send(FromAgent::Log(some.to_vec())).await;
             }
@@ -31,6 +43,17 @@ pub fn forward(site: &Arc<Site>, log: &Log) {
             tokio::time::sleep(PAUSE.max(share)).await;
         }
     });
+}
+
+/// By time, with each side in its own order.
+fn interleaved(output: Vec<LogLine>, notes: Vec<LogLine>) -> Vec<LogLine> {
+    let (mut all, mut notes) = (Vec::new(), notes.into_iter().peekable());
+    for line in output {
+        all.extend(std::iter::from_fn(|| notes.next_if(|note| note.time < line.time)));
+        all.push(line);
+    }
+    all.extend(notes);
+    all
 }
 
 /// To the agent's standard output, where the cluster's own collectors look.

@@ -122,7 +122,10 @@ pub async fn run(config: Config, ports: Ports, stop: impl Future<Output = ()>) -
         tokio::time::sleep(LAST_WORDS).await;
     };
     _ = fs::remove_file(site.path(ENDED_FILE));
-    journal::forward(&site, &site.log);
+    journal::forward(&site, {
+        let (desk, queue) = (desk.clone(), queue.clone());
+        async move { queue.log(&desk.assigned().await.target.name) }
+    });
     if repeats_output {
         journal::print(&site.log);
     }

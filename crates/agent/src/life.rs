@@ -50,7 +50,6 @@ impl Life<'_> {
     async fn keep_journal(&self) {
         let assignment = self.desk.assigned().await;
         let log = self.queue.log(&assignment.target.name);
-        journal::forward(self.site, &log);
         journal::print(&log);
         if let Program::Pod(pod) = &assignment.workload.program {
             journal::collect(self.site, pod, &log);
