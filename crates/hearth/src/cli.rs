@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use anyhow::Context;
 use hearth_client::{Cluster, DEFAULT_NAMESPACE, DataDir};
 
-use crate::{commands, install, roles, up};
+use crate::{commands, install, output, roles, up};
 
 #[derive(clap::Parser)]
-#[command(name = "hearth", version, about)]
+#[command(name = "hearth", version, about, color = output::colours_of_help())]
 pub struct Cli {
     #[command(flatten)]
     pub globals: Globals,

@@ -22,6 +22,12 @@ pub fn choose_colours() {
     console::set_colors_enabled_stderr(colours(io::stderr().is_terminal()));
 }
 
+/// Left to itself, clap colours a dumb terminal wherever `CI` is set.
+pub fn colours_of_help() -> clap::ColorChoice {
+    let is_coloured = console::colors_enabled() || console::colors_enabled_stderr();
+    if is_coloured { clap::ColorChoice::Auto } else { clap::ColorChoice::Never }
+}
+
 /// Writes to stdout at once.
 pub fn print(data: impl AsRef<[u8]>) -> anyhow::Result<Reader> {
     let mut stdout = io::stdout().lock();

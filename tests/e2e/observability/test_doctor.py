@@ -81,6 +81,6 @@ def on_terminal(server: Server, words: list, **variables: str) -> bytes:
 def test_colour_is_only_for_a_terminal_and_never_with_no_color(server, words):
     assert b"\x1b[" in on_terminal(server, words)
     assert b"\x1b[" not in on_terminal(server, words, NO_COLOR="1", CLICOLOR_FORCE="1")
-    assert b"\x1b[" not in on_terminal(server, words, TERM="dumb")
+    assert b"\x1b[" not in on_terminal(server, words, TERM="dumb", CI="true")
     piped = server.run(*words, check=False)
     assert "\x1b" not in piped.stdout + piped.stderr
