@@ -77,13 +77,13 @@ impl ImageReference {
         require(is_registry(registry), Invalid::Registry)?;
         require(repository.to_ascii_lowercase().split('/').all(is_component), Invalid::Repository)?;
         require(!has_upper_case(repository), Invalid::UpperCase)?;
-        require(repository.len() <= MAX_NAME_BYTES && registry.len() <= MAX_NAME_BYTES, Invalid::TooLong)?;
         require(tag.is_none_or(is_tag), Invalid::Tag)?;
         let registry = canonical_registry(registry);
         // One that only its capitals tell from a user's name would be read back as that user's on Docker Hub.
         require(names_a_host(&registry), Invalid::UpperCase)?;
         let prefix = if registry == DOCKER_HUB && !repository.contains('/') { "library/" } else { "" };
         let repository = format!("{prefix}{repository}");
+        require(repository.len() <= MAX_NAME_BYTES && registry.len() <= MAX_NAME_BYTES, Invalid::TooLong)?;
         Ok(Self { registry, repository, tag: tag.map(str::to_owned), digest })
     }
 
@@ -254,6 +254,7 @@ mod tests {
             ("app ", Repository),
             ("a___b", Repository),
             (&"a".repeat(256), TooLong),
+            (&"a".repeat(256 - "library/".len()), TooLong),
             ("app:", Tag),
             ("app:1?x", Tag),
             ("app@sha256:abc", Digest),
