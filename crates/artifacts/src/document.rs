@@ -1,11 +1,10 @@
 //! Fetches a small document that is trusted for where it came from, so nobody on the way may change it.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::{StatusCode, Url, redirect};
 
-use crate::fetch::{Fault, check_redirect, client, explain};
+use crate::fetch::{Fault, check_redirect, client, explain, is_loopback};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -47,11 +46,6 @@ fn check(url: &Url, began_locally: bool, redirects: usize) -> Result<(), String>
         return Err("it must be served over https".to_owned());
     }
     check_redirect(url, redirects).map_err(|forbidden| forbidden.to_string())
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback())
 }
 
 fn cause(error: reqwest::Error) -> String {

@@ -87,6 +87,10 @@ impl Store {
     }
 }
 
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    url.host_str().is_some_and(hearth_model::is_loopback_host)
+}
+
 pub(crate) fn client() -> reqwest::ClientBuilder {
     let redirects = redirect::Policy::custom(|hop| match check_redirect(hop.url(), hop.previous().len()) {
         Ok(()) => hop.follow(),

@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::apply::ensure_namespace;
-use crate::server::is_loopback;
 use crate::{Error, Progress, Result, Server, url};
 
 pub struct NewToken {
@@ -65,7 +64,9 @@ async fn call<T: DeserializeOwned>(
 
 /// The URL for a kubeconfig, and why another machine may not get there. `reached` is the one in use now.
 fn address(about: &About, reached: &str, chosen: Option<String>) -> (String, Option<String>) {
-    let is_near = |url: &str| url.parse::<Uri>().is_ok_and(|url| url.host().is_some_and(is_loopback));
+    let is_near = |url: &str| {
+        url.parse::<Uri>().is_ok_and(|url| url.host().is_some_and(hearth_model::is_loopback_host))
+    };
     let (is_private, port) = (about.api.ip().is_loopback(), about.api.port());
     let of_domain = about.domain.as_ref().filter(|_| !is_private && is_near(reached));
     let is_chosen = chosen.is_some();

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use hearth_model::{ImageReference, is_loopback_host};
+use hearth_model::ImageReference;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{Body, Client, ClientBuilder, Method, Response, Url, redirect};
 
 use super::blob::Blob;
 use super::error::{Cause, ImageError, Result, off_thread, refused};
 use super::manifest::{MEDIA_TYPES, check_document_size};
-use crate::fetch::{self, check_redirect, explain};
+use crate::fetch::{self, check_redirect, explain, is_loopback};
 
 /// Of a whole pull or import.
 pub const TOTAL_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -120,10 +120,6 @@ fn check_destination(image: &ImageReference, url: &Url, redirects: usize) -> Res
             url.origin().ascii_serialization()
         ))),
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    url.host_str().is_some_and(is_loopback_host)
 }
 
 #[cfg(test)]

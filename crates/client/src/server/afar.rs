@@ -1,8 +1,9 @@
 //! A hearth server that a kubeconfig leads to. Its API listener carries all that a client needs.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use hearth_apiserver::{ABOUT_PATH, About};
+use hearth_model::is_loopback_host;
 use http::{Method, Uri};
 
 use super::Api;
@@ -26,7 +27,7 @@ impl Afar {
         let Ok(about) = about else { return Ok(None) };
         let url = api.url().parse::<Uri>().map_err(|error| Error::connection(api.url(), &error))?;
         let host = url.host().unwrap_or_default();
-        let is_near = is_loopback(host);
+        let is_near = is_loopback_host(host);
         let is_gateway_hidden = !is_near && about.gateway.ip().is_loopback();
         let afar = Self { cluster: cluster.clone(), is_gateway_hidden, is_near };
         Ok(Some((afar, endpoints(about, api.url(), host))))
@@ -58,10 +59,6 @@ fn endpoints(about: About, api: &str, host: &str) -> Endpoints {
         api: api.to_owned(),
         domain: about.domain,
     }
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 #[cfg(test)]

@@ -16,7 +16,6 @@ use http::StatusCode;
 use serde_json::Value;
 
 use afar::Afar;
-pub(crate) use afar::is_loopback;
 pub(crate) use api::{Api, Change, Mode, Written};
 use credentials::Credentials;
 pub(crate) use internal::{Body, Internal, UPLOAD_TIMEOUT};

@@ -1,4 +1,4 @@
-use hearth_model::{PathRewrite, PathTemplate, Visibility};
+use hearth_model::{PathTemplate, Visibility};
 
 use super::*;
 
@@ -8,9 +8,7 @@ fn route(text: &str) -> Route {
     let (namespace, name) = owner.split_once('/').unwrap();
     let (host, path) = url.split_at(url.find('/').unwrap());
     Route {
-        owner: ObjectRef::new("triggers", namespace, name),
         created: created.parse().unwrap(),
-        visibility: Visibility::Public,
         host: (!host.is_empty()).then(|| host.to_owned()),
         path: match path.strip_suffix('*') {
             Some(prefix) => PathMatch::Prefix(PathTemplate::parse(prefix).unwrap()),
@@ -20,13 +18,7 @@ fn route(text: &str) -> Route {
             "any" => Methods::Any,
             _ => Methods::Only(methods.split(',').map(|method| method.parse().unwrap()).collect()),
         },
-        rewrite: PathRewrite::Keep,
-        destinations: Vec::new(),
-        cors: None,
-        choice: None,
-        request_headers: Vec::new(),
-        access: None,
-        https: Default::default(),
+        ..Route::new(ObjectRef::new("triggers", namespace, name))
     }
 }
 

@@ -28,7 +28,7 @@ impl Crashes {
     /// From one start to the next.
     pub fn pause(&self, now: Instant) -> Duration {
         let Some(beyond) = self.recent(now).checked_sub(TOLERATED) else { return Duration::ZERO };
-        FIRST_PAUSE.saturating_mul(2u32.saturating_pow(beyond)).min(LONGEST_PAUSE)
+        hearth_model::backoff(beyond.saturating_add(1), FIRST_PAUSE, LONGEST_PAUSE)
     }
 
     fn recent(&self, now: Instant) -> u32 {
